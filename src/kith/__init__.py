@@ -1,0 +1,1 @@
+"""Kith: a memory service for AI agents and CRM sync jobs."""

@@ -1,0 +1,1 @@
+"""Orgs, keys, scopes and what an org configures."""

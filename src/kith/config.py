@@ -1,0 +1,22 @@
+"""Settings, read once from the environment and passed in."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="KITH_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Path = Field(default_factory=lambda: user_data_path("kith"))
+    database_url: str | None = None
+    broker_url: str | None = None
+    embedder: str = "local"
+    llm: str | None = None
+    llm_base_url: str | None = None
+    llm_timeout: float = Field(30, gt=0, description="Seconds that one model call may take.")
+    job_attempts: int = Field(3, ge=1, description="Tries before a job is marked failed.")
+    job_backoff: float = Field(1, ge=0, description="Seconds before the second try; it then doubles.")
+    job_lease: float = Field(15, gt=0, description="Seconds of silence after which a job counts as lost.")

@@ -1,0 +1,1 @@
+"""Use cases that correct and erase."""

@@ -1,0 +1,57 @@
+"""Running SQL with named parameters, and writing many rows in one statement."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, text
+
+# Rows are read by column name; their shape is that of the query beside them.
+Row = Any
+
+_statement = lru_cache(maxsize=2048)(text)
+
+
+def execute(conn: Connection, sql: str, /, **params: Any) -> int:
+    """Returns the number of rows changed."""
+    return conn.execute(_statement(sql), params).rowcount
+
+
+def fetch(conn: Connection, sql: str, /, **params: Any) -> Sequence[Row]:
+    return conn.execute(_statement(sql), params).all()
+
+
+def fetch_one(conn: Connection, sql: str, /, **params: Any) -> Row | None:
+    return conn.execute(_statement(sql), params).first()
+
+
+def as_json(value: Any) -> str:
+    return orjson.dumps(value).decode()
+
+
+def insert(conn: Connection, table: str, rows: Sequence[Mapping[str, Any]], suffix: str = "") -> None:
+    """Inserts rows that all have the same keys. They travel as one JSON value, so one plan serves any count."""
+    if rows:
+        columns = ", ".join(rows[0])
+        execute(
+            conn,
+            f"INSERT INTO {table} ({columns}) SELECT {columns} "
+            f"FROM json_populate_recordset(NULL::{table}, CAST(:rows AS json)) {suffix}",
+            rows=as_json(rows),
+        )
+
+
+def update(conn: Connection, table: str, scope_id: int, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Sets the given columns on the scope's row with each `id`."""
+    if rows:
+        columns = ", ".join(f"{column} = given.{column}" for column in rows[0] if column != "id")
+        execute(
+            conn,
+            f"UPDATE {table} AS target SET {columns} "
+            f"FROM json_populate_recordset(NULL::{table}, CAST(:rows AS json)) AS given "
+            "WHERE target.scope_id = :scope AND target.id = given.id AND target.id = ANY(:ids)",
+            rows=as_json(rows),
+            scope=scope_id,
+            ids=[row["id"] for row in rows],
+        )

@@ -1,0 +1,85 @@
+"""Orgs and what they own directly."""
+
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    Column,
+    Date,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    UniqueConstraint,
+    func,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+from kith.db.tables.columns import Id, Time, in_scope, metadata, required, scope_key
+
+orgs = Table(
+    "orgs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Id, nullable=False, unique=True),
+    required("registry", JSONB),
+    required("registry_version", Integer, "1"),
+    Column("created_at", Time, nullable=False, server_default=func.now()),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("org_id", ForeignKey("orgs.id", ondelete="CASCADE"), nullable=False),
+    Column("digest", Id, nullable=False, unique=True),
+    required("role", Text),
+    Column("scope", Id),
+    Column("label", Text),
+    Column("created_at", Time, nullable=False, server_default=func.now()),
+    Column("revoked_at", Time),
+    CheckConstraint("role IN ('read', 'write', 'admin')", name="api_keys_role"),
+)
+
+# Writers lock their scope's row first. It hands out their numbers and their time stamp.
+scopes = Table(
+    "scopes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("org_id", ForeignKey("orgs.id", ondelete="CASCADE"), nullable=False),
+    required("name", Id),
+    required("last_number", BigInteger, "0"),
+    # The registry version that the scope's facts were last refolded for.
+    required("registry_version", Integer, "0"),
+    Column("stamped_at", Time, nullable=False, server_default=func.now()),
+    Column("created_at", Time, nullable=False, server_default=func.now()),
+    UniqueConstraint("org_id", "name"),
+)
+
+# Replies kept for Idempotency-Key. Erasure clears `reply` and keeps the row, so a retry brings nothing back.
+replies = Table(
+    "replies",
+    metadata,
+    scope_key(),
+    Column("key", Id, primary_key=True),
+    # A batch commits in chunks, each with its own row.
+    Column("part", Integer, primary_key=True, autoincrement=False),
+    required("request_digest", Id),
+    Column("reply", JSONB),
+    Column("created_at", Time, nullable=False, server_default=func.now()),
+    in_scope(),
+    Index("replies_by_age", "created_at"),
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    Column("org_id", ForeignKey("orgs.id", ondelete="CASCADE"), primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("channel", Id, primary_key=True),
+    required("calls", BigInteger),
+    required("input_tokens", BigInteger),
+    required("output_tokens", BigInteger),
+    required("cost_usd", Double),
+)

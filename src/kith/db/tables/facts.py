@@ -1,0 +1,115 @@
+"""Assertions, and the edges and property values that are folded from them."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Double, Index, Table, Text, text
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+
+from kith.db.tables.columns import Id, Time, in_scope, metadata, part_of, required, scope_key
+
+assertions = Table(
+    "assertions",
+    metadata,
+    scope_key(),
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    required("source_id", BigInteger),
+    # The memory that it was extracted from.
+    Column("memory_id", BigInteger),
+    required("subject_id", Id),
+    required("given_subject_id", Id),
+    required("is_edge", Boolean),
+    required("predicate", Id),
+    Column("object_id", Id),
+    Column("given_object_id", Id),
+    # A property's value. On an edge from a rule, the value that the rule read.
+    Column("value", JSONB),
+    Column("label", Text),
+    # holds, ended or rejected.
+    required("stance", Id),
+    required("channel", Id),
+    # Whether a caller stated it, or the property that a rule read. Otherwise it was extracted.
+    required("stated", Boolean),
+    # The property that a rule read.
+    Column("via", Id),
+    required("confidence", Double),
+    Column("valid_from", Time),
+    Column("valid_to", Time),
+    Column("quote", Text),
+    required("recorded_at", Time),
+    part_of("sources", "source_id"),
+    CheckConstraint("stance IN ('holds', 'ended', 'rejected')", name="assertions_stance"),
+    Index("assertions_by_slot", "scope_id", "subject_id", "predicate", "object_id"),
+    Index("assertions_by_object", "scope_id", "object_id", postgresql_where=text("object_id IS NOT NULL")),
+    Index("assertions_by_source", "scope_id", "source_id"),
+)
+
+
+def _folded(table: str) -> list[Any]:
+    """One version of an interval. Intervals are [from, to), and a null bound is open."""
+    return [
+        scope_key(),
+        Column("id", BigInteger, primary_key=True, autoincrement=False),
+        required("source", Id),
+        required("confidence", Double),
+        Column("valid_from", Time),
+        Column("valid_to", Time),
+        required("recorded_from", Time),
+        Column("recorded_to", Time),
+        # Assertions that support the interval, and extracted ones that disagree with it. Both grow in
+        # place, so a read with knownAt leaves out those that were recorded later.
+        required("evidence_ids", ARRAY(BigInteger)),
+        required("conflict_ids", ARRAY(BigInteger)),
+        CheckConstraint("valid_from < valid_to", name=f"{table}_valid"),
+        CheckConstraint("recorded_from < recorded_to", name=f"{table}_recorded"),
+    ]
+
+
+edges = Table(
+    "edges",
+    metadata,
+    *_folded("edges"),
+    # The public id, which all versions share.
+    required("edge_id", Id),
+    required("from_id", Id),
+    required("relation_type", Id),
+    required("to_id", Id),
+    Column("label", Text),
+    required("evidence_document_ids", ARRAY(Text)),
+    part_of("records", "from_id"),
+    part_of("records", "to_id"),
+    Index("edges_out", "scope_id", "from_id", "relation_type", "to_id"),
+    Index("edges_in", "scope_id", "to_id", "relation_type", "from_id"),
+    Index("edges_by_public_id", "scope_id", "edge_id"),
+    Index(
+        "edges_by_document",
+        "evidence_document_ids",
+        postgresql_using="gin",
+        postgresql_where=text("evidence_document_ids <> '{}'"),
+    ),
+)
+
+property_values = Table(
+    "property_values",
+    metadata,
+    *_folded("property_values"),
+    required("record_id", Id),
+    required("name", Id),
+    required("value", JSONB),
+    part_of("records", "record_id"),
+    Index("property_values_by_record", "scope_id", "record_id", "name"),
+)
+
+# What each commit changed, in commit order. It holds ids and no text.
+changes = Table(
+    "changes",
+    metadata,
+    scope_key(),
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    # record, edge, save, document or memory.
+    required("kind", Id),
+    required("target_id", Id),
+    # created, updated or deleted.
+    required("action", Id),
+    required("recorded_at", Time),
+    in_scope(),
+)

@@ -1,0 +1,43 @@
+"""The job queue, and model answers that are kept so that no retry is billed twice."""
+
+from sqlalchemy import BigInteger, CheckConstraint, Column, Index, Integer, Table, Text, text
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+
+from kith.db.tables.columns import Id, Time, in_scope, metadata, part_of, required, scope_key
+
+# A job is all of one save's background work. It has one step on each queue that it needs.
+job_steps = Table(
+    "job_steps",
+    metadata,
+    scope_key(),
+    Column("job_id", Id, primary_key=True),
+    Column("queue", Id, primary_key=True),
+    Column("source_id", BigInteger),
+    # What the step is to do: switches, or on the embed queue the records to describe again.
+    required("work", ARRAY(Text)),
+    required("status", Id, "queued"),
+    required("attempts", Integer, "0"),
+    # When a queued step is due, or when a running one's lease ends.
+    required("due_at", Time),
+    Column("lease", Id),
+    Column("error", Text),
+    Column("result", JSONB),
+    required("created_at", Time),
+    Column("finished_at", Time),
+    in_scope(),
+    CheckConstraint("status IN ('queued', 'running', 'done', 'failed')", name="job_steps_status"),
+    Index("job_steps_due", "queue", "due_at", postgresql_where=text("status IN ('queued', 'running')")),
+    Index("job_steps_open", "scope_id", "status", "due_at", postgresql_where=text("status <> 'done'")),
+    Index("job_steps_by_source", "scope_id", "source_id"),
+)
+
+model_answers = Table(
+    "model_answers",
+    metadata,
+    scope_key(),
+    Column("digest", Id, primary_key=True),
+    Column("source_id", BigInteger, primary_key=True, autoincrement=False),
+    required("answer", JSONB),
+    part_of("sources", "source_id"),
+    Index("model_answers_by_source", "scope_id", "source_id"),
+)

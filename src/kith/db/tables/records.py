@@ -1,0 +1,67 @@
+"""Records and the keys and names that find them.
+
+Wherever a row points at a record, `record_id` is the record that stands today and `given_record_id` is the
+one that was meant when the row was written. A merge rewrites only the first, so it can be undone.
+"""
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text, text
+
+from kith.db.tables.columns import Id, Time, in_scope, metadata, part_of, required, scope_key
+
+records = Table(
+    "records",
+    metadata,
+    scope_key(),
+    Column("id", Id, primary_key=True),
+    required("type", Id),
+    Column("name", Text),
+    # When the record's own saves last gave the name. Null where only others have named it.
+    Column("named_at", Time),
+    Column("description", Text),
+    required("recorded_at", Time),
+    # Null while the record is a stub.
+    Column("promoted_at", Time),
+    # Set on a stub that nothing refers to any more. The row stays for reads with knownAt.
+    Column("removed_at", Time),
+    # The record that this one was merged into, and the end of that chain.
+    Column("merged_into", Id),
+    Column("canonical_id", Id),
+    Column("merged_at", Time),
+    in_scope(),
+    Index("records_by_type", "scope_id", "type", "id"),
+    Index("records_merged", "scope_id", "canonical_id", postgresql_where=text("canonical_id IS NOT NULL")),
+)
+
+identities = Table(
+    "identities",
+    metadata,
+    scope_key(),
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    required("record_id", Id),
+    required("given_record_id", Id),
+    # recordId, customKey, email, linkedinUrl, websiteUrl, phone or name.
+    required("kind", Id),
+    # The normal form that look-ups use. A custom key is "name:value".
+    required("key", Id),
+    # The form that people read.
+    required("value", Text),
+    required("recorded_at", Time),
+    Column("removed_at", Time),
+    part_of("records", "record_id"),
+    Index("identities_by_key", "scope_id", "key"),
+    Index("identities_by_record", "scope_id", "record_id"),
+)
+
+# Which sources gave an identity. One that has none left is erased.
+identity_evidence = Table(
+    "identity_evidence",
+    metadata,
+    scope_key(),
+    Column("identity_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("source_id", BigInteger, primary_key=True, autoincrement=False),
+    # Whether the source gave it as the record's own name.
+    required("names", Boolean),
+    part_of("identities", "identity_id"),
+    part_of("sources", "source_id"),
+    Index("identity_evidence_by_source", "scope_id", "source_id"),
+)

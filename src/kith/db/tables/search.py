@@ -1,0 +1,1 @@
+"""The keyword and vector indexes. All of it can be rebuilt from the other tables."""

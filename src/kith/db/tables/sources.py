@@ -1,0 +1,95 @@
+"""What callers sent: sources, their text as memories, and the links of documents."""
+
+from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, Table, Text, text
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from kith.db.tables.columns import Id, Time, in_scope, metadata, part_of, required, scope_key
+
+# One version of a save or a document, or one correction. Ids rise in the order of acceptance.
+sources = Table(
+    "sources",
+    metadata,
+    scope_key(),
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    # The saveId or documentId, which all versions share.
+    required("public_id", Id),
+    required("kind", Id),
+    Column("record_id", Id),
+    Column("given_record_id", Id),
+    Column("external_id", Id),
+    # A document's name and type.
+    Column("name", Id),
+    Column("type", Text),
+    # Null where there is no text, or where an earlier version holds the same text.
+    Column("content", Text),
+    Column("speaker", Text),
+    Column("role", Text),
+    Column("conversation_id", Id),
+    required("tags", ARRAY(Text)),
+    # The background work that was asked for: extract, collection_graph, smart_graph, entity_graph.
+    required("switches", ARRAY(Text)),
+    # Digests that find the same save again: what makes it this save, and what it states.
+    required("digest", Id),
+    required("stated_digest", Id),
+    required("observed_at", Time),
+    # Whether the caller gave the time, and its offset from UTC in minutes, which decides what "today" is.
+    required("dated", Boolean),
+    required("utc_offset", Integer),
+    # When the same statements, and the same text, arrived again.
+    required("repeats", ARRAY(Time)),
+    required("text_repeats", ARRAY(Time)),
+    # When the next version was observed. What this one stated holds no longer, unless that one repeats it.
+    Column("until", Time),
+    required("recorded_at", Time),
+    # When its text, and all that was extracted from it, was replaced. For a document, its relations too.
+    Column("withdrawn_at", Time),
+    in_scope(),
+    CheckConstraint("kind IN ('save', 'document', 'correction')", name="sources_kind"),
+    Index("sources_by_public_id", "scope_id", "public_id"),
+    Index("sources_by_digest", "scope_id", "digest"),
+    Index("sources_by_record", "scope_id", "record_id"),
+    Index(
+        "sources_documents",
+        "scope_id",
+        "public_id",
+        postgresql_where=text("kind = 'document' AND withdrawn_at IS NULL"),
+    ),
+)
+
+# A `passage` is a piece of a save, word for word, a `section` a piece of a document, and a `fact` a
+# sentence that a model drew from one of those. Pieces of one source have consecutive ids.
+memories = Table(
+    "memories",
+    metadata,
+    scope_key(),
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    required("public_id", Id),
+    required("source_id", BigInteger),
+    required("kind", Id),
+    # For a fact, the piece that it came from.
+    Column("passage_id", BigInteger),
+    Column("heading", Text),
+    required("text", Text),
+    # Where its words stand in the source's content.
+    required("span_start", Integer),
+    required("span_end", Integer),
+    required("recorded_at", Time),
+    part_of("sources", "source_id"),
+    CheckConstraint("kind IN ('passage', 'section', 'fact')", name="memories_kind"),
+    Index("memories_by_source", "scope_id", "source_id"),
+    Index("memories_by_public_id", "scope_id", "public_id"),
+)
+
+links = Table(
+    "links",
+    metadata,
+    scope_key(),
+    Column("source_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("given_record_id", Id, primary_key=True),
+    required("record_id", Id),
+    required("channel", Id),
+    required("recorded_at", Time),
+    part_of("sources", "source_id"),
+    part_of("records", "record_id"),
+    Index("links_by_record", "scope_id", "record_id"),
+)

@@ -1,0 +1,45 @@
+"""The one small type that every channel ends in."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from kith.domain.identity import Party
+
+Channel = Literal["declared", "property_inference", "llm_inference", "pattern_inference"]
+Stance = Literal["holds", "ended", "rejected"]
+
+# Most trusted first.
+CHANNELS: tuple[Channel, ...] = ("declared", "property_inference", "llm_inference", "pattern_inference")
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A property value or an edge, before its ends are resolved to records."""
+
+    predicate: str
+    channel: Channel
+    is_edge: bool = False
+    # None is the record that the source was saved on; for a document, each record that it is linked to.
+    subject: Party | None = None
+    # An edge whose target is None points at the record that the source was saved on.
+    target: Party | None = None
+    value: Any = None
+    # A claim that something ended takes effect at `valid_from`, or else when it was observed.
+    stance: Stance = "holds"
+    valid_from: datetime | None = None
+    valid_to: datetime | None = None
+    confidence: float = 1.0
+    label: str | None = None
+    # The words of the source that state it.
+    quote: str | None = None
+    # The index of the extracted fact that states it.
+    fact: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Drop:
+    """Something that was proposed and not stored."""
+
+    reason: str
+    detail: str

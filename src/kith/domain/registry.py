@@ -1,0 +1,70 @@
+"""What an org configures: relation types, the property schema, rules and settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic.alias_generators import to_camel
+
+CONTACT = "contact"
+COMPANY = "company"
+
+Word = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$", max_length=64)]
+PropertyName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+IdentityKind = Literal["email", "websiteUrl", "phone", "linkedinUrl", "name", "customKey"]
+ValueType = Literal["text", "number", "boolean", "date", "options", "list"]
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, extra="forbid", frozen=True)
+
+
+class RelationType(Entry):
+    description: str = Field("", max_length=2000)
+    single_valued: bool = False
+    symmetric: bool = False
+    inverse: str | None = Field(None, max_length=200, description="A phrase that reads the edge backwards.")
+    from_types: list[Word] = Field([], max_length=100, description="Empty allows every type.")
+    to_types: list[Word] = Field([], max_length=100, description="Empty allows every type.")
+    examples: list[Annotated[str, Field(max_length=500)]] = Field([], max_length=20)
+
+    def allows(self, from_type: str, to_type: str) -> bool:
+        def fits(start: str, end: str) -> bool:
+            return start in (self.from_types or [start]) and end in (self.to_types or [end])
+
+        return fits(from_type, to_type) or (self.symmetric and fits(to_type, from_type))
+
+
+class Property(Entry):
+    value_type: ValueType = "text"
+    options: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field([], max_length=1000)
+    description: str = Field("", max_length=2000, description="Guides extraction.")
+
+
+class Rule(Entry):
+    record_type: Word
+    property: PropertyName
+    relation_type: Word
+    to_entity_type: Word
+    to_identity_kind: IdentityKind
+    to_key_name: str | None = Field(None, max_length=100, description="The name of the custom key, for that kind.")
+
+
+class Switches(Entry):
+    collection_graph: bool = False
+    smart_graph: bool = False
+    entity_graph: bool = False
+    extract_entities: bool = False
+
+
+class OrgSettings(Entry):
+    defaults: Switches = Switches()
+    phone_region: str = Field("US", description="The country of phone numbers that have no country code.")
+    monthly_token_budget: int | None = Field(None, ge=0, le=10**15)
+
+
+class Registry(Entry):
+    relation_types: dict[str, RelationType] = {}
+    # By record type, then by name.
+    properties: dict[str, dict[str, Property]] = {}
+    rules: dict[str, Rule] = {}
+    settings: OrgSettings = OrgSettings()

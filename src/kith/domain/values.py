@@ -1,0 +1,63 @@
+"""Property values, brought to the type that the schema gives them."""
+
+import math
+import re
+from typing import Any
+
+from kith.domain.registry import Property
+from kith.domain.times import parse_time
+
+_NUMBER = re.compile(r"[+-]?(\d+|\d{1,3}(,\d{3})+)(\.\d+)?")
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def typed(value: Any, schema: Property | None) -> Any:
+    """The value as its schema wants it. Raises ValueError, with what was expected, where it cannot be."""
+    if schema is None or value is None:
+        return value
+    if schema.value_type == "list":
+        items = value if isinstance(value, list) else [value]
+        return list(dict.fromkeys(_option(item, schema) if schema.options else _text(item) for item in items))
+    if schema.value_type == "text":
+        return _text(value)
+    if value == "":
+        return None
+    if schema.value_type == "number":
+        return _number(value)
+    if schema.value_type == "options":
+        return _option(value, schema)
+    if schema.value_type == "date":
+        return _date(value)
+    if (found := _BOOLEANS.get(str(value).strip().lower())) is None:
+        raise ValueError("expected true or false")
+    return found
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError("expected text")
+    return str(value)
+
+
+def _number(value: Any) -> int | float:
+    if isinstance(value, str) and len(value) < 100 and _NUMBER.fullmatch(value.strip()):
+        digits = value.replace(",", "")
+        value = float(digits) if "." in digits or abs(int(digits)) >= 2**63 else int(digits)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+        raise ValueError("expected a number")
+    return value
+
+
+def _option(value: Any, schema: Property) -> str:
+    given = _text(value).strip()
+    for option in schema.options:
+        if option.casefold() == given.casefold():
+            return option
+    if schema.options:
+        raise ValueError(f"expected one of: {', '.join(schema.options)}")
+    return given
+
+
+def _date(value: Any) -> str:
+    moment = parse_time(value)
+    return moment.date().isoformat() if len(str(value).strip()) == len("2000-01-01") else moment.isoformat()

@@ -1,0 +1,1 @@
+"""The Postgres that Kith runs for itself."""

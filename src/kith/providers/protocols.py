@@ -1,0 +1,63 @@
+"""What Kith needs from a language model and from an embedder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+
+@dataclass(frozen=True)
+class Prompt:
+    name: str
+    system: str
+    user: str
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float = 0.0
+
+
+@dataclass(frozen=True)
+class Completion:
+    data: Any
+    usage: Usage
+
+
+class ModelError(Exception):
+    """A call that gave no usable answer. `retryable` says whether the same call could work later."""
+
+    def __init__(self, message: str, *, retryable: bool, usage: Usage | None = None) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+        self.usage = usage
+
+
+class OutputCut(ModelError):
+    """The input or the answer did not fit. A smaller input may."""
+
+
+class InvalidOutput(ModelError):
+    """The answer is not of the shape that was asked for."""
+
+
+class LanguageModel(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def complete(self, prompt: Prompt, shape: type[BaseModel]) -> Completion:
+        """Asks for JSON of this shape, and returns it parsed but not validated."""
+
+
+class Embedder(Protocol):
+    @property
+    def name(self) -> str:
+        """Names the vector space: equal names give comparable vectors."""
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One unit vector a text."""

@@ -1,0 +1,1 @@
+"""One question to records, memories, documents and graph."""

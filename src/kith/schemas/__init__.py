@@ -1,0 +1,1 @@
+"""Wire types, shared by the API and its clients."""

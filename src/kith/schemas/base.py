@@ -1,0 +1,62 @@
+"""What all wire types share."""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from kith.domain.times import parse_time
+
+MAX_BODY_BYTES = 20 * 1024 * 1024
+MAX_TEXT = 1_000_000
+MAX_BATCH = 1_000
+MAX_RELATIONS = 1_000
+MAX_QUERY = 10_000
+MAX_PAGE = 1_000
+
+Time = Annotated[datetime, BeforeValidator(parse_time)]
+EndTime = Annotated[datetime, BeforeValidator(partial(parse_time, end=True))]
+
+T = TypeVar("T")
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, extra="forbid", allow_inf_nan=False)
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
+
+
+class Page(Reply, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = None
+
+
+class Paging(Request):
+    limit: int = Field(50, ge=1, le=MAX_PAGE)
+    cursor: str | None = Field(None, max_length=4000)
+
+
+class When(Request):
+    as_of: Time | None = Field(None, description="What was true then. Defaults to knownAt.")
+    known_at: Time | None = Field(None, description="What Kith knew then. Defaults to now.")
+
+
+class Problem(Reply):
+    """An error, as RFC 9457 has it. Some codes add members, such as `candidates`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    detail: str
+
+
+class Dropped(Reply):
+    reason: str
+    detail: str
