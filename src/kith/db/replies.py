@@ -1,0 +1,48 @@
+"""Replies kept for Idempotency-Key, so that a retried write is answered and not done again."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
+
+from kith.db.sql import as_json, execute, fetch_one
+from kith.errors import Conflict, Invalid
+
+
+@dataclass(frozen=True)
+class Retry:
+    """A request's Idempotency-Key, and a digest of its method, path and body."""
+
+    key: str
+    request_digest: str
+
+
+def replay(conn: Connection, scope_id: int, retry: Retry, part: int = 0) -> Any:
+    """The reply that this request already got, or None."""
+    row = fetch_one(
+        conn,
+        "SELECT request_digest, reply FROM replies WHERE scope_id = :scope AND key = :key AND part = :part",
+        scope=scope_id,
+        key=retry.key,
+        part=part,
+    )
+    if row is None:
+        return None
+    if row.request_digest != retry.request_digest:
+        raise Invalid("idempotency_key_reused", "This Idempotency-Key was used for a different request.")
+    if row.reply is None:
+        raise Conflict("erased", "This request was carried out, and what it stored has since been erased.")
+    return row.reply
+
+
+def keep(conn: Connection, scope_id: int, retry: Retry, reply: Any, part: int = 0) -> None:
+    execute(
+        conn,
+        """INSERT INTO replies (scope_id, key, part, request_digest, reply)
+        VALUES (:scope, :key, :part, :digest, CAST(:reply AS jsonb)) ON CONFLICT DO NOTHING""",
+        scope=scope_id,
+        key=retry.key,
+        part=part,
+        digest=retry.request_digest,
+        reply=as_json(reply),
+    )
