@@ -1,0 +1,27 @@
+"""The lock on a scope's vectors. Saves never take it, so they never wait for vectors."""
+
+from sqlalchemy import Connection
+
+from kith.db.sql import execute
+
+# Sets these advisory locks apart from any others.
+_VECTORS = 0x4B697468
+
+
+def lock_vectors(conn: Connection, scope_id: int) -> None:
+    """Holds until the transaction ends.
+
+    The scope's row comes first, in a mode that only its deletion waits for. Otherwise that deletion and a
+    writer of vectors could each hold a row that the other needs.
+    """
+    execute(
+        conn,
+        f"""SELECT pg_advisory_xact_lock({_VECTORS}, id)
+        FROM (SELECT id FROM scopes WHERE id = :scope FOR KEY SHARE) AS scope""",
+        scope=scope_id,
+    )
+
+
+def await_vectors(conn: Connection, scope_id: int) -> None:
+    """Waits for a writer that is under way."""
+    execute(conn, f"SELECT pg_advisory_xact_lock_shared({_VECTORS}, CAST(:scope AS integer))", scope=scope_id)
