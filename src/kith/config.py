@@ -1,16 +1,23 @@
 """Settings, read once from the environment and passed in."""
 
+import os
 from pathlib import Path
 
-from platformdirs import user_data_path
+from platformdirs import site_cache_path, user_cache_path, user_data_path
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+def _default_cache_dir() -> Path:
+    # Under root, Postgres runs as an unprivileged user, to whom root's home is closed.
+    return site_cache_path("kith") if os.geteuid() == 0 else user_cache_path("kith")
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="KITH_", env_ignore_empty=True, frozen=True)
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("kith"))
+    cache_dir: Path = Field(default_factory=_default_cache_dir, description="For downloaded programs.")
     database_url: str | None = None
     broker_url: str | None = None
     embedder: str = "local"

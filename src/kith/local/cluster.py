@@ -1,0 +1,135 @@
+"""The processes of one Postgres cluster: making it, starting it and stopping it."""
+
+import ctypes
+import fcntl
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from kith.errors import Unavailable
+
+USER = "kith"
+
+# Long enough to replay the write-ahead log after a crash.
+_PATIENCE_SECONDS = 300
+_POLL_SECONDS = 0.02
+_PR_SET_PDEATHSIG = 1
+
+
+@contextmanager
+def run(programs: Path, folder: Path, options: Mapping[str, str]) -> Iterator[None]:
+    """Runs the cluster in `folder`, which is made if need be. The caller must be its only owner."""
+    log = folder.with_suffix(".log")
+    with folder.with_suffix(".alive").open("w") as alive, log.open("w") as output:
+        _end_survivors(folder, alive)
+        if not folder.exists():
+            _create(programs, folder, output, durable=options.get("fsync") != "off")
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        server = _spawn(programs / "postgres", flags, folder, output, inherit=[alive.fileno()])
+        try:
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            while _pid_file(folder)[7:8] != ["ready"]:
+                if server.poll() is not None or time.monotonic() > deadline:
+                    raise _failure("start", output)
+                time.sleep(_POLL_SECONDS)
+            yield
+        finally:
+            server.send_signal(signal.SIGINT)
+            server.wait()
+
+
+def _end_survivors(folder: Path, alive: IO[str]) -> None:
+    """Stops what a killed owner left running.
+
+    Every process of the cluster inherits the lock on `alive`. That tells whether one still runs, which a
+    pid cannot: it may be a zombie's, or have gone to another process.
+    """
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    told = False
+    while True:
+        with suppress(BlockingIOError):
+            fcntl.flock(alive, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            break
+        if time.monotonic() > deadline:
+            raise Unavailable("postgres_failed", f"An earlier Postgres on {folder} does not stop.")
+        if not told and (lines := _pid_file(folder)):
+            told = True
+            with suppress(ProcessLookupError):
+                os.kill(int(lines[0]), signal.SIGINT)
+        time.sleep(_POLL_SECONDS)
+    for stale in (folder / "postmaster.pid", *folder.glob(".s.PGSQL.*")):
+        stale.unlink(missing_ok=True)
+
+
+def _create(programs: Path, folder: Path, output: IO[str], *, durable: bool) -> None:
+    # Built aside, so that an interrupted first start leaves no half of a cluster.
+    draft = folder.with_suffix(".new")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(mode=0o700)
+    flags = [f"--username={USER}", "--auth=trust", "--encoding=UTF8", "--locale=C"]
+    flags += ["--locale-provider=builtin", "--builtin-locale=C.UTF-8", *([] if durable else ["--no-sync"])]
+    if _spawn(programs / "initdb", flags, draft, output).wait() != 0:
+        raise _failure("create its files", output)
+    draft.rename(folder)
+
+
+def _spawn(
+    program: Path, flags: Sequence[str], folder: Path, output: IO[str], inherit: Sequence[int] = ()
+) -> subprocess.Popen[bytes]:
+    linux = sys.platform == "linux"
+    # Postgres refuses to run as root. The child enters the folder before it gives up root, and then names it
+    # through /proc, so the folders above may stay closed to it.
+    user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+    if user:
+        _hand_over(folder, user)
+    prctl = ctypes.CDLL(None).prctl if linux else None
+    try:
+        return subprocess.Popen(
+            [program, "-D", "/proc/self/cwd" if user and linux else folder, *flags],
+            cwd=folder,
+            env={"PATH": os.defpath, "LC_ALL": "C"},
+            user=user.pw_uid if user else None,
+            group=user.pw_gid if user else None,
+            extra_groups=[] if user else None,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=inherit,
+            # Ctrl-C must reach only the owner, which stops Postgres last. If the owner dies, so does Postgres.
+            start_new_session=True,
+            preexec_fn=(lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGINT))) if prctl else None,
+        )
+    except PermissionError as error:
+        raise Unavailable(
+            "postgres_failed",
+            f"The user {user.pw_name if user else os.geteuid()} may not run {program}. "
+            "Set KITH_CACHE_DIR to a folder that this user can read, or set KITH_DATABASE_URL.",
+        ) from error
+
+
+def _hand_over(folder: Path, user: pwd.struct_passwd) -> None:
+    """A new cluster belongs to root, and so does one that root copied from a backup."""
+    if folder.stat().st_uid != user.pw_uid:
+        for path in (*folder.rglob("*"), folder):
+            os.chown(path, user.pw_uid, user.pw_gid, follow_symlinks=False)
+
+
+def _pid_file(folder: Path) -> list[str]:
+    """The first line is the server's pid, and the eighth its state."""
+    try:
+        return [line.strip() for line in (folder / "postmaster.pid").read_text().splitlines()]
+    except FileNotFoundError:
+        return []
+
+
+def _failure(action: str, log: IO[str]) -> Unavailable:
+    tail = Path(log.name).read_text(errors="replace")[-2000:]
+    return Unavailable("postgres_failed", f"Postgres could not {action}. From {log.name}:\n{tail}")

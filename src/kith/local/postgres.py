@@ -1,0 +1,104 @@
+"""The Postgres that Kith runs in its data folder when no database URL is set."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from kith.config import Settings
+from kith.errors import Conflict
+from kith.local import cluster
+from kith.local.programs import install
+
+# Stored data depends on the major version.
+_PACKAGES = ("postgresql 18.*", "pgvector >=0.8")
+
+_OPTIONS = {
+    # No TCP. The socket lies in the cluster's folder, which only its owner can enter.
+    "listen_addresses": "",
+    "unix_socket_directories": ".",
+    "max_connections": "200",
+    "shared_buffers": "512MB",
+    "work_mem": "16MB",
+    "maintenance_work_mem": "256MB",
+    "max_wal_size": "2GB",
+    "random_page_cost": "1.1",
+    "jit": "off",
+    # Containers often have a /dev/shm of 64 MB, which a parallel index build would overrun.
+    "dynamic_shared_memory_type": "mmap",
+    # The details of an error quote rows, and rows hold users' text.
+    "log_error_verbosity": "terse",
+    "log_checkpoints": "off",
+}
+
+# A socket's whole path ends at about 100 bytes, and a URL's host gives commas and colons a meaning.
+_PLAIN_SHORT_PATH = re.compile(r"[\w/.-]{1,85}", re.ASCII)
+
+
+@contextmanager
+def serve(settings: Settings, **options: str) -> Iterator[str]:
+    """Runs Postgres for as long as a server needs it, lets commands find it, and gives its URL."""
+    home = _home(settings)
+    try:
+        only_server = FileLock(home / "serve.lock").acquire(timeout=0)
+    except Timeout:
+        raise Conflict(
+            "already_serving", f"Another `kith serve` is using {home}. Stop it, or set another KITH_DATA_DIR."
+        ) from None
+    with only_server, FileLock(home / "postgres.lock"), _run(settings, options) as url:
+        (home / "postgres.url").write_text(url)
+        try:
+            yield url
+        finally:
+            (home / "postgres.url").unlink(missing_ok=True)
+
+
+@contextmanager
+def borrow(settings: Settings) -> Iterator[str]:
+    """The URL of the running server's Postgres, or else of one that runs until the block ends."""
+    home = _home(settings)
+    owner = FileLock(home / "postgres.lock")
+    url = None
+    while not url and not owner.is_locked:
+        try:
+            owner.acquire(timeout=0.05)
+        except Timeout:
+            with suppress(FileNotFoundError):
+                url = (home / "postgres.url").read_text()
+    if url:
+        yield url
+        return
+    try:
+        with _run(settings, {}) as url:
+            yield url
+    finally:
+        owner.release()
+
+
+def _home(settings: Settings) -> Path:
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return settings.data_dir.resolve()
+
+
+@contextmanager
+def _run(settings: Settings, options: dict[str, str]) -> Iterator[str]:
+    folder = _home(settings) / "postgres"
+    folder.with_suffix(".url").unlink(missing_ok=True)
+    programs = install(settings.cache_dir, "postgresql-18", _PACKAGES)
+    with cluster.run(programs, folder, _OPTIONS | options), _short_path(folder) as host:
+        yield f"postgresql://{cluster.USER}@/postgres?host={host}&port=5432"
+
+
+@contextmanager
+def _short_path(folder: Path) -> Iterator[Path]:
+    if _PLAIN_SHORT_PATH.fullmatch(str(folder)):
+        yield folder
+        return
+    # Not under TMPDIR, which may be just as long.
+    with tempfile.TemporaryDirectory(prefix="kith-", dir="/tmp") as private:
+        link = Path(private, "postgres")
+        link.symlink_to(folder)
+        yield link
