@@ -1,8 +1,9 @@
 """What an org configures: relation types, the property schema, rules and settings."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from phonenumbers import SUPPORTED_REGIONS
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
 CONTACT = "contact"
@@ -27,6 +28,12 @@ class RelationType(Entry):
     to_types: list[Word] = Field([], max_length=100, description="Empty allows every type.")
     examples: list[Annotated[str, Field(max_length=500)]] = Field([], max_length=20)
 
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> Self:
+        if self.single_valued and self.symmetric:
+            raise ValueError("a relation type cannot be both singleValued and symmetric")
+        return self
+
     def allows(self, from_type: str, to_type: str) -> bool:
         def fits(start: str, end: str) -> bool:
             return start in (self.from_types or [start]) and end in (self.to_types or [end])
@@ -39,6 +46,14 @@ class Property(Entry):
     options: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field([], max_length=1000)
     description: str = Field("", max_length=2000, description="Guides extraction.")
 
+    @model_validator(mode="after")
+    def _options_fit_the_type(self) -> Self:
+        if self.value_type == "options" and not self.options:
+            raise ValueError("the valueType options needs at least one entry in options")
+        if self.options and self.value_type not in ("options", "list"):
+            raise ValueError("options go only with the valueType options or list")
+        return self
+
 
 class Rule(Entry):
     record_type: Word
@@ -46,7 +61,16 @@ class Rule(Entry):
     relation_type: Word
     to_entity_type: Word
     to_identity_kind: IdentityKind
-    to_key_name: str | None = Field(None, max_length=100, description="The name of the custom key, for that kind.")
+    to_key_name: str | None = Field(
+        None, max_length=100, description="The name of the custom key, for that kind."
+    )
+
+    @model_validator(mode="after")
+    def _custom_keys_have_names(self) -> Self:
+        name = (self.to_key_name or "").strip()
+        if self.to_identity_kind == "customKey" and (not name or ":" in name):
+            raise ValueError("the toIdentityKind customKey needs a toKeyName, with no colon in it")
+        return self
 
 
 class Switches(Entry):
@@ -60,6 +84,13 @@ class OrgSettings(Entry):
     defaults: Switches = Switches()
     phone_region: str = Field("US", description="The country of phone numbers that have no country code.")
     monthly_token_budget: int | None = Field(None, ge=0, le=10**15)
+
+    @field_validator("phone_region")
+    @classmethod
+    def _is_a_country(cls, region: str) -> str:
+        if region.upper() not in SUPPORTED_REGIONS:
+            raise ValueError("expected a two-letter country code such as US or GB")
+        return region.upper()
 
 
 class Registry(Entry):

@@ -1,0 +1,35 @@
+"""What an org's model calls have cost."""
+
+from sqlalchemy import Engine
+
+from kith.accounts.keys import require_whole_org
+from kith.db.engine import snapshot
+from kith.db.paging import after, cut
+from kith.db.sql import fetch
+from kith.runtime import Caller
+from kith.schemas.accounts import DayUsage, Usage, UsageQuery
+from kith.schemas.jobs import JobUsage
+
+_DAYS = "FROM usage WHERE org_id = :org AND day BETWEEN :since AND :until"
+_POSITION = """(to_char(day, 'YYYY-MM-DD ') || channel) COLLATE "C" """
+_SUMS = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in JobUsage.model_fields)
+
+
+def read_usage(engine: Engine, caller: Caller, query: UsageQuery) -> Usage:
+    require_whole_org(caller)
+    days = {"org": caller.org_id, "since": query.since, "until": query.until}
+    with snapshot(engine) as conn:
+        rows = fetch(
+            conn,
+            f"SELECT *, {_POSITION} AS position {_DAYS} AND {_POSITION} > :after ORDER BY day, channel LIMIT :limit",
+            after=after(query.cursor),
+            limit=query.limit + 1,
+            **days,
+        )
+        (total,) = fetch(conn, f"SELECT {_SUMS} {_DAYS}", **days)
+    page, cursor = cut(rows, query.limit, lambda row: row.position)
+    return Usage(
+        items=[DayUsage.model_validate(row, from_attributes=True) for row in page],
+        next_cursor=cursor,
+        total=JobUsage.model_validate(total, from_attributes=True),
+    )

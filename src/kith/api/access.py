@@ -1,0 +1,60 @@
+"""What handlers ask for in their signatures.
+
+The route class sees which of these a handler declares and works them out before the body is validated, so the
+dependencies only hand over the result.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+
+from kith.accounts.keys import find_caller
+from kith.accounts.scopes import check_scope_name
+from kith.api.database import read_first
+from kith.db.replies import Retry
+from kith.errors import Unauthorized
+from kith.runtime import Caller, Role, Runtime
+
+
+async def authenticate(request: Request, role: Role) -> Caller:
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not key:
+        raise Unauthorized("unauthorized", "Send an API key in the header `Authorization: Bearer KEY`.")
+    scope = None
+    # An empty or repeated header is refused: to guess would put one user's data in another's scope.
+    if scopes := request.headers.getlist("kith-scope"):
+        scope = ",".join(scopes)
+        check_scope_name(scope)
+    engine = request.app.state.runtime.engine
+    return await run_in_threadpool(
+        read_first, engine, lambda conn: find_caller(conn, key.strip(), scope, role)
+    )
+
+
+def _from_state(name: str) -> Callable[[Request], Any]:
+    async def given(request: Request) -> Any:
+        return getattr(request.state, name)
+
+    return given
+
+
+async def _runtime(request: Request) -> Any:
+    return request.app.state.runtime
+
+
+CALLER_WITH: dict[Role, Callable[[Request], Any]] = {
+    "admin": _from_state("caller"),
+    "write": _from_state("caller"),
+    "read": _from_state("caller"),
+}
+given_wait = _from_state("wait")
+given_retry = _from_state("retry")
+
+Rt = Annotated[Runtime, Depends(_runtime)]
+Reader = Annotated[Caller, Depends(CALLER_WITH["read"])]
+Writer = Annotated[Caller, Depends(CALLER_WITH["write"])]
+Admin = Annotated[Caller, Depends(CALLER_WITH["admin"])]
+Wait = Annotated[float, Depends(given_wait)]
+RetryKey = Annotated[Retry | None, Depends(given_retry)]

@@ -1,0 +1,33 @@
+"""The FastAPI application."""
+
+import pkgutil
+from importlib import import_module
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from kith.api import routes
+from kith.api.openapi import add_components
+from kith.api.problems import add_handlers
+from kith.api.urls import KeepEncodedSlashes
+from kith.runtime import Runtime
+
+
+def create_app(runtime: Runtime) -> FastAPI:
+    app = FastAPIOffline(
+        title="Kith",
+        version=version("kith"),
+        description="Memory for AI agents and CRM sync jobs. Choose **Authorize** and paste a key to try a route.",
+        redoc_url=None,
+        redirect_slashes=False,
+        # Swagger UI would otherwise send the address of this API to its makers' validator.
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.runtime = runtime
+    app.add_middleware(KeepEncodedSlashes)
+    add_handlers(app)
+    add_components(app)
+    for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
+        app.include_router(import_module(module.name).router)
+    return app

@@ -1,0 +1,67 @@
+"""How the conventions that all routes share appear in the OpenAPI document."""
+
+from typing import Any
+
+from fastapi import FastAPI
+
+from kith.api.idempotency import MAX_KEY
+from kith.api.problems import MEDIA_TYPE
+from kith.api.urls import MAX_WAIT
+from kith.runtime import Role
+from kith.schemas.base import Problem
+
+_SCOPE = {
+    "name": "Kith-Scope",
+    "in": "header",
+    "description": "The scope to work in. Without it: the one that the key is bound to, else `default`.",
+    "schema": {"type": "string"},
+}
+_WAIT = {
+    "name": "wait",
+    "in": "query",
+    "description": "Seconds to hold the reply until background work has ended.",
+    "schema": {"type": "number", "minimum": 0, "maximum": MAX_WAIT, "default": 0},
+}
+_RETRY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "The same request with the same key gets the first reply, and is not carried out again.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": MAX_KEY},
+}
+_PROBLEMS = {
+    "401": "The key is missing, unknown or revoked.",
+    "403": "The key lacks the role, or is bound to another scope.",
+    "404": "What the request names does not exist in this scope.",
+    "409": "The request is ambiguous, or conflicts with what is stored.",
+    "413": "The body is too large.",
+    "422": "The request is not valid.",
+    "503": "The database cannot be reached.",
+}
+
+
+def problem_responses() -> dict[int | str, dict[str, Any]]:
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": text, "content": content} for status, text in _PROBLEMS.items()}
+
+
+def shared_parts(role: Role, *, wait: bool, retry: bool) -> dict[str, Any]:
+    """What the route class reads from a request, which FastAPI cannot see in a handler's signature."""
+    return {
+        "security": [{"key": []}],
+        "x-role": role,
+        "parameters": [_SCOPE, *([_WAIT] if wait else []), *([_RETRY] if retry else [])],
+    }
+
+
+def add_components(app: FastAPI) -> None:
+    """Adds what those parts refer to. The document is still built only when it is first asked for."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        components = document["components"]
+        components["schemas"].setdefault("Problem", Problem.model_json_schema())
+        components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]

@@ -1,0 +1,81 @@
+"""Every failure as an RFC 9457 problem."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy import exc
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from kith.errors import Invalid, KithError, Unavailable
+from kith.schemas.base import Problem
+from kith.schemas.problems import invalid_of, problem_of
+
+MEDIA_TYPE = "application/problem+json"
+
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_DETAILS = {404: "There is no such route. See /docs.", 405: "This route does not take that method."}
+# SQLSTATEs that a later try can get past: connection, rollback, resources, lock timeout, shutdown.
+_PASSING = ("08", "40", "53", "55P03", "57")
+
+log = logging.getLogger(__name__)
+
+
+def add_handlers(app: FastAPI) -> None:
+    app.exception_handler(KithError)(_refused)
+    app.exception_handler(RequestValidationError)(_invalid)
+    app.exception_handler(HTTPException)(_unrouted)
+    app.exception_handler(ClientDisconnect)(_cut_off)
+    app.exception_handler(exc.OperationalError)(_database_failed)
+    app.exception_handler(exc.TimeoutError)(_pool_exhausted)
+    app.exception_handler(Exception)(_unexpected)
+
+
+def _respond(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
+    headers = headers or _HEADERS.get(problem.status)
+    return Response(problem.model_dump_json(by_alias=True), problem.status, headers, MEDIA_TYPE)
+
+
+async def _refused(_: Request, error: KithError) -> Response:
+    return _respond(problem_of(error))
+
+
+async def _invalid(_: Request, error: RequestValidationError) -> Response:
+    # Each location starts with `body`, `query` or `path`, which says something only where it stands alone.
+    errors = [{**found, "loc": found["loc"][1:] or found["loc"]} for found in error.errors()]
+    return _respond(problem_of(invalid_of(errors)))  # type: ignore[arg-type]
+
+
+async def _unrouted(_: Request, error: HTTPException) -> Response:
+    status = HTTPStatus(error.status_code)
+    detail = _DETAILS.get(status, error.detail)
+    problem = Problem(title=status.phrase, status=status, code=status.name.lower(), detail=detail)
+    return _respond(problem, error.headers)
+
+
+async def _cut_off(_: Request, _error: ClientDisconnect) -> Response:
+    return _respond(problem_of(Invalid("invalid_request", "The connection closed before the body ended.")))
+
+
+async def _database_failed(_: Request, error: exc.OperationalError) -> Response:
+    state = getattr(error.orig, "sqlstate", None)
+    if state and not state.startswith(_PASSING):
+        raise error
+    log.warning("The database is unavailable: %s", error.orig)
+    return _respond(
+        problem_of(Unavailable("database_unavailable", "The database is unavailable. Try again."))
+    )
+
+
+async def _pool_exhausted(_: Request, _error: exc.TimeoutError) -> Response:
+    log.warning("No database connection came free in time.")
+    return _respond(problem_of(Unavailable("database_unavailable", "The database is busy. Try again.")))
+
+
+async def _unexpected(_: Request, _error: Exception) -> Response:
+    # Starlette raises the error again, and the server then logs it and closes the connection.
+    problem = problem_of(KithError("internal_error", "Kith failed. The server's log has the cause."))
+    return _respond(problem, {"Connection": "close"})

@@ -1,0 +1,23 @@
+"""Probes for load balancers. They need no key."""
+
+from fastapi import APIRouter
+
+from kith.api.access import Rt
+from kith.api.database import ping
+from kith.api.openapi import problem_responses
+from kith.schemas.accounts import Health
+
+router = APIRouter(tags=["Health"])
+
+
+@router.get("/healthz", operation_id="healthz")
+async def alive() -> Health:
+    """The process answers."""
+    return Health()
+
+
+@router.get("/readyz", operation_id="readyz", responses={503: problem_responses()["503"]})
+def ready(runtime: Rt) -> Health:
+    """The database answers a query."""
+    ping(runtime.engine)
+    return Health()

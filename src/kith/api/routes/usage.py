@@ -1,0 +1,18 @@
+"""What model calls have cost."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from kith.accounts.usage import read_usage
+from kith.api.access import Reader, Rt
+from kith.api.routing import make_router
+from kith.schemas.accounts import Usage, UsageQuery
+
+router = make_router("Usage")
+
+
+@router.get("/usage")
+def get_usage(runtime: Rt, caller: Reader, query: Annotated[UsageQuery, Query()]) -> Usage:
+    """The org's model calls, tokens and cost, by day and channel, oldest first."""
+    return read_usage(runtime.engine, caller, query)

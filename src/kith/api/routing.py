@@ -1,0 +1,71 @@
+"""The route class, which gives every route under /v1 the same conventions."""
+
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Request, Response
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+
+from kith.api.access import CALLER_WITH, authenticate, given_retry, given_wait
+from kith.api.bodies import read_json
+from kith.api.idempotency import answer_once, retry_of
+from kith.api.openapi import problem_responses, shared_parts
+from kith.api.urls import QueryNames, decode_path, parse_wait
+
+
+def make_router(tag: str) -> APIRouter:
+    return APIRouter(
+        prefix="/v1",
+        tags=[tag],
+        route_class=Route,
+        responses=problem_responses(),
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+class Route(APIRoute):
+    """Checks the key, then the URL, and only then reads the body."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        dependants = list(_dependants(self.dependant))
+        declared = {dependant.call for dependant in dependants}
+        # A handler that names no role is closed to all but admins, never open.
+        self._role = next((role for role, call in CALLER_WITH.items() if call in declared), "admin")
+        self._writes = self._role != "read" and self.methods != {"GET"}
+        self._keeps_own_reply = given_retry in declared
+        waits = self._writes or given_wait in declared
+        self._query = QueryNames(dependants, wait=waits)
+        self.openapi_extra = shared_parts(self._role, wait=waits, retry=self._writes) | (
+            self.openapi_extra or {}
+        )
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            request.state.caller = await authenticate(request, self._role)
+            self._read_url(request)
+            request = await read_json(request)
+            request.state.retry = await retry_of(request) if self._writes else None
+            if request.state.retry and not self._keeps_own_reply:
+                return await answer_once(request, handler, for_org=self._role == "admin")
+            return await handler(request)
+
+        return handle
+
+    def _read_url(self, request: Request) -> None:
+        request.scope["path_params"] = decode_path(request.path_params)
+        request.state.wait = 0.0
+        if request.scope["query_string"]:
+            given = self._query.check(request.query_params.multi_items())
+            request.state.wait = parse_wait(dict(given).get("wait", "0"))
+            request.scope["query_string"] = urlencode([pair for pair in given if pair[0] != "wait"]).encode()
+
+
+def _dependants(dependant: Dependant) -> Iterator[Dependant]:
+    yield dependant
+    for child in dependant.dependencies:
+        yield from _dependants(child)
