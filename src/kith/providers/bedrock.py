@@ -35,7 +35,7 @@ _CREDENTIALS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE or 
 _ADVICE = {
     "AccessDeniedException": "Allow bedrock:InvokeModel on the model and its inference profile.",
     "ResourceNotFoundException": "Check the model id in KITH_LLM, and AWS_REGION.",
-    "ValidationException": "KITH_LLM must name a model or inference profile of this region that can use tools.",
+    "ValidationException": "KITH_LLM must name a model or profile of this region that can use tools.",
     "ThrottlingException": "Raise the account's Bedrock quota, or run fewer workers.",
     "UnrecognizedClientException": _CREDENTIALS,
     "InvalidSignatureException": _CREDENTIALS,

@@ -21,7 +21,7 @@ def make_model(settings: Settings) -> LanguageModel | None:
     if provider != "bedrock":
         raise Invalid(
             "invalid_setting",
-            f"KITH_LLM is {settings.llm!r}. Use `bedrock` or `bedrock:MODEL_ID`, or unset it to use no model.",
+            f"KITH_LLM is {settings.llm!r}. Use `bedrock` or `bedrock:MODEL_ID`, or unset it for none.",
         )
     if settings.llm_base_url is not None:
         try:

@@ -1,0 +1,86 @@
+"""Extraction with no model: few patterns, each of which is rarely wrong."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kith.domain.claims import Claim, Drop
+from kith.domain.identity import Key, Party
+from kith.domain.names import words
+from kith.domain.registry import CONTACT, Property
+from kith.domain.values import typed
+from kith.extract.fields import Field, read_fields
+from kith.extract.identifiers import find_identifiers, own_keys, record_type
+from kith.extract.lines import read_lines
+from kith.extract.people import Subject, name_beside, surnames_in
+from kith.extract.phrases import Job, read_phrases, read_signatures
+from kith.extract.reading import Extraction, Reading
+
+MENTIONS = "mentions"
+# A pattern can misread, so its claims stay below a stated one's.
+CONFIDENCE = 0.9
+
+
+def extract(reading: Reading) -> Extraction:
+    extraction = Extraction()
+    if reading.extract and reading.subject:
+        _add_properties(extraction, reading, Subject(reading.subject, surnames_in(reading.text)))
+    if reading.smart_graph:
+        for party, quote in _mentioned(reading):
+            if reading.subject is None:
+                extraction.found.append(party)
+            else:
+                extraction.claims.append(
+                    Claim(
+                        MENTIONS, "pattern_inference", True, target=party, confidence=CONFIDENCE, quote=quote
+                    )
+                )
+    return extraction
+
+
+def _add_properties(extraction: Extraction, reading: Reading, subject: Subject) -> None:
+    schema = reading.registry.properties.get(subject.type, {})
+    lines = read_lines(reading.text, subject, reading.speaker)
+    found: dict[str, Field] = {}
+    if subject.type == CONTACT:
+        for job in (*read_phrases(lines, subject), *read_signatures(lines, subject, reading.text)):
+            for field in _fields_of(job):
+                # The later statement counts, unless it only shortens the earlier one.
+                earlier = found.get(field.name)
+                if earlier is None or not set(words(field.value)) <= set(words(earlier.value)):
+                    found[field.name] = field
+    found |= {field.name: field for field in read_fields(lines, subject, schema)}
+    for name, written, quote in found.values():
+        if name not in schema:
+            continue
+        try:
+            value = _value(written, schema[name])
+        except ValueError as error:
+            extraction.dropped.append(Drop("invalid_value", f"{name}: {error}."))
+        else:
+            claim = Claim(name, "pattern_inference", value=value, confidence=CONFIDENCE, quote=quote)
+            extraction.claims.append(claim)
+
+
+def _fields_of(job: Job) -> Iterator[Field]:
+    for name, value in (("job_title", job.title), ("company_name", job.company)):
+        if value:
+            yield Field(name, value, job.quote)
+
+
+def _value(written: str, schema: Property) -> Any:
+    if schema.value_type != "list":
+        return typed(written, schema)
+    return typed([item.strip() for item in written.replace(";", ",").split(",") if item.strip()], schema)
+
+
+def _mentioned(reading: Reading) -> list[tuple[Party, str]]:
+    text = reading.text
+    own = own_keys(reading.subject)
+    found: dict[Key, tuple[Party, str]] = {}
+    for key, start, end in find_identifiers(text, reading.registry.settings.phone_region):
+        if key.key in own or (key in found and found[key][0].name):
+            continue
+        name = name_beside(text, start, key.key) if key.kind == "email" else None
+        if name or key not in found:
+            found[key] = Party(record_type(key), name=name, keys=(key,)), text[start:end]
+    return list(found.values())
