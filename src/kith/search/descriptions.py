@@ -33,7 +33,7 @@ _RECORDS = """
 @dataclass(frozen=True, slots=True)
 class Description:
     record_id: str
-    # What is embedded, and what is analysed. Property names are the same on every record, so the second has none.
+    # What is embedded, and what is analysed. Records share property names, so the second has none.
     text: str
     words: str
 

@@ -1,4 +1,4 @@
-"""Taking erased text out of the indexes. The caller holds the scope's lock, and has yet to delete the rows."""
+"""Taking erased text out of the indexes. Callers hold the scope's lock, and delete the rows afterwards."""
 
 from collections.abc import Collection
 

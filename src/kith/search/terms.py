@@ -31,13 +31,14 @@ _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "
 
 # Words that are also names or nouns, such as "will" and "may", are not here.
 _STOP_WORDS = frozenset(
-    """a about after again all also am an and any are arent as at be because been before being between both but
-    by can cant could couldnt did didnt do does doesnt doing dont during each for from had hadnt has hasnt have
-    havent having he her here hers herself him himself his how i if in into is isnt it its itself just me more
-    most my myself no nor not of off on once only or other our ours ourselves out over own same she should
-    shouldnt so some such than that the their theirs them themselves then there these they this those through to
-    too under until up us very was wasnt we were werent what when where which while who whom whose why with wont
-    would wouldnt you your yours yourself yourselves""".split()  # noqa: SIM905
+    """a about after again all also am an and any are arent as at be because been before being between
+    both but by can cant could couldnt did didnt do does doesnt doing dont during each for from had
+    hadnt has hasnt have havent having he her here hers herself him himself his how i if in into is
+    isnt it its itself just me more most my myself no nor not of off on once only or other our ours
+    ourselves out over own same she should shouldnt so some such than that the their theirs them
+    themselves then there these they this those through to too under until up us very was wasnt we
+    were werent what when where which while who whom whose why with wont would wouldnt you your yours
+    yourself yourselves""".split()  # noqa: SIM905
 )
 
 

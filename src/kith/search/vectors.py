@@ -20,7 +20,8 @@ Vector = NDArray[np.float32]
 _UNEMBEDDED = """
     SELECT m.id, m.kind, m.heading, m.text FROM memories m
     WHERE m.scope_id = :scope AND m.source_id = ANY(CAST(:sources AS bigint[]))
-    AND (SELECT embedder FROM memory_vectors WHERE scope_id = :scope AND memory_id = m.id) IS DISTINCT FROM :embedder
+    AND (SELECT embedder FROM memory_vectors WHERE scope_id = :scope AND memory_id = m.id)
+        IS DISTINCT FROM :embedder
 """
 _STORE = """
     INSERT INTO memory_vectors (scope_id, memory_id, shelf, dimensions, embedder, vector)
@@ -74,7 +75,7 @@ def store(
 ) -> None:
     """Skips what was erased or has changed since `pending`, because each change brings its own job.
 
-    It needs a READ COMMITTED transaction that locks no other row: an erasure may hold that row, and wait here.
+    It needs a READ COMMITTED transaction that locks no other row: an erasure may hold it and wait here.
     """
     if not items:
         return
