@@ -115,3 +115,12 @@ def data(pytestconfig):
     if not folder.is_dir():
         pytest.skip("KITH_TEST_DATA does not name a folder of data sets")
     return folder
+
+
+@pytest.fixture
+def start_compose(database_url, redis_url, tmp_path):
+    """Starts `kith serve` and `kith worker` on a real Redis, with these further environment variables."""
+    from tests.harness.processes import compose
+
+    with ExitStack() as stack:
+        yield lambda **env: stack.enter_context(compose(tmp_path, database_url, redis_url, **env))

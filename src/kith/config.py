@@ -1,10 +1,11 @@
 """Settings, read once from the environment and passed in."""
 
 import os
+import re
 from pathlib import Path
 
 from platformdirs import site_cache_path, user_cache_path, user_data_path
-from pydantic import Field
+from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -18,8 +19,8 @@ class Settings(BaseSettings):
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("kith"))
     cache_dir: Path = Field(default_factory=_default_cache_dir, description="For downloaded programs.")
-    database_url: str | None = None
-    broker_url: str | None = None
+    database_url: str | None = Field(None, repr=False)
+    broker_url: str | None = Field(None, repr=False)
     embedder: str = "local"
     llm: str | None = None
     llm_base_url: str | None = None
@@ -27,3 +28,24 @@ class Settings(BaseSettings):
     job_attempts: int = Field(3, ge=1, description="Tries before a job is marked failed.")
     job_backoff: float = Field(1, ge=0, description="Seconds before the second try; it then doubles.")
     job_lease: float = Field(15, gt=0, description="Seconds of silence after which a job counts as lost.")
+    url: str | None = Field(None, description="The server that client commands call.")
+    api_key: str | None = Field(None, repr=False)
+
+    @field_validator("data_dir", "cache_dir")
+    @classmethod
+    def _expand_home(cls, folder: Path) -> Path:
+        return folder.expanduser()
+
+    @field_validator("database_url")
+    @classmethod
+    def _names_postgres(cls, url: str | None) -> str | None:
+        if url and not re.match(r"postgres(ql)?(\+\w+)?://", url):
+            raise ValueError("must start with postgresql://")
+        return url
+
+    @field_validator("broker_url")
+    @classmethod
+    def _names_redis(cls, url: str | None) -> str | None:
+        if url and not url.startswith(("redis://", "rediss://", "redis+socket://")):
+            raise ValueError("must start with redis://, rediss:// or redis+socket://")
+        return url

@@ -103,15 +103,15 @@ def _spawn(
             stdout=output,
             stderr=output,
             pass_fds=inherit,
-            # Ctrl-C must reach only the owner, which stops Postgres last. If the owner dies, so does Postgres.
+            # Ctrl-C must reach only the owner, which stops Postgres last. If the owner dies, Postgres ends.
             start_new_session=True,
             preexec_fn=(lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGINT))) if prctl else None,
         )
     except PermissionError as error:
         raise Unavailable(
             "postgres_failed",
-            f"The user {user.pw_name if user else os.geteuid()} may not run {program}. "
-            "Set KITH_CACHE_DIR to a folder that this user can read, or set KITH_DATABASE_URL.",
+            f"The user that runs Postgres may not run {program}. "
+            "Set KITH_CACHE_DIR to a folder that this user can read.",
         ) from error
 
 

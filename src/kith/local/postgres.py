@@ -3,14 +3,14 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from kith.config import Settings
 from kith.errors import Conflict
-from kith.local import cluster
+from kith.local import cluster, contact
 from kith.local.programs import install
 
 # Stored data depends on the major version.
@@ -41,33 +41,33 @@ _PLAIN_SHORT_PATH = re.compile(r"[\w/.-]{1,85}", re.ASCII)
 @contextmanager
 def serve(settings: Settings, **options: str) -> Iterator[str]:
     """Runs Postgres for as long as a server needs it, lets commands find it, and gives its URL."""
-    home = _home(settings)
+    home = contact.home(settings.data_dir)
     try:
         only_server = FileLock(home / "serve.lock").acquire(timeout=0)
     except Timeout:
         raise Conflict(
             "already_serving", f"Another `kith serve` is using {home}. Stop it, or set another KITH_DATA_DIR."
         ) from None
-    with only_server, FileLock(home / "postgres.lock"), _run(settings, options) as url:
-        (home / "postgres.url").write_text(url)
-        try:
-            yield url
-        finally:
-            (home / "postgres.url").unlink(missing_ok=True)
+    with (
+        only_server,
+        FileLock(home / "postgres.lock"),
+        _run(settings, options) as url,
+        contact.announce(home, contact.POSTGRES_URL, url),
+    ):
+        yield url
 
 
 @contextmanager
 def borrow(settings: Settings) -> Iterator[str]:
     """The URL of the running server's Postgres, or else of one that runs until the block ends."""
-    home = _home(settings)
+    home = contact.home(settings.data_dir)
     owner = FileLock(home / "postgres.lock")
     url = None
     while not url and not owner.is_locked:
         try:
             owner.acquire(timeout=0.05)
         except Timeout:
-            with suppress(FileNotFoundError):
-                url = (home / "postgres.url").read_text()
+            url = contact.read(home, contact.POSTGRES_URL)
     if url:
         yield url
         return
@@ -78,15 +78,10 @@ def borrow(settings: Settings) -> Iterator[str]:
         owner.release()
 
 
-def _home(settings: Settings) -> Path:
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return settings.data_dir.resolve()
-
-
 @contextmanager
 def _run(settings: Settings, options: dict[str, str]) -> Iterator[str]:
-    folder = _home(settings) / "postgres"
-    folder.with_suffix(".url").unlink(missing_ok=True)
+    folder = contact.home(settings.data_dir) / "postgres"
+    folder.with_name(contact.POSTGRES_URL).unlink(missing_ok=True)
     programs = install(settings.cache_dir, "postgresql-18", _PACKAGES)
     with cluster.run(programs, folder, _OPTIONS | options), _short_path(folder) as host:
         yield f"postgresql://{cluster.USER}@/postgres?host={host}&port=5432"

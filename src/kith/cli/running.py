@@ -1,0 +1,169 @@
+"""Starting and stopping the server and the worker."""
+
+import gc
+import json
+import logging
+import signal
+import socket
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+import uvicorn
+from sqlalchemy import Engine
+
+from kith.accounts.orgs import create_org
+from kith.api.app import create_app
+from kith.cli.database import migrated
+from kith.config import Settings
+from kith.db.queue import QUEUES
+from kith.errors import Conflict, Invalid, Unavailable
+from kith.jobs.threads import Threads
+from kith.local import contact, postgres
+from kith.runtime import Runtime
+from kith.startup import build_runtime
+
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+# Within the ten seconds that Docker allows before it kills.
+_GRACE_SECONDS = 5
+# Longer than clients and load balancers keep an idle connection, so that they close it first.
+_KEEP_ALIVE_SECONDS = 75
+_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+_FIRST_SAVE = {
+    "email": "ines@larkfield.example",
+    "name": "Ines Okafor",
+    "content": "Ines Okafor works at Larkfield Robotics as Head of Product.",
+    "collectionGraph": True,
+}
+
+
+def run_server(settings: Settings, host: str, port: int) -> None:
+    _become_service()
+    home = contact.home(settings.data_dir)
+    with ExitStack() as stack:
+        listener = stack.enter_context(_bind(host, port))
+        database_url = settings.database_url or stack.enter_context(postgres.serve(settings))
+        threads = Threads()
+        wake = threads.wake
+        if settings.broker_url:
+            from kith.worker import Waker
+
+            wake = Waker(settings.broker_url).wake
+        rt = build_runtime(settings, database_url, wake)
+        stack.enter_context(migrated(rt.engine))
+        _load_embedder(rt)
+        if not settings.broker_url:
+            threads.start(rt)
+            stack.callback(threads.stop)
+        config = uvicorn.Config(
+            create_app(rt),
+            log_config=None,
+            access_log=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        config.load()
+        # What start-up allocated lives for good, and full collections would walk it in mid-request.
+        gc.freeze()
+
+        listener.listen(config.backlog)
+        url = _url(listener)
+        stack.enter_context(contact.announce(home, contact.SERVER_URL, url))
+        if key := _first_key(rt.engine):
+            contact.write(home, contact.ADMIN_KEY, key)
+            print(_welcome(url, key))
+        print(f"Kith is serving at {url} (API docs: {url}/docs)", flush=True)
+        uvicorn.Server(config).run([listener])
+
+
+def run_worker(settings: Settings, queues: Sequence[str] | None) -> int:
+    from kith.worker import Waker, work
+
+    queues = sorted(set(queues or QUEUES))
+    if not set(queues) <= set(QUEUES):
+        raise Invalid("unknown_queue", f"The queues are {', '.join(QUEUES)}.")
+    if not settings.broker_url:
+        raise Invalid("no_broker", "Set KITH_BROKER_URL. Without it, `kith serve` runs the jobs itself.")
+    _become_service()
+    database_url = settings.database_url or _await_embedded_postgres(settings)
+    rt = build_runtime(settings, database_url, Waker(settings.broker_url).wake)
+    with migrated(rt.engine):
+        _load_embedder(rt)
+        gc.freeze()
+        return work(rt, settings.broker_url, queues)
+
+
+def _become_service() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _stop)
+
+
+def _stop(*_: object) -> None:
+    """Unwinds the stack, which stops all that was started. uvicorn passes the signal on when it is done."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(0)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Comes first, so that a port in use is reported before anything is downloaded."""
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except OSError as error:
+        raise Unavailable(
+            "cannot_listen",
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host.",
+        ) from error
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = _LOOPBACK.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _load_embedder(rt: Runtime) -> None:
+    rt.embedder.embed(["The first call downloads and loads the model."])
+
+
+def _await_embedded_postgres(settings: Settings) -> str:
+    print(f"KITH_DATABASE_URL is not set: looking for `kith serve` on {settings.data_dir}.", file=sys.stderr)
+    while not (url := contact.read(settings.data_dir, contact.POSTGRES_URL)):
+        time.sleep(0.2)
+    return url
+
+
+def _first_key(engine: Engine) -> str | None:
+    try:
+        return create_org(engine, "default")
+    except Conflict:
+        return None
+
+
+def _welcome(url: str, key: str) -> str:
+    return f"""
+Made the org `default`. Its admin key is printed only this once:
+
+  {key}
+
+Save something:
+
+  curl '{url}/v1/memory/save?wait=10' \\
+    -H 'Authorization: Bearer {key}' \\
+    -H 'Content-Type: application/json' \\
+    -d '{json.dumps(_FIRST_SAVE)}'
+
+Then ask for it:
+
+  curl '{url}/v1/recall' \\
+    -H 'Authorization: Bearer {key}' \\
+    -H 'Content-Type: application/json' \\
+    -d '{{"query": "Where does Ines work?"}}'
+"""

@@ -1,0 +1,86 @@
+"""Typed calls to a Kith server."""
+
+from typing import Self, TypeVar
+
+import httpx
+from pydantic import ValidationError
+
+from kith.config import Settings
+from kith.errors import Invalid, KithError, Unauthorized, Unavailable
+from kith.local import contact
+from kith.schemas.base import Problem, Reply, Request
+from kith.schemas.jobs import Status
+from kith.schemas.recall import Recall, RecallReply
+from kith.schemas.saves import Save, SaveReply
+
+R = TypeVar("R", bound=Reply)
+
+# Longer than the longest `wait`.
+_TIMEOUT = httpx.Timeout(90, connect=5)
+
+
+class Refused(KithError):
+    """The server answered with an error."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.code, problem.detail)
+        self.problem = problem
+
+
+class Client:
+    def __init__(self, url: str, key: str, scope: str | None = None, *, trust_env: bool = True) -> None:
+        headers = {"Authorization": f"Bearer {key}"} | ({"Kith-Scope": scope} if scope else {})
+        try:
+            self._http = httpx.Client(
+                base_url=url,
+                headers=httpx.Headers(headers, encoding="utf-8"),
+                timeout=_TIMEOUT,
+                trust_env=trust_env,
+            )
+        except httpx.InvalidURL as error:
+            raise Invalid("invalid_url", f"{url!r} is not a URL: {error}") from error
+
+    @classmethod
+    def find(cls, settings: Settings, scope: str | None = None) -> Self:
+        """A client of KITH_URL, or else of the server that runs on the data folder."""
+        local_url = contact.read(settings.data_dir, contact.SERVER_URL)
+        url = settings.url or local_url
+        if url is None:
+            raise Unavailable("no_server", "No server is running. Start `kith serve`, or set KITH_URL.")
+        # The local key goes to the local server alone, and never through a proxy.
+        local = url.rstrip("/") == local_url
+        key = settings.api_key or (contact.read(settings.data_dir, contact.ADMIN_KEY) if local else None)
+        if key is None:
+            raise Unauthorized("no_key", f"Set KITH_API_KEY to a key of {url}. `kith key create` makes one.")
+        return cls(url, key, scope, trust_env=not local)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def save(self, save: Save, wait: float = 0) -> SaveReply:
+        return self._call("POST", "/v1/memory/save", SaveReply, save, wait=wait)
+
+    def recall(self, recall: Recall) -> RecallReply:
+        return self._call("POST", "/v1/recall", RecallReply, recall)
+
+    def status(self) -> Status:
+        return self._call("GET", "/v1/status", Status)
+
+    def _call(self, method: str, path: str, reply: type[R], body: Request | None = None, **query: float) -> R:
+        sent = body.model_dump(mode="json", by_alias=True, exclude_unset=True) if body else None
+        server = self._http.base_url
+        try:
+            response = self._http.request(method, path, params=query, json=sent)
+        except httpx.TransportError as error:
+            raise Unavailable("unreachable", f"No answer from {server}: {error}") from error
+        try:
+            if response.is_success:
+                return reply.model_validate_json(response.content)
+            raise Refused(Problem.model_validate_json(response.content))
+        except ValidationError as error:
+            raise Unavailable(
+                "unexpected_reply", f"{server} answered {response.status_code}, but not as Kith does."
+            ) from error

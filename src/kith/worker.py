@@ -1,0 +1,122 @@
+"""Running jobs on Celery. A message only says that a queue has work: jobs and their state are in Postgres."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable, Sequence
+
+from celery import Celery
+from celery.signals import worker_shutting_down
+from kombu.exceptions import OperationalError as BrokerError
+from redis import RedisError
+from sqlalchemy.exc import SQLAlchemyError
+
+from kith.jobs.run import due_queues, run_once
+from kith.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+_TASK = "kith.drain"
+# Tasks that one worker runs at once on each queue. Model calls mostly wait; the others use the processor.
+_SLOTS = {"embed": 1, "rules": 1, "model": 4}
+# The saves of a burst share one message in each such period.
+_COALESCE_SECONDS = 0.05
+_SWEEP_SECONDS = 1
+_BROKER_TIMEOUT_SECONDS = 5
+
+
+def _celery(broker_url: str) -> Celery:
+    app = Celery("kith", broker=broker_url, set_as_current=False)
+    app.conf.update(
+        # Named twice more, because CELERY_BROKER_URL in the environment would outrank `broker`.
+        broker_read_url=broker_url,
+        broker_write_url=broker_url,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={
+            "socket_timeout": _BROKER_TIMEOUT_SECONDS,
+            "socket_connect_timeout": _BROKER_TIMEOUT_SECONDS,
+        },
+        worker_prefetch_multiplier=0,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+    )
+    return app
+
+
+def _channel(queue: str) -> str:
+    return f"kith.{queue}"
+
+
+class Waker:
+    """Sends messages from a thread of its own, so that no request waits for Redis or fails with it."""
+
+    def __init__(self, broker_url: str) -> None:
+        self._app = _celery(broker_url)
+        self._waiting: set[str] = set()
+        self._changed = threading.Condition()
+        threading.Thread(target=self._send, name="kith-waker", daemon=True).start()
+
+    def wake(self, queues: Iterable[str]) -> None:
+        with self._changed:
+            self._waiting.update(queues)
+            self._changed.notify()
+
+    def _send(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting)
+                queues, self._waiting = self._waiting, set()
+            try:
+                for queue in queues:
+                    self._app.send_task(_TASK, args=(queue,), queue=_channel(queue))
+            except (BrokerError, RedisError) as error:
+                log.warning("The broker cannot be reached, so jobs wait in Postgres: %s", error)
+                time.sleep(_SWEEP_SECONDS)
+            time.sleep(_COALESCE_SECONDS)
+
+
+def work(rt: Runtime, broker_url: str, queues: Sequence[str]) -> int:
+    """Runs a Celery worker and the sweep until SIGTERM or SIGINT, and gives the exit status."""
+    app = _celery(broker_url)
+    stopping = threading.Event()
+    slots = {queue: threading.Semaphore(_SLOTS[queue]) for queue in queues}
+    wanted = {queue: threading.Event() for queue in queues}
+
+    @app.task(name=_TASK, shared=False)
+    def drain(queue: str) -> None:
+        # With the queue's slots taken, this leaves word and returns, so no queue can fill the pool.
+        wanted[queue].set()
+        while wanted[queue].is_set() and slots[queue].acquire(blocking=False):
+            try:
+                wanted[queue].clear()
+                while not stopping.is_set() and run_once(rt, queue):
+                    pass
+            finally:
+                slots[queue].release()
+
+    worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
+    threading.Thread(target=_sweep, args=(rt, queues, stopping), name="kith-sweep", daemon=True).start()
+    worker = app.Worker(
+        queues=[_channel(queue) for queue in queues],
+        # Threads share one copy of the embedding model. A spare one takes messages when slots are busy.
+        pool="threads",
+        concurrency=sum(_SLOTS[queue] for queue in queues) + 1,
+        loglevel="WARNING",
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    return worker.exitcode or 0
+
+
+def _sweep(rt: Runtime, queues: Sequence[str], stopping: threading.Event) -> None:
+    """Finds retries that have come due, jobs of dead workers, and jobs whose message was lost."""
+    while not stopping.wait(_SWEEP_SECONDS):
+        try:
+            rt.wake(set(due_queues(rt)).intersection(queues))
+        except SQLAlchemyError as error:
+            log.warning("The sweep cannot read the jobs: %s", error)
