@@ -71,7 +71,7 @@ def revoke_key(engine: Engine, org_name: str, key_id: str) -> None:
 
 
 def find_caller(conn: Connection, key: str, scope: str | None, role: Role) -> Caller:
-    """Who holds the key, if it has the role and reaches the scope. Nothing is cached, so revoking is instant."""
+    """Who holds the key, if it has the role and reaches the scope. Uncached, so revoking is instant."""
     row = fetch_one(
         conn,
         """SELECT k.org_id, k.role, k.scope, o.registry_version, s.id AS scope_id

@@ -21,7 +21,8 @@ def read_usage(engine: Engine, caller: Caller, query: UsageQuery) -> Usage:
     with snapshot(engine) as conn:
         rows = fetch(
             conn,
-            f"SELECT *, {_POSITION} AS position {_DAYS} AND {_POSITION} > :after ORDER BY day, channel LIMIT :limit",
+            f"""SELECT *, {_POSITION} AS position {_DAYS} AND {_POSITION} > :after
+            ORDER BY day, channel LIMIT :limit""",
             after=after(query.cursor),
             limit=query.limit + 1,
             **days,

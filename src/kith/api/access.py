@@ -44,6 +44,7 @@ async def _runtime(request: Request) -> Any:
     return request.app.state.runtime
 
 
+# One function for each role, so that a signature shows which it needs. The strongest comes first.
 CALLER_WITH: dict[Role, Callable[[Request], Any]] = {
     "admin": _from_state("caller"),
     "write": _from_state("caller"),

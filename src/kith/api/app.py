@@ -18,7 +18,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     app = FastAPIOffline(
         title="Kith",
         version=version("kith"),
-        description="Memory for AI agents and CRM sync jobs. Choose **Authorize** and paste a key to try a route.",
+        description="Memory for AI agents and CRM sync jobs. To try a route, paste a key under Authorize.",
         redoc_url=None,
         redirect_slashes=False,
         # Swagger UI would otherwise send the address of this API to its makers' validator.

@@ -13,6 +13,7 @@ from kith.api.bodies import read_json
 from kith.api.idempotency import answer_once, retry_of
 from kith.api.openapi import problem_responses, shared_parts
 from kith.api.urls import QueryNames, decode_path, parse_wait
+from kith.runtime import Role
 
 
 def make_router(tag: str) -> APIRouter:
@@ -33,7 +34,7 @@ class Route(APIRoute):
         dependants = list(_dependants(self.dependant))
         declared = {dependant.call for dependant in dependants}
         # A handler that names no role is closed to all but admins, never open.
-        self._role = next((role for role, call in CALLER_WITH.items() if call in declared), "admin")
+        self._role: Role = next((role for role, call in CALLER_WITH.items() if call in declared), "admin")
         self._writes = self._role != "read" and self.methods != {"GET"}
         self._keeps_own_reply = given_retry in declared
         waits = self._writes or given_wait in declared

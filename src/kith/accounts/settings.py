@@ -1,0 +1,20 @@
+"""An org's settings."""
+
+from kith.accounts.registry import changing
+from kith.domain.registry import OrgSettings
+from kith.errors import Invalid
+from kith.runtime import Caller, Runtime
+from kith.schemas.registry import SettingsPatch
+
+
+def patch_settings(runtime: Runtime, caller: Caller, patch: SettingsPatch) -> OrgSettings:
+    given = patch.model_dump(exclude_unset=True)
+    with changing(runtime, caller) as change:
+        if patch.defaults.entity_graph and runtime.model is None:
+            raise Invalid(
+                "model_not_configured", "entityGraph needs a language model. Set KITH_LLM on the server."
+            )
+        old = change.registry.settings
+        given["defaults"] = old.defaults.model_copy(update=given.get("defaults"))
+        change.store(settings=old.model_copy(update=given))
+    return change.registry.settings
