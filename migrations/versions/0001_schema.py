@@ -85,9 +85,11 @@ def upgrade() -> None:
         sa.Column("job_id", Id, nullable=False),
         sa.Column("queue", Id, nullable=False),
         sa.Column("source_id", sa.BigInteger(), nullable=True),
+        sa.Column("text_source_id", sa.BigInteger(), nullable=True),
         sa.Column("work", postgresql.ARRAY(sa.Text()), nullable=False),
         sa.Column("status", Id, server_default="queued", nullable=False),
         sa.Column("attempts", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("failures", sa.Integer(), server_default="0", nullable=False),
         sa.Column("due_at", Time, nullable=False),
         sa.Column("lease", Id, nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
@@ -104,14 +106,11 @@ def upgrade() -> None:
     op.create_index(
         "job_steps_due",
         "job_steps",
-        ["queue", "due_at"],
+        ["queue", "scope_id", "due_at"],
         postgresql_where=sa.text("status IN ('queued', 'running')"),
     )
     op.create_index(
-        "job_steps_open",
-        "job_steps",
-        ["scope_id", "status", "due_at"],
-        postgresql_where=sa.text("status <> 'done'"),
+        "job_steps_open", "job_steps", ["scope_id", "job_id"], postgresql_where=sa.text("status <> 'done'")
     )
     op.create_table(
         "postings",
@@ -141,6 +140,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("named_at", Time, nullable=True),
         sa.Column("description", sa.Text(), nullable=True),
+        sa.Column("owner_id", Id, nullable=True),
         sa.Column("recorded_at", Time, nullable=False),
         sa.Column("promoted_at", Time, nullable=True),
         sa.Column("removed_at", Time, nullable=True),
@@ -201,8 +201,10 @@ def upgrade() -> None:
         sa.Column("conversation_id", Id, nullable=True),
         sa.Column("tags", postgresql.ARRAY(sa.Text()), nullable=False),
         sa.Column("switches", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("registry_version", sa.Integer(), nullable=False),
         sa.Column("digest", Id, nullable=False),
         sa.Column("stated_digest", Id, nullable=False),
+        sa.Column("text_digest", Id, nullable=True),
         sa.Column("observed_at", Time, nullable=False),
         sa.Column("dated", sa.Boolean(), nullable=False),
         sa.Column("utc_offset", sa.Integer(), nullable=False),
@@ -217,13 +219,13 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("scope_id", "id", name=op.f("sources_pkey")),
     )
-    op.create_index("sources_by_digest", "sources", ["scope_id", "digest"])
     op.create_index("sources_by_public_id", "sources", ["scope_id", "public_id"])
-    op.create_index("sources_by_record", "sources", ["scope_id", "record_id"])
+    op.create_index("sources_by_record", "sources", ["scope_id", "record_id", "digest"])
     op.create_index(
         "sources_documents",
         "sources",
-        ["scope_id", "public_id"],
+        ["scope_id", "name"],
+        unique=True,
         postgresql_where=sa.text("kind = 'document' AND withdrawn_at IS NULL"),
     )
     op.create_table(

@@ -1,7 +1,8 @@
 """What every use case is handed: the process's long-lived parts, and who is calling."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from threading import Lock, Timer
 from typing import Literal
 
 from sqlalchemy import Engine
@@ -14,6 +15,8 @@ Role = Literal["read", "write", "admin"]
 
 # No scope has this id, so reads of a scope that nothing was written to find nothing.
 NO_SCOPE = 0
+# Well inside the second in which background edges are due.
+_GATHER_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,25 @@ class Runtime:
     # Tells whoever runs jobs that the named queues have work. Never raises: the sweep finds the rest.
     wake: Callable[[Iterable[str]], None]
     registries: Registries = field(default_factory=Registries)
+    # The scope that each queue served last, so that scopes take turns.
+    turns: dict[str, int] = field(default_factory=dict)
+    _owed: set[str] = field(default_factory=set)
+    _owed_lock: Lock = field(default_factory=Lock)
+
+    def wake_soon(self, queues: Collection[str]) -> None:
+        """Wakes after a moment, so that the work of a stream of saves is done in batches."""
+        with self._owed_lock:
+            if queues and not self._owed:
+                timer = Timer(_GATHER_SECONDS, self._wake_owed)
+                timer.daemon = True
+                timer.start()
+            self._owed.update(queues)
+
+    def _wake_owed(self) -> None:
+        with self._owed_lock:
+            queues = list(self._owed)
+            self._owed.clear()
+        self.wake(queues)
 
 
 @dataclass(frozen=True)

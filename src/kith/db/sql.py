@@ -33,13 +33,23 @@ def as_json(value: Any) -> str:
 def insert(conn: Connection, table: str, rows: Sequence[Mapping[str, Any]], suffix: str = "") -> None:
     """Inserts rows that all have the same keys. They travel as one JSON value, so one plan serves any count."""
     if rows:
-        columns = ", ".join(rows[0])
-        execute(
-            conn,
-            f"INSERT INTO {table} ({columns}) SELECT {columns} "
-            f"FROM json_populate_recordset(NULL::{table}, CAST(:rows AS json)) {suffix}",
-            rows=as_json(rows),
-        )
+        execute(conn, f"{_insertion(table, rows)} {suffix}", **{table: as_json(rows)})
+
+
+def insert_all(conn: Connection, tables: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
+    """Inserts into several tables in one statement. Foreign keys are checked at its end."""
+    filled = {table: rows for table, rows in sorted(tables.items()) if rows}
+    if filled:
+        parts = ", ".join(f"new_{table} AS ({_insertion(table, rows)})" for table, rows in filled.items())
+        execute(conn, f"WITH {parts} SELECT", **{table: as_json(rows) for table, rows in filled.items()})
+
+
+def _insertion(table: str, rows: Sequence[Mapping[str, Any]]) -> str:
+    columns = ", ".join(rows[0])
+    return (
+        f"INSERT INTO {table} ({columns}) SELECT {columns} "
+        f"FROM json_populate_recordset(NULL::{table}, CAST(:{table} AS json))"
+    )
 
 
 def update(conn: Connection, table: str, scope_id: int, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -35,6 +35,11 @@ class Claim:
     quote: str | None = None
     # The index of the extracted fact that states it.
     fact: int | None = None
+    memory_id: int | None = None
+    # Whether a caller stated it, or the property that a rule read.
+    stated: bool = False
+    # For a rule's edge: the property that it read. `value` then holds all that it read, by name.
+    via: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -87,7 +87,8 @@ class Edge(Reply):
     valid_to: datetime | None
     recorded_at: datetime
     evidence_document_ids: list[str]
-    evidence: list[Evidence]
+    evidence: list[Evidence] = Field(description="The newest 100, oldest first.")
+    evidence_count: int
     conflicts: list[Conflict]
 
 

@@ -21,7 +21,7 @@ assertions = Table(
     required("predicate", Id),
     Column("object_id", Id),
     Column("given_object_id", Id),
-    # A property's value. On an edge from a rule, the value that the rule read.
+    # A property's value. On an edge, its target as given, or the properties that a rule read.
     Column("value", JSONB),
     Column("label", Text),
     # holds, ended or rejected.

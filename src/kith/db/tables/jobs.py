@@ -13,10 +13,14 @@ job_steps = Table(
     Column("job_id", Id, primary_key=True),
     Column("queue", Id, primary_key=True),
     Column("source_id", BigInteger),
+    # The version that holds the save's text, which may be an earlier one.
+    Column("text_source_id", BigInteger),
     # What the step is to do: switches, or on the embed queue the records to describe again.
     required("work", ARRAY(Text)),
     required("status", Id, "queued"),
+    # How often it was started, and how often it ended in an error. The rest were lost with their worker.
     required("attempts", Integer, "0"),
+    required("failures", Integer, "0"),
     # When a queued step is due, or when a running one's lease ends.
     required("due_at", Time),
     Column("lease", Id),
@@ -26,8 +30,14 @@ job_steps = Table(
     Column("finished_at", Time),
     in_scope(),
     CheckConstraint("status IN ('queued', 'running', 'done', 'failed')", name="job_steps_status"),
-    Index("job_steps_due", "queue", "due_at", postgresql_where=text("status IN ('queued', 'running')")),
-    Index("job_steps_open", "scope_id", "status", "due_at", postgresql_where=text("status <> 'done'")),
+    Index(
+        "job_steps_due",
+        "queue",
+        "scope_id",
+        "due_at",
+        postgresql_where=text("status IN ('queued', 'running')"),
+    ),
+    Index("job_steps_open", "scope_id", "job_id", postgresql_where=text("status <> 'done'")),
     Index("job_steps_by_source", "scope_id", "source_id"),
 )
 

@@ -18,6 +18,8 @@ records = Table(
     # When the record's own saves last gave the name. Null where only others have named it.
     Column("named_at", Time),
     Column("description", Text),
+    # A person known from text by a first name alone belongs to the record whose text it was.
+    Column("owner_id", Id),
     required("recorded_at", Time),
     # Null while the record is a stub.
     Column("promoted_at", Time),

@@ -28,9 +28,12 @@ sources = Table(
     required("tags", ARRAY(Text)),
     # The background work that was asked for: extract, collection_graph, smart_graph, entity_graph.
     required("switches", ARRAY(Text)),
-    # Digests that find the same save again: what makes it this save, and what it states.
+    # The registry version that the rules were last asked to run with.
+    required("registry_version", Integer),
+    # Digests that find the same save again: what makes it this save, what it states, and its text.
     required("digest", Id),
     required("stated_digest", Id),
+    Column("text_digest", Id),
     required("observed_at", Time),
     # Whether the caller gave the time, and its offset from UTC in minutes, which decides what "today" is.
     required("dated", Boolean),
@@ -46,12 +49,12 @@ sources = Table(
     in_scope(),
     CheckConstraint("kind IN ('save', 'document', 'correction')", name="sources_kind"),
     Index("sources_by_public_id", "scope_id", "public_id"),
-    Index("sources_by_digest", "scope_id", "digest"),
-    Index("sources_by_record", "scope_id", "record_id"),
+    Index("sources_by_record", "scope_id", "record_id", "digest"),
     Index(
         "sources_documents",
         "scope_id",
-        "public_id",
+        "name",
+        unique=True,
         postgresql_where=text("kind = 'document' AND withdrawn_at IS NULL"),
     ),
 )

@@ -1,0 +1,154 @@
+"""The job queue. Leases, attempts and failures live here; a broker's messages only wake workers."""
+
+import secrets
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+from kith.db.sql import Row, as_json, execute, fetch, insert
+
+QUEUES = ("embed", "rules", "model")
+
+_DUE = "queue = :queue AND status IN ('queued', 'running') AND due_at <= now() - make_interval(secs => :age)"
+
+# Scopes take turns: the next one after that served last, or else the first.
+_CLAIM = f"""
+    WITH turn AS (
+        (SELECT scope_id FROM job_steps WHERE {_DUE} AND scope_id > :last ORDER BY scope_id LIMIT 1)
+        UNION ALL (SELECT scope_id FROM job_steps WHERE {_DUE} ORDER BY scope_id LIMIT 1) LIMIT 1
+    )
+    UPDATE job_steps SET status = 'running', attempts = attempts + 1, lease = :lease,
+        due_at = now() + make_interval(secs => :seconds)
+    WHERE scope_id = (SELECT scope_id FROM turn) AND queue = :queue AND job_id = ANY(ARRAY(
+        SELECT job_id FROM job_steps WHERE {_DUE} AND scope_id = (SELECT scope_id FROM turn)
+        ORDER BY due_at LIMIT :size FOR UPDATE SKIP LOCKED))
+    RETURNING scope_id, job_id, queue, source_id, text_source_id, work, attempts, failures, lease, result
+"""
+
+# Skipping what another transaction has locked cannot deadlock. That one erases or requeues the step.
+_HELD = """
+    SELECT job_id FROM job_steps
+    WHERE scope_id = :scope AND job_id = ANY(:jobs) AND queue = :queue AND lease = :lease FOR UPDATE
+"""
+_MINE = f"step.scope_id = :scope AND step.queue = :queue AND step.job_id = ANY(ARRAY({_HELD} SKIP LOCKED))"
+
+
+def step(
+    job_id: str,
+    queue: str,
+    source_id: int | None,
+    text_source_id: int | None,
+    work: Collection[str],
+    at: datetime,
+) -> dict[str, Any]:
+    return {
+        "job_id": job_id,
+        "queue": queue,
+        "source_id": source_id,
+        "text_source_id": text_source_id,
+        "work": sorted(work),
+        "due_at": at,
+        "created_at": at,
+    }
+
+
+def add_again(conn: Connection, scope_id: int, steps: Sequence[Mapping[str, Any]]) -> None:
+    """Adds steps to jobs. One that the job has already runs once more, with the new work too."""
+    insert(
+        conn,
+        "job_steps",
+        [{**one, "scope_id": scope_id} for one in steps],
+        """ON CONFLICT (scope_id, job_id, queue) DO UPDATE SET status = 'queued', lease = NULL, finished_at = NULL,
+        failures = 0, due_at = excluded.due_at, work = job_steps.work || excluded.work""",
+    )
+
+
+def claim(
+    conn: Connection, queue: str, *, size: int, after_scope: int, seconds: float, age: float
+) -> list[Row]:
+    """Leases steps of one scope that have been due for `age` seconds, oldest first."""
+    rows = fetch(
+        conn,
+        _CLAIM,
+        queue=queue,
+        size=size,
+        last=after_scope,
+        seconds=float(seconds),
+        age=float(age),
+        lease=secrets.token_hex(8),
+    )
+    return sorted(rows, key=lambda row: row.source_id or 0)
+
+
+def _lease(steps: Sequence[Row]) -> dict[str, Any]:
+    first = steps[0]
+    return {
+        "scope": first.scope_id,
+        "queue": first.queue,
+        "lease": first.lease,
+        "jobs": [one.job_id for one in steps],
+    }
+
+
+def renew(conn: Connection, steps: Sequence[Row], seconds: float) -> None:
+    sql = f"UPDATE job_steps step SET due_at = now() + make_interval(secs => :seconds) WHERE {_MINE}"
+    execute(conn, sql, seconds=float(seconds), **_lease(steps))
+
+
+def hold(conn: Connection, steps: Sequence[Row]) -> set[str]:
+    """Locks the steps that are still this worker's, and gives their job ids."""
+    return {row.job_id for row in fetch(conn, _HELD, **_lease(steps))}
+
+
+def finish(conn: Connection, steps: Sequence[Row], results: Mapping[str, Any]) -> None:
+    execute(
+        conn,
+        f"""UPDATE job_steps step SET status = 'done', lease = NULL, error = NULL, finished_at = clock_timestamp(),
+            result = coalesce(step.result, '{{}}') || coalesce(CAST(:results AS jsonb) -> step.job_id, '{{}}')
+        WHERE {_MINE}""",
+        results=as_json(results),
+        **_lease(steps),
+    )
+
+
+def note(conn: Connection, one: Row, result: Mapping[str, Any]) -> None:
+    """Adds to a running step's result."""
+    sql = f"UPDATE job_steps step SET result = coalesce(step.result, '{{}}') || CAST(:result AS jsonb) WHERE {_MINE}"
+    execute(conn, sql, result=as_json(result), **_lease([one]))
+
+
+def fail(conn: Connection, steps: Sequence[Row], error: str, retry_in: float | None) -> None:
+    """Queues the steps again, or with no `retry_in` ends them as failed."""
+    outcome = (
+        "status = 'failed', finished_at = now()"
+        if retry_in is None
+        else "status = 'queued', due_at = now() + make_interval(secs => :seconds)"
+    )
+    sql = f"UPDATE job_steps step SET {outcome}, lease = NULL, failures = failures + 1, error = :error WHERE {_MINE}"
+    execute(conn, sql, error=error, seconds=float(retry_in or 0), **_lease(steps))
+
+
+def retry(conn: Connection, scope_id: int, job_ids: Collection[str]) -> set[str]:
+    """Queues the failed steps of these jobs again, and gives their queues."""
+    rows = fetch(
+        conn,
+        """UPDATE job_steps SET status = 'queued', attempts = 0, failures = 0, error = NULL, finished_at = NULL,
+            due_at = now()
+        WHERE scope_id = :scope AND job_id = ANY(:jobs) AND status = 'failed' RETURNING queue""",
+        scope=scope_id,
+        jobs=list(job_ids),
+    )
+    return {row.queue for row in rows}
+
+
+def due(conn: Connection) -> list[str]:
+    """The queues that have a step that is due, or whose worker was lost."""
+    rows = fetch(
+        conn,
+        """SELECT name FROM unnest(CAST(:queues AS text[])) AS name WHERE EXISTS (
+            SELECT FROM job_steps WHERE queue = name AND status IN ('queued', 'running') AND due_at <= now() OFFSET 0)""",
+        queues=list(QUEUES),
+    )
+    return [row.name for row in rows]

@@ -1,0 +1,241 @@
+"""Folds the assertions of one slot into a timeline. Neither their order nor the clock is an input."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple
+
+from kith.domain.claims import CHANNELS, Channel, Stance
+
+_ALWAYS = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(slots=True, eq=False)
+class Assertion:
+    id: int
+    source_id: int
+    # The record pointed at, or the property's value. None, on an ending, stands for any.
+    target: Any
+    stance: Stance
+    channel: Channel
+    stated: bool
+    observed_at: datetime
+    recorded_at: datetime
+    valid_from: datetime | None = None
+    valid_to: datetime | None = None
+    confidence: float = 1.0
+    via: str | None = None
+    # Each repeat of an undated source is a new observation. That of a dated one only wins ties.
+    dated: bool = True
+    repeats: Sequence[datetime] = ()
+    # The save that it is a version of, and when the next version was observed.
+    series: str | None = None
+    until: datetime | None = None
+    # The assertions of later versions that said the same.
+    restated_by: tuple[int, ...] = ()
+
+
+@dataclass(slots=True)
+class Interval:
+    target: Any
+    start: datetime | None
+    end: datetime | None = None
+    evidence: dict[int, Assertion] = field(default_factory=dict)
+    conflicts: dict[int, Assertion] = field(default_factory=dict)
+
+    @property
+    def best(self) -> Assertion:
+        """The most trusted evidence."""
+        return min(
+            self.evidence.values(),
+            key=lambda one: (CHANNELS.index(one.channel), -one.confidence, one.source_id),
+        )
+
+
+class _Event(NamedTuple):
+    at: datetime
+    # At one instant, what runs out goes first, then what was stated, then what was extracted.
+    tier: int
+    # Within a tier the last event wins.
+    order: tuple[Any, ...]
+    action: Literal["hold", "end", "bound", "lapse"]
+    assertion: Assertion
+
+
+def fold(assertions: Iterable[Assertion]) -> list[Interval]:
+    sweep = _Sweep()
+    for event in sorted(_events(_join_versions(assertions)), key=lambda event: event[:3]):
+        getattr(sweep, event.action)(event.assertion, event.at)
+    return sweep.timeline()
+
+
+def same(one: Any, other: Any) -> bool:
+    """Equality of JSON values, in which true is not 1."""
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def _join_versions(assertions: Iterable[Assertion]) -> list[Assertion]:
+    """What consecutive versions of a save all state is one statement, made by the first of them."""
+    joined: list[Assertion] = []
+    ending: dict[tuple[Any, ...], list[int]] = defaultdict(list)
+    for one in sorted(assertions, key=lambda one: (one.observed_at, one.source_id, one.id)):
+        place = len(joined)
+        statement = (one.series, repr(one.target), one.stance, one.channel, one.valid_from)
+        earlier = ending[statement, one.observed_at] if one.series else None
+        if earlier and joined[earlier[0]].source_id != one.source_id:
+            place = earlier.pop(0)
+            first = joined[place]
+            joined[place] = replace(
+                first,
+                valid_to=one.valid_to,
+                confidence=one.confidence,
+                until=one.until,
+                restated_by=(*first.restated_by, one.id),
+            )
+        else:
+            joined.append(one)
+        if one.until:
+            ending[statement, one.until].append(place)
+    return joined
+
+
+def _events(assertions: list[Assertion]) -> Iterator[_Event]:
+    rejections = [one for one in assertions if one.stance == "rejected"]
+    for one in assertions:
+        if one.stance == "rejected":
+            continue
+        tier = 1 if one.stated else 2
+        sightings = [(one.observed_at, one.recorded_at)]
+        sightings += [(one.observed_at if one.dated else again, again) for again in one.repeats]
+        for said, accepted in sightings:
+            order = (-CHANNELS.index(one.channel), said, accepted, one.source_id, one.id)
+            start: datetime | None = one.valid_from or said
+            if one.stance == "ended":
+                yield _Event(one.valid_from or said, tier, order, "end", one)
+                continue
+            if one.valid_to and not one.valid_from and one.valid_to <= said:
+                start = _unknown_start(one, one.valid_to, assertions)
+                if start is None:
+                    yield _Event(one.valid_to, tier, order, "end", one)
+            if start is None or (one.until and one.until <= start):
+                continue
+            if any(_rejects(rejection, one, start, accepted) for rejection in rejections):
+                continue
+            yield _Event(start, tier, order, "hold", one)
+        if one.stance == "holds" and one.valid_to:
+            yield _Event(one.valid_to, 0, (0, one.source_id, one.id), "bound", one)
+        if one.stance == "holds" and one.until:
+            yield _Event(one.until, 0, (1, one.source_id, one.id), "lapse", one)
+
+
+def _unknown_start(one: Assertion, end: datetime, others: list[Assertion]) -> datetime | None:
+    """Where a claim begins that gives only an end in the past. None if it ends something known to hold."""
+    start = _ALWAYS
+    for other in others:
+        if other.stance != "holds":
+            continue
+        if not same(other.target, one.target):
+            if other.valid_to and start < other.valid_to < end:
+                start = other.valid_to
+        elif (other.valid_from or other.observed_at) < min(end, other.valid_to or end):
+            return None
+    return start
+
+
+def _rejects(rejection: Assertion, one: Assertion, start: datetime, accepted: datetime) -> bool:
+    return (
+        rejection.target == one.target
+        and (rejection.valid_from is None or rejection.valid_from <= start)
+        and (rejection.valid_to is None or start < rejection.valid_to)
+        and (one.channel != "declared" or accepted < rejection.recorded_at)
+    )
+
+
+class _Sweep:
+    """Walks the events in time order, with at most one interval open."""
+
+    def __init__(self) -> None:
+        self._closed: list[Interval] = []
+        self._open: Interval | None = None
+        # The evidence of the open interval that has not run out, by whether it was stated.
+        self._support: dict[bool, dict[int, Assertion]] = {True: {}, False: {}}
+        # An extracted claim that a stated one holds back. It takes over if that one ends.
+        self._waiting: Assertion | None = None
+
+    def hold(self, one: Assertion, at: datetime) -> None:
+        current = self._open
+        if current and not one.stated and isinstance(one.target, list) and isinstance(current.target, list):
+            added = [item for item in one.target if item not in current.target]
+            if added:
+                current.end = at
+                self._closed.append(current)
+                current = self._open = Interval(current.target + added, at, evidence=dict(current.evidence))
+        elif current and same(current.target, one.target):
+            self._waiting = None
+        elif current and self._support[True] and not one.stated:
+            current.conflicts[one.id] = self._waiting = one
+            return
+        else:
+            self._waiting = None
+            self._close(at)
+            current = self._open = Interval(one.target, at)
+        current.evidence[one.id] = self._support[one.stated][one.id] = one
+
+    def end(self, one: Assertion, at: datetime) -> None:
+        waiting, current = self._waiting, self._open
+        if waiting and not one.via and (one.target is None or same(waiting.target, one.target)):
+            self._waiting = None
+        if current is None or not (one.target is None or same(current.target, one.target)):
+            return
+        if one.via:
+            # Clearing a property takes back only what a rule drew from it.
+            for other in list(self._support[one.stated].values()):
+                if other.via == one.via:
+                    self.lapse(other, at)
+        elif self._support[True] and not one.stated:
+            current.conflicts[one.id] = one
+        else:
+            self._close(at)
+
+    def bound(self, one: Assertion, at: datetime) -> None:
+        """Its own end date. That ends the interval, unless other evidence gives a later one."""
+        if self._withdraw(one) and not any(other.valid_to for other in self._support[one.stated].values()):
+            self._close(at)
+
+    def lapse(self, one: Assertion, at: datetime) -> None:
+        """Its source says it no longer. Other sources still may."""
+        if self._withdraw(one) and not self._support[one.stated]:
+            self._close(at)
+
+    def timeline(self) -> list[Interval]:
+        intervals: list[Interval] = []
+        for interval in [*self._closed, *([self._open] if self._open else [])]:
+            last = intervals[-1] if intervals else None
+            if interval.start == interval.end:
+                continue
+            if last and last.end == interval.start and same(last.target, interval.target):
+                last.end = interval.end
+                last.evidence |= interval.evidence
+                last.conflicts |= interval.conflicts
+            else:
+                intervals.append(interval)
+        if intervals and intervals[0].start == _ALWAYS:
+            intervals[0].start = None
+        return intervals
+
+    def _withdraw(self, one: Assertion) -> bool:
+        """Takes it out of the support, and says whether it was trusted enough to end the interval."""
+        if self._waiting is one:
+            self._waiting = None
+        supported = self._support[one.stated].pop(one.id, None) is not None
+        return supported and (one.stated or not self._support[True])
+
+    def _close(self, at: datetime) -> None:
+        if self._open:
+            self._open.end = at
+            self._closed.append(self._open)
+        waiting, self._waiting, self._open = self._waiting, None, None
+        self._support = {True: {}, False: {}}
+        if waiting:
+            self.hold(waiting, at)

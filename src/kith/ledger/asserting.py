@@ -1,0 +1,262 @@
+"""Turns claims into assertions, whatever their channel."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from kith.db.sql import fetch
+from kith.domain.claims import Claim, Drop
+from kith.domain.employers import COMPANY_DOMAIN, NO_EMPLOYER, WORKPLACE_RELATIONS, WORKS_AT, mail_domains
+from kith.domain.identity import Key, Party, is_free_mail
+from kith.domain.registry import COMPANY, CONTACT, RelationType
+from kith.domain.resolution import Choice, Context, Known
+from kith.errors import Invalid, KithError
+from kith.ledger.book import Book
+from kith.ledger.directory import Directory, End
+
+AssertionRow = dict[str, Any]
+
+_COLUMNS = """id, source_id, memory_id, subject_id, given_subject_id, is_edge, predicate, object_id, given_object_id,
+    value, label, stance, channel, stated, via, confidence, valid_from, valid_to, quote"""
+
+
+@dataclass
+class Outcome:
+    # The assertions for the edges that were claimed, whether new or not.
+    edge_assertions: list[int] = field(default_factory=list)
+    edges: int = 0
+    properties: int = 0
+    stubs: int = 0
+    dropped: list[Drop] = field(default_factory=list)
+
+
+class Asserter:
+    """Writes what a source claims, once: a claim that the source already holds is left as it is."""
+
+    def __init__(self, directory: Directory) -> None:
+        self.directory = directory
+        self.book: Book = directory.book
+        self._held: dict[int, dict[tuple[Any, ...], AssertionRow]] = defaultdict(dict)
+
+    def prepare(self, parties: Iterable[Party], claims: Sequence[tuple[Party | None, Claim]]) -> None:
+        """Loads the records for these parties, and for claims, each beside the party that it was saved on."""
+        directory = self.directory
+        parties = [*parties, *(end for _, claim in claims for end in (claim.subject, claim.target) if end)]
+        directory.load(parties)
+        # Who works where matters only for names, and most saves have keys.
+        named = [
+            (claim.subject or about, claim.target)
+            for about, claim in claims
+            if claim.target and claim.target.name
+        ]
+        subjects = {about for about, _ in named if about}
+        people = [known for about in subjects for known in directory.candidates(about)]
+        namesakes = [
+            known
+            for party in set(parties)
+            if party.name and party.type in (CONTACT, None)
+            for known in directory.candidates(Party(CONTACT, name=party.name))
+            if not any(key in known.keys for key in party.keys if key.kind != "phone")
+        ]
+        directory.load_employers(people + namesakes)
+        domains = {domain for known in people for domain in _domains(known)}
+        domains.update(domain for about in subjects for domain in mail_domains(about.keys))
+        domains.update(
+            claim.value
+            for _, claim in claims
+            if claim.predicate == COMPANY_DOMAIN and named and isinstance(claim.value, str)
+        )
+        if domains:
+            directory.load(Party(COMPANY, keys=(Key("websiteUrl", domain, domain),)) for domain in domains)
+
+    def recall(self, source_ids: Collection[int]) -> None:
+        """Reads what these sources already hold."""
+        if source_ids:
+            for row in fetch(
+                self.book.conn,
+                f"""SELECT {_COLUMNS} FROM assertions
+                WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) ORDER BY id""",
+                scope=self.book.scope_id,
+                ids=list(source_ids),
+            ):
+                held = row._asdict()
+                self._held[row.source_id][_mark(held)] = held
+
+    def held(self, source_id: int) -> list[AssertionRow]:
+        return list(self._held[source_id].values())
+
+    def copy(self, row: AssertionRow, source_id: int) -> None:
+        self._add(row | {"source_id": source_id})
+
+    def write(self, source_id: int, about: Sequence[End], claims: Iterable[Claim], outcome: Outcome) -> None:
+        """`about` is the record that the source was saved on, or those that a document is linked to."""
+        for claim in claims:
+            if not about and not claim.subject:
+                detail = f"{claim.predicate}: give fromRecordId, fromIdentity or a known record in recordIds."
+                outcome.dropped.append(Drop("no_subject", detail))
+            for end in about[:1] or [None] if claim.subject else about:
+                try:
+                    self._write(source_id, end, claim, outcome)
+                except KithError as error:
+                    outcome.dropped.append(Drop(error.code, f"{claim.predicate}: {error.detail}"))
+
+    def _write(self, source_id: int, about: End | None, claim: Claim, outcome: Outcome) -> None:
+        relation = self.book.registry.relation_types.get(claim.predicate) if claim.is_edge else None
+        if claim.is_edge and relation is None:
+            raise Invalid("unknown_relation_type", "The registry has no such relation type.")
+        start = self._locate(claim.subject, about, about, claim, relation.from_types if relation else ())
+        row = _row(source_id, claim)
+        if isinstance(start, End):
+            row |= {"subject_id": start.record.id, "given_subject_id": start.given_id}
+            if held := self._held[source_id].get(_mark(row)):
+                outcome.edge_assertions += [held["id"]] if claim.is_edge else []
+                self.book.touch(held["subject_id"], claim.predicate, claim.is_edge, held["object_id"])
+                return
+        target = None
+        if relation and (claim.target or not claim.via):
+            target = self._locate(claim.target, about, start, claim, relation.to_types)
+            _check(claim, relation, start, target)
+        if claim.stance == "ended" and not claim.stated and any(_is_new(end) for end in (start, target)):
+            raise Invalid("unknown_record", "It is said to have ended, but no such record is known.")
+        subject = self._make(start, source_id, claim, outcome)
+        row |= {"subject_id": subject.record.id, "given_subject_id": subject.given_id}
+        if target:
+            end = self._make(target, source_id, claim, outcome)
+            row |= {"object_id": end.record.id, "given_object_id": end.given_id}
+        if (held := self._held[source_id].get(_mark(row))) is None:
+            held = self._add(row)
+            outcome.edges += claim.is_edge and claim.stance == "holds"
+            outcome.properties += not claim.is_edge
+        outcome.edge_assertions += [held["id"]] if claim.is_edge else []
+
+    def _locate(
+        self,
+        party: Party | None,
+        about: End | None,
+        start: "Place | None",
+        claim: Claim,
+        types: Sequence[str],
+    ) -> "Place":
+        if party is None:
+            if about is None:
+                raise Invalid("no_subject", "One end is missing.")
+            return about
+        if party.record_id and (known := self.directory.by_id(party.record_id)) and not known.removed:
+            if party.type and party.type != known.type:
+                raise Invalid("type_not_allowed", f"Record {known.id} is a {known.type}, not a {party.type}.")
+            return self.directory.adopt(party, Choice(known.type, [], [known]), Context())
+        if party.record_id:
+            raise Invalid("unknown_record", f"No record has the id {party.record_id!r}.")
+        context = _context(party, about, _record(start) if party is claim.target else None, claim)
+        return _Found(party, self.directory.find(party, context, types), context)
+
+    def _make(self, place: "Place", source_id: int, claim: Claim, outcome: Outcome) -> End:
+        if isinstance(place, End):
+            return place
+        outcome.stubs += _is_new(place)
+        trusted = claim.stated or claim.via is not None
+        return self.directory.refer(place.party, place.choice, source_id, place.context, trusted=trusted)
+
+    def _add(self, row: AssertionRow) -> AssertionRow:
+        row = self.book.add("assertions", **row | {"id": self.book.number(), "recorded_at": self.book.stamp})
+        self._held[row["source_id"]][_mark(row)] = row
+        self.book.touch(row["subject_id"], row["predicate"], row["is_edge"], row["object_id"])
+        return row
+
+
+@dataclass(frozen=True, slots=True)
+class _Found:
+    """An end that has been looked up. No stub is made for it until the whole claim has been checked."""
+
+    party: Party
+    choice: Choice
+    context: Context
+
+
+Place = End | _Found
+
+
+def _record(place: Place | None) -> Known | None:
+    return place.choice.record if isinstance(place, _Found) else place and place.record
+
+
+def _is_new(place: Place | None) -> bool:
+    return isinstance(place, _Found) and not place.choice.fits
+
+
+def _domains(known: Known) -> list[str]:
+    return [*sorted(known.employer.domains), *mail_domains(known.keys)] if known.type == CONTACT else []
+
+
+def _context(party: Party, about: End | None, start: Known | None, claim: Claim) -> Context:
+    first_name = (
+        not claim.stated and party.type == CONTACT and not party.keys and " " not in (party.name or " ")
+    )
+    return Context(
+        employer=start.company if start and claim.predicate in WORKPLACE_RELATIONS else NO_EMPLOYER,
+        domains=_domains(start) if start else (),
+        owner_id=about.record.id if about and first_name else None,
+    )
+
+
+def _check(claim: Claim, relation: RelationType, start: Place, target: Place) -> None:
+    from_type, to_type = (
+        end.record.type if isinstance(end, End) else end.choice.type for end in (start, target)
+    )
+    keys = claim.target.keys if claim.target else ()
+    if not relation.allows(from_type, to_type):
+        raise Invalid("type_not_allowed", f"It cannot lead from a {from_type} to a {to_type}.")
+    for key in keys:
+        if key.kind == "websiteUrl" and to_type == CONTACT:
+            raise Invalid("type_not_allowed", f"The website {key.value} is not the key of a contact.")
+        if key.kind == "websiteUrl" and claim.predicate == WORKS_AT and is_free_mail(key.key):
+            raise Invalid("invalid_identity", f"{key.value} is a free-mail domain, not an employer.")
+    if (_record(start) or claim.subject) == (_record(target) or claim.target):
+        raise Invalid("self_reference", "Both ends are the same record.")
+
+
+def given(party: Party | None) -> Any:
+    """A target as the source gave it."""
+    return party and [
+        party.type,
+        party.record_id,
+        party.name,
+        *(f"{key.kind}:{key.key}" for key in party.keys),
+    ]
+
+
+def _row(source_id: int, claim: Claim) -> AssertionRow:
+    return {
+        "id": None,
+        "source_id": source_id,
+        "memory_id": claim.memory_id,
+        **dict.fromkeys(("subject_id", "given_subject_id", "object_id", "given_object_id")),
+        "is_edge": claim.is_edge,
+        "predicate": claim.predicate,
+        "value": given(claim.target) if claim.is_edge and not claim.via else claim.value,
+        "label": claim.label,
+        "stance": claim.stance,
+        "channel": claim.channel,
+        "stated": claim.stated,
+        "via": claim.via,
+        "confidence": claim.confidence,
+        "valid_from": claim.valid_from,
+        "valid_to": claim.valid_to,
+        "quote": claim.quote,
+    }
+
+
+def _mark(row: AssertionRow) -> tuple[Any, ...]:
+    """What makes two assertions of one source the same assertion."""
+    return (
+        row["subject_id"],
+        row["predicate"],
+        orjson.dumps(row["value"], option=orjson.OPT_SORT_KEYS),
+        *(
+            row[column]
+            for column in ("is_edge", "channel", "stated", "stance", "valid_from", "valid_to", "label")
+        ),
+    )

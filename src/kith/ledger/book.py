@@ -1,0 +1,136 @@
+"""One scope's write transaction: its lock, its stamp, its numbers and the rows that it has staged."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from kith.db.registries import Registries
+from kith.db.sql import execute, fetch_one, insert_all, update
+from kith.domain.registry import Registry
+
+# A transaction takes this many numbers at once. That is far more rows than any of them writes.
+_NUMBERS = 2**26
+
+# The update takes FOR NO KEY UPDATE, which foreign keys do not wait for. The clock is read after the lock.
+_LOCK = f"""
+    UPDATE scopes SET last_number = last_number + {_NUMBERS},
+        stamped_at = greatest(clock_timestamp(), stamped_at + interval '1 microsecond')
+    WHERE {{where}}
+    RETURNING id, org_id, last_number, stamped_at,
+        greatest(registry_version, (SELECT o.registry_version FROM orgs o WHERE o.id = org_id)) AS version
+"""
+
+
+class Slot(NamedTuple):
+    """The assertions that are folded together. It has an object only for a many-valued relation."""
+
+    subject: str
+    predicate: str
+    is_edge: bool
+    object: str | None = None
+
+
+@dataclass
+class Book:
+    conn: Connection
+    org_id: int
+    scope_id: int
+    registry: Registry
+    registry_version: int
+    stamp: datetime
+    _number: int
+    touched: set[Slot] = field(default_factory=set)
+    # Stubs that may have lost the last thing that referred to them.
+    loose: set[str] = field(default_factory=set)
+    # Records whose name or properties changed.
+    described: set[str] = field(default_factory=set)
+    _rows: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
+    _staged: dict[tuple[str, Any], dict[str, Any]] = field(default_factory=dict)
+    _edits: dict[str, dict[Any, dict[str, Any]]] = field(default_factory=lambda: defaultdict(dict))
+    _changes: set[tuple[str, str, bool]] = field(default_factory=set)
+    _ticks: int = 0
+
+    def number(self) -> int:
+        """Numbers rise through a scope's life, in commit order."""
+        self._number += 1
+        return self._number
+
+    def tick(self) -> datetime:
+        """The time of one undated save. Within a batch, a later item is later."""
+        self._ticks += 1
+        return self.stamp + timedelta(microseconds=self._ticks - 1)
+
+    def add(self, table: str, /, **row: Any) -> dict[str, Any]:
+        """Stages a new row. All rows of a table must name the same columns."""
+        row["scope_id"] = self.scope_id
+        self._rows[table].append(row)
+        self._staged[table, row.get("id")] = row
+        return row
+
+    def edit(self, table: str, row_id: int | str, /, **columns: Any) -> None:
+        """Stages a change to a row, which may itself be staged."""
+        row = self._staged.get((table, row_id)) or self._edits[table].setdefault(row_id, {"id": row_id})
+        row.update(columns)
+
+    def changed(self, kind: str, target_id: str, action: str = "updated") -> None:
+        """Adds to the change feed, once for each thing."""
+        if (entry := (kind, target_id, action == "deleted")) not in self._changes:
+            self._changes.add(entry)
+            self.add(
+                "changes",
+                id=self.number(),
+                kind=kind,
+                target_id=target_id,
+                action=action,
+                recorded_at=self.stamp,
+            )
+
+    def flush(self) -> None:
+        for table, edits in self._edits.items():
+            by_columns: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
+            for row in edits.values():
+                by_columns[tuple(sorted(row))].append(dict(sorted(row.items())))
+            for rows in by_columns.values():
+                update(self.conn, table, self.scope_id, rows)
+        insert_all(self.conn, self._rows)
+        self._rows.clear()
+        self._staged.clear()
+        self._edits.clear()
+
+    def slot(self, subject: str, predicate: str, is_edge: bool, target: str | None) -> Slot:
+        relation = self.registry.relation_types.get(predicate) if is_edge else None
+        if not is_edge or target is None or (relation and relation.single_valued):
+            return Slot(subject, predicate, is_edge)
+        if relation and relation.symmetric and target < subject:
+            return Slot(target, predicate, True, subject)
+        return Slot(subject, predicate, True, target)
+
+    def touch(self, subject: str, predicate: str, is_edge: bool, target: str | None) -> None:
+        self.touched.add(self.slot(subject, predicate, is_edge, target))
+
+
+def open_named(conn: Connection, registries: Registries, org_id: int, scope: str) -> Book:
+    """Locks the scope for the rest of the transaction, and makes it if this is its first write."""
+    while not (book := _open(conn, registries, "org_id = :org AND name = :name", org=org_id, name=scope)):
+        execute(
+            conn,
+            "INSERT INTO scopes (org_id, name) VALUES (:org, :name) ON CONFLICT DO NOTHING",
+            org=org_id,
+            name=scope,
+        )
+    return book
+
+
+def open_existing(conn: Connection, registries: Registries, scope_id: int) -> Book | None:
+    return _open(conn, registries, "id = :scope", scope=scope_id)
+
+
+def _open(conn: Connection, registries: Registries, where: str, **params: Any) -> Book | None:
+    row = fetch_one(conn, _LOCK.format(where=where), **params)
+    if row is None:
+        return None
+    registry = registries.get(conn, row.org_id, row.version)
+    return Book(conn, row.org_id, row.id, registry, row.version, row.stamped_at, row.last_number - _NUMBERS)

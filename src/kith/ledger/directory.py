@@ -1,0 +1,237 @@
+"""The records that one transaction deals with: finding them, making them and giving them keys."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+
+from kith.db.sql import insert
+from kith.domain.identity import Key, Party, make_name
+from kith.domain.ids import new_id
+from kith.domain.registry import COMPANY, CONTACT
+from kith.domain.resolution import Choice, Context, Held, Known, ambiguous, choose
+from kith.errors import Invalid, NotFound
+from kith.ledger import lookup, merging
+from kith.ledger.book import Book
+
+
+class End(NamedTuple):
+    """A record, and which of the records that were merged into it was meant."""
+
+    record: Known
+    given_id: str
+
+
+class Directory:
+    def __init__(self, book: Book) -> None:
+        self.book = book
+        self._records: dict[str, Known] = {}
+        self._merged: dict[str, str] = {}
+        self._holders: dict[tuple[str, str], dict[Known, int]] = defaultdict(dict)
+        self._merges: list[tuple[str, str]] = []
+        self._evidence: dict[tuple[int, int], bool] = {}
+
+    def load(self, parties: Iterable[Party]) -> None:
+        """Reads all that `find` will need for these parties."""
+        parties = list(set(parties))
+        ids = lookup.standing(self.book, {party.record_id for party in parties if party.record_id})
+        self._merged |= {given: record_id for given, record_id in ids.items() if given != record_id}
+        parties += [
+            Party(keys=(_id_key(party.record_id),))
+            for party in parties
+            if party.record_id and party.record_id not in ids
+        ]
+        for known in lookup.records(self.book, parties, set(ids.values())):
+            if known.id not in self._records and known.id not in self._merged:
+                self._records[known.id] = known
+                for key, held in known.keys.items():
+                    self._holders[key.kind, key.key].setdefault(known, held.id)
+
+    def load_employers(self, people: Iterable[Known]) -> None:
+        lookup.add_employers(self.book, [known for known in set(people) if known.type == CONTACT])
+
+    def holders(self, key: Key) -> Sequence[Known]:
+        holders = self._holders.get((key.kind, key.key), {})
+        return sorted(holders, key=holders.__getitem__)
+
+    def candidates(self, party: Party) -> list[Known]:
+        anchor = self.by_id(party.record_id)
+        found = [known for key in lookup.search_keys(party) for known in self.holders(key)]
+        return [anchor, *found] if anchor else found
+
+    def by_id(self, record_id: str | None) -> Known | None:
+        if record_id is None:
+            return None
+        standing = record_id
+        while standing in self._merged:
+            standing = self._merged[standing]
+        return self._records.get(standing) or next(iter(self.holders(_id_key(record_id))), None)
+
+    def find(self, party: Party, context: Context, types: Sequence[str] = ()) -> Choice:
+        """Says which record the party is, and changes nothing. `types` are those that it may have."""
+        anchor = self.by_id(party.record_id)
+        if anchor and party.type and party.type != anchor.type:
+            raise Invalid("type_mismatch", f"Record {anchor.id} is a {anchor.type}, not a {party.type}.")
+        if party.record_id and not anchor:
+            if not party.keys and not party.name:
+                raise NotFound("unknown_record", f"No record has the id {party.record_id!r}.")
+            party = replace(party, keys=(_id_key(party.record_id), *party.keys))
+        record_type = anchor.type if anchor else party.type or self._likely_type(party, types)
+        return choose(party, record_type, anchor, self.holders, context)
+
+    def refer(self, party: Party, choice: Choice, source_id: int, context: Context, *, trusted: bool) -> End:
+        """The record that a claim points at, made a stub where there is none."""
+        end = self.adopt(party, choice, context)
+        known = end.record
+        for key in choice.keys:
+            if key.kind == "name":
+                wanted = not known.names or any(name.key == key.key for name in known.names)
+            else:
+                wanted = trusted or known.is_stub or key in known.keys
+            if wanted:
+                self.give(end, key, source_id)
+        if party.name and known.name is None:
+            self._rename(known, party.name, None)
+        return end
+
+    def adopt(self, party: Party, choice: Choice, context: Context) -> End:
+        """Carries out a choice, short of giving the record its keys."""
+        known = choice.record
+        if known is None:
+            known = Known(party.record_id or new_id("rec"), choice.type, owner_id=context.owner_id)
+            self._records[known.id] = known
+            self.book.add(
+                "records",
+                **dict.fromkeys(("name", "named_at", "description", "promoted_at", "removed_at")),
+                id=known.id,
+                type=known.type,
+                owner_id=known.owner_id,
+                recorded_at=self.book.stamp,
+            )
+            self.book.changed("record", known.id, "created")
+        elif known.removed:
+            known.removed = False
+            self.book.edit("records", known.id, removed_at=None)
+            self.book.changed("record", known.id, "created")
+        given = self._meant(party, choice, known)
+        for holder, key in choice.moves:
+            self.take(holder, key)
+        for stub in choice.fits:
+            if stub is not known:
+                self._absorb(known, stub)
+        known.employer = known.employer or context.employer
+        return End(known, given)
+
+    def promote(self, known: Known) -> None:
+        if known.is_stub:
+            known.is_stub = False
+            self.book.edit("records", known.id, promoted_at=self.book.stamp)
+            self.book.changed("record", known.id)
+
+    def give(self, end: End, key: Key, source_id: int, *, names: bool = False) -> None:
+        known = end.record
+        if (held := known.keys.get(key)) is None:
+            held = known.keys[key] = Held(self.book.number(), end.given_id)
+            self._holders[key.kind, key.key].setdefault(known, held.id)
+            self.book.add(
+                "identities",
+                **key._asdict(),
+                id=held.id,
+                record_id=known.id,
+                given_record_id=end.given_id,
+                recorded_at=self.book.stamp,
+                removed_at=None,
+            )
+            self.book.changed("record", known.id)
+            self.book.described.add(known.id)
+        self._evidence[held.id, source_id] = names or self._evidence.get((held.id, source_id), False)
+
+    def name(self, end: End, name: str, source_id: int, at: datetime) -> None:
+        """The record's own name, as of a time. The latest one is shown, and the others are aliases."""
+        known = end.record
+        self.give(end, make_name(name, known.type), source_id, names=True)
+        if known.named_at is None or at >= known.named_at:
+            self._rename(known, name, at)
+
+    def take(self, known: Known, key: Key) -> bool:
+        """Takes a key from a record, and says whether it had it."""
+        held = [one for one in known.keys if one[:2] == key[:2]]
+        for one in held:
+            self.book.edit("identities", known.keys.pop(one).id, removed_at=self.book.stamp)
+            self._holders[key.kind, key.key].pop(known, None)
+            self.book.changed("record", known.id)
+            self.book.described.add(known.id)
+        if any(one.kind == "name" and one.value == known.name for one in held):
+            self._rename(known, known.names[-1].value if known.names else None, None)
+        return bool(held)
+
+    def flush(self) -> None:
+        """Writes all that is staged, and then points the rows of merged stubs at their records."""
+        self.book.flush()
+        rows = [
+            {
+                "scope_id": self.book.scope_id,
+                "identity_id": identity_id,
+                "source_id": source_id,
+                "names": names,
+            }
+            for (identity_id, source_id), names in self._evidence.items()
+        ]
+        insert(self.book.conn, "identity_evidence", rows, "ON CONFLICT DO NOTHING")
+        for stub_id, record_id in self._merges:
+            merging.merge(self.book, stub_id, record_id)
+        self._evidence.clear()
+        self._merges.clear()
+
+    def _likely_type(self, party: Party, types: Sequence[str]) -> str:
+        found = {
+            known.type: known
+            for known in self.candidates(party)
+            if not known.removed and (not types or known.type in types)
+        }
+        usual = _usual_type(party)
+        if len(found) > 1 and usual not in found:
+            given = party.name or party.keys[0].value
+            raise ambiguous(given, ((known.id, known.type, known.name) for known in found.values()))
+        if len(found) == 1 or (usual is None and types):
+            return next(iter(found or types))
+        return usual or CONTACT
+
+    def _meant(self, party: Party, choice: Choice, known: Known) -> str:
+        if party.record_id in self._merged:
+            return party.record_id
+        return next((known.keys[key].given_record_id for key in choice.keys if key in known.keys), known.id)
+
+    def _absorb(self, known: Known, stub: Known) -> None:
+        del self._records[stub.id]
+        self._merged[stub.id] = known.id
+        self._merges.append((stub.id, known.id))
+        known.keys = stub.keys | known.keys
+        for key, held in stub.keys.items():
+            holders = self._holders[key.kind, key.key]
+            holders.pop(stub, None)
+            holders.setdefault(known, held.id)
+        if stub.name and known.name is None:
+            self._rename(known, stub.name, None)
+
+    def _rename(self, known: Known, name: str | None, at: datetime | None) -> None:
+        if name != known.name:
+            self.book.changed("record", known.id)
+            self.book.described.add(known.id)
+        if (name, at) != (known.name, known.named_at):
+            known.name, known.named_at = name, at
+            self.book.edit("records", known.id, name=name, named_at=at)
+
+
+def _id_key(record_id: str) -> Key:
+    return Key("recordId", record_id, record_id)
+
+
+def _usual_type(party: Party) -> str | None:
+    for key in party.keys:
+        if key.kind == "websiteUrl" or key.key.startswith("linkedin.com/company/"):
+            return COMPANY
+        if key.kind in ("email", "linkedinUrl"):
+            return CONTACT
+    return None

@@ -1,0 +1,40 @@
+"""Folds a relation again after its definition has changed."""
+
+from sqlalchemy import Connection
+
+from kith.db.registries import Registries
+from kith.db.sql import execute, fetch
+from kith.domain.registry import Registry
+from kith.ledger.book import open_existing
+from kith.ledger.folding import settle
+
+_SLOTS_AT_ONCE = 5_000
+
+
+def refold_relation(
+    conn: Connection, org_id: int, relation_type: str, registry: Registry, version: int
+) -> None:
+    # A writer that waited for one of these locks sees the new version on its scope's row.
+    scopes = fetch(
+        conn, "SELECT id FROM scopes WHERE org_id = :org ORDER BY id FOR NO KEY UPDATE", org=org_id
+    )
+    execute(
+        conn, "UPDATE scopes SET registry_version = :version WHERE org_id = :org", org=org_id, version=version
+    )
+    # Not the process's own cache, which must not learn of a version that may yet be rolled back.
+    registries = Registries()
+    for scope in scopes:
+        pairs = fetch(
+            conn,
+            """SELECT DISTINCT subject_id, object_id FROM assertions
+            WHERE scope_id = :scope AND predicate = :relation AND is_edge AND object_id IS NOT NULL""",
+            scope=scope.id,
+            relation=relation_type,
+        )
+        if pairs and (book := open_existing(conn, registries, scope.id)):
+            book.registry = registry
+            slots = list({book.slot(subject, relation_type, True, target) for subject, target in pairs})
+            for start in range(0, len(slots), _SLOTS_AT_ONCE):
+                book.touched.update(slots[start : start + _SLOTS_AT_ONCE])
+                settle(book)
+                book.flush()

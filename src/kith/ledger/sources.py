@@ -1,0 +1,161 @@
+"""Writes sources, and their text as memories."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from kith.db.sql import fetch
+from kith.domain.ids import new_id
+from kith.ledger.book import Book
+from kith.search import keywords
+from kith.search.passages import split
+from kith.search.terms import Terms, analyse
+
+
+@dataclass(slots=True, eq=False)
+class Source:
+    """The part of a source's row that decides what a later save is to it."""
+
+    id: int
+    public_id: str
+    observed_at: datetime
+    stated_digest: str = ""
+    text_digest: str | None = None
+    switches: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    registry_version: int = 0
+    repeats: list[datetime] = field(default_factory=list)
+    text_repeats: list[datetime] = field(default_factory=list)
+    until: datetime | None = None
+    withdrawn_at: datetime | None = None
+
+
+_FIELDS = [one.name for one in fields(Source)]
+COLUMNS = ", ".join(_FIELDS)
+_OPTIONAL = dict.fromkeys(
+    (
+        "record_id",
+        "given_record_id",
+        "external_id",
+        "name",
+        "type",
+        "content",
+        "speaker",
+        "role",
+        "conversation_id",
+    )
+)
+
+
+class Piece(NamedTuple):
+    """A memory that is ready to be stored."""
+
+    text: str
+    start: int
+    end: int
+    heading: str | None
+    terms: Terms
+
+
+def pieces(text: str, *, markdown: bool) -> list[Piece]:
+    """Slow for a long text, so call it before the scope is locked."""
+    return [
+        Piece(
+            one.text,
+            one.start,
+            one.end,
+            one.heading,
+            analyse(f"{one.heading}\n{one.text}" if one.heading else one.text),
+        )
+        for one in split(text, markdown=markdown)
+    ]
+
+
+def add(
+    book: Book, source: Source, kind: str, digest: str, timestamp: datetime | None, **columns: Any
+) -> None:
+    offset = timestamp.utcoffset() if timestamp else None
+    book.add(
+        "sources",
+        **(_OPTIONAL | columns),
+        **{name: getattr(source, name) for name in _FIELDS},
+        kind=kind,
+        digest=digest,
+        dated=timestamp is not None,
+        utc_offset=int(offset.total_seconds() // 60) if offset else 0,
+        recorded_at=book.stamp,
+    )
+
+
+def edit(book: Book, source: Source, **columns: Any) -> None:
+    changed = {name: value for name, value in columns.items() if getattr(source, name) != value}
+    for name, value in changed.items():
+        setattr(source, name, value)
+    if changed:
+        book.edit("sources", source.id, **changed)
+
+
+def touch(book: Book, source_ids: Collection[int]) -> None:
+    """Marks every slot that these sources speak of. They must have been flushed."""
+    if not source_ids:
+        return
+    for row in fetch(
+        book.conn,
+        """SELECT DISTINCT subject_id, predicate, is_edge, object_id FROM assertions
+        WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))""",
+        scope=book.scope_id,
+        ids=list(source_ids),
+    ):
+        book.touch(*row)
+
+
+def loosen(book: Book, source_ids: Collection[int]) -> None:
+    """Marks every record that these sources point at, in case it is a stub that only they kept."""
+    if not source_ids:
+        return
+    where = "WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))"
+    rows = fetch(
+        book.conn,
+        f"""SELECT unnest(ARRAY[subject_id, object_id]) AS id FROM assertions {where}
+        UNION SELECT record_id FROM links {where}""",
+        scope=book.scope_id,
+        ids=list(source_ids),
+    )
+    book.loose.update(row.id for row in rows if row.id)
+
+
+class Memories:
+    """Stages memories, and indexes them once they are flushed."""
+
+    def __init__(self, book: Book) -> None:
+        self._book = book
+        self._entries: list[tuple[int, str, Terms]] = []
+
+    def add(self, source_id: int, kind: str, piece: Piece, passage_id: int | None = None) -> int:
+        memory_id = self._book.number()
+        self._book.add(
+            "memories",
+            id=memory_id,
+            public_id=new_id("mem"),
+            source_id=source_id,
+            kind=kind,
+            passage_id=passage_id,
+            heading=piece.heading,
+            text=piece.text,
+            span_start=piece.start,
+            span_end=piece.end,
+            recorded_at=self._book.stamp,
+        )
+        self._entries.append((memory_id, kind, piece.terms))
+        return memory_id
+
+    def add_all(self, source_id: int, kind: str, found: Iterable[Piece]) -> None:
+        for piece in found:
+            self.add(source_id, kind, piece)
+
+    def index(self) -> None:
+        entries: Sequence[tuple[int, str, Terms]] = self._entries
+        if entries:
+            keywords.add(self._book.conn, self._book.scope_id, entries)
+        self._entries = []

@@ -1,0 +1,37 @@
+"""Removes stubs that nothing refers to any more."""
+
+from kith.db.sql import fetch
+from kith.ledger.book import Book
+
+
+def _in_use(end: str, edge_end: str) -> str:
+    """An edge, or a claim that still stands though it is no edge, such as one in conflict."""
+    return f"""
+        EXISTS (SELECT FROM edges e WHERE e.scope_id = :scope AND e.{edge_end} = r.id AND e.recorded_to IS NULL)
+        OR EXISTS (
+            SELECT FROM assertions a JOIN sources s ON s.scope_id = :scope AND s.id = a.source_id
+            WHERE a.scope_id = :scope AND a.{end} = r.id AND a.stance = 'holds'
+                AND (s.withdrawn_at IS NULL OR (a.stated AND s.kind = 'save'))
+                AND NOT EXISTS (
+                    SELECT FROM assertions x WHERE x.scope_id = :scope AND x.stance = 'rejected'
+                        AND x.subject_id = a.subject_id AND x.predicate = a.predicate AND x.object_id = a.object_id))
+    """
+
+
+_REMOVE = f"""
+    UPDATE records r SET removed_at = :stamp
+    WHERE scope_id = :scope AND id = ANY(:ids) AND promoted_at IS NULL AND removed_at IS NULL AND canonical_id IS NULL
+        AND NOT ({_in_use("object_id", "to_id")} OR {_in_use("subject_id", "from_id")} OR EXISTS (
+            SELECT FROM links l JOIN sources s ON s.scope_id = :scope AND s.id = l.source_id
+            WHERE l.scope_id = :scope AND l.record_id = r.id AND s.withdrawn_at IS NULL))
+    RETURNING id
+"""
+
+
+def remove_loose(book: Book) -> None:
+    """The row stays, marked, for reads with knownAt."""
+    if book.loose:
+        book.flush()
+        for row in fetch(book.conn, _REMOVE, scope=book.scope_id, ids=list(book.loose), stamp=book.stamp):
+            book.changed("record", row.id, "deleted")
+        book.loose.clear()
