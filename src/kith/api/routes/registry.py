@@ -1,0 +1,100 @@
+"""Relation types, the property schema and rules."""
+
+from typing import Annotated
+
+from fastapi import Path, Query
+
+from kith.accounts import properties, relation_types, rules
+from kith.api.access import Admin, Reader, Rt
+from kith.api.routing import make_router
+from kith.domain.registry import PropertyName, Word
+from kith.schemas.base import Page, Paging
+from kith.schemas.registry import NamedProperty, NamedRelationType, NamedRule, PropertiesQuery
+
+router = make_router("Registry")
+
+RelationName = Annotated[Word, Path(examples=["audits"])]
+RecordType = Annotated[Word, Path(alias="type", examples=["company"])]
+Property = Annotated[PropertyName, Path(examples=["plan"])]
+RuleName = Annotated[Word, Path(examples=["contact_school"])]
+
+
+@router.get("/relation-types")
+def list_relation_types(
+    runtime: Rt, caller: Reader, paging: Annotated[Paging, Query()]
+) -> Page[NamedRelationType]:
+    return relation_types.list_relation_types(runtime, caller, paging)
+
+
+@router.put("/relation-types/{name}")
+def put_relation_type(
+    runtime: Rt, caller: Admin, name: RelationName, body: NamedRelationType
+) -> NamedRelationType:
+    """Adds or replaces the type. A change to `singleValued` or `symmetric` applies to stored edges too."""
+    return relation_types.put_relation_type(runtime, caller, name, body)
+
+
+@router.get("/relation-types/{name}")
+def get_relation_type(runtime: Rt, caller: Reader, name: RelationName) -> NamedRelationType:
+    return relation_types.get_relation_type(runtime, caller, name)
+
+
+@router.delete("/relation-types/{name}")
+def delete_relation_type(runtime: Rt, caller: Admin, name: RelationName) -> NamedRelationType:
+    """Refused with `in_use` while a rule or an edge has the type."""
+    return relation_types.delete_relation_type(runtime, caller, name)
+
+
+@router.get("/properties")
+def list_properties(
+    runtime: Rt, caller: Reader, query: Annotated[PropertiesQuery, Query()]
+) -> Page[NamedProperty]:
+    return properties.list_properties(runtime, caller, query)
+
+
+@router.get("/properties/{type}")
+def list_properties_of_type(
+    runtime: Rt, caller: Reader, record_type: RecordType, paging: Annotated[Paging, Query()]
+) -> Page[NamedProperty]:
+    return properties.list_properties(runtime, caller, PropertiesQuery(type=record_type, **dict(paging)))
+
+
+@router.put("/properties/{type}/{name}")
+def put_property(
+    runtime: Rt, caller: Admin, record_type: RecordType, name: Property, body: NamedProperty
+) -> NamedProperty:
+    """Adds or replaces the property. Values that are already stored stay as they are."""
+    return properties.put_property(runtime, caller, record_type, name, body)
+
+
+@router.get("/properties/{type}/{name}")
+def get_property(runtime: Rt, caller: Reader, record_type: RecordType, name: Property) -> NamedProperty:
+    return properties.get_property(runtime, caller, record_type, name)
+
+
+@router.delete("/properties/{type}/{name}")
+def delete_property(runtime: Rt, caller: Admin, record_type: RecordType, name: Property) -> NamedProperty:
+    """Takes the property out of the schema. Its values stay."""
+    return properties.delete_property(runtime, caller, record_type, name)
+
+
+@router.get("/rules")
+def list_rules(runtime: Rt, caller: Reader, paging: Annotated[Paging, Query()]) -> Page[NamedRule]:
+    return rules.list_rules(runtime, caller, paging)
+
+
+@router.put("/rules/{name}")
+def put_rule(runtime: Rt, caller: Admin, name: RuleName, body: NamedRule) -> NamedRule:
+    """Adds or replaces the rule, for saves from now on."""
+    return rules.put_rule(runtime, caller, name, body)
+
+
+@router.get("/rules/{name}")
+def get_rule(runtime: Rt, caller: Reader, name: RuleName) -> NamedRule:
+    return rules.get_rule(runtime, caller, name)
+
+
+@router.delete("/rules/{name}")
+def delete_rule(runtime: Rt, caller: Admin, name: RuleName) -> NamedRule:
+    """The edges that the rule made stay."""
+    return rules.delete_rule(runtime, caller, name)
