@@ -71,13 +71,18 @@ def is_stop_word(word: str) -> bool:
     return word in _STOP_WORDS
 
 
+def is_unspaced(text: str) -> bool:
+    """Whether the text starts in a script whose words no space sets apart."""
+    return not text.isascii() and _IS_UNSPACED.match(text) is not None
+
+
 def _terms(chunk: str) -> tuple[str, ...]:
     return _word_terms(chunk) if len(chunk) <= _MAX_TERM else _word_terms.__wrapped__(chunk)
 
 
 @lru_cache(maxsize=50_000)
 def _word_terms(chunk: str) -> tuple[str, ...]:
-    if _IS_UNSPACED.match(chunk):
+    if is_unspaced(chunk):
         pairs = [chunk[at : at + 2] for at in range(len(chunk) - 1)]
         return (*pairs, *_IDEOGRAPH.findall(chunk)) if pairs else (chunk,)
     whole = _fold(chunk)

@@ -1,0 +1,14 @@
+"""Recall."""
+
+from kith.api.access import Reader, Rt
+from kith.api.routing import make_router
+from kith.recall import answer
+from kith.schemas.recall import Recall, RecallReply
+
+router = make_router("Recall")
+
+
+@router.post("/recall")
+def recall(runtime: Rt, caller: Reader, body: Recall) -> RecallReply:
+    """Finds the records, memories, document passages and paths that bear on a question or a record."""
+    return answer.recall(runtime, caller, body)

@@ -1,0 +1,29 @@
+"""Reciprocal rank fusion: one ranking from several whose scores cannot be compared."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+
+# The usual 60 flattens the ranks so far that a middling place in two arms beats first place in one.
+_SMOOTHING = 10
+
+
+@dataclass(slots=True)
+class Fused(Generic[K]):
+    key: K
+    score: float = 0.0
+    # By arm, from 1.
+    ranks: dict[str, int] = field(default_factory=dict)
+
+
+def fuse(rankings: Mapping[str, Sequence[K]], weights: Mapping[str, float]) -> list[Fused[K]]:
+    """Best first. Ties keep the order in which the arms gave them, and an arm counts a key once."""
+    found: dict[K, Fused[K]] = {}
+    for arm, ranking in rankings.items():
+        for rank, key in enumerate(dict.fromkeys(ranking), 1):
+            result = found.setdefault(key, Fused(key))
+            result.score += weights[arm] / (_SMOOTHING + rank)
+            result.ranks[arm] = rank
+    return sorted(found.values(), key=lambda result: -result.score)

@@ -1,0 +1,63 @@
+"""Recall: a question in, four ranked sources and a context out."""
+
+from kith.browse import paths, records, refs
+from kith.browse.moment import Moment
+from kith.db.engine import snapshot
+from kith.recall import context, focus, question, ranking, texts
+from kith.recall.search import Search
+from kith.recall.timings import Timings
+from kith.runtime import Caller, Runtime
+from kith.schemas.recall import FoundPath, FoundRecord, Recall, RecallReply
+
+
+def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
+    timings = Timings()
+    moment = Moment(request.as_of, request.known_at)
+    with timings.of("embed"):
+        asked = question.read(request.query, rt.embedder)
+
+    with snapshot(rt.engine) as conn:
+        registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
+        within = None
+        if request.about is not None:
+            with timings.of("about"):
+                record_id = refs.find(conn, caller.scope_id, request.about, registry, moment)
+                within = focus.find(conn, caller.scope_id, record_id, moment, widen=request.alias_expansion)
+        search = Search(conn, caller.scope_id, request, asked, moment, within)
+        ranked = ranking.rank(search, registry, timings)
+        with timings.of("load"):
+            memories, documents = texts.choose(search, ranked.memories, ranked.sections)
+            best = ranked.records[: request.limit]
+            trails = [result.key for result in ranked.paths]
+            ids = {result.key for result in best} | {id_ for trail in trails for id_ in trail.record_ids()}
+            ids.update(memory.record_id for memory in memories if memory.record_id)
+            loaded = records.load(conn, caller.scope_id, list(ids), moment) if ids else {}
+            if within:
+                loaded = within.seal(loaded)
+            walked = paths.load(conn, caller.scope_id, trails, loaded, moment)
+
+    found = [
+        FoundRecord(
+            **vars(loaded[result.key]), score=result.score, ranks=result.ranks if request.explain else None
+        )
+        for result in best
+    ]
+    graph = [
+        FoundPath(**vars(path), score=result.score, ranks=result.ranks if request.explain else None)
+        for path, result in zip(walked, ranked.paths, strict=True)
+    ]
+    with timings.of("context"):
+        markdown = context.write(found, memories, documents, graph, loaded, request.max_tokens)
+    return RecallReply(
+        records=found,
+        memories=memories,
+        documents=documents,
+        graph=graph,
+        context=markdown,
+        warnings=within.warnings if within else _unfocused_warnings(request),
+        timings=timings.milliseconds() if request.explain else None,
+    )
+
+
+def _unfocused_warnings(request: Recall) -> list[str]:
+    return ["aliasExpansion has nothing to widen without about."] if request.alias_expansion else []

@@ -1,0 +1,1 @@
+"""The arms of recall. Each ranks in its own way, and fusion joins them."""

@@ -1,0 +1,86 @@
+"""The pieces of a text that could be a record's name or key, in the form that look-ups use."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from phonenumbers import Leniency, PhoneNumberMatcher
+
+from kith.domain.identity import MAX_KEY_LENGTH, make_key
+from kith.domain.names import words
+from kith.errors import Invalid
+from kith.search.terms import is_stop_word, is_unspaced
+
+# In words, or in characters where a script has no spaces.
+_LONGEST_NAME = 10
+_POSSESSIVE = re.compile(r"['’]s\b", re.IGNORECASE)
+_WRAPPING = "\"'“”‘’()[]{}<>,;:.!?*`"
+_PHONE_DIGITS = 7
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    key: str
+    # Which reading of the text it is from, and where in it.
+    reading: int
+    start: int
+    end: int
+
+
+def readings(text: str) -> list[str]:
+    """The text in a name key's form. A name may end in "'s", and a company's key has no "and"."""
+    plain = words(_POSSESSIVE.sub("", text))
+    forms = (plain, words(text), [word for word in plain if word != "and"])
+    return list(dict.fromkeys(" ".join(form) for form in forms))
+
+
+def spans(text: str) -> Iterator[Span]:
+    for number, reading in enumerate(readings(text)):
+        units = list(_units(reading))
+        for first, (start, _) in enumerate(units):
+            for _, end in units[first : first + _LONGEST_NAME]:
+                key = reading[start:end]
+                if len(key) <= MAX_KEY_LENGTH and not is_stop_word(key):
+                    yield Span(key, number, start, end)
+
+
+def capitalised(text: str) -> set[str]:
+    """The words that are not written in lower case."""
+    return {word for token in text.split() if not token.islower() for word in readings(token)[0].split()}
+
+
+def keys(text: str, region: str) -> list[str]:
+    """Addresses and phones in normal form, and codes as they stand: a record id or a custom key is one."""
+    found = []
+    for token in _POSSESSIVE.sub("", text).split():
+        token = token.strip(_WRAPPING)
+        if token and not token.isalpha() and len(token) <= MAX_KEY_LENGTH:
+            found.append(token)
+            if "." in token:
+                kind = "email" if "@" in token else "linkedinUrl" if "linkedin." in token else "websiteUrl"
+                found += _normal(kind, token, region)
+    if sum(map(str.isdigit, text)) >= _PHONE_DIGITS:
+        for match in PhoneNumberMatcher(text, region, Leniency.POSSIBLE, max_tries=20):
+            found += _normal("phone", match.raw_string, region)
+    return list(dict.fromkeys(found))
+
+
+def _normal(kind: str, value: str, region: str) -> list[str]:
+    try:
+        key = make_key(kind, value, region=region)
+    except Invalid:
+        # Most tokens with a point in them are no address.
+        return []
+    return [key.key] if key else []
+
+
+def _units(reading: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for at, character in enumerate(reading + " "):
+        alone = is_unspaced(character)
+        if alone or character == " ":
+            if start < at:
+                yield start, at
+            if alone:
+                yield at, at + 1
+            start = at + 1

@@ -1,0 +1,101 @@
+"""One recall under way: its question, and the bounds that every arm keeps to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
+
+from kith.browse.moment import Moment
+from kith.db.sql import Row, fetch
+from kith.recall.focus import Focus
+from kith.recall.question import Question
+from kith.schemas.recall import Recall
+
+
+@dataclass(frozen=True)
+class Search:
+    conn: Connection
+    scope_id: int
+    request: Recall
+    question: Question
+    moment: Moment
+    focus: Focus | None
+
+    @property
+    def depth(self) -> int:
+        """How many results each arm offers."""
+        return 2 * self.request.limit + 30
+
+    def fetch(self, sql: str, /, **params: Any) -> Sequence[Row]:
+        """Runs a query that may use the parameters of the question and of the bounds."""
+        request, question = self.request, self.question
+        return fetch(
+            self.conn,
+            sql,
+            scope=self.scope_id,
+            depth=self.depth,
+            terms=list(question.terms),
+            vector=question.vector,
+            embedder=question.embedder,
+            dimensions=question.dimensions,
+            types=request.types,
+            tags=request.tags,
+            since=request.since,
+            until=request.until,
+            **self.moment.params,
+            **params,
+        )
+
+    def best_memories(self, scored: str, /, **params: Any) -> list[int]:
+        """The best memories within the bounds, from a query of `id` and `score`."""
+        wanted = f"""SELECT FROM memories m, LATERAL (
+            SELECT FROM sources s WHERE s.scope_id = :scope AND s.id = m.source_id AND {self.admits_text()}
+            LIMIT 1) AS s WHERE m.scope_id = :scope AND m.id = scored.id"""
+        return [row.id for row in self._best(scored, wanted, params)]
+
+    def best_records(self, scored: str, /, **params: Any) -> list[str]:
+        """The best records within the bounds, from a query of `id` and `score`."""
+        wanted = f"""SELECT FROM records r WHERE r.scope_id = :scope AND r.id = scored.id
+            AND {self.moment.stands("r")}"""
+        if self.request.types:
+            wanted += " AND r.type = ANY(CAST(:types AS text[]))"
+        return [row.id for row in self._best(scored, wanted, params)]
+
+    def admits_text(self) -> str:
+        """The request's filters, on a memory `m` and its source `s`."""
+        request = self.request
+        conditions = [self.moment.current("s")]
+        if request.known_at:
+            conditions.append("m.recorded_at <= :known_at")
+        if request.as_of:
+            # Text from a later day still counts where it says what was true then.
+            conditions.append(
+                """(s.observed_at <= :as_of OR EXISTS (
+                SELECT FROM assertions a WHERE a.scope_id = :scope AND a.source_id = s.id
+                AND a.memory_id = m.id AND a.valid_from <= :as_of OFFSET 0))"""
+            )
+        if request.since:
+            conditions.append("s.observed_at >= :since")
+        if request.until:
+            conditions.append("s.observed_at < :until")
+        if request.tags:
+            conditions.append("s.tags && CAST(:tags AS text[])")
+        if request.types:
+            conditions.append(
+                """CAST(:types AS text[]) && (ARRAY[s.type] || ARRAY(
+                SELECT r.type COLLATE "default" FROM records r WHERE r.scope_id = :scope AND r.id = ANY(
+                    s.record_id
+                    || ARRAY(SELECT record_id FROM links WHERE scope_id = :scope AND source_id = s.id)
+                )))"""
+            )
+        return " AND ".join(conditions)
+
+    def _best(self, scored: str, wanted: str, params: dict[str, Any]) -> Sequence[Row]:
+        # Candidates are checked in order until there are enough, so no filter leaves an arm short.
+        return self.fetch(
+            f"""SELECT scored.id
+            FROM (SELECT * FROM ({scored}) AS c ORDER BY score DESC, id DESC OFFSET 0) AS scored,
+            LATERAL ({wanted} LIMIT 1) AS wanted ORDER BY scored.score DESC, scored.id DESC LIMIT :depth""",
+            **params,
+        )

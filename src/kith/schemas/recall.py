@@ -1,0 +1,104 @@
+"""Questions and what they find."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from kith.schemas.base import MAX_PAGE, MAX_QUERY, EndTime, Reply, Time, When
+from kith.schemas.graph import Path
+from kith.schemas.records import Record, Ref
+from kith.schemas.saves import Tags
+
+MAX_HOPS = 3
+
+Source = Literal["records", "memories", "documents", "graph"]
+
+
+class Recall(When):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"query": "Who is trialling the audit module?"},
+                {"about": "ines@larkfield.example", "aliasExpansion": True},
+            ]
+        }
+    )
+
+    query: str | None = Field(None, max_length=MAX_QUERY, description="A question or keywords.")
+    about: Ref | None = Field(None, description="Keeps every source to this record.")
+    alias_expansion: bool = Field(
+        False, description="Widens `about` to its company, that company's people, and text that names it."
+    )
+    limit: int = Field(10, ge=1, le=MAX_PAGE, description="Results from each source.")
+    max_tokens: int = Field(4000, ge=0, le=1_000_000, description="The size of `context`.")
+    sources: list[Source] = Field(["records", "memories", "documents", "graph"], min_length=1, max_length=100)
+    types: Tags = Field([], description="Types of records, or of documents.")
+    tags: Tags = Field([], description="Keeps the memories and documents that have any of these.")
+    since: Time | None = Field(None, description="Keeps the memories and documents from this time on.")
+    until: EndTime | None = Field(None, description="Keeps the memories and documents before this time.")
+    hops: int = Field(MAX_HOPS, ge=0, le=MAX_HOPS, description="The most edges in a path.")
+    explain: bool = Field(False, description="Adds each result's rank in each arm, and timings.")
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if self.about is None and not (self.query or "").strip():
+            raise ValueError("give a query, or a record in about")
+        if self.since and self.until and self.until <= self.since:
+            raise ValueError("until must be after since")
+        return self
+
+
+class Ranked(Reply):
+    score: float = Field(description="Orders the results of one source in one reply.")
+    ranks: dict[str, int] | None = Field(
+        None,
+        exclude_if=lambda ranks: ranks is None,
+        description="With `explain`, the rank in each arm that found it, from 1.",
+    )
+
+
+class FoundRecord(Ranked, Record):
+    pass
+
+
+class FoundMemory(Ranked):
+    memory_id: str
+    kind: Literal["passage", "fact"]
+    text: str
+    record_id: str | None
+    save_id: str | None
+    document_id: str | None = Field(description="Set on a fact that was drawn from a document.")
+    external_id: str | None
+    speaker: str | None
+    role: str | None
+    conversation_id: str | None
+    tags: list[str]
+    timestamp: datetime
+    superseded: bool
+
+
+class FoundDocument(Ranked):
+    document_id: str
+    name: str
+    type: str | None
+    heading: str | None
+    text: str
+    tags: list[str]
+    timestamp: datetime
+
+
+class FoundPath(Ranked, Path):
+    pass
+
+
+class RecallReply(Reply):
+    records: list[FoundRecord]
+    memories: list[FoundMemory]
+    documents: list[FoundDocument]
+    graph: list[FoundPath]
+    context: str = Field(description="All four sources as cited Markdown, within `maxTokens`.")
+    warnings: list[str]
+    timings: dict[str, float] | None = Field(
+        None, exclude_if=lambda timings: timings is None, description="With `explain`, milliseconds by stage."
+    )
