@@ -12,7 +12,7 @@ from kith.domain.registry import CONTACT, Property
 from kith.extract.lines import Line, is_subjects_address
 from kith.extract.people import NAME, Subject, is_full_name
 from kith.extract.phrases import is_hedged
-from kith.extract.roles import is_title
+from kith.extract.roles import is_company, is_title
 
 MAX_VALUE_LENGTH = 2000
 
@@ -26,6 +26,8 @@ _OTHERS_HEADING = regex.compile(
     r"(?i)\b(?:manager|boss|colleague|assistant|spouse|wife|husband|partner|friend|referr\w+|references?|competitors?"
     r"|vendors?|suppliers?|previous|former|past|old|history|hiring|opening|vacancy|offer|applied|applying)\b"
 )
+_NEXT_FIELD = regex.compile(r" \| (?=[^:|]{1,60}:)")
+_REMARK = regex.compile(r" \(| [–—-] ")
 
 
 class Field(NamedTuple):
@@ -40,13 +42,22 @@ def read_fields(lines: list[Line], subject: Subject, schema: Mapping[str, Proper
     for line in _about_subject(lines, subject):
         key = _plain(line.label or "")
         name = names.get(key)
-        if name is None or is_filler(line.body) or len(line.body) > MAX_VALUE_LENGTH:
+        if name is None or len(line.body) > MAX_VALUE_LENGTH:
             continue
         if name in ("job_title", "company_name") and is_hedged(line.body):
             continue
-        # Meetings and reports have titles too.
-        if name != "job_title" or key == "jobtitle" or is_title(line.body):
-            yield Field(name, line.body, line.text)
+        value = _NEXT_FIELD.split(line.body)[0]
+        if name == "company_name":
+            value = _REMARK.split(value)[0].rstrip(".")
+        if is_filler(value):
+            continue
+        # Under the looser labels stand also the titles of meetings, and remarks about a company.
+        if key == _plain(name) or (is_title(value) if name == "job_title" else _is_name(value)):
+            yield Field(name, value, line.text)
+
+
+def _is_name(value: str) -> bool:
+    return " " not in value or is_company(value)
 
 
 def _about_subject(lines: list[Line], subject: Subject) -> Iterator[Line]:
@@ -73,6 +84,9 @@ def _about_subject(lines: list[Line], subject: Subject) -> Iterator[Line]:
                 ours = is_subjects_address(line.body, subject)
             if ours and not line.in_others_mail:
                 yield line
+            # After "Manager: Marek Dunn", a title may well be his.
+            if _OTHERS_HEADING.fullmatch(line.label or "") and is_full_name(line.body):
+                ours = False
 
 
 def _after_heading(line: Line, subject: Subject, ours: bool) -> bool:

@@ -1,4 +1,4 @@
-"""A model proposes, and these checks decide. Each turns a proposal into a fact, party or claim, or refuses."""
+"""A model proposes, and these checks decide. Each gives a fact, party or claim, or refuses."""
 
 from datetime import datetime
 from functools import cached_property

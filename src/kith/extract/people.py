@@ -15,12 +15,13 @@ _NAME_BEFORE = regex.compile(
 )
 # Words that take a capital at the start of a sentence or in a heading, and are nobody's name.
 _ORDINARY = frozenset(
-    """a about account action also and apparently as ask asked attendees best but call called cc cheers client
-    company contact crm currently customer dear details discovery dr email emailed follow for from hello hey hi
-    i info information intro items key lead meet meeting met miss mr mrs ms new next note notes now our overview
-    ping please points prof profile prospect reach regards sales see send sincerely so spoke steps summary
-    support team thank thanks the then to today update when with write yes yesterday monday tuesday wednesday
-    thursday friday saturday sunday""".split()  # noqa: SIM905
+    """a about account action also and apparently as ask asked attendees best but call called cc
+    cheers client company contact crm currently customer dear details discovery dr email emailed
+    follow for from hello hey hi i info information intro items key lead meet meeting met miss mr
+    mrs ms new next note notes now our overview ping please points prof profile prospect reach
+    regards sales see send sincerely so spoke steps summary support team thank thanks the then to
+    today update when with write yes yesterday monday tuesday wednesday thursday friday saturday
+    sunday""".split()  # noqa: SIM905
 )
 
 
@@ -103,7 +104,7 @@ class Subject:
         name = " ".join(parts)
         if any(_handle_fits(handle, name) and words(handle) != parts[:1] for handle in self._handles):
             return True
-        # Known by a first name only: the one person of that name in the text, unless the mailbox names another.
+        # Known by a first name only: the text's one person of that name, unless the mailbox names another.
         spelled = [found for found in map(_letters, self._handles) if len(found) > 1 and found[0] == parts[0]]
         return self._fits(parts[0]) and len(surnames) <= 1 and not spelled
 

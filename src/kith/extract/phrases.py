@@ -14,7 +14,7 @@ from kith.extract.roles import FIRM, TITLE, TITLE_END, Role
 # How far around a statement to look for words that take it back.
 _REACH = 200
 
-_SENTENCE_END = regex.compile(r"(?<!\b(?:Dr|Mr|Mrs|Ms|Sr|Jr|Prof|\p{Lu}))[.!?;]++[\"”)]?(?=\s|$)")
+_SENTENCE_END = regex.compile(r"(?<!\b(?:Dr|Mr|Mrs|Ms|Sr|Jr|Prof|\p{Lu}))[.!?;][\"”)]?(?=\s|$)")
 _WHO = regex.compile(rf"(?P<me>\bI\b)|{NAME.pattern}")
 _ADDRESS = r"(?: [(<][^\s()<>]{1,100}@[^\s()<>]{1,100}[)>])?"
 _NOW = r"(?: (?:now|currently|still))?"
@@ -32,15 +32,16 @@ _APPOSITION = regex.compile(rf"{_ADDRESS}(?:, | \(| [|–—-] )(?:who is )?(?:t
 _OBJECT = regex.compile(r"(?i)\b(?:of|to|with|for|by|from|than|like|under|behind|replacing|knows|or|nor) $")
 _ADDRESSED = regex.compile(r"(?i)\b(?:hi|hello|hey|dear|thanks|thank you|of|or),? $")
 _HEDGE = regex.compile(
-    r"""(?ix)\b(?:if|unless|whether|suppose|supposing|imagine|assume|assuming|pretend|maybe|perhaps|possibly|probably
-    |might|wish|hope[sd]?|hopefully|dream\w*|doubt\w*|rumou?r\w*|thought|claim(?:s|ed)|denie[sd]|false|untrue|wrong(?:ly)?
-    |incorrect|not|never|no\ longer|formerly|former|previously|used\ to|back\ then|once|example)\b(?<!\.example)
-    |n['’]t\b|\bex-|\b(?:in|until)\ (?:19|20)\d\d\b|\?"""
+    r"""(?ix)\b(?:if|unless|whether|suppose|supposing|imagine|assume|assuming|pretend|maybe|perhaps
+    |possibly|probably
+    |might|wish|hope[sd]?|hopefully|dream\w*|doubt\w*|rumou?r\w*|thought|claim(?:s|ed)|denie[sd]
+    |false|untrue|wrong(?:ly)?|incorrect|not|never|no\ longer|formerly|former|previously
+    |used\ to|back\ then|once|for\ example)\b|n['’]t\b|\bex-|\b(?:in|until)\ (?:19|20)\d\d\b"""
 )
 _TAKEN_BACK = regex.compile(
-    r"""(?ix)^[\s,()]*(?:until|till|from\ \d|starting|effective|as\ of\ next|(?:from\ )?next|if|unless|no\ more|formerly
-    |back\ in|in\ (?:19|20)\d\d|(?:19|20)\d\d|(?:has\ )?(?:left|resigned|retired|quit)|no\ longer
-    |is\ (?:not|false|wrong))\b"""
+    r"""(?ix)^[\s,()]*(?:until|till|from\ \d|starting|effective|as\ of\ next|(?:from\ )?next|if|unless
+    |no\ more|formerly|back\ in|in\ (?:19|20)\d\d|(?:19|20)\d\d|(?:has\ )?(?:left|resigned|retired|quit)
+    |no\ longer|is\ (?:not|false|wrong))\b"""
 )
 
 
@@ -69,8 +70,8 @@ def read_signatures(lines: list[Line], subject: Subject, text: str) -> Iterator[
             continue
         end = text.index(last, place) + len(last)
         company = role.company
-        below = lines[index + 2].text.partition(" | ")[0] if index + 2 < len(lines) else ""
-        if company is None and roles.is_company(below.rstrip(".")):
+        below = lines[index + 2].text.partition(" | ")[0].rstrip(".") if index + 2 < len(lines) else ""
+        if company is None and roles.is_company(below):
             after = text.index(below, end)
             # It could also be a town or the next paragraph, so a known domain must agree.
             if text.count("\n", end, after) == 1 and (not labels or roles.is_surely_company(below, labels)):

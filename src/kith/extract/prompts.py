@@ -63,7 +63,7 @@ _BY_NAME = """
 
 
 def memories(reading: Reading, piece: Piece) -> Prompt:
-    """The same whatever the graph switches, so that a kept answer serves a channel that is turned on later."""
+    """The same whatever the graph switches, so that a kept answer serves a channel turned on later."""
     record_type = (reading.subject and reading.subject.type) or CONTACT
     schema = {
         name: {

@@ -18,18 +18,20 @@ _ROLE = regex.compile(
 # After these, "of" leads to a company. After "Director" or "Head" it leads to a department.
 _LEADER = regex.compile(r"(?i)(?:\bc[a-z]o|founder|^president|chief .+ officer|managing director)$")
 _DEPARTMENTS = frozenset(
-    """accounting accounts ai alliances analytics brand business communications compliance content customer data
-    design development digital engineering enablement facilities finance growth hr human information
-    infrastructure innovation it legal logistics manufacturing marketing operations ops partnerships people
-    platform procurement product products purchasing quality research revenue risk sales security services
-    software staff strategy success supply support talent technology""".split()  # noqa: SIM905
+    """accounting accounts ai alliances analytics brand business communications compliance content
+    customer data design development digital engineering enablement facilities finance growth hr
+    human information infrastructure innovation it legal logistics manufacturing marketing
+    operations ops partnerships people platform procurement product products purchasing quality
+    research revenue risk sales security services software staff strategy success supply support
+    talent technology""".split()  # noqa: SIM905
 )
 # One of these makes the words a clause, or a job that the person does not hold now.
 _NOT_IN_TITLE = frozenset(
-    """a an the our their his her my your its this that to with by from as in on at who is was are were not no
-    never former ex past previous retired late future incoming outgoing next then once soon potential prospective
-    possible would be candidate hot warm cold qualified also still maybe perhaps almost probably possibly formerly
-    previously reportedly allegedly likely hardly good great bad terrible""".split()  # noqa: SIM905
+    """a an the our their his her my your its this that to with by from as in on at who is was are
+    were not no never former ex past previous retired late future incoming outgoing next then once
+    soon potential prospective possible would be candidate hot warm cold qualified also still maybe
+    perhaps almost probably possibly formerly previously reportedly allegedly likely hardly good
+    great bad terrible""".split()  # noqa: SIM905
 )
 _ING_IN_TITLE = _DEPARTMENTS | {
     "managing",
@@ -44,7 +46,8 @@ _CALENDAR = regex.compile(r"(?i)(?:mon|tues|wednes|thurs|fri|satur|sun)days?|hom
 
 _FIRM_WORD = r"(?:\p{Lu}|\d+\p{Lu}|\p{Ll}\p{Lu})(?:[\p{L}\p{M}\d&+]|[.-](?=[\p{L}\d])|['’](?=\p{Lu})){0,40}+"
 FIRM = (
-    rf"(?>(?!I\b){_FIRM_WORD}(?: (?:(?:&|of|de) )?(?!I\b){_FIRM_WORD}| \d{{1,3}}\b(?![\w%:.,/-]\w| \p{{Ll}})){{0,6}}"
+    rf"(?>(?!I\b){_FIRM_WORD}(?: (?:(?:&|of|de) )?(?!I\b){_FIRM_WORD}"
+    rf"| \d{{1,3}}\b(?![\w%:.,/-]\w| \p{{Ll}})){{0,6}}"
     r"(?:,? (?:Inc|Ltd|LLC|LLP|plc)\b)?)(?!['’]\w)"
 )
 _TITLE_WORD = r"(?:Sr\.|Jr\.|[\p{L}&][\p{L}\d&/-]{0,30}+)"

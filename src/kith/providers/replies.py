@@ -19,7 +19,7 @@ def flat_schema(shape: type[BaseModel]) -> dict[str, Any]:
     def flatten(node: dict[str, Any]) -> dict[str, Any]:
         if "$ref" in node:
             node = whole["$defs"][node["$ref"].rpartition("/")[2]] | node
-        flat = {word: node[word] for word in ("type", "description", "enum") if word in node}
+        flat: dict[str, Any] = {word: node[word] for word in ("type", "description", "enum") if word in node}
         if "items" in node:
             flat["items"] = flatten(node["items"])
         if "properties" in node:

@@ -1,0 +1,34 @@
+"""The local embedder, with the real model."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from kith.config import Settings
+from kith.providers.select import make_embedder
+
+TEXTS = ["Ines wants yearly invoices.", "She prefers annual billing.", "The cat sat on the roof.", "", "大阪"]
+
+
+def test_vectors_are_unit_and_near_in_meaning(embedder):
+    vectors = embedder.embed(TEXTS)
+    assert (vectors.shape, vectors.dtype) == ((5, 384), np.float32)
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
+    assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.2
+    assert embedder.embed([]).shape == (0, 384)
+
+
+def test_a_vector_depends_on_its_text_alone(embedder):
+    fresh = make_embedder(Settings())
+    with ThreadPoolExecutor(4) as pool:
+        alone = np.vstack(list(pool.map(fresh.embed, ([text] for text in TEXTS))))
+    assert np.array_equal(alone, embedder.embed(TEXTS))
+
+
+def test_256_tokens_are_read(embedder):
+    within, changed, beyond, unchanged = embedder.embed(
+        ["tea " * count + word for count in (253, 254) for word in ("cat", "law")]
+    )
+    assert not np.array_equal(within, changed)
+    assert np.array_equal(beyond, unchanged)

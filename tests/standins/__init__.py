@@ -1,0 +1,1 @@
+"""Stand-ins for outside services. Each speaks the real protocol on loopback."""
