@@ -104,6 +104,20 @@ def test_a_record_that_the_question_names_comes_first(crm, query, name):
     assert (first["name"], first["ranks"]["entity"]) == (name, 1)
 
 
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("Who is Marek's manager?", "Oda Brandt"),
+        ("Who is Marek's boss?", "Oda Brandt"),
+        ("Whom does Marek report to?", "Oda Brandt"),
+        ("Who reports to Marek?", "Ines Okafor"),
+        ("Whom does Marek manage?", "Ines Okafor"),
+    ],
+)
+def test_the_wording_decides_the_direction(crm, query, name):
+    assert crm.recall(query=query)["graph"][0]["record"]["name"] == name
+
+
 def test_the_graph_follows_the_relations_in_the_question(crm):
     first = crm.recall(query="Who does Ines's manager report to?")["graph"][0]
     assert (first["record"]["name"], first["hops"]) == ("Oda Brandt", 2)

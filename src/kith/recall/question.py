@@ -13,12 +13,18 @@ _PAST = re.compile(
     re.IGNORECASE,
 )
 _PRESENT = re.compile(r"\b(?:now|today|current(?:ly)?|these days|latest)\b", re.IGNORECASE)
+# "Ines's manager", "who manages Ines" and "the manager of Ines", as against "whom does Ines manage".
+_TURNED = re.compile(
+    r"(?:['’]s|\b(?:his|her|their|its|my|our|your|who))\s+(\w+)|\bthe\s+(\w+)\s+of\b", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
 class Question:
     text: str = ""
     terms: tuple[str, ...] = ()
+    # Those of the terms that say what the answer does or is, not what the record in question does.
+    turned: frozenset[str] = frozenset()
     embedder: str = ""
     dimensions: int = 0
     # As pgvector reads it. None in a digest, which has no question.
@@ -32,4 +38,7 @@ def read(query: str | None, embedder: Embedder) -> Question:
         return Question()
     (vector,) = embedder.embed([text])
     past = bool(_PAST.search(text)) and not _PRESENT.search(text)
-    return Question(text, tuple(analyse(text).counts), embedder.name, len(vector), literal(vector), past)
+    turned = frozenset(analyse(" ".join(map("".join, _TURNED.findall(text)))).counts)
+    return Question(
+        text, tuple(analyse(text).counts), turned, embedder.name, len(vector), literal(vector), past
+    )

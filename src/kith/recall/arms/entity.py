@@ -46,7 +46,8 @@ def named(search: Search, region: str) -> dict[str, float]:
         UNION ALL SELECT 'first', given, found.record_id FROM unnest(CAST(:firsts AS text[])) AS given,
         LATERAL (
             SELECT record_id FROM identities i WHERE scope_id = :scope AND key > given || ' '
-            AND key < given || '!' AND kind = 'name' AND {present} ORDER BY key LIMIT {_NAMESAKES}) AS found""",
+            AND key < given || '!' AND kind = 'name' AND {present}
+            ORDER BY key LIMIT {_NAMESAKES}) AS found""",
         keys=naming.keys(text, region),
         names=list({span.key for span in spans}),
         firsts=list(firsts),

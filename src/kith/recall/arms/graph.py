@@ -23,6 +23,7 @@ _REVERSED = 0.7
 _DESCRIBED = 0.5
 # Breaks ties: a record has few edges out and may have very many in, which say less about it.
 _INWARD_COST = 0.05
+_UNREGISTERED = RelationType()
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +58,9 @@ def leads(
                 # Under `about`, only the record's own edges may end outside the focus.
                 if row.far in passed or (hop and inside is not None and row.far not in inside):
                     continue
-                longer = _extend(lead, row, registry.relation_types.get(row.relation_type))
+                longer = _extend(
+                    lead, row, registry.relation_types.get(row.relation_type), search.question.turned
+                )
                 if inside is None or row.far in inside:
                     _keep(reached, longer)
                 if not request.types or row.far_type in request.types:
@@ -76,11 +79,15 @@ def _ranked(best: dict[str, Lead], relevance: Mapping[str, float]) -> list[Lead]
     return sorted(best.values(), key=lambda lead: -lead.score - relevance.get(lead.trail.record_id, 0))
 
 
-def _extend(lead: Lead, row: Row, relation: RelationType | None) -> Lead:
-    relation = relation or RelationType()
+def _extend(lead: Lead, row: Row, relation: RelationType | None, turned: frozenset[str]) -> Lead:
+    relation = relation or _UNREGISTERED
     outward = row.direction == "out" or relation.symmetric
-    cues = _cues(row.label or row.relation_type, relation.inverse or "", relation.description, outward)
-    gain, term = max(((cues[term], term) for term in cues.keys() & lead.unexplained), default=(0, ""))
+    phrases = (row.label or row.relation_type, relation.inverse or "", relation.description)
+    along, against = _cues(*phrases, outward), _cues(*phrases, relation.symmetric or not outward)
+    gain, term = max(
+        (((against if term in turned else along)[term], term) for term in along.keys() & lead.unexplained),
+        default=(0, ""),
+    )
     score = lead.score + gain - _STEP_COST - (0 if outward else _INWARD_COST)
     return Lead(lead.trail.extend(row.edge_row, row.far), score, lead.unexplained - {term})
 
