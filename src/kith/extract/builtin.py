@@ -5,14 +5,14 @@ from typing import Any
 
 from kith.domain.claims import Claim, Drop
 from kith.domain.identity import Key, Party
-from kith.domain.names import words
-from kith.domain.registry import CONTACT, Property
+from kith.domain.names import name_key, words
+from kith.domain.registry import COMPANY, CONTACT, Property
 from kith.domain.values import typed
 from kith.extract.fields import Field, read_fields
 from kith.extract.identifiers import find_identifiers, own_keys, record_type
 from kith.extract.lines import read_lines
 from kith.extract.people import Subject, name_beside, surnames_in
-from kith.extract.phrases import Job, read_phrases, read_signatures
+from kith.extract.phrases import Job, companies_left, read_phrases, read_signatures
 from kith.extract.reading import Extraction, Reading
 
 MENTIONS = "mentions"
@@ -42,7 +42,10 @@ def _add_properties(extraction: Extraction, reading: Reading, subject: Subject) 
     lines = read_lines(reading.text, subject, reading.speaker)
     found: dict[str, Field] = {}
     if subject.type == CONTACT:
+        left = companies_left(reading.text, subject)
         for job in (*read_phrases(lines, subject), *read_signatures(lines, subject, reading.text)):
+            if job.company and name_key(job.company, COMPANY) in left:
+                continue
             for field in _fields_of(job):
                 # The later statement counts, unless it only shortens the earlier one.
                 earlier = found.get(field.name)

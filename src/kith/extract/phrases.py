@@ -6,6 +6,8 @@ from typing import NamedTuple
 import regex
 
 from kith.domain.identity import domain_label, work_domain
+from kith.domain.names import name_key
+from kith.domain.registry import COMPANY
 from kith.extract import roles
 from kith.extract.lines import Line
 from kith.extract.people import NAME, Subject
@@ -14,7 +16,7 @@ from kith.extract.roles import FIRM, TITLE, TITLE_END, Role
 # How far around a statement to look for words that take it back.
 _REACH = 200
 
-_SENTENCE_END = regex.compile(r"(?<!\b(?:Dr|Mr|Mrs|Ms|Sr|Jr|Prof|\p{Lu}))[.!?;][\"”)]?(?=\s|$)")
+_SENTENCE_END = regex.compile(r"(?<!\b(?:Dr|Mr|Mrs|Ms|Sr|Jr|Prof|St|\p{Lu}))[.!?;][\"”)]?(?=$|\s(?!as ))")
 _WHO = regex.compile(rf"(?P<me>\bI\b)|{NAME.pattern}")
 _ADDRESS = r"(?: [(<][^\s()<>]{1,100}@[^\s()<>]{1,100}[)>])?"
 _NOW = r"(?: (?:now|currently|still))?"
@@ -23,7 +25,8 @@ _WORKS = rf"{_ADDRESS}{_NOW}(?: works?|{_BE}{_NOW} (?:working|employed))"
 _ARTICLE = r"(?:(?:the|an?) )?(?:new )?"
 _WORKS_AT = regex.compile(
     rf"{_WORKS} (?P<link>at|for|by) (?:the )?(?P<firm>{FIRM})"
-    rf"(?:\.?,? as (?:its |their )?{_ARTICLE}(?P<title>{TITLE})(?:{TITLE_END}|(?= (?:in|on|from|with) )))?"
+    rf"(?:\.?,? as (?P<article>(?:its |their )?{_ARTICLE})"
+    rf"(?P<title>{TITLE})(?:{TITLE_END}|(?= (?:in|on|from|with) )))?"
 )
 _WORKS_AS = regex.compile(rf"{_WORKS} as {_ARTICLE}")
 _IS = regex.compile(rf"{_ADDRESS}{_BE}{_NOW} {_ARTICLE}")
@@ -43,6 +46,10 @@ _TAKEN_BACK = regex.compile(
     |no\ more|formerly|back\ in|in\ (?:19|20)\d\d|(?:19|20)\d\d|(?:has\ )?(?:left|resigned|retired|quit)
     |no\ longer|is\ (?:not|false|wrong))\b"""
 )
+_LEFT = regex.compile(
+    rf"(?P<who>\b(?:I|[Ss]?[Hh]e)|{NAME.pattern}) (?:(?:has|have|is|am) )?(?:since |just |now )?"
+    rf"(?:left|quit|no longer(?: works?| working)? (?:at|for|with)) (?P<firm>{FIRM})"
+)
 
 
 class Job(NamedTuple):
@@ -53,6 +60,15 @@ class Job(NamedTuple):
 
 def is_hedged(text: str) -> bool:
     return bool(_HEDGE.search(text))
+
+
+def companies_left(text: str, subject: Subject) -> set[str]:
+    """The name keys of the companies that the subject, or a pronoun, is said to have left."""
+    return {
+        name_key(match["firm"], COMPANY)
+        for match in _LEFT.finditer(text)
+        if match["who"].lower() in ("i", "she", "he") or subject.is_called(match["who"])
+    }
 
 
 def read_signatures(lines: list[Line], subject: Subject, text: str) -> Iterator[Job]:
@@ -71,10 +87,10 @@ def read_signatures(lines: list[Line], subject: Subject, text: str) -> Iterator[
         end = text.index(last, place) + len(last)
         company = role.company
         below = lines[index + 2].text.partition(" | ")[0].rstrip(".") if index + 2 < len(lines) else ""
-        if company is None and roles.is_company(below):
+        if company is None and roles.is_listed_company(below, labels):
             after = text.index(below, end)
-            # It could also be a town or the next paragraph, so a known domain must agree.
-            if text.count("\n", end, after) == 1 and (not labels or roles.is_surely_company(below, labels)):
+            # After a blank line, the signature is over.
+            if text.count("\n", end, after) == 1:
                 company, end = below, after + len(below)
         yield Job(role.title, company, text[start:end])
 
@@ -110,7 +126,10 @@ def _read_sentence(sentence: str, subject: Subject, by_subject: bool, labels: li
 def _predicate(rest: str, labels: list[str]) -> Role | None:
     if match := _WORKS_AT.match(rest):
         firm = match["firm"]
-        title = match["title"] if match["title"] and roles.could_be_title(match["title"]) else None
+        title = match["title"]
+        # "As well" and "as usual" have neither an article nor a capital.
+        is_noun = title and (match["article"] or title[0].isupper() or roles.is_title(title))
+        title = title if is_noun and roles.could_be_title(title) else None
         # One also works for a person.
         is_firm = match["link"] != "for" or title or " " not in firm or roles.is_surely_company(firm, labels)
         return Role(title, firm, match.end()) if is_firm and roles.is_company(firm) else None

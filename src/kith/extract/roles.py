@@ -42,13 +42,18 @@ _ING_IN_TITLE = _DEPARTMENTS | {
     "training",
     "nursing",
 }
-_CALENDAR = regex.compile(r"(?i)(?:mon|tues|wednes|thurs|fri|satur|sun)days?|home|night|noon|christmas")
+_NO_COMPANY = regex.compile(r"(?i)(?:mon|tues|wednes|thurs|fri|satur|sun)days?|home|christmas|project .+")
+_GRADES = {"&", "I", "II", "III", "IV"}
 
-_FIRM_WORD = r"(?:\p{Lu}|\d+\p{Lu}|\p{Ll}\p{Lu})(?:[\p{L}\p{M}\d&+]|[.-](?=[\p{L}\d])|['’](?=\p{Lu})){0,40}+"
+_FIRM_WORD = (
+    r"(?!I\b)(?:(?:St\.|(?:\p{Lu}\.){2,3}) )?(?:\p{Lu}|\d+\p{Lu}|\p{Ll}\p{Lu})"
+    r"(?:[\p{L}\p{M}\d&+]|[.-](?=[\p{L}\d])|['’](?=\p{Lu}|s \p{Lu}\p{Ll}+(?:\.|$))){0,40}+"
+)
 FIRM = (
-    rf"(?>(?!I\b){_FIRM_WORD}(?: (?:(?:&|of|de) )?(?!I\b){_FIRM_WORD}"
-    rf"| \d{{1,3}}\b(?![\w%:.,/-]\w| \p{{Ll}})){{0,6}}"
-    r"(?:,? (?:Inc|Ltd|LLC|LLP|plc)\b)?)(?!['’]\w)"
+    rf"(?>{_FIRM_WORD}(?: (?:(?:&|of the|of|de) )?{_FIRM_WORD}| \d{{1,3}}\b(?![%:.,/-]\w| \p{{Ll}})){{0,6}}"
+    r"(?:,? (?:Inc|Ltd|LLC|LLP|plc)\b)?)"
+    # What follows may show that this is an owner, a place, or half of a name.
+    r"(?!['’]\w| (?:office|branch|site|campus|conference|booth)\b| and \p{Lu}\w++(?! (?!as |in )\p{Ll}))"
 )
 _TITLE_WORD = r"(?:Sr\.|Jr\.|[\p{L}&][\p{L}\d&/-]{0,30}+)"
 TITLE = rf"{_TITLE_WORD}(?: {_TITLE_WORD}){{0,7}}?"
@@ -87,18 +92,23 @@ def could_be_title(text: str) -> bool:
 def is_title(text: str) -> bool:
     """Whether a role is the head of the phrase: "Senior Buyer", "Head of Data", "VP Sales"."""
     head = regex.split(r" of | for |, ", text)[0].split()
-    while head and not has_role_word(head[-1]) and (head[-1] == "&" or _is_department(head[-1])):
+    while head and not has_role_word(head[-1]) and (head[-1] in _GRADES or _is_department(head[-1])):
         del head[-1]
     return bool(head) and has_role_word(head[-1]) and could_be_title(text) and text != "lead"
 
 
 def is_company(text: str) -> bool:
-    return bool(regex.fullmatch(FIRM, text)) and not _CALENDAR.fullmatch(text) and not is_title(text)
+    return bool(regex.fullmatch(FIRM, text)) and not _NO_COMPANY.fullmatch(text) and not is_title(text)
 
 
 def is_surely_company(text: str, labels: list[str]) -> bool:
     """Whether the name has a legal form, or agrees with one of these domain labels."""
     return bool(company_parts(text)[1]) or any(agrees(text, label) for label in labels)
+
+
+def is_listed_company(text: str, labels: list[str]) -> bool:
+    """A name that only stands after a title could be a town, so a known domain must agree with it."""
+    return is_company(text) and (not labels or is_surely_company(text, labels))
 
 
 def read_role(text: str, start: int, labels: list[str], *, listed: bool = False) -> Role | None:
@@ -109,13 +119,14 @@ def read_role(text: str, start: int, labels: list[str], *, listed: bool = False)
             return Role(match["title"], match["firm"], match.end())
     if (match := _OF_FIRM.match(text, start)) and is_title(title := match["title"]):
         firm = match["firm"]
-        if is_surely_company(firm, labels) or (_LEADER.search(title) and not _is_department(firm)):
+        leads = _LEADER.search(title) and is_company(firm) and not _is_department(firm)
+        if leads or is_surely_company(firm, labels):
             return Role(title, firm, match.end())
     if listed and (match := _BESIDE_FIRM.match(text, start)) and is_title(match["title"]):
         if _is_department(match["firm"]):
             return Role(match[0], None, match.end())
-        if is_company(match["firm"]):
-            return Role(match["title"], match["firm"], match.end())
+        firm = match["firm"]
+        return Role(match["title"], firm if is_listed_company(firm, labels) else None, match.end())
     if (match := _ALONE.match(text, start)) and is_title(title := match["title"]):
         department = regex.split(" of | for ", title)[1:]
         if not department or _DEPARTMENTS & set(words(department[-1])):
