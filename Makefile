@@ -8,7 +8,7 @@ setup: $(READY)
 
 $(READY): requirements.lock pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --no-compile --constraint requirements.lock --editable '.[dev]'
+	$(BIN)/python -m pip install --constraint requirements.lock --editable '.[dev]'
 	touch $@
 
 serve: $(READY)

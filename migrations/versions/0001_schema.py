@@ -144,9 +144,7 @@ def upgrade() -> None:
         sa.Column("recorded_at", Time, nullable=False),
         sa.Column("promoted_at", Time, nullable=True),
         sa.Column("removed_at", Time, nullable=True),
-        sa.Column("merged_into", Id, nullable=True),
         sa.Column("canonical_id", Id, nullable=True),
-        sa.Column("merged_at", Time, nullable=True),
         sa.ForeignKeyConstraint(
             ["scope_id"], ["scopes.id"], name=op.f("records_scope_id_fkey"), ondelete="CASCADE"
         ),
@@ -391,6 +389,30 @@ def upgrade() -> None:
     )
     op.create_index("memories_by_public_id", "memories", ["scope_id", "public_id"])
     op.create_index("memories_by_source", "memories", ["scope_id", "source_id"])
+    op.create_table(
+        "merges",
+        sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("record_id", Id, nullable=False),
+        sa.Column("into_id", Id, nullable=False),
+        sa.Column("merged_at", Time, nullable=False),
+        sa.Column("undone_at", Time, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "into_id"],
+            ["records.scope_id", "records.id"],
+            name=op.f("merges_scope_id_into_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "record_id"],
+            ["records.scope_id", "records.id"],
+            name=op.f("merges_scope_id_record_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("scope_id", "id", name=op.f("merges_pkey")),
+    )
+    op.create_index("merges_by_record", "merges", ["scope_id", "record_id"])
+    op.create_index("merges_by_survivor", "merges", ["scope_id", "into_id"])
     op.create_table(
         "model_answers",
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),

@@ -92,8 +92,10 @@ def work(rt: Runtime, broker_url: str, queues: Sequence[str]) -> int:
         while wanted[queue].is_set() and slots[queue].acquire(blocking=False):
             try:
                 wanted[queue].clear()
-                while not stopping.is_set() and run_once(rt, queue):
-                    pass
+                # Later steps wait for their own message, so that a stream of saves is worked in batches.
+                woken, age = time.monotonic(), 0.0
+                while not stopping.is_set() and run_once(rt, queue, age=age) and not wanted[queue].is_set():
+                    age = time.monotonic() - woken
             finally:
                 slots[queue].release()
 
