@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 
 import numpy as np
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError
 from numpy.typing import NDArray
 
@@ -65,7 +65,9 @@ class _Network:
 
 
 def _fetch(filename: str) -> str:
-    """The file's path. Given a commit, the hub client takes a cached file without asking the network."""
+    # The downloader may call the hub even where the file is cached.
+    if isinstance(cached := try_to_load_from_cache(REPOSITORY, filename, revision=REVISION), str):
+        return cached
     try:
         return hf_hub_download(REPOSITORY, filename, revision=REVISION)
     except (OSError, HfHubHTTPError) as error:
