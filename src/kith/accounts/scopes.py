@@ -66,7 +66,7 @@ def delete_scope(engine: Engine, caller: Caller, name: str) -> DeletedScope:
             """SELECT count(DISTINCT public_id) FILTER (WHERE kind = 'save') AS saves,
                 count(DISTINCT public_id) FILTER (WHERE kind = 'document') AS documents,
                 (SELECT count(*) FROM records
-                 WHERE scope_id = :scope AND removed_at IS NULL AND merged_into IS NULL) AS records
+                 WHERE scope_id = :scope AND removed_at IS NULL AND canonical_id IS NULL) AS records
             FROM sources WHERE scope_id = :scope""",
             scope=scope.id,
         )
