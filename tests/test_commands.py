@@ -75,9 +75,16 @@ def test_a_port_in_use_is_named(kith):
     assert done.stderr.startswith(f"kith: Cannot listen on 127.0.0.1:{port}")
 
 
-def test_a_bad_setting_is_named_and_not_echoed(kith):
-    done = kith.run("serve", KITH_DATABASE_URL="mysql://kith:secret@localhost/kith")
-    assert done.stderr.startswith("kith: KITH_DATABASE_URL")
+@pytest.mark.parametrize(
+    ("name", "url"),
+    [
+        ("KITH_DATABASE_URL", "mysql://kith:secret@localhost/kith"),
+        ("KITH_BROKER_URL", "redis://:secret/1@localhost"),
+    ],
+)
+def test_a_bad_setting_is_named_and_not_echoed(kith, name, url):
+    done = kith.run("status", **{name: url})
+    assert done.stderr.startswith(f"kith: {name}")
     assert "secret" not in done.stderr
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from platformdirs import site_cache_path, user_cache_path, user_data_path
 from pydantic import Field, field_validator
@@ -35,6 +36,16 @@ class Settings(BaseSettings):
     @classmethod
     def _expand_home(cls, folder: Path) -> Path:
         return folder.expanduser()
+
+    @field_validator("database_url", "broker_url")
+    @classmethod
+    def _is_url(cls, url: str | None) -> str | None:
+        try:
+            _ = urlsplit(url or "").port
+        except ValueError:
+            # The parser's own message could quote a piece of the password.
+            raise ValueError("is not a URL: check its port, and percent-encode its password") from None
+        return url
 
     @field_validator("database_url")
     @classmethod

@@ -130,7 +130,8 @@ def _url(listener: socket.socket) -> str:
 
 
 def _load_embedder(rt: Runtime) -> None:
-    rt.embedder.embed(["The first call downloads and loads the model."])
+    print("Loading the embedding model (the first run downloads it)...", file=sys.stderr)
+    rt.embedder.embed(["warm"])
 
 
 def _await_embedded_postgres(settings: Settings) -> str:
