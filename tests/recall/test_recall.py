@@ -217,6 +217,26 @@ def test_codes_addresses_accents_and_japanese_are_found_by_keyword(api):
         assert (first["text"], first["ranks"]["keyword"]) == (text, 1)
 
 
+def test_a_named_record_brings_its_text_and_a_description_outranks_its_neighbours(api):
+    boss = [relation("reports_to", "email", "ken@larkfield.example")]
+    items = [
+        {"email": f"p{n}@larkfield.example", "content": f"Has {n} plans.", "relations": boss}
+        for n in range(60)
+    ]
+    items += [
+        {"email": INES, "name": "Ines Okafor", "content": "Keeps bees."},
+        {
+            "email": "ken@larkfield.example",
+            "name": "Ken",
+            "properties": {"job_title": "Chief Executive Officer"},
+        },
+        {"name": "Lu", "properties": {"job_title": "Chief Financial Officer"}, "relations": boss},
+    ]
+    api.batch(items)
+    assert "Keeps bees." in texts(api.recall(query="What is new for Ines Okafor?", limit=3))
+    assert names(api.recall(query="Who is the chief executive officer?"))[0] == "Ken"
+
+
 def test_a_rare_word_counts_for_more_and_a_filter_never_comes_back_short(api):
     items = [{"content": f"Invoice {number}: invoice sent."} for number in range(60)]
     items += [

@@ -1,4 +1,6 @@
+import csv
 import random
+from collections import Counter
 
 import pytest
 
@@ -110,3 +112,27 @@ def test_bad_requests(api, change, status, code):
     response = api.post("/v1/graph/traverse", json={"from": email("a"), "steps": [step()]} | change)
     assert response.status_code == status
     assert code in (None, response.json()["code"])
+
+
+def test_every_employee_of_a_real_company_reaches_the_ceo_and_finds_colleagues(api, data):
+    with (data / "crm" / "adventureworks_employees.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    managers = {row["Email"]: row["Manager Email"] for row in rows}
+    api.batch(
+        {
+            "email": row["Email"],
+            "name": f"{row['First Name']} {row['Last Name']}",
+            "properties": {"company_name": row["Company"], "manager_email": row["Manager Email"] or None},
+            "collectionGraph": True,
+        }
+        for row in rows
+    )
+    for employee in managers:
+        chain = [employee]
+        while managers[chain[-1]]:
+            chain.append(managers[chain[-1]])
+        body = {"from": employee, "steps": [step("reports_to", repeat=True)]}
+        items = ok(api.post("/v1/graph/traverse", json=body))["items"]
+        assert [item["record"]["identities"][0]["value"] for item in items] == chain[1:]
+    everyone = api.recall(about=rows[0]["Email"], aliasExpansion=True, limit=1000)["records"]
+    assert Counter(record["type"] for record in everyone) == {"contact": len(rows), "company": 1}

@@ -12,9 +12,10 @@ from kith.recall.search import Search
 from kith.recall.timings import Timings
 from kith.search.shelves import DOCUMENTS, MEMORIES
 
-_TEXT_WEIGHTS = {"keyword": 1.0, "vector": 0.9, "entity": 0.5, "graph": 0.3}
+# Text saved on a record often does not name it, so the entity arm counts as much as keywords do.
+_TEXT_WEIGHTS = {"keyword": 1.0, "vector": 0.9, "entity": 1.0, "graph": 0.4}
 # A record that the question names outranks one that leads all the other arms.
-_RECORD_WEIGHTS = {"entity": 4.0, "keyword": 1.0, "vector": 0.7, "graph": 0.8, "text": 0.7, "company": 0.1}
+_RECORD_WEIGHTS = {"entity": 5.0, "keyword": 1.0, "vector": 0.7, "graph": 2.0, "text": 0.4, "company": 0.1}
 _SEEDS = 5
 # How many of the best paths and texts lend their records to another ranking.
 _LENDERS = 10
@@ -46,9 +47,7 @@ def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
     with timings.of("entity"):
         named = entity.named(search, registry.settings.phone_region) if rank_records else {}
         if focus:
-            named = {focus.record_ids[0]: 1.0} | {
-                id_: named[id_] for id_ in _inside(search, named)[: _SEEDS - 1]
-            }
+            named = _named_in_focus(search, focus.record_ids[0], named)
         seeds = dict(islice(named.items(), _SEEDS))
         for shelf in shelves:
             texts[shelf]["entity"] = entity.memories(
@@ -66,7 +65,8 @@ def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
             seeds = {focus.record_ids[0]: 1.0}
         seeds = seeds or {record.key: relevance[record.key] for record in likely[:2]}
         trails = [lead.trail for lead in graph.leads(search, registry, seeds, relevance)]
-        ends = _inside(search, (trail.record_id for trail in trails))
+        # Paths from a guess rank nothing else, or they would outvote the match that led to the guess.
+        ends = _inside(search, (trail.record_id for trail in trails)) if named else []
         records["graph"] = ends[: search.depth]
         # A digest of a company has no other arm that reaches all of its people.
         lenders = focus.record_ids[1:] if focus and not search.question.text else ends[:_LENDERS]
@@ -81,6 +81,12 @@ def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
         sections=fuse(texts.get(DOCUMENTS, {}), _TEXT_WEIGHTS),
         paths=fuse({"graph": trails[: request.limit]}, {"graph": 1}) if "graph" in request.sources else [],
     )
+
+
+def _named_in_focus(search: Search, subject: str, named: dict[str, float]) -> dict[str, float]:
+    """A name that fits the record in `about` means that record, and not its namesakes."""
+    others = [record_id for record_id in _inside(search, named) if named[record_id] > named.get(subject, 0)]
+    return {subject: 1.0} | {record_id: named[record_id] for record_id in others}
 
 
 def _shelves(search: Search) -> list[int]:

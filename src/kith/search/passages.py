@@ -16,6 +16,9 @@ _MAX_TITLE = 120
 
 # About one word piece: a short run of Latin letters, two digits, or any other character.
 _TOKEN = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,3}|[0-9]{1,2}|\S")
+# The embedder's vocabulary is English, and it cuts the words of other languages finer.
+_ENGLISH = re.compile(r"\b(?:the|and|that|with)\b")
+_OTHER_LANGUAGES = 1.3
 _HEADING_OR_FENCE = re.compile(r"^ {0,3}(?:(#{1,6})[ \t]|(`{3,}|~{3,}))(.*)", re.MULTILINE)
 
 
@@ -39,7 +42,7 @@ def split(text: str, *, markdown: bool) -> list[Passage]:
 
 
 def estimate_tokens(text: str) -> int:
-    """Errs on the high side for prose, in any script."""
+    """Errs on the high side for English, and for scripts other than Latin."""
     return len(_TOKEN.findall(unicodedata.normalize("NFD", text)))
 
 
@@ -77,11 +80,11 @@ def _path(titles: dict[int, str]) -> str | None:
 
 def _cut(text: str, start: int, end: int, size: int) -> Iterator[tuple[int, int]]:
     for offset, piece in _pieces(text, start, end, size):
-        tokens = estimate_tokens(piece)
+        tokens = estimate_tokens(piece) * (1 if _ENGLISH.search(piece) else _OTHER_LANGUAGES)
         if tokens <= _MAX_TOKENS:
             yield offset, offset + len(piece)
         else:
-            yield from _cut(text, offset, offset + len(piece), len(piece) * _MAX_TOKENS * 9 // (tokens * 10))
+            yield from _cut(text, offset, offset + len(piece), int(0.9 * len(piece) * _MAX_TOKENS / tokens))
 
 
 def _pieces(text: str, start: int, end: int, size: int) -> Iterator[tuple[int, str]]:
