@@ -20,15 +20,17 @@ def name_of(record: str, moment: Moment) -> str:
 
 def held_by(identity: str, record: str, moment: Moment) -> str:
     """The record had the identity."""
-    held = (
-        f"{identity}.scope_id = {record}.scope_id AND {moment.present(identity)} "
-        f"AND {identity}.record_id = coalesce({record}.canonical_id, {record}.id)"
-    )
+    held = f"{identity}.scope_id = :scope AND {moment.present(identity)}"
     if moment.known_at is None:
-        return held
-    return f"""{held} AND ({identity}.given_record_id = {record}.id OR EXISTS (
-        SELECT FROM records part WHERE part.scope_id = {record}.scope_id AND part.id = {identity}.given_record_id
-            AND part.merged_at <= :known_at))"""
+        return f"{held} AND {identity}.record_id = {record}.id"
+    return f"""{held} AND {moment.stood_as(f"{identity}.given_record_id")} = {record}.id
+        AND {identity}.record_id = ANY(ARRAY(
+            WITH RECURSIVE part (id) AS (
+                SELECT {record}.id
+                UNION SELECT step.record_id FROM part, LATERAL (
+                    SELECT record_id FROM merges WHERE scope_id = :scope AND into_id = part.id OFFSET 0) step)
+            SELECT (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = part.id)
+            FROM part))"""
 
 
 def summary(record_id: str, moment: Moment) -> str:

@@ -37,7 +37,19 @@ class Moment:
 
     def stands(self, record: str) -> str:
         """The record was present, and not merged into another."""
-        return f"{self.present(record)} AND {self._recorded(f'{record}.recorded_at', f'{record}.merged_at')}"
+        if self.known_at is None:
+            return f"{self.present(record)} AND {record}.canonical_id IS NULL"
+        return f"{self.present(record)} AND {self.stood_as(f'{record}.id')} = {record}.id"
+
+    def stood_as(self, record_id: str) -> str:
+        """The id of the record that stood for this one, following the merges that were in force."""
+        return f"""(
+            WITH RECURSIVE chain (id, depth) AS (
+                SELECT {record_id}, 0
+                UNION ALL SELECT step.into_id, depth + 1 FROM chain, LATERAL (
+                    SELECT into_id FROM merges WHERE scope_id = :scope AND record_id = chain.id
+                        AND {self._recorded("merged_at", "undone_at")} LIMIT 1) step)
+            SELECT id FROM chain ORDER BY depth DESC LIMIT 1)"""
 
     def current(self, source: str) -> str:
         """The source's text had been recorded, and not replaced."""

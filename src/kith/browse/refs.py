@@ -25,16 +25,16 @@ def find(
     readings = _readings(ref, registry.settings.phone_region)
     rows = fetch(
         conn,
-        f"""SELECT found.*, r.type, r.name FROM (
-            SELECT 0 AS id, 'id' AS kind, id AS key, id AS value, id AS given_id, coalesce(canonical_id, id) AS record_id
+        f"""SELECT found.id, found.kind, found.key, found.value, r.id AS record_id, r.type, r.name FROM (
+            SELECT 0 AS id, 'id' AS kind, id AS key, id AS value, id AS given_id, coalesce(canonical_id, id) AS standing
             FROM records WHERE scope_id = :scope AND id = :id
             UNION ALL
             SELECT i.* FROM unnest(CAST(:keys AS text[])) AS wanted, LATERAL (
                 SELECT id, kind, key, value, given_record_id, record_id FROM identities i
                 WHERE scope_id = :scope AND key = wanted AND {moment.present("i")} LIMIT {_HOLDERS}) i
         ) found, LATERAL (
-            SELECT type, name FROM records r
-            WHERE scope_id = :scope AND id = found.record_id AND (found.given_id <> id OR {moment.present("r")}) OFFSET 0) r
+            SELECT id, type, name FROM records r WHERE scope_id = :scope AND {moment.present("r")}
+                AND id = {moment.stood_as("found.given_id") if moment.known_at else "found.standing"} OFFSET 0) r
         ORDER BY found.id""",
         scope=scope_id,
         id=ref if isinstance(ref, str) else "",
@@ -45,7 +45,7 @@ def find(
         fits = [row for row in rows if row.kind == kind and (kind == "id" or _fits(row, readings, rows))]
         if kind == "websiteUrl":
             fits = sorted(fits, key=lambda row: row.type != COMPANY)[:1]
-        found = {record_id: row for row in fits if (record_id := _stood_as(conn, scope_id, row, moment))}
+        found = {row.record_id: row for row in fits}
         if len(found) > 1:
             raise ambiguous(given, ((record_id, row.type, row.name) for record_id, row in found.items()))
         if found:
@@ -90,23 +90,3 @@ def _fits(row: Row, readings: Sequence[tuple[Key, str | None]], rows: Sequence[R
         if same_name(make_name(key.value, row.type), names, row.type):
             return True
     return False
-
-
-def _stood_as(conn: Connection, scope_id: int, row: Row, moment: Moment) -> str | None:
-    """The record that stood for the given one at the moment, following only the merges made by then."""
-    record_id: str | None = row.given_id
-    if row.given_id == row.record_id:
-        return record_id
-    while record_id:
-        (record,) = fetch(
-            conn,
-            f"""SELECT merged_into, {moment.stands("r")} AS stands
-            FROM records r WHERE scope_id = :scope AND id = :id""",
-            scope=scope_id,
-            id=record_id,
-            **moment.params,
-        )
-        if record.stands:
-            break
-        record_id = record.merged_into
-    return record_id

@@ -1,5 +1,6 @@
 """Replies kept for Idempotency-Key, so that a retried write is answered and not done again."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,18 @@ def replay(conn: Connection, scope_id: int, retry: Retry, part: int = 0) -> Any:
     if row.reply is None:
         raise Conflict("erased", "This request was carried out, and what it stored has since been erased.")
     return row.reply
+
+
+def forget(conn: Connection, scope_id: int, ids: Collection[str]) -> None:
+    """Clears the replies that speak of any of these, and keeps their keys."""
+    execute(
+        conn,
+        """UPDATE replies SET reply = NULL WHERE scope_id = :scope AND EXISTS (
+            SELECT FROM jsonb_path_query(reply, 'strict $.** ? (@.type() == "string")') AS word
+            WHERE CAST(:ids AS jsonb) ? (word #>> '{}'))""",
+        scope=scope_id,
+        ids=as_json(dict.fromkeys(ids)),
+    )
 
 
 def keep(conn: Connection, scope_id: int, retry: Retry, reply: Any, part: int = 0) -> None:

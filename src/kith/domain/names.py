@@ -23,7 +23,21 @@ def words(name: str) -> list[str]:
 
 _SPELLED_OUT = {"limited": "ltd", "incorporated": "inc", "corporation": "corp", "company": "co"}
 # Legal forms somewhere, but more often the last word of a name, or what tells two funds apart.
-_NOT_FORMS = {"ii", "iii", "iv", "private", "partners", "group", "trust", "fund", "spa", "ks", "do", "as", "is"}
+_NOT_FORMS = {
+    "ii",
+    "iii",
+    "iv",
+    "private",
+    "partners",
+    "group",
+    "trust",
+    "fund",
+    "spa",
+    "ks",
+    "do",
+    "as",
+    "is",
+}
 _LEGAL_FORMS = frozenset(
     form
     for terms in terms_by_type.values()

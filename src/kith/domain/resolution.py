@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from kith.domain.employers import NO_EMPLOYER, Employer
+from kith.domain.employers import NO_EMPLOYER, Employer, mail_domains
 from kith.domain.identity import UNIQUE_KINDS, Key, Party, domain_label, make_name
 from kith.domain.names import agrees, company_parts, forms_differ, share_a_word
 from kith.domain.registry import COMPANY, CONTACT
@@ -39,6 +39,11 @@ class Known:
     @property
     def company(self) -> Employer:
         return self.employer.with_mail(self.keys)
+
+    @property
+    def domains(self) -> list[str]:
+        """The domains that a company named for this person may have."""
+        return [*sorted(self.employer.domains), *mail_domains(self.keys)] if self.type == CONTACT else []
 
 
 @dataclass(frozen=True, slots=True)

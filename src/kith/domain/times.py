@@ -15,7 +15,9 @@ def parse_time(value: object, *, end: bool = False) -> datetime:
     elif isinstance(value, str) and _BARE_DATE.match(value):
         moment = datetime.fromisoformat(value.strip().upper())
     else:
-        raise ValueError("expected an RFC 3339 time such as 2025-06-01T09:30:00Z, or a date such as 2025-06-01")
+        raise ValueError(
+            "expected an RFC 3339 time such as 2025-06-01T09:30:00Z, or a date such as 2025-06-01"
+        )
     if moment.year not in _YEARS:
         raise ValueError(f"the year must be from {_YEARS[0]} to {_YEARS[-1]}")
     if end and isinstance(value, str) and _BARE_DATE.fullmatch(value.strip()):

@@ -9,10 +9,11 @@ import orjson
 
 from kith.db.sql import fetch
 from kith.domain.claims import Claim, Drop
-from kith.domain.employers import COMPANY_DOMAIN, NO_EMPLOYER, WORKPLACE_RELATIONS, WORKS_AT, mail_domains
-from kith.domain.identity import Key, Party, is_free_mail
-from kith.domain.registry import COMPANY, CONTACT, RelationType
+from kith.domain.employers import NO_EMPLOYER, WORKPLACE_RELATIONS, WORKS_AT
+from kith.domain.identity import Party, is_free_mail
+from kith.domain.registry import CONTACT, RelationType
 from kith.domain.resolution import Choice, Context, Known
+from kith.domain.rules import still_follows
 from kith.errors import Invalid, KithError
 from kith.ledger.book import Book
 from kith.ledger.directory import Directory, End
@@ -41,37 +42,6 @@ class Asserter:
         self.book: Book = directory.book
         self._held: dict[int, dict[tuple[Any, ...], AssertionRow]] = defaultdict(dict)
 
-    def prepare(self, parties: Iterable[Party], claims: Sequence[tuple[Party | None, Claim]]) -> None:
-        """Loads the records for these parties, and for claims, each beside the party that it was saved on."""
-        directory = self.directory
-        parties = [*parties, *(end for _, claim in claims for end in (claim.subject, claim.target) if end)]
-        directory.load(parties)
-        # Who works where matters only for names, and most saves have keys.
-        named = [
-            (claim.subject or about, claim.target)
-            for about, claim in claims
-            if claim.target and claim.target.name
-        ]
-        subjects = {about for about, _ in named if about}
-        people = [known for about in subjects for known in directory.candidates(about)]
-        namesakes = [
-            known
-            for party in set(parties)
-            if party.name and party.type in (CONTACT, None)
-            for known in directory.candidates(Party(CONTACT, name=party.name))
-            if not any(key in known.keys for key in party.keys if key.kind != "phone")
-        ]
-        directory.load_employers(people + namesakes)
-        domains = {domain for known in people for domain in _domains(known)}
-        domains.update(domain for about in subjects for domain in mail_domains(about.keys))
-        domains.update(
-            claim.value
-            for _, claim in claims
-            if claim.predicate == COMPANY_DOMAIN and named and isinstance(claim.value, str)
-        )
-        if domains:
-            directory.load(Party(COMPANY, keys=(Key("websiteUrl", domain, domain),)) for domain in domains)
-
     def recall(self, source_ids: Collection[int]) -> None:
         """Reads what these sources already hold."""
         if source_ids:
@@ -88,8 +58,19 @@ class Asserter:
     def held(self, source_id: int) -> list[AssertionRow]:
         return list(self._held[source_id].values())
 
-    def copy(self, row: AssertionRow, source_id: int) -> None:
-        self._add(row | {"source_id": source_id})
+    def carry_over(self, earlier_id: int, source_id: int, claims: Sequence[Claim]) -> None:
+        """Gives a new version the edges of the one before that it states unchanged, so that they do not
+        lapse while its rules wait, and so that a name is not resolved to another record."""
+        properties = {claim.predicate: claim for claim in claims if not claim.is_edge}
+        values = {name: claim.value for name, claim in properties.items()}
+        edges = {_mark(_row(source_id, claim))[1:]: claim for claim in claims if claim.is_edge}
+        for row in self.held(earlier_id):
+            if claim := edges.get(_mark(row)[1:]):
+                self._add(row | {"source_id": source_id, "confidence": claim.confidence})
+            elif row["via"] and row["stated"] and still_follows(row["value"], values):
+                claim = properties[row["via"]]
+                bounds = {"valid_from": claim.valid_from, "valid_to": claim.valid_to}
+                self._add(row | bounds | {"source_id": source_id})
 
     def write(self, source_id: int, about: Sequence[End], claims: Iterable[Claim], outcome: Outcome) -> None:
         """`about` is the record that the source was saved on, or those that a document is linked to."""
@@ -112,8 +93,9 @@ class Asserter:
         if isinstance(start, End):
             row |= {"subject_id": start.record.id, "given_subject_id": start.given_id}
             if held := self._held[source_id].get(_mark(row)):
-                outcome.edge_assertions += [held["id"]] if claim.is_edge else []
-                self.book.touch(held["subject_id"], claim.predicate, claim.is_edge, held["object_id"])
+                if claim.is_edge and claim.channel == "declared":
+                    outcome.edge_assertions.append(held["id"])
+                    self.book.touch(held["subject_id"], claim.predicate, True, held["object_id"])
                 return
         target = None
         if relation and (claim.target or not claim.via):
@@ -187,17 +169,13 @@ def _is_new(place: Place | None) -> bool:
     return isinstance(place, _Found) and not place.choice.fits
 
 
-def _domains(known: Known) -> list[str]:
-    return [*sorted(known.employer.domains), *mail_domains(known.keys)] if known.type == CONTACT else []
-
-
 def _context(party: Party, about: End | None, start: Known | None, claim: Claim) -> Context:
     first_name = (
         not claim.stated and party.type == CONTACT and not party.keys and " " not in (party.name or " ")
     )
     return Context(
         employer=start.company if start and claim.predicate in WORKPLACE_RELATIONS else NO_EMPLOYER,
-        domains=_domains(start) if start else (),
+        domains=start.domains if start else (),
         owner_id=about.record.id if about and first_name else None,
     )
 
@@ -218,7 +196,7 @@ def _check(claim: Claim, relation: RelationType, start: Place, target: Place) ->
         raise Invalid("self_reference", "Both ends are the same record.")
 
 
-def given(party: Party | None) -> Any:
+def _given(party: Party | None) -> Any:
     """A target as the source gave it."""
     return party and [
         party.type,
@@ -236,7 +214,7 @@ def _row(source_id: int, claim: Claim) -> AssertionRow:
         **dict.fromkeys(("subject_id", "given_subject_id", "object_id", "given_object_id")),
         "is_edge": claim.is_edge,
         "predicate": claim.predicate,
-        "value": given(claim.target) if claim.is_edge and not claim.via else claim.value,
+        "value": _given(claim.target) if claim.is_edge and not claim.via else claim.value,
         "label": claim.label,
         "stance": claim.stance,
         "channel": claim.channel,

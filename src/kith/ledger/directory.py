@@ -7,7 +7,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from kith.db.sql import insert
-from kith.domain.identity import Key, Party, make_name
+from kith.domain.claims import Claim
+from kith.domain.employers import COMPANY_DOMAIN, mail_domains
+from kith.domain.identity import UNIQUE_KINDS, Key, Party, make_name
 from kith.domain.ids import new_id
 from kith.domain.registry import COMPANY, CONTACT
 from kith.domain.resolution import Choice, Context, Held, Known, ambiguous, choose
@@ -27,14 +29,36 @@ class Directory:
     def __init__(self, book: Book) -> None:
         self.book = book
         self._records: dict[str, Known] = {}
+        self._loaded: set[Party] = set()
         self._merged: dict[str, str] = {}
         self._holders: dict[tuple[str, str], dict[Known, int]] = defaultdict(dict)
         self._merges: list[tuple[str, str]] = []
         self._evidence: dict[tuple[int, int], bool] = {}
 
+    def prepare(self, parties: Iterable[Party], claims: Sequence[tuple[Party | None, Claim]]) -> None:
+        """Reads all that `find` will need for these parties, and for claims, each beside its save's party."""
+        ends = {*parties, *(end for _, claim in claims for end in (claim.subject, claim.target) if end)}
+        self.load(ends)
+        # Who works where matters only for names, and most saves have keys.
+        naming = {
+            subject
+            for about, claim in claims
+            if claim.target and claim.target.name and (subject := claim.subject or about)
+        }
+        namesakes = {party for party in ends if self._has_namesake(party)}
+        people = {known for party in naming | namesakes for known in self.candidates(party)}
+        lookup.add_employers(self.book, [known for known in people if known.type == CONTACT])
+        if naming:
+            domains = {domain for party in naming for domain in mail_domains(party.keys)}
+            domains.update(domain for known in people for domain in known.domains)
+            domains.update(str(claim.value) for _, claim in claims if claim.predicate == COMPANY_DOMAIN)
+            self.load(Party(COMPANY, keys=(Key("websiteUrl", domain, domain),)) for domain in domains)
+
     def load(self, parties: Iterable[Party]) -> None:
-        """Reads all that `find` will need for these parties."""
-        parties = list(set(parties))
+        parties = list(set(parties) - self._loaded)
+        if not parties:
+            return
+        self._loaded.update(parties)
         ids = lookup.standing(self.book, {party.record_id for party in parties if party.record_id})
         self._merged |= {given: record_id for given, record_id in ids.items() if given != record_id}
         parties += [
@@ -47,9 +71,6 @@ class Directory:
                 self._records[known.id] = known
                 for key, held in known.keys.items():
                     self._holders[key.kind, key.key].setdefault(known, held.id)
-
-    def load_employers(self, people: Iterable[Known]) -> None:
-        lookup.add_employers(self.book, [known for known in set(people) if known.type == CONTACT])
 
     def holders(self, key: Key) -> Sequence[Known]:
         holders = self._holders.get((key.kind, key.key), {})
@@ -183,6 +204,13 @@ class Directory:
             merging.merge(self.book, stub_id, record_id)
         self._evidence.clear()
         self._merges.clear()
+
+    def _has_namesake(self, party: Party) -> bool:
+        if not party.name or party.type not in (CONTACT, None):
+            return False
+        unique = [key for key in party.keys if key.kind in UNIQUE_KINDS]
+        holders = self.holders(make_name(party.name, CONTACT))
+        return any(not any(key in known.keys for key in unique) for known in holders)
 
     def _likely_type(self, party: Party, types: Sequence[str]) -> str:
         found = {

@@ -11,13 +11,12 @@ def merge(book: Book, record_id: str, into: str) -> None:
     ends = {"scope": book.scope_id, "record": record_id, "into": into}
     execute(
         book.conn,
-        """UPDATE records SET canonical_id = :into, merged_into = coalesce(merged_into, :into),
-            merged_at = coalesce(merged_at, :stamp)
-        WHERE scope_id = :scope AND id = ANY(
-            ARRAY(SELECT id FROM records WHERE scope_id = :scope AND canonical_id = :record) || CAST(:record AS text))""",
+        """UPDATE records SET canonical_id = :into WHERE scope_id = :scope AND id = ANY(
+            ARRAY(SELECT id FROM records WHERE scope_id = :scope AND canonical_id = :record)
+            || CAST(:record AS text))""",
         **ends,
-        stamp=book.stamp,
     )
+    book.add("merges", id=book.number(), record_id=record_id, into_id=into, merged_at=book.stamp)
     for table in _POINTERS:
         execute(
             book.conn,

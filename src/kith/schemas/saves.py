@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Annotated, Any, Generic, Self, TypeVar
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, SkipValidation, model_validator
 
 from kith.domain.claims import Channel
 from kith.domain.registry import PropertyName, Word
 from kith.schemas.base import (
+    MAX_BATCH,
     MAX_RELATIONS,
     MAX_TEXT,
     Dropped,
@@ -160,6 +161,15 @@ class DocumentSave(Request):
     extract_entities: bool | None = None
     entity_graph: bool | None = None
 
+    @model_validator(mode="after")
+    def _within_the_limit(self) -> Self:
+        open_starts = sum(not (one.from_record_id or one.from_identity) for one in self.relations)
+        if len(self.relations) + open_starts * (len(self.record_ids) - 1) > MAX_RELATIONS:
+            raise ValueError(
+                f"relations, each counted once for every record it starts at, are at most {MAX_RELATIONS}"
+            )
+        return self
+
 
 class Link(RecordSummary):
     source: Channel
@@ -171,7 +181,6 @@ class DocumentReply(Reply):
     links: list[Link]
     edges: list[Edge]
     dropped: list[Dropped]
-    warnings: list[str]
     job: Job | None
 
 
@@ -192,6 +201,28 @@ class Document(DocumentSummary):
 class DocumentsQuery(Paging):
     record: KeyText | None = None
     type: Label | None = None
+
+
+class SaveBatch(Request):
+    """Each item is checked by itself, so that a bad one does not stop the rest."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"items": [{"email": "marek@larkfield.example", "name": "Marek Dunn"}]}]
+        }
+    )
+
+    items: list[SkipValidation[Save]] = Field(max_length=MAX_BATCH)
+
+
+class DocumentBatch(Request):
+    """Each item is checked by itself, so that a bad one does not stop the rest."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"items": [{"name": "Refunds", "value": "Refunds take ten days."}]}]}
+    )
+
+    items: list[SkipValidation[DocumentSave]] = Field(max_length=MAX_BATCH)
 
 
 class Failure(Reply):

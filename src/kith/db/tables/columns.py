@@ -18,7 +18,9 @@ Id = Text(collation="C")
 Time = DateTime(timezone=True)
 
 
-def required(name: str, kind: TypeEngine[Any] | type[TypeEngine[Any]], default: str | None = None) -> Column[Any]:
+def required(
+    name: str, kind: TypeEngine[Any] | type[TypeEngine[Any]], default: str | None = None
+) -> Column[Any]:
     return Column(name, kind, nullable=False, server_default=default)
 
 
@@ -32,4 +34,6 @@ def in_scope() -> ForeignKeyConstraint:
 
 def part_of(table: str, column: str) -> ForeignKeyConstraint:
     """The row belongs to a row of the same scope, and goes when that one goes."""
-    return ForeignKeyConstraint(["scope_id", column], [f"{table}.scope_id", f"{table}.id"], ondelete="CASCADE")
+    return ForeignKeyConstraint(
+        ["scope_id", column], [f"{table}.scope_id", f"{table}.id"], ondelete="CASCADE"
+    )

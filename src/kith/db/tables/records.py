@@ -25,13 +25,26 @@ records = Table(
     Column("promoted_at", Time),
     # Set on a stub that nothing refers to any more. The row stays for reads with knownAt.
     Column("removed_at", Time),
-    # The record that this one was merged into, and the end of that chain.
-    Column("merged_into", Id),
+    # The record that stands for this one today, where it has been merged.
     Column("canonical_id", Id),
-    Column("merged_at", Time),
     in_scope(),
     Index("records_by_type", "scope_id", "type", "id"),
     Index("records_merged", "scope_id", "canonical_id", postgresql_where=text("canonical_id IS NOT NULL")),
+)
+
+merges = Table(
+    "merges",
+    metadata,
+    scope_key(),
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    required("record_id", Id),
+    required("into_id", Id),
+    required("merged_at", Time),
+    Column("undone_at", Time),
+    part_of("records", "record_id"),
+    part_of("records", "into_id"),
+    Index("merges_by_record", "scope_id", "record_id"),
+    Index("merges_by_survivor", "scope_id", "into_id"),
 )
 
 identities = Table(

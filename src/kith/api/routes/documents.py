@@ -1,0 +1,57 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from kith.api.access import Reader, RetryKey, Rt, Wait, Writer
+from kith.api.routing import make_router
+from kith.api.saving import save_many, save_one
+from kith.browse import documents
+from kith.curate.erase import erase_source
+from kith.save.documents import DOCUMENTS
+from kith.schemas.base import Page
+from kith.schemas.saves import (
+    BatchReply,
+    Document,
+    DocumentBatch,
+    DocumentReply,
+    DocumentSave,
+    DocumentsQuery,
+    DocumentSummary,
+    Erased,
+)
+
+router = make_router("Documents")
+
+
+@router.post("/context/save")
+async def save_document(
+    document: DocumentSave, rt: Rt, caller: Writer, retry: RetryKey, wait: Wait
+) -> DocumentReply:
+    """Stores a document, or replaces the one of that name."""
+    return await save_one(rt, caller, DOCUMENTS, document, retry, wait)
+
+
+@router.post("/context/save/batch")
+async def save_documents(
+    batch: DocumentBatch, rt: Rt, caller: Writer, retry: RetryKey, wait: Wait
+) -> BatchReply[DocumentReply]:
+    """Stores up to 1,000 documents, in order."""
+    return await save_many(rt, caller, DOCUMENTS, DocumentSave, batch.items, retry, wait)
+
+
+@router.get("/context")
+def list_documents(
+    query: Annotated[DocumentsQuery, Query()], rt: Rt, caller: Reader
+) -> Page[DocumentSummary]:
+    return documents.page(rt, caller, query)
+
+
+@router.get("/context/{id}")
+def get_document(id: str, rt: Rt, caller: Reader) -> Document:
+    return documents.get(rt, caller, id)
+
+
+@router.delete("/context/{id}")
+def erase_document(id: str, rt: Rt, caller: Writer) -> Erased:
+    """Erases every version of a document, and the edges that had no other evidence."""
+    return erase_source(rt, caller, "document", id)

@@ -1,0 +1,71 @@
+"""What the routes that save have in common."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ValidationError
+
+from kith.api.waiting import ended
+from kith.db.replies import Retry
+from kith.errors import KithError
+from kith.runtime import Caller, Runtime
+from kith.save import batches
+from kith.save.batches import Done, Kind
+from kith.schemas.problems import invalid_of, problem_of
+from kith.schemas.saves import BatchReply, Failure
+
+Item = TypeVar("Item", bound=BaseModel)
+
+
+async def save_one(
+    rt: Runtime, caller: Caller, kind: Kind[Item, Any, Done], item: Item, retry: Retry | None, wait: float
+) -> Done:
+    (result,) = await _save(rt, caller, kind, [item], retry, wait)
+    if isinstance(result, KithError):
+        raise result
+    # A refused save is not kept, so a replayed one is never a failure.
+    assert not isinstance(result, Failure)
+    return result
+
+
+async def save_many(
+    rt: Runtime,
+    caller: Caller,
+    kind: Kind[Item, Any, Done],
+    shape: type[Item],
+    items: Sequence[object],
+    retry: Retry | None,
+    wait: float,
+) -> BatchReply[Done]:
+    checked = await run_in_threadpool(lambda: [_checked(shape, item) for item in items])
+    results = await _save(rt, caller, kind, checked, retry, wait)
+    return BatchReply.model_construct(
+        items=[Failure(error=problem_of(one)) if isinstance(one, KithError) else one for one in results]
+    )
+
+
+def _checked(shape: type[Item], item: object) -> Item | KithError:
+    try:
+        return shape.model_validate(item)
+    except ValidationError as error:
+        return invalid_of(error.errors(include_input=False))
+
+
+async def _save(
+    rt: Runtime,
+    caller: Caller,
+    kind: Kind[Item, Any, Done],
+    items: Sequence[Item | KithError],
+    retry: Retry | None,
+    wait: float,
+) -> list[Done | KithError | Failure]:
+    results, scope_id = await run_in_threadpool(
+        lambda: batches.run(rt, caller, kind, items, retry, awaited=wait > 0)
+    )
+    waiting = [(one, one.job.job_id) for one in results if wait and isinstance(one, kind.reply) and one.job]
+    if waiting:
+        found = await ended(rt, scope_id, {job_id for _, job_id in waiting}, wait)
+        for reply, job_id in waiting:
+            reply.job = found.get(job_id)
+    return results

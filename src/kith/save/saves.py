@@ -1,0 +1,159 @@
+"""Stores saves: each one's record, source, text, stated claims and job, in one transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kith.domain.claims import Claim
+from kith.domain.employers import COMPANY_DOMAIN, COMPANY_NAME, WORKS_AT, Employer, employer_from
+from kith.domain.identity import is_filler, make_name
+from kith.domain.registry import CONTACT
+from kith.domain.resolution import Context
+from kith.errors import KithError
+from kith.ledger import lookup, sources
+from kith.ledger.asserting import Asserter, Outcome
+from kith.ledger.book import Book
+from kith.ledger.directory import Directory, End
+from kith.ledger.folding import settle
+from kith.save import work
+from kith.save.batches import Kind, declared_edges
+from kith.save.drafts import Draft, draft
+from kith.save.versions import Placed, Versions
+from kith.schemas.base import Dropped
+from kith.schemas.saves import Save, SaveReply
+
+
+@dataclass
+class _Stored:
+    draft: Draft
+    about: End
+    created: bool
+    promoted: bool
+    work: work.Work
+    outcome: Outcome
+
+
+class _Chunk:
+    def __init__(self, book: Book, drafts: Sequence[Draft], has_model: bool) -> None:
+        self.book = book
+        self.has_model = has_model
+        self.directory = directory = Directory(book)
+        self.asserter = Asserter(directory)
+        self.memories = sources.Memories(book)
+        directory.prepare(
+            [one.party for one in drafts], [(one.party, claim) for one in drafts for claim in one.relations]
+        )
+        maybe = [
+            (known.id, one)
+            for one in drafts
+            for known in directory.candidates(one.party)
+            if not known.is_stub
+        ]
+        self.versions = Versions(book, ((record_id, one.digest) for record_id, one in maybe))
+        previous = (self.versions.previous(record_id, one, book.stamp) for record_id, one in maybe)
+        self.asserter.recall({source.id for source in previous if source})
+
+    def store(self, one: Draft) -> _Stored:
+        book, directory = self.book, self.directory
+        anchor = directory.by_id(one.party.record_id)
+        record_type = one.party.type or (anchor.type if anchor else one.default_type)
+        party = one.about(record_type)
+        claims = one.claims(record_type, book.registry)
+        removed = one.removed(record_type, book.registry.settings.phone_region)
+        context = Context(self._employer(claims) if record_type == CONTACT else Employer(), removed=removed)
+        choice = directory.find(party, context)
+
+        # Nothing below refuses the save, so a refused one leaves nothing behind.
+        created = not choice.record or choice.record.removed
+        about = directory.adopt(party, choice, context)
+        promoted = about.record.is_stub and not created
+        about.record.employer = context.employer or about.record.employer
+        directory.promote(about.record)
+        one.warnings += choice.warnings
+        now = book.tick()
+        placed = self.versions.place(about, one, now)
+        source, outcome = placed.source, Outcome(dropped=one.dropped)
+        planned = work.Work("save", source, placed.text, placed.new)
+        if placed.counts:
+            given_up = {key[:2] for key in removed}
+            names = [make_name(alias, record_type) for alias in one.save.aliases if not is_filler(alias)]
+            for key in (*choice.keys, *names):
+                if key[:2] not in given_up:
+                    directory.give(about, key, source.id)
+            if party.name and (placed.new or not one.save.external_id):
+                directory.name(about, party.name, source.id, one.save.timestamp or now)
+            for key in removed:
+                directory.take(about.record, key)
+            self._state(one, placed, about, claims, outcome)
+            planned.plan(book, one.switches, {claim.predicate for claim in claims}, has_model=self.has_model)
+        return _Stored(one, about, created, promoted, planned, outcome)
+
+    def _state(self, one: Draft, placed: Placed, about: End, claims: list[Claim], outcome: Outcome) -> None:
+        source = placed.source
+        if placed.new and placed.text is source:
+            self.memories.add_all(source.id, "passage", one.pieces)
+        if placed.follows:
+            self.asserter.carry_over(placed.follows.id, source.id, claims)
+        self.asserter.write(source.id, [about], claims, outcome)
+
+    def _employer(self, claims: Sequence[Claim]) -> Employer:
+        employer = Employer()
+        for claim in claims:
+            if claim.target and claim.predicate == WORKS_AT:
+                known = self.directory.by_id(claim.target.record_id)
+                employer |= employer_from(known.keys if known else lookup.search_keys(claim.target))
+            elif isinstance(claim.value, str) and not is_filler(claim.value):
+                if claim.predicate == COMPANY_NAME:
+                    employer |= Employer(names=frozenset([claim.value]))
+                elif claim.predicate == COMPANY_DOMAIN:
+                    employer |= Employer(domains=frozenset([claim.value.lower()]))
+        return employer
+
+
+def _accept(
+    book: Book, drafts: Sequence[Draft], has_model: bool, queues: set[str]
+) -> list[SaveReply | KithError]:
+    chunk = _Chunk(book, drafts, has_model)
+    results: list[_Stored | KithError] = []
+    for one in drafts:
+        try:
+            results.append(chunk.store(one))
+        except KithError as error:
+            results.append(error)
+    stored = [one for one in results if isinstance(one, _Stored)]
+    chunk.directory.flush()
+    chunk.memories.index()
+    sources.touch(book, [source.id for source in chunk.versions.retimed])
+    sources.loosen(book, chunk.versions.withdrawn)
+    folded = settle(book)
+    chunk.versions.compact(folded.turns)
+    for saved in stored:
+        record = saved.about.record
+        # A record with nothing but a name and keys has no description.
+        if record.id in book.described and (
+            saved.outcome.properties or not (saved.created or saved.promoted)
+        ):
+            saved.work.steps.setdefault("embed", set()).add(record.id)
+    jobs = work.stage(book, [one.work for one in stored], queues)
+    book.flush()
+    edges = declared_edges(book, folded, [one.outcome for one in stored])
+    replies = (
+        SaveReply(
+            save_id=one.work.source.public_id,
+            record_id=one.about.record.id,
+            created=one.created,
+            promoted=one.promoted,
+            edges=declared,
+            dropped=[Dropped(reason=drop.reason, detail=drop.detail) for drop in one.outcome.dropped],
+            warnings=one.draft.warnings,
+            job=job,
+        )
+        for one, declared, job in zip(stored, edges, jobs, strict=True)
+    )
+    return [one if isinstance(one, KithError) else next(replies) for one in results]
+
+
+def _weight(save: Save) -> int:
+    return 2 + (len(save.relations) + len(save.properties)) // 4 + len(save.content or "") // 400
+
+
+SAVES = Kind(SaveReply, _weight, draft, _accept)
