@@ -96,3 +96,12 @@ def test_what_was_erased_while_it_was_embedded_stays_erased(store):
     store.embed(items)
     assert store.column("SELECT memory_id FROM memory_vectors") == store.column("SELECT id FROM memories")
     assert store.column("SELECT term FROM record_terms UNION SELECT term FROM postings") == ["kept"]
+
+
+@pytest.mark.parametrize("body", [{"query": "PO7731", "about": INES}, {"query": f"{INES} PO7731"}])
+def test_an_exact_match_with_no_vector_yet_beats_many_that_have_one(store, body):
+    items = [{"email": INES, "content": f"Order {number} shipped.", "extract": False} for number in range(30)]
+    ok(store.api.post("/v1/memory/save/batch", json={"items": items}))
+    store.embed(store.pending())
+    store.save(content="Asked after PO7731.")
+    assert store.api.recall(**body)["memories"][0]["text"] == "Asked after PO7731."

@@ -51,7 +51,7 @@ def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
         seeds = dict(islice(named.items(), _SEEDS))
         for shelf in shelves:
             texts[shelf]["entity"] = entity.memories(
-                search, shelf, list(seeds), focus.mentions if focus else ()
+                search, shelf, list(seeds), texts[shelf], focus.mentions if focus else ()
             )
         records["entity"] = _admitted(search, named)
         if rank_records:
@@ -71,7 +71,7 @@ def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
         # A digest of a company has no other arm that reaches all of its people.
         lenders = focus.record_ids[1:] if focus and not search.question.text else ends[:_LENDERS]
         for shelf in shelves:
-            texts[shelf]["graph"] = entity.memories(search, shelf, lenders)
+            texts[shelf]["graph"] = entity.memories(search, shelf, lenders, texts[shelf])
         if focus and rank_records:
             records["company"] = _admitted(search, focus.record_ids)
 

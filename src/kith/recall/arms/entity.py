@@ -1,6 +1,6 @@
 """The entity arm: the records that a question names, and the text that is theirs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from kith.recall import naming
@@ -12,7 +12,7 @@ from kith.search.shelves import DOCUMENTS
 # Enough for a question of several hundred words. Keywords and vectors still read the rest.
 _MAX_SPANS = 5000
 _NAMESAKES = 20
-# Of a record's saves and documents, the newest this many are ranked here.
+# Of a record's saves and documents, the newest this many join those that other arms found.
 _RECENT_SOURCES = 200
 
 # How surely each kind of match names its record.
@@ -70,18 +70,29 @@ def named(search: Search, region: str) -> dict[str, float]:
     return dict(sorted(sureness.items(), key=lambda pair: (-pair[1], pair[0])))
 
 
-def memories(search: Search, shelf: int, record_ids: Sequence[str], also: Sequence[int] = ()) -> list[int]:
-    """The text of these records and the memories `also`: nearest to the question first, else newest first."""
+def memories(
+    search: Search,
+    shelf: int,
+    record_ids: Sequence[str],
+    found: Mapping[str, Sequence[int]],
+    also: Sequence[int] = (),
+) -> list[int]:
+    """The text of these records and the memories `also`: best fit to the question first, else newest first.
+
+    `found` is what the keyword and vector arms gave.
+    """
     if not record_ids:
         return []
-    score = (
-        "date_part('epoch', (SELECT observed_at FROM sources WHERE scope_id = :scope AND id = m.source_id))"
-    )
     if search.question.vector:
-        score = f"""coalesce((SELECT {SIMILARITY} FROM (SELECT * FROM memory_vectors
-            WHERE scope_id = :scope AND memory_id = m.id LIMIT 1) AS v WHERE {IN_SPACE}), 0)"""
-    # A digest has no other arm to find what a cut leaves out.
-    cut = f"ORDER BY source_id DESC LIMIT {_RECENT_SOURCES}" if search.question.vector else ""
+        # Keyword matches are lifted, or an exact one would lose to likeness counted in two arms.
+        score = f"""coalesce(3.0 / (2 + array_position(CAST(:matched AS bigint[]), m.id)), 0)
+            + coalesce((SELECT {SIMILARITY} FROM (SELECT * FROM memory_vectors
+                WHERE scope_id = :scope AND memory_id = m.id LIMIT 1) AS v WHERE {IN_SPACE}), 0)"""
+        cut = f"ORDER BY source_id DESC LIMIT {_RECENT_SOURCES}"
+    else:
+        score = """date_part('epoch',
+            (SELECT observed_at FROM sources WHERE scope_id = :scope AND id = m.source_id))"""
+        cut = ""
     return search.best_memories(
         f"""SELECT m.id, {score} AS score FROM (
             SELECT m.* FROM unnest(CAST(:records AS text[])) AS record,
@@ -90,9 +101,17 @@ def memories(search: Search, shelf: int, record_ids: Sequence[str], also: Sequen
                 WHERE scope_id = :scope AND source_id = s.source_id OFFSET 0) AS m
             UNION SELECT id, kind, source_id FROM memories
                 WHERE scope_id = :scope AND id = ANY(CAST(:also AS bigint[]))
+            UNION SELECT id, kind, source_id FROM memories hit
+                WHERE scope_id = :scope AND id = ANY(CAST(:hits AS bigint[]))
+                AND CAST(:records AS text[]) && (
+                    (SELECT record_id FROM sources WHERE scope_id = :scope AND id = hit.source_id)
+                    || ARRAY(SELECT record_id FROM links
+                        WHERE scope_id = :scope AND source_id = hit.source_id))
         ) AS m WHERE m.kind {"=" if shelf == DOCUMENTS else "<>"} 'section'""",
         records=list(record_ids),
         also=list(also),
+        matched=list(found["keyword"]),
+        hits=[*found["keyword"], *found["vector"]],
     )
 
 
