@@ -4,6 +4,7 @@ import re
 import pytest
 
 from kith.search.passages import estimate_tokens
+from tests.standins.bedrock import Bedrock
 
 INES = "ines@larkfield.example"
 SOURCES = ("records", "memories", "documents", "graph")
@@ -317,3 +318,14 @@ def test_scopes_and_orgs_see_nothing_of_each_other(api, server):
             assert set(re.findall(r"(\w+) Vale", json.dumps(reader.recall(**body)))) == {user}
     nothing = api.scope("unwritten").recall(query="Sam")
     assert nothing == {source: [] for source in SOURCES} | {"context": "", "warnings": []}
+
+
+def test_a_fact_or_its_passage_is_shown_but_not_both(start_server):
+    text = "She keeps bees. Ugh, she also hates early calls."
+    facts = {"Ines keeps bees.": "She keeps bees", "Ines dislikes morning meetings.": "hates early calls"}
+    with Bedrock() as model:
+        model.says(list(facts.items()))
+        api = start_server(**model.settings).org()
+        api.save(email=INES, name="Ines Okafor", content=text)
+    assert set(texts(api.recall(query="dislikes morning meetings"))) == set(facts)
+    assert texts(api.recall(query="ugh, hates early calls")) == [text]
