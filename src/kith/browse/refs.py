@@ -45,7 +45,7 @@ def find(
         fits = [row for row in rows if row.kind == kind and (kind == "id" or _fits(row, readings, rows))]
         if kind == "websiteUrl":
             fits = sorted(fits, key=lambda row: row.type != COMPANY)[:1]
-        found = {row.record_id: row for row in fits}
+        found: dict[str, Row] = {row.record_id: row for row in fits}
         if len(found) > 1:
             raise ambiguous(given, ((record_id, row.type, row.name) for record_id, row in found.items()))
         if found:

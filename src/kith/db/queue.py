@@ -148,7 +148,8 @@ def due(conn: Connection) -> list[str]:
     rows = fetch(
         conn,
         """SELECT name FROM unnest(CAST(:queues AS text[])) AS name WHERE EXISTS (
-            SELECT FROM job_steps WHERE queue = name AND status IN ('queued', 'running') AND due_at <= now() OFFSET 0)""",
+            SELECT FROM job_steps
+            WHERE queue = name AND status IN ('queued', 'running') AND due_at <= now() OFFSET 0)""",
         queues=list(QUEUES),
     )
     return [row.name for row in rows]

@@ -133,7 +133,7 @@ def _unknown_start(one: Assertion, end: datetime, others: list[Assertion]) -> da
     """Where a claim begins that gives only an end in the past. None if it ends something known to hold."""
     start = _ALWAYS
     for other in others:
-        if other.stance != "holds":
+        if other.stance != "holds" or (one.stated and not other.stated):
             continue
         if not same(other.target, one.target):
             if other.valid_to and start < other.valid_to < end:

@@ -78,7 +78,8 @@ class Asserter:
             if not about and not claim.subject:
                 detail = f"{claim.predicate}: give fromRecordId, fromIdentity or a known record in recordIds."
                 outcome.dropped.append(Drop("no_subject", detail))
-            for end in about[:1] or [None] if claim.subject else about:
+            ends: Sequence[End | None] = [next(iter(about), None)] if claim.subject else about
+            for end in ends:
                 try:
                     self._write(source_id, end, claim, outcome)
                 except KithError as error:

@@ -54,7 +54,7 @@ def settle(book: Book) -> Folded:
     for interval, version in timelines:
         folded.turns.update((interval.start, interval.end))
         for one in interval.evidence.values():
-            folded.rows.update(dict.fromkeys((one.id, *one.restated_by), version["id"]))
+            folded.rows |= dict.fromkeys((one.id, *one.restated_by), int(version["id"]))
     stubs.remove_loose(book)
     return folded
 

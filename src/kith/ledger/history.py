@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 from kith.db.sql import Row, execute, fetch
@@ -143,10 +143,10 @@ def _ends(lineage: Lineage, time: datetime, row: Row) -> tuple[str, str | None]:
 
 def _untils(series: dict[str, list[Row]], rows: Sequence[Row], time: datetime) -> dict[int, datetime]:
     """For each version, when the next one that Kith had by then was observed."""
-    untils = {}
+    untils: dict[int, datetime] = {}
     for name in {row.series for row in rows if row.series}:
         versions = [version for version in series[name] if version.recorded_at <= time]
-        untils |= {one.id: later.observed_at for one, later in zip(versions, versions[1:], strict=False)}
+        untils |= {one.id: later.observed_at for one, later in pairwise(versions)}
     return untils
 
 

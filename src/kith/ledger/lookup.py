@@ -113,7 +113,19 @@ def records(book: Book, parties: Iterable[Party], record_ids: Iterable[str]) -> 
         shared=as_json([{"key": key, "kind": kind, "prefix": prefix} for key, kind, prefix in shared]),
         ids=as_json(list(record_ids)),
     )
-    return [Known(*row[:-1], keys={Key(*key[2:]): Held(*key[:2]) for key in row.held or ()}) for row in rows]
+    return [
+        Known(
+            row.id,
+            row.type,
+            row.name,
+            row.named_at,
+            row.is_stub,
+            row.removed,
+            row.owner_id,
+            {Key(*key[2:]): Held(*key[:2]) for key in row.held or ()},
+        )
+        for row in rows
+    ]
 
 
 def add_employers(book: Book, people: Sequence[Known]) -> None:

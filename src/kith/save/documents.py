@@ -62,7 +62,7 @@ def _accept(book: Book, drafts: Sequence[_Draft], has_model: bool, queues: set[s
             (party, claim)
             for one, parties in zip(drafts, linked, strict=True)
             for claim in one.relations
-            for party in ([None] if claim.subject else parties[:1] or [None])
+            for party in ([claim.subject] if claim.subject else parties)
         ],
     )
     current = _current(book, [one.document.name for one in drafts])
@@ -134,7 +134,8 @@ def _current(book: Book, names: Sequence[str]) -> dict[str, Source]:
     rows = fetch(
         book.conn,
         f"""SELECT name, {sources.COLUMNS} FROM sources
-        WHERE scope_id = :scope AND name = ANY(CAST(:names AS text[])) AND kind = 'document' AND withdrawn_at IS NULL""",
+        WHERE scope_id = :scope AND name = ANY(CAST(:names AS text[]))
+            AND kind = 'document' AND withdrawn_at IS NULL""",
         scope=book.scope_id,
         names=list(names),
     )

@@ -131,7 +131,7 @@ def _keys(save: Save, region: str, properties: dict[str, Any], warnings: list[st
     custom = save.custom_key
     keys = []
     for kind, value in (
-        ("customKey", custom and custom.value),
+        ("customKey", custom.value if custom else None),
         ("email", save.email),
         ("linkedinUrl", save.linkedin_url),
         ("websiteUrl", save.website_url),
@@ -141,7 +141,7 @@ def _keys(save: Save, region: str, properties: dict[str, Any], warnings: list[st
             continue
         why = f"The {kind} {value[:100]!r} stands for no one record."
         try:
-            key = make_key(kind, value, name=custom and custom.name, region=region)
+            key = make_key(kind, value, name=custom.name if custom else None, region=region)
         except Invalid as error:
             if kind != "phone":
                 raise

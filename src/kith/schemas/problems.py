@@ -45,8 +45,4 @@ def _field(error: ErrorDetails) -> str:
 def _message(error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         return "unknown field"
-    message = error["msg"].removeprefix("Value error, ")
-    # The standard library quotes the text that it could not read.
-    if message.startswith("Invalid isoformat string"):
-        return "expected an RFC 3339 time such as 2025-06-01T09:30:00Z"
-    return message.rstrip(".")
+    return error["msg"].removeprefix("Value error, ").rstrip(".")
