@@ -70,9 +70,7 @@ def upgrade() -> None:
         "changes",
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("kind", Id, nullable=False),
-        sa.Column("target_id", Id, nullable=False),
-        sa.Column("action", Id, nullable=False),
+        sa.Column("entries", postgresql.JSON(), nullable=False),
         sa.Column("recorded_at", Time, nullable=False),
         sa.ForeignKeyConstraint(
             ["scope_id"], ["scopes.id"], name=op.f("changes_scope_id_fkey"), ondelete="CASCADE"

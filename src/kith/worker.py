@@ -11,14 +11,12 @@ from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
 from sqlalchemy.exc import SQLAlchemyError
 
-from kith.jobs.run import due_queues, run_once
+from kith.jobs.run import SLOTS, drain, due_queues
 from kith.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
 _TASK = "kith.drain"
-# Tasks that one worker runs at once on each queue. Model calls mostly wait; the others use the processor.
-_SLOTS = {"embed": 1, "rules": 1, "model": 4}
 # The saves of a burst share one message in each such period.
 _COALESCE_SECONDS = 0.05
 _SWEEP_SECONDS = 1
@@ -82,20 +80,17 @@ def work(rt: Runtime, broker_url: str, queues: Sequence[str]) -> int:
     """Runs a Celery worker and the sweep until SIGTERM or SIGINT, and gives the exit status."""
     app = _celery(broker_url)
     stopping = threading.Event()
-    slots = {queue: threading.Semaphore(_SLOTS[queue]) for queue in queues}
+    slots = {queue: threading.Semaphore(SLOTS[queue]) for queue in queues}
     wanted = {queue: threading.Event() for queue in queues}
 
     @app.task(name=_TASK, shared=False)
-    def drain(queue: str) -> None:
+    def woken(queue: str) -> None:
         # With the queue's slots taken, this leaves word and returns, so no queue can fill the pool.
         wanted[queue].set()
-        while wanted[queue].is_set() and slots[queue].acquire(blocking=False):
+        while wanted[queue].is_set() and not stopping.is_set() and slots[queue].acquire(blocking=False):
             try:
                 wanted[queue].clear()
-                # Later steps wait for their own message, so that a stream of saves is worked in batches.
-                woken, age = time.monotonic(), 0.0
-                while not stopping.is_set() and run_once(rt, queue, age=age) and not wanted[queue].is_set():
-                    age = time.monotonic() - woken
+                drain(rt, queue, lambda: stopping.is_set() or wanted[queue].is_set())
             finally:
                 slots[queue].release()
 
@@ -105,7 +100,7 @@ def work(rt: Runtime, broker_url: str, queues: Sequence[str]) -> int:
         queues=[_channel(queue) for queue in queues],
         # Threads share one copy of the embedding model. A spare one takes messages when slots are busy.
         pool="threads",
-        concurrency=sum(_SLOTS[queue] for queue in queues) + 1,
+        concurrency=sum(SLOTS[queue] for queue in queues) + 1,
         loglevel="WARNING",
         without_mingle=True,
         without_gossip=True,

@@ -6,10 +6,10 @@ from contextlib import ExitStack, contextmanager
 from uuid import uuid4
 
 import uvicorn
-from kith.jobs.threads import Threads
 
 from kith.accounts.orgs import create_org
 from kith.api.app import create_app
+from kith.jobs.threads import Threads
 from kith.startup import build_runtime
 from tests.harness.client import Api, eventually
 

@@ -65,8 +65,7 @@ def run_server(settings: Settings, host: str, port: int) -> None:
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         config.load()
-        # What start-up allocated lives for good, and full collections would walk it in mid-request.
-        gc.freeze()
+        _calm_collector()
 
         listener.listen(config.backlog)
         url = _url(listener)
@@ -91,7 +90,7 @@ def run_worker(settings: Settings, queues: Sequence[str] | None) -> int:
     rt = build_runtime(settings, database_url, Waker(settings.broker_url).wake)
     with migrated(rt.engine):
         _load_embedder(rt)
-        gc.freeze()
+        _calm_collector()
         return work(rt, settings.broker_url, queues)
 
 
@@ -99,6 +98,12 @@ def _become_service() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
+
+
+def _calm_collector() -> None:
+    """What start-up allocated lives for good, and a batch makes many objects and few cycles."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def _stop(*_: object) -> None:

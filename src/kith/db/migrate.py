@@ -7,6 +7,7 @@ from alembic.config import Config
 from sqlalchemy import Engine
 
 import kith
+from kith.db.estimates import discount_scopes
 from kith.db.sql import execute
 
 _LOCK = int.from_bytes(b"kith")
@@ -30,3 +31,4 @@ def migrate(engine: Engine) -> None:
         execute(conn, "SELECT pg_advisory_xact_lock(:key)", key=_LOCK)
         config.attributes["connection"] = conn
         command.upgrade(config, "head")
+        discount_scopes(conn)

@@ -1,6 +1,8 @@
 """Running SQL with named parameters, and writing many rows in one statement."""
 
+from collections import namedtuple
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from functools import lru_cache
 from typing import Any
 
@@ -19,11 +21,19 @@ def execute(conn: Connection, sql: str, /, **params: Any) -> int:
 
 
 def fetch(conn: Connection, sql: str, /, **params: Any) -> Sequence[Row]:
-    return conn.execute(_statement(sql), params).all()
+    result = conn.execute(_statement(sql), params)
+    # Named tuples, because reading a column of SQLAlchemy's own rows costs ten times as much.
+    with closing(result):
+        return list(map(_row_type(tuple(result.keys()))._make, result.cursor.fetchall()))
 
 
 def fetch_one(conn: Connection, sql: str, /, **params: Any) -> Row | None:
-    return conn.execute(_statement(sql), params).first()
+    return next(iter(fetch(conn, sql, **params)), None)
+
+
+@lru_cache(maxsize=2048)
+def _row_type(columns: tuple[str, ...]) -> Any:
+    return namedtuple("Row", columns, rename=True)
 
 
 def as_json(value: Any) -> str:

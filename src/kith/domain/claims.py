@@ -1,10 +1,14 @@
 """The one small type that every channel ends in."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from kith.domain.identity import Party
+# Clients import the names below, and should not pay for the libraries that identities need.
+if TYPE_CHECKING:
+    from kith.domain.identity import Party
 
 Channel = Literal["declared", "property_inference", "llm_inference", "pattern_inference"]
 Stance = Literal["holds", "ended", "rejected"]

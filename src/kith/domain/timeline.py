@@ -47,6 +47,8 @@ class Interval:
     @property
     def best(self) -> Assertion:
         """The most trusted evidence."""
+        if len(self.evidence) == 1:
+            return next(iter(self.evidence.values()))
         return min(
             self.evidence.values(),
             key=lambda one: (CHANNELS.index(one.channel), -one.confidence, one.source_id),
@@ -63,7 +65,12 @@ class _Event(NamedTuple):
     assertion: Assertion
 
 
-def fold(assertions: Iterable[Assertion]) -> list[Interval]:
+def fold(assertions: Sequence[Assertion]) -> list[Interval]:
+    if len(assertions) == 1:
+        # Most slots hold one plain statement, and an import folds several for each row.
+        (one,) = assertions
+        if one.stance == "holds" and not (one.valid_to or one.until):
+            return [Interval(one.target, one.valid_from or one.observed_at, evidence={one.id: one})]
     sweep = _Sweep()
     for event in sorted(_events(_join_versions(assertions)), key=lambda event: event[:3]):
         getattr(sweep, event.action)(event.assertion, event.at)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -22,6 +23,8 @@ _RUNNERS: dict[str, tuple[Callable[[Runtime, Sequence[Row]], None], int]] = {
     "rules": (extracting.run, 256),
     "model": (extracting.run, 1),
 }
+# How many batches one process runs at once. Model calls mostly wait; the others use the processor.
+SLOTS = {"embed": 1, "rules": 1, "model": 4}
 # A step that has taken down this many workers is not tried on another.
 _MAX_LOSSES = 20
 _MAX_BACKOFF_SECONDS = 300
@@ -47,6 +50,14 @@ def run_once(rt: Runtime, queue: str, *, age: float = 0) -> bool:
         with _lease_kept(rt, sound):
             _run(rt, sound)
     return True
+
+
+def drain(rt: Runtime, queue: str, interrupted: Callable[[], bool]) -> None:
+    """Runs the steps that are due now. Later ones wait for their own wake-up, so that a stream of saves is
+    worked in batches and not chased one by one."""
+    woken, age = time.monotonic(), 0.0
+    while run_once(rt, queue, age=age) and not interrupted():
+        age = time.monotonic() - woken
 
 
 def due_queues(rt: Runtime) -> list[str]:

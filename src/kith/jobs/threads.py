@@ -7,13 +7,11 @@ from collections.abc import Iterable
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from kith.jobs.run import due_queues, run_once
+from kith.jobs.run import SLOTS, drain, due_queues
 from kith.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
-# Model calls mostly wait, so several go at once.
-_THREADS = {"embed": 1, "rules": 1, "model": 4}
 _SWEEP_SECONDS = 0.5
 # A step that takes longer is left to its lease.
 _STOP_SECONDS = 3
@@ -21,7 +19,7 @@ _STOP_SECONDS = 3
 
 class Threads:
     def __init__(self) -> None:
-        self._bells = {queue: [threading.Event() for _ in range(count)] for queue, count in _THREADS.items()}
+        self._bells = {queue: [threading.Event() for _ in range(count)] for queue, count in SLOTS.items()}
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -49,14 +47,8 @@ class Threads:
     def _work(self, rt: Runtime, queue: str, bell: threading.Event) -> None:
         while bell.wait() and not self._stopping.is_set():
             bell.clear()
-            woken = time.monotonic()
             try:
-                # Later steps wait for their own wake-up, or this would chase a stream of saves one by one.
-                age = 0.0
-                while not self._stopping.is_set() and run_once(rt, queue, age=age):
-                    if bell.is_set():
-                        break
-                    age = time.monotonic() - woken
+                drain(rt, queue, bell.is_set)
             except SQLAlchemyError as error:
                 log.warning("The %s queue could not reach the database: %s", queue, type(error).__name__)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -22,6 +23,9 @@ AssertionRow = dict[str, Any]
 
 _COLUMNS = """id, source_id, memory_id, subject_id, given_subject_id, is_edge, predicate, object_id, given_object_id,
     value, label, stance, channel, stated, via, confidence, valid_from, valid_to, quote"""
+_MARKED = itemgetter(
+    "subject_id", "predicate", "is_edge", "channel", "stated", "stance", "valid_from", "valid_to", "label"
+)
 
 
 @dataclass
@@ -230,12 +234,4 @@ def _row(source_id: int, claim: Claim) -> AssertionRow:
 
 def _mark(row: AssertionRow) -> tuple[Any, ...]:
     """What makes two assertions of one source the same assertion."""
-    return (
-        row["subject_id"],
-        row["predicate"],
-        orjson.dumps(row["value"], option=orjson.OPT_SORT_KEYS),
-        *(
-            row[column]
-            for column in ("is_edge", "channel", "stated", "stance", "valid_from", "valid_to", "label")
-        ),
-    )
+    return (*_MARKED(row), orjson.dumps(row["value"], option=orjson.OPT_SORT_KEYS))

@@ -1,8 +1,13 @@
 """One scope's write transaction: its lock, its stamp, its numbers and the rows that it has staged."""
 
+import time
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
@@ -13,6 +18,8 @@ from kith.domain.registry import Registry
 
 # A transaction takes this many numbers at once. That is far more rows than any of them writes.
 _NUMBERS = 2**26
+_ROWS_AHEAD = 600
+_ENDINGS = ("deleted", "merged")
 
 # The update takes FOR NO KEY UPDATE, which foreign keys do not wait for. The clock is read after the lock.
 _LOCK = f"""
@@ -50,7 +57,8 @@ class Book:
     _rows: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
     _staged: dict[tuple[str, Any], dict[str, Any]] = field(default_factory=dict)
     _edits: dict[str, dict[Any, dict[str, Any]]] = field(default_factory=lambda: defaultdict(dict))
-    _changes: set[tuple[str, str, bool]] = field(default_factory=set)
+    _changes: list[tuple[str, str, str]] = field(default_factory=list)
+    _announced: set[tuple[str, str, bool]] = field(default_factory=set)
     _ticks: int = 0
 
     def number(self) -> int:
@@ -77,28 +85,41 @@ class Book:
 
     def changed(self, kind: str, target_id: str, action: str = "updated") -> None:
         """Adds to the change feed, once for each thing."""
-        if (entry := (kind, target_id, action == "deleted")) not in self._changes:
-            self._changes.add(entry)
-            self.add(
-                "changes",
-                id=self.number(),
-                kind=kind,
-                target_id=target_id,
-                action=action,
-                recorded_at=self.stamp,
-            )
+        if (entry := (kind, target_id, action in _ENDINGS)) not in self._announced:
+            self._announced.add(entry)
+            self._changes.append((kind, target_id, action))
 
     def flush(self) -> None:
-        for table, edits in self._edits.items():
-            by_columns: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
-            for row in edits.values():
-                by_columns[tuple(sorted(row))].append(dict(sorted(row.items())))
-            for rows in by_columns.values():
-                update(self.conn, table, self.scope_id, rows)
-        insert_all(self.conn, self._rows)
-        self._rows.clear()
-        self._staged.clear()
-        self._edits.clear()
+        if self._changes:
+            self.add("changes", id=self.number(), entries=self._changes, recorded_at=self.stamp)
+            self._changes = []
+        self._take_staged()()
+
+    @contextmanager
+    def writing_ahead(self) -> Iterator[Callable[[], None]]:
+        """Gives a function to call between items. It has Postgres insert the rows staged so far while
+        this thread goes on to stage more. Nothing else may use the connection inside the block."""
+        sent: list[Future[None]] = []
+        with ThreadPoolExecutor(1) as writer:
+
+            def send() -> None:
+                if sum(map(len, self._rows.values())) >= _ROWS_AHEAD:
+                    sent.append(writer.submit(self._take_staged()))
+                    # Lets the writer start now, and not at the interpreter's next switch.
+                    time.sleep(0)
+
+            yield send
+        for one in sent:
+            one.result()
+
+    def _take_staged(self) -> Callable[[], None]:
+        rows, edits = self._rows, self._edits
+        self._rows, self._edits, self._staged = defaultdict(list), defaultdict(dict), {}
+        return partial(_write, self.conn, self.scope_id, rows, edits)
+
+    def is_new(self, number: int) -> bool:
+        """Whether this transaction handed the number out."""
+        return number // _NUMBERS == self._number // _NUMBERS
 
     def slot(self, subject: str, predicate: str, is_edge: bool, target: str | None) -> Slot:
         relation = self.registry.relation_types.get(predicate) if is_edge else None
@@ -110,6 +131,21 @@ class Book:
 
     def touch(self, subject: str, predicate: str, is_edge: bool, target: str | None) -> None:
         self.touched.add(self.slot(subject, predicate, is_edge, target))
+
+
+def _write(
+    conn: Connection,
+    scope_id: int,
+    rows: dict[str, list[dict[str, Any]]],
+    edits: dict[str, dict[Any, dict[str, Any]]],
+) -> None:
+    for table, edited in edits.items():
+        by_columns: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
+        for row in edited.values():
+            by_columns[tuple(sorted(row))].append(dict(sorted(row.items())))
+        for alike in by_columns.values():
+            update(conn, table, scope_id, alike)
+    insert_all(conn, rows)
 
 
 def open_named(conn: Connection, registries: Registries, org_id: int, scope: str) -> Book:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kith.db.sql import insert
 from kith.domain.claims import Claim
@@ -33,7 +33,8 @@ class Directory:
         self._merged: dict[str, str] = {}
         self._holders: dict[tuple[str, str], dict[Known, int]] = defaultdict(dict)
         self._merges: list[tuple[str, str]] = []
-        self._evidence: dict[tuple[int, int], bool] = {}
+        self._evidence: dict[tuple[int, int], dict[str, Any]] = {}
+        self._perhaps_stored: list[dict[str, Any]] = []
 
     def prepare(self, parties: Iterable[Party], claims: Sequence[tuple[Party | None, Claim]]) -> None:
         """Reads all that `find` will need for these parties, and for claims, each beside its save's party."""
@@ -166,7 +167,19 @@ class Directory:
             )
             self.book.changed("record", known.id)
             self.book.described.add(known.id)
-        self._evidence[held.id, source_id] = names or self._evidence.get((held.id, source_id), False)
+        if (row := self._evidence.get((held.id, source_id))) is None:
+            row = {
+                "scope_id": self.book.scope_id,
+                "identity_id": held.id,
+                "source_id": source_id,
+                "names": names,
+            }
+            if self.book.is_new(source_id) or self.book.is_new(held.id):
+                row = self.book.add("identity_evidence", **row)
+            else:
+                self._perhaps_stored.append(row)
+            self._evidence[held.id, source_id] = row
+        row["names"] |= names
 
     def name(self, end: End, name: str, source_id: int, at: datetime) -> None:
         """The record's own name, as of a time. The latest one is shown, and the others are aliases."""
@@ -190,19 +203,10 @@ class Directory:
     def flush(self) -> None:
         """Writes all that is staged, and then points the rows of merged stubs at their records."""
         self.book.flush()
-        rows = [
-            {
-                "scope_id": self.book.scope_id,
-                "identity_id": identity_id,
-                "source_id": source_id,
-                "names": names,
-            }
-            for (identity_id, source_id), names in self._evidence.items()
-        ]
-        insert(self.book.conn, "identity_evidence", rows, "ON CONFLICT DO NOTHING")
+        insert(self.book.conn, "identity_evidence", self._perhaps_stored, "ON CONFLICT DO NOTHING")
         for stub_id, record_id in self._merges:
             merging.merge(self.book, stub_id, record_id)
-        self._evidence.clear()
+        self._perhaps_stored.clear()
         self._merges.clear()
 
     def _has_namesake(self, party: Party) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from kith.db.sql import Row, execute
+from kith.db.sql import Row
 from kith.domain.ids import new_id
 from kith.domain.timeline import Assertion, Interval, fold, same
 from kith.ledger import slots, stubs
@@ -19,9 +19,9 @@ _GROWING = ("evidence_ids", "conflict_ids", "evidence_document_ids")
 
 @dataclass
 class Folded:
-    # For each assertion, the latest row that it supports.
+    # For each assertion of an edge, the latest row that it supports.
     rows: dict[int, int] = field(default_factory=dict)
-    # The times at which some interval starts or ends.
+    # The times at which an interval starts or ends, in every slot that holds a repeat.
     turns: set[datetime | None] = field(default_factory=set)
 
 
@@ -37,19 +37,27 @@ def table_of(version: Version) -> str:
 
 
 def settle(book: Book) -> Folded:
-    """The assertions must have been flushed. What this writes is staged, for the next flush."""
+    """Folds a slot at most once a transaction. Flush before, for the assertions, and after."""
     touched = slots.take_touched(book)
     found = slots.assertions(book, touched)
     current = slots.versions(book, touched)
-    difference = Difference()
     timelines: list[tuple[Interval, Version]] = []
-    for slot in touched:
-        live = [row for row in found[slot] if row.withdrawn_at is None and row.subject_id != row.object_id]
-        timeline = timeline_of(slot, live, lambda row: (row.subject_id, row.object_id))
-        compare(current[slot], [version for _, version in timeline], difference)
-        timelines += timeline
-    assign_edge_ids(difference.opened, difference.closed)
-    _write(book, difference)
+    # Edges are written together, because an edge keeps its id when a merge moves it to another slot.
+    groups = [*([slot] for slot in touched if not slot.is_edge), [slot for slot in touched if slot.is_edge]]
+    with book.writing_ahead() as write_ahead:
+        for group in groups:
+            difference = Difference()
+            for slot in group:
+                live = [
+                    row for row in found[slot] if row.withdrawn_at is None and row.subject_id != row.object_id
+                ]
+                timeline = timeline_of(slot, live, lambda row: (row.subject_id, row.object_id))
+                compare(current[slot], [version for _, version in timeline], difference)
+                timelines += timeline if slot.is_edge or any(row.repeats for row in live) else ()
+            if group and group[0].is_edge:
+                assign_edge_ids(difference.opened, difference.closed)
+            _write(book, difference)
+            write_ahead()
     folded = Folded()
     for interval, version in timelines:
         folded.turns.update((interval.start, interval.end))
@@ -73,7 +81,7 @@ def timeline_of(
 
     by_id = {row.id: row for row in rows}
     timeline = []
-    for interval in fold(as_assertion(row, target(row)) for row in rows):
+    for interval in fold([as_assertion(row, target(row)) for row in rows]):
         best = interval.best
         version: Version = {
             "source": best.channel,
@@ -169,11 +177,7 @@ def _write(book: Book, difference: Difference) -> None:
                 *(("edge", before["edge_id"]) if "edge_id" in before else ("record", before["record_id"]))
             )
     for version in difference.closed:
-        if version["recorded_from"] < book.stamp:
-            book.edit(table_of(version), version["id"], recorded_to=book.stamp)
-        else:
-            sql = f"DELETE FROM {table_of(version)} WHERE scope_id = :scope AND id = :id"
-            execute(book.conn, sql, scope=book.scope_id, id=version["id"])
+        book.edit(table_of(version), version["id"], recorded_to=book.stamp)
     for version in difference.opened:
         version["id"] = book.number()
         book.add(table_of(version), **version, recorded_from=book.stamp)

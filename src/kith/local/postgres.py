@@ -27,6 +27,8 @@ _OPTIONS = {
     "max_wal_size": "2GB",
     "random_page_cost": "1.1",
     "jit": "off",
+    # Plans are kept until the statistics change, and an import outgrows them in seconds.
+    "autovacuum_naptime": "5s",
     # Containers often have a /dev/shm of 64 MB, which a parallel index build would overrun.
     "dynamic_shared_memory_type": "mmap",
     # The details of an error quote rows, and rows hold users' text.

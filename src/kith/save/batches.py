@@ -22,7 +22,7 @@ Ready = TypeVar("Ready")
 Done = TypeVar("Done", SaveReply, DocumentReply)
 
 # What one transaction may hold, in units of about one short save. The scope's other writers wait for it.
-_CHUNK_WEIGHT = 1_000
+_CHUNK_WEIGHT = 1_500
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ def run(
     has_model = rt.model is not None
     results: list[Done | KithError | Failure] = []
     scope_id = caller.scope_id
+    queues: set[str] = set()
     for part, chunk in enumerate(_chunks(items, kind.weight)):
         prepared = [_prepare(kind.prepare, item, registry, has_model) for item in chunk]
-        queues: set[str] = set()
         with rt.engine.connect() as conn:
             book = open_named(conn, rt.registries, caller.org_id, caller.scope)
             scope_id = book.scope_id
@@ -68,7 +68,7 @@ def run(
                     replies.keep(conn, scope_id, retry, [_stored(one) for one in done], part)
                 conn.commit()
         results += done
-        (rt.wake if awaited else rt.wake_soon)(queues)
+    (rt.wake if awaited else rt.wake_soon)(queues)
     return results, scope_id
 
 

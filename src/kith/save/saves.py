@@ -114,11 +114,13 @@ def _accept(
 ) -> list[SaveReply | KithError]:
     chunk = _Chunk(book, drafts, has_model)
     results: list[_Stored | KithError] = []
-    for one in drafts:
-        try:
-            results.append(chunk.store(one))
-        except KithError as error:
-            results.append(error)
+    with book.writing_ahead() as write_ahead:
+        for one in drafts:
+            try:
+                results.append(chunk.store(one))
+            except KithError as error:
+                results.append(error)
+            write_ahead()
     stored = [one for one in results if isinstance(one, _Stored)]
     chunk.directory.flush()
     chunk.memories.index()

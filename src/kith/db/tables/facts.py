@@ -3,7 +3,7 @@
 from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Double, Index, Table, Text, text
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB
 
 from kith.db.tables.columns import Id, Time, in_scope, metadata, part_of, required, scope_key
 
@@ -105,11 +105,8 @@ changes = Table(
     metadata,
     scope_key(),
     Column("id", BigInteger, primary_key=True, autoincrement=False),
-    # record, edge, save, document or memory.
-    required("kind", Id),
-    required("target_id", Id),
-    # created, updated or deleted.
-    required("action", Id),
+    # Each entry is a kind, an id and an action.
+    required("entries", JSON),
     required("recorded_at", Time),
     in_scope(),
 )
