@@ -48,6 +48,7 @@ def upgrade() -> None:
         sa.Column("name", Id, nullable=False),
         sa.Column("last_number", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("registry_version", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("has_text", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("stamped_at", Time, server_default=sa.text("now()"), nullable=False),
         sa.Column("created_at", Time, server_default=sa.text("now()"), nullable=False),
         sa.ForeignKeyConstraint(["org_id"], ["orgs.id"], name=op.f("scopes_org_id_fkey"), ondelete="CASCADE"),
@@ -236,6 +237,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("scope_id", "shelf", "term", name=op.f("term_counts_pkey")),
     )
     op.create_table(
+        "vector_indexes",
+        sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("embedder", Id, nullable=False),
+        sa.Column("dimensions", sa.SmallInteger(), autoincrement=False, nullable=False),
+        sa.Column("shelf", sa.SmallInteger(), autoincrement=False, nullable=False),
+        sa.Column("name", Id, nullable=False),
+        sa.Column("indexed_through", sa.BigInteger(), nullable=False),
+        sa.Column("indexed", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["scope_id"], ["scopes.id"], name=op.f("vector_indexes_scope_id_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint(
+            "scope_id", "embedder", "dimensions", "shelf", name=op.f("vector_indexes_pkey")
+        ),
+    )
+    op.create_table(
         "assertions",
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -327,6 +344,7 @@ def upgrade() -> None:
         sa.Column("given_record_id", Id, nullable=False),
         sa.Column("kind", Id, nullable=False),
         sa.Column("key", Id, nullable=False),
+        sa.Column("short_key", Id, nullable=True),
         sa.Column("value", sa.Text(), nullable=False),
         sa.Column("recorded_at", Time, nullable=False),
         sa.Column("removed_at", Time, nullable=True),
@@ -340,6 +358,12 @@ def upgrade() -> None:
     )
     op.create_index("identities_by_key", "identities", ["scope_id", "key"])
     op.create_index("identities_by_record", "identities", ["scope_id", "record_id"])
+    op.create_index(
+        "identities_by_short_key",
+        "identities",
+        ["scope_id", "short_key"],
+        postgresql_where=sa.text("short_key IS NOT NULL"),
+    )
     op.create_table(
         "links",
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
@@ -460,6 +484,8 @@ def upgrade() -> None:
         sa.Column("dimensions", sa.SmallInteger(), nullable=False),
         sa.Column("embedder", Id, nullable=False),
         sa.Column("vector", HALFVEC(), nullable=False),
+        sa.Column("shelf", sa.SmallInteger(), nullable=False),
+        sa.Column("arrival", sa.BigInteger(), sa.Identity(always=False), nullable=False),
         sa.ForeignKeyConstraint(
             ["scope_id", "record_id"],
             ["records.scope_id", "records.id"],
@@ -467,6 +493,11 @@ def upgrade() -> None:
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("scope_id", "record_id", name=op.f("record_vectors_pkey")),
+    )
+    op.create_index(
+        "record_vectors_by_space",
+        "record_vectors",
+        ["scope_id", "embedder", "dimensions", "shelf", "arrival"],
     )
     op.create_table(
         "identity_evidence",
@@ -512,6 +543,7 @@ def upgrade() -> None:
         sa.Column("dimensions", sa.SmallInteger(), nullable=False),
         sa.Column("embedder", Id, nullable=False),
         sa.Column("vector", HALFVEC(), nullable=False),
+        sa.Column("arrival", sa.BigInteger(), sa.Identity(always=False), nullable=False),
         sa.ForeignKeyConstraint(
             ["scope_id", "memory_id"],
             ["memories.scope_id", "memories.id"],
@@ -521,8 +553,24 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("scope_id", "memory_id", name=op.f("memory_vectors_pkey")),
     )
     op.create_index(
-        "memory_vectors_by_space", "memory_vectors", ["scope_id", "shelf", "embedder", "dimensions"]
+        "memory_vectors_by_space",
+        "memory_vectors",
+        ["scope_id", "embedder", "dimensions", "shelf", "arrival"],
     )
+    op.create_table(
+        "mentions",
+        sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("key", Id, nullable=False),
+        sa.Column("memory_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "memory_id"],
+            ["memories.scope_id", "memories.id"],
+            name=op.f("mentions_scope_id_memory_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("scope_id", "key", "memory_id", name=op.f("mentions_pkey")),
+    )
+    op.create_index("mentions_by_memory", "mentions", ["scope_id", "memory_id"])
     op.create_table(
         "record_terms",
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),

@@ -20,9 +20,8 @@ from kith.ledger.directory import Directory, End
 from kith.ledger.folding import settle
 from kith.ledger.inference import run_rules
 from kith.ledger.linking import link
-from kith.ledger.sources import Memories, Piece
+from kith.ledger.sources import Memories, Piece, piece
 from kith.save.work import RULES
-from kith.search.terms import analyse
 
 _MAX_DROPPED = 200
 
@@ -46,7 +45,7 @@ class _Tally(Outcome):
 def prepare(text: Text, extraction: Extraction, extractor: str) -> Read:
     """The slow part, which needs no lock. Facts are stored only by the step that was asked to extract."""
     wanted = extraction.facts if text.reading.extract else []
-    facts = [Piece(fact.text, fact.start, fact.end, None, analyse(fact.text)) for fact in wanted]
+    facts = [piece(fact.text, fact.start, fact.end) for fact in wanted]
     content, places, last = text.reading.text, [], 0
     for claim in extraction.claims:
         # Claims come mostly in the text's order, so searching on from the last keeps this linear.

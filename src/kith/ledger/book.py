@@ -27,7 +27,7 @@ _LOCK = f"""
         stamped_at = greatest(clock_timestamp(), stamped_at + interval '1 microsecond')
     WHERE {{where}}
     RETURNING id, org_id, last_number, stamped_at,
-        greatest(registry_version, (SELECT o.registry_version FROM orgs o WHERE o.id = org_id)) AS version
+        greatest(registry_version, (SELECT o.registry_version FROM orgs o WHERE o.id = org_id)) AS version, has_text
 """
 
 
@@ -49,6 +49,8 @@ class Book:
     registry_version: int
     stamp: datetime
     _number: int
+    # Whether the scope has ever held text, which new names would have to be looked for in.
+    has_text: bool
     touched: set[Slot] = field(default_factory=set)
     # Stubs that may have lost the last thing that referred to them.
     loose: set[str] = field(default_factory=set)
@@ -169,4 +171,13 @@ def _open(conn: Connection, registries: Registries, where: str, **params: Any) -
     if row is None:
         return None
     registry = registries.get(conn, row.org_id, row.version)
-    return Book(conn, row.org_id, row.id, registry, row.version, row.stamped_at, row.last_number - _NUMBERS)
+    return Book(
+        conn,
+        row.org_id,
+        row.id,
+        registry,
+        row.version,
+        row.stamped_at,
+        row.last_number - _NUMBERS,
+        row.has_text,
+    )

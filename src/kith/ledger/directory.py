@@ -16,6 +16,9 @@ from kith.domain.resolution import Choice, Context, Held, Known, ambiguous, choo
 from kith.errors import Invalid, NotFound
 from kith.ledger import lookup, merging
 from kith.ledger.book import Book
+from kith.search import mentions
+from kith.search.mentions import Gained
+from kith.search.phrases import KINDS, short_key
 
 
 class End(NamedTuple):
@@ -32,6 +35,8 @@ class Directory:
         self._loaded: set[Party] = set()
         self._merged: dict[str, str] = {}
         self._holders: dict[tuple[str, str], dict[Known, int]] = defaultdict(dict)
+        self._gained: list[Gained] = []
+        self._lost: set[str] = set()
         self._merges: list[tuple[str, str]] = []
         self._evidence: dict[tuple[int, int], dict[str, Any]] = {}
         self._perhaps_stored: list[dict[str, Any]] = []
@@ -156,9 +161,13 @@ class Directory:
         if (held := known.keys.get(key)) is None:
             held = known.keys[key] = Held(self.book.number(), end.given_id)
             self._holders[key.kind, key.key].setdefault(known, held.id)
+            short = short_key(key, known.type)
+            if key.kind in KINDS:
+                self._gained.append(Gained(held.id, known.type, key.key, short, key.value))
             self.book.add(
                 "identities",
                 **key._asdict(),
+                short_key=short,
                 id=held.id,
                 record_id=known.id,
                 given_record_id=end.given_id,
@@ -194,6 +203,7 @@ class Directory:
         for one in held:
             self.book.edit("identities", known.keys.pop(one).id, removed_at=self.book.stamp)
             self._holders[key.kind, key.key].pop(known, None)
+            self._lost.update(filter(None, (one.key, short_key(one, known.type))))
             self.book.changed("record", known.id)
             self.book.described.add(known.id)
         if any(one.kind == "name" and one.value == known.name for one in held):
@@ -201,13 +211,16 @@ class Directory:
         return bool(held)
 
     def flush(self) -> None:
-        """Writes all that is staged, and then points the rows of merged stubs at their records."""
+        """Writes all that is staged, carries out the merges of stubs, and links earlier text to new names."""
         self.book.flush()
         insert(self.book.conn, "identity_evidence", self._perhaps_stored, "ON CONFLICT DO NOTHING")
         for stub_id, record_id in self._merges:
             merging.merge(self.book, stub_id, record_id)
         self._perhaps_stored.clear()
         self._merges.clear()
+        if self.book.has_text:
+            mentions.follow(self.book.conn, self.book.scope_id, self._gained, self._lost)
+        self._gained, self._lost = [], set()
 
     def _has_namesake(self, party: Party) -> bool:
         if not party.name or party.type not in (CONTACT, None):

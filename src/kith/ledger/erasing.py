@@ -8,7 +8,7 @@ from kith.domain.ids import new_id
 from kith.ledger import history, sources, stubs
 from kith.ledger.book import Book
 from kith.schemas.saves import Erased
-from kith.search import forget
+from kith.search import forget, mentions
 
 _OF_SOURCES = "scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))"
 
@@ -101,9 +101,10 @@ def _drop_identities(book: Book, identity_ids: Collection[int]) -> set[str]:
         """WITH dropped AS (
             DELETE FROM identities i WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[])) AND NOT EXISTS (
                 SELECT FROM identity_evidence WHERE scope_id = :scope AND identity_id = i.id OFFSET 0)
-            RETURNING record_id)
-        SELECT record_id FROM dropped""",
+            RETURNING record_id, key, short_key)
+        SELECT * FROM dropped""",
         scope=book.scope_id,
         ids=list(identity_ids),
     )
+    mentions.follow(book.conn, book.scope_id, (), {key for row in rows for key in row[1:] if key})
     return {row.record_id for row in rows}

@@ -1,15 +1,16 @@
 """Writes sources, and their text as memories."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from kith.db.sql import fetch
+from kith.db.sql import execute, fetch
 from kith.domain.ids import new_id
 from kith.ledger.book import Book
-from kith.search import keywords
+from kith.search import keywords, mentions
 from kith.search.passages import split
+from kith.search.phrases import Phrases
 from kith.search.terms import Terms, analyse
 
 
@@ -56,20 +57,17 @@ class Piece(NamedTuple):
     end: int
     heading: str | None
     terms: Terms
+    phrases: Phrases
 
 
 def pieces(text: str, *, markdown: bool) -> list[Piece]:
     """Slow for a long text, so call it before the scope is locked."""
-    return [
-        Piece(
-            one.text,
-            one.start,
-            one.end,
-            one.heading,
-            analyse(f"{one.heading}\n{one.text}" if one.heading else one.text),
-        )
-        for one in split(text, markdown=markdown)
-    ]
+    return [piece(one.text, one.start, one.end, one.heading) for one in split(text, markdown=markdown)]
+
+
+def piece(text: str, start: int, end: int, heading: str | None = None) -> Piece:
+    searched = f"{heading}\n{text}" if heading else text
+    return Piece(text, start, end, heading, analyse(searched), Phrases(searched))
 
 
 def add(
@@ -131,6 +129,7 @@ class Memories:
     def __init__(self, book: Book) -> None:
         self._book = book
         self._entries: list[tuple[int, str, Terms]] = []
+        self._phrases: dict[int, Phrases] = {}
 
     def add(self, source_id: int, kind: str, piece: Piece, passage_id: int | None = None) -> int:
         memory_id = self._book.number()
@@ -148,14 +147,18 @@ class Memories:
             recorded_at=self._book.stamp,
         )
         self._entries.append((memory_id, kind, piece.terms))
+        self._phrases[memory_id] = piece.phrases
         return memory_id
 
     def add_all(self, source_id: int, kind: str, found: Iterable[Piece]) -> None:
-        for piece in found:
-            self.add(source_id, kind, piece)
+        for one in found:
+            self.add(source_id, kind, one)
 
     def index(self) -> None:
-        entries: Sequence[tuple[int, str, Terms]] = self._entries
-        if entries:
-            keywords.add(self._book.conn, self._book.scope_id, entries)
-        self._entries = []
+        book = self._book
+        if self._entries:
+            keywords.add(book.conn, book.scope_id, self._entries)
+            mentions.add(book.conn, book.scope_id, self._phrases)
+            if not book.has_text:
+                execute(book.conn, "UPDATE scopes SET has_text = TRUE WHERE id = :scope", scope=book.scope_id)
+        self._entries, self._phrases = [], {}

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from kith.schemas.base import MAX_PAGE, MAX_QUERY, EndTime, Reply, Time, When
 from kith.schemas.graph import Path
+from kith.schemas.memories import Memory
 from kith.schemas.records import Record, Ref
 from kith.schemas.saves import Tags
 
@@ -62,20 +63,8 @@ class FoundRecord(Ranked, Record):
     pass
 
 
-class FoundMemory(Ranked):
-    memory_id: str
-    kind: Literal["passage", "fact"]
-    text: str
-    record_id: str | None
-    save_id: str | None
-    document_id: str | None = Field(description="Set on a fact that was drawn from a document.")
-    external_id: str | None
-    speaker: str | None
-    role: str | None
-    conversation_id: str | None
-    tags: list[str]
-    timestamp: datetime
-    superseded: bool
+class FoundMemory(Ranked, Memory):
+    pass
 
 
 class FoundDocument(Ranked):

@@ -1,10 +1,17 @@
 """Walks through the graph."""
 
+from typing import Annotated
+
+from fastapi import Query
+
 from kith.api.access import Reader, Rt
 from kith.api.routing import make_router
+from kith.browse.moment import Moment
+from kith.browse.shape import shape
 from kith.browse.traverse import traverse
-from kith.schemas.base import Page
+from kith.schemas.base import Page, When
 from kith.schemas.graph import Path, Traverse
+from kith.schemas.memories import Shape
 
 router = make_router("Graph")
 
@@ -13,3 +20,9 @@ router = make_router("Graph")
 def traverse_graph(runtime: Rt, caller: Reader, body: Traverse) -> Page[Path]:
     """Follows steps from a record, and pages through the records that they reach, nearest first."""
     return traverse(runtime, caller, body)
+
+
+@router.get("/graph/shape")
+def get_shape(when: Annotated[When, Query()], rt: Rt, caller: Reader) -> Shape:
+    """Counts, hubs and the longest shortest path. It reads the whole graph."""
+    return shape(rt, caller, Moment(when.as_of, when.known_at))

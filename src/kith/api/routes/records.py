@@ -4,9 +4,10 @@ from fastapi import Query
 
 from kith.api.access import Reader, Rt
 from kith.api.routing import make_router
-from kith.browse import records
+from kith.browse import memories, neighbours, records
 from kith.browse.moment import Moment
 from kith.schemas.base import Page, When
+from kith.schemas.memories import MemoriesQuery, Memory, Neighbour, NeighboursQuery
 from kith.schemas.records import Record, RecordsQuery
 
 router = make_router("Records")
@@ -21,3 +22,17 @@ def list_records(query: Annotated[RecordsQuery, Query()], rt: Rt, caller: Reader
 def get_record(ref: str, when: Annotated[When, Query()], rt: Rt, caller: Reader) -> Record:
     """The ref is a record id, an email, a domain, `TYPE:KEYNAME:VALUE`, or a name or alias."""
     return records.get(rt, caller, ref, Moment(when.as_of, when.known_at))
+
+
+@router.get("/records/{ref}/memories")
+def list_memories(ref: str, query: Annotated[MemoriesQuery, Query()], rt: Rt, caller: Reader) -> Page[Memory]:
+    """All that is saved on the record or names it, newest first."""
+    return memories.page(rt, caller, ref, query)
+
+
+@router.get("/records/{ref}/neighbours")
+def list_neighbours(
+    ref: str, query: Annotated[NeighboursQuery, Query()], rt: Rt, caller: Reader
+) -> Page[Neighbour]:
+    """The records one edge away, then those that are only mentioned together with it."""
+    return neighbours.page(rt, caller, ref, query)

@@ -2,6 +2,7 @@
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     CheckConstraint,
     Column,
     Date,
@@ -52,6 +53,7 @@ scopes = Table(
     required("last_number", BigInteger, "0"),
     # The registry version that the scope's facts were last refolded for.
     required("registry_version", Integer, "0"),
+    required("has_text", Boolean, "false"),
     Column("stamped_at", Time, nullable=False, server_default=func.now()),
     Column("created_at", Time, nullable=False, server_default=func.now()),
     UniqueConstraint("org_id", "name"),

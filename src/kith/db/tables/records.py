@@ -58,12 +58,15 @@ identities = Table(
     required("kind", Id),
     # The normal form that look-ups use. A custom key is "name:value".
     required("key", Id),
+    # What text also calls the holder of a name: a first name, or a title without its parenthesis.
+    Column("short_key", Id),
     # The form that people read.
     required("value", Text),
     required("recorded_at", Time),
     Column("removed_at", Time),
     part_of("records", "record_id"),
     Index("identities_by_key", "scope_id", "key"),
+    Index("identities_by_short_key", "scope_id", "short_key", postgresql_where=text("short_key IS NOT NULL")),
     Index("identities_by_record", "scope_id", "record_id"),
 )
 

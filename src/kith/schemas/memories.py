@@ -1,0 +1,61 @@
+"""Memories, and the records around a record."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from kith.schemas.base import Paging, Reply, When
+from kith.schemas.records import RecordSummary
+
+
+class Memory(Reply):
+    memory_id: str
+    kind: Literal["passage", "section", "fact"]
+    text: str
+    record_id: str | None
+    save_id: str | None
+    document_id: str | None = Field(description="Set on a document's section, and on a fact drawn from one.")
+    external_id: str | None
+    speaker: str | None
+    role: str | None
+    conversation_id: str | None
+    tags: list[str]
+    timestamp: datetime
+    superseded: bool
+
+
+class MemoriesQuery(Paging, When):
+    include_retired: bool = Field(False, description="Adds the memories that are superseded.")
+
+
+class Neighbour(Reply):
+    record: RecordSummary
+    edges: int
+    relation_types: list[str]
+    co_mentions: int = Field(description="Texts that name both, or are saved on one and name the other.")
+
+
+class NeighboursQuery(Paging, When):
+    pass
+
+
+class Hub(Reply):
+    record: RecordSummary
+    edges: int
+
+
+class Shape(Reply):
+    nodes: int
+    stubs: int
+    entity_edges: int
+    co_mention_edges: int = Field(description="Pairs of records that some text brings together.")
+    max_hops: int = Field(
+        description="The longest shortest path along edges, plus the last step to a memory."
+    )
+    max_hops_is_lower_bound: bool
+    isolated: int = Field(description="Records with no edge.")
+    by_type: dict[str, int]
+    by_relation: dict[str, int]
+    by_source: dict[str, int]
+    hubs: list[Hub]
