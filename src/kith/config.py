@@ -23,6 +23,10 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, repr=False)
     broker_url: str | None = Field(None, repr=False)
     embedder: str = "local"
+    embedder_base_url: str | None = Field(None, repr=False)
+    embedder_api_key: str | None = Field(None, repr=False, pattern=r"^[!-~]+$")
+    embedder_timeout: float = Field(30, gt=0, description="Seconds that one call to the embedder may take.")
+    hnsw_from: int = Field(5000, ge=1, description="Vectors of one kind from which a scope gets an index.")
     llm: str | None = None
     llm_base_url: str | None = None
     llm_timeout: float = Field(30, gt=0, description="Seconds that one model call may take.")

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from kith.errors import Invalid, KithError, Unavailable
+from kith.providers.protocols import ModelError
 from kith.schemas.base import Problem
 from kith.schemas.problems import invalid_of, problem_of
 
@@ -31,6 +32,7 @@ def add_handlers(app: FastAPI) -> None:
     app.exception_handler(ClientDisconnect)(_cut_off)
     app.exception_handler(exc.OperationalError)(_database_failed)
     app.exception_handler(exc.TimeoutError)(_pool_exhausted)
+    app.exception_handler(ModelError)(_model_failed)
     app.exception_handler(Exception)(_unexpected)
 
 
@@ -73,6 +75,10 @@ async def _database_failed(_: Request, error: exc.OperationalError) -> Response:
 async def _pool_exhausted(_: Request, _error: exc.TimeoutError) -> Response:
     log.warning("No database connection came free in time.")
     return _respond(problem_of(Unavailable("database_unavailable", "The database is busy. Try again.")))
+
+
+async def _model_failed(_: Request, error: ModelError) -> Response:
+    return _respond(problem_of(Unavailable("model_unavailable", str(error))))
 
 
 async def _unexpected(_: Request, _error: Exception) -> Response:

@@ -12,6 +12,7 @@ from kith.errors import NotFound
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.jobs import Job, JobsQuery, Models, Status
+from kith.search import spaces
 
 BUILT_IN = "built-in"
 
@@ -120,10 +121,13 @@ def status(rt: Runtime, caller: Caller) -> Status:
                 WHERE scope_id = :scope AND status <> 'done' GROUP BY job_id) open""",
             scope=caller.scope_id,
         )
+        held = spaces.of_scope(conn, caller.scope_id)
     llm = rt.model.name if rt.model else None
     return Status(
         pending_jobs=row.pending,
         failed_jobs=row.failed,
         oldest_job_age_seconds=row.age,
         models=Models(embedder=rt.embedder.name, llm=llm, extractor=llm or BUILT_IN),
+        stale_embedders=spaces.stale(held, rt.embedder),
+        warnings=spaces.warnings(held, rt.embedder),
     )

@@ -5,7 +5,7 @@ import sys
 import typer
 from pydantic import ValidationError
 
-from kith.cli import accounts, memory, processes
+from kith.cli import accounts, memory, processes, reindex
 from kith.errors import KithError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.add_typer(processes.app)
 app.add_typer(memory.app)
+app.add_typer(reindex.app)
 app.add_typer(accounts.org, name="org")
 app.add_typer(accounts.key, name="key")
 

@@ -93,7 +93,7 @@ def status(scope: Scope = None, as_json: AsJson = False) -> None:
         f"Embedder:     {reply.models.embedder}",
         f"Extractor:    {reply.models.extractor}",
     ]
-    _show(reply, as_json, "\n".join(lines))
+    _show(reply, as_json, "\n".join(lines + reply.warnings))
 
 
 def _given(**fields: Any) -> dict[str, Any]:

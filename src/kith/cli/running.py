@@ -17,11 +17,14 @@ from kith.accounts.orgs import create_org
 from kith.api.app import create_app
 from kith.cli.database import migrated
 from kith.config import Settings
+from kith.db.engine import autocommit
 from kith.db.queue import QUEUES
 from kith.errors import Conflict, Invalid, Unavailable
 from kith.jobs.threads import Threads
 from kith.local import contact, postgres
+from kith.providers.protocols import ModelError
 from kith.runtime import Runtime
+from kith.search import spaces
 from kith.startup import build_runtime
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -135,8 +138,18 @@ def _url(listener: socket.socket) -> str:
 
 
 def _load_embedder(rt: Runtime) -> None:
-    print("Loading the embedding model (the first run downloads it)...", file=sys.stderr)
-    rt.embedder.embed(["warm"])
+    print(
+        f"Loading the embedding model {rt.embedder.name} (a local one is downloaded once)...", file=sys.stderr
+    )
+    try:
+        rt.embedder.embed(["warm"])
+    except ModelError as error:
+        if not error.retryable:
+            raise Unavailable("embedder_unavailable", str(error)) from error
+        print(f"Starting without the embedder: {error}", file=sys.stderr)
+    with autocommit(rt.engine) as conn:
+        for warning in spaces.warnings(spaces.of_all_scopes(conn), rt.embedder):
+            print(warning, file=sys.stderr)
 
 
 def _await_embedded_postgres(settings: Settings) -> str:

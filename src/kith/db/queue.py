@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from kith.db.sql import Row, as_json, execute, fetch, insert
 
-QUEUES = ("embed", "rules", "model")
+QUEUES = ("embed", "index", "rules", "model")
 
 _DUE = "queue = :queue AND status IN ('queued', 'running') AND due_at <= now() - make_interval(secs => :age)"
 

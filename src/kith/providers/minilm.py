@@ -18,6 +18,7 @@ MAX_TOKENS = 256
 
 class MiniLM:
     name = f"all-MiniLM-L6-v2-int8@{REVISION[:7]}"
+    dimensions = DIMENSIONS
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -59,5 +59,9 @@ class Embedder(Protocol):
     def name(self) -> str:
         """Names the vector space: equal names give comparable vectors."""
 
+    @property
+    def dimensions(self) -> int | None:
+        """The size of its vectors, once that is known."""
+
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector a text."""

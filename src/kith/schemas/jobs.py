@@ -52,3 +52,6 @@ class Status(Reply):
     failed_jobs: int
     oldest_job_age_seconds: float | None
     models: Models
+    # The embedders whose vectors wait for `kith reindex`.
+    stale_embedders: list[str]
+    warnings: list[str]

@@ -2,6 +2,8 @@
 
 MEMORIES = 0
 DOCUMENTS = 1
+# Only vectors have this shelf: those of records' descriptions.
+RECORDS = 2
 
 
 def shelf_of(memory_kind: str) -> int:

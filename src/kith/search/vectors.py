@@ -1,7 +1,7 @@
 """Writing the vector indexes: list what is `pending`, embed it with no connection held, then `store` it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import orjson
@@ -12,7 +12,8 @@ from kith.db.sql import as_json, execute, fetch, insert
 from kith.search import descriptions, forget
 from kith.search.descriptions import Description
 from kith.search.locks import await_vectors, lock_vectors
-from kith.search.shelves import shelf_of
+from kith.search.shelves import RECORDS, shelf_of
+from kith.search.spaces import IN_SPACE, Space
 from kith.search.terms import analyse
 
 Vector = NDArray[np.float32]
@@ -29,7 +30,8 @@ _STORE = """
     FROM json_to_recordset(CAST(:rows AS json)) AS given (memory_id bigint, shelf smallint, vector halfvec),
     LATERAL (SELECT FROM memories WHERE scope_id = :scope AND id = given.memory_id LIMIT 1) AS alive
     ON CONFLICT (scope_id, memory_id) DO UPDATE
-    SET dimensions = excluded.dimensions, embedder = excluded.embedder, vector = excluded.vector
+    SET dimensions = excluded.dimensions, embedder = excluded.embedder, vector = excluded.vector,
+        arrival = excluded.arrival
 """
 
 
@@ -92,6 +94,16 @@ def store(
     _store_descriptions(conn, scope_id, embedder_name, described)
 
 
+def retire(conn: Connection, space: Space) -> None:
+    """Marks the vectors as another model's, where the model has changed and its name has not."""
+    lock_vectors(conn, space.scope_id)
+    where = f"scope_id = :scope_id AND {IN_SPACE} AND shelf = :shelf"
+    execute(
+        conn, f"UPDATE {space.table} SET embedder = 'an earlier ' || embedder WHERE {where}", **asdict(space)
+    )
+    execute(conn, f"DELETE FROM vector_indexes WHERE {where}", **asdict(space))
+
+
 def _store_descriptions(
     conn: Connection, scope_id: int, embedder_name: str, vectors: dict[Description, Vector]
 ) -> None:
@@ -102,6 +114,7 @@ def _store_descriptions(
         {
             "scope_id": scope_id,
             "record_id": item.record_id,
+            "shelf": RECORDS,
             "digest": item.digest,
             "dimensions": len(vectors[item]),
             "embedder": embedder_name,

@@ -8,6 +8,7 @@ from sqlalchemy import (
     BigInteger,
     Column,
     ForeignKeyConstraint,
+    Identity,
     Index,
     Integer,
     PrimaryKeyConstraint,
@@ -78,8 +79,10 @@ memory_vectors = Table(
     required("dimensions", SmallInteger),
     required("embedder", Id),
     required("vector", HALFVEC),
+    # Rises as vectors are stored. An HNSW index covers those up to some number.
+    Column("arrival", BigInteger, Identity(), nullable=False),
     part_of("memories", "memory_id"),
-    Index("memory_vectors_by_space", "scope_id", "shelf", "embedder", "dimensions"),
+    Index("memory_vectors_by_space", "scope_id", "embedder", "dimensions", "shelf", "arrival"),
 )
 
 # A record's description is its name and current properties as one text. Only its digest is kept.
@@ -92,7 +95,24 @@ record_vectors = Table(
     required("dimensions", SmallInteger),
     required("embedder", Id),
     required("vector", HALFVEC),
+    required("shelf", SmallInteger),
+    Column("arrival", BigInteger, Identity(), nullable=False),
     part_of("records", "record_id"),
+    Index("record_vectors_by_space", "scope_id", "embedder", "dimensions", "shelf", "arrival"),
+)
+
+# The HNSW indexes that are ready. They are made as scopes grow, so no migration knows them.
+vector_indexes = Table(
+    "vector_indexes",
+    metadata,
+    scope_key(),
+    Column("embedder", Id, primary_key=True),
+    Column("dimensions", SmallInteger, primary_key=True, autoincrement=False),
+    Column("shelf", SmallInteger, primary_key=True, autoincrement=False),
+    required("name", Id),
+    required("indexed_through", BigInteger),
+    required("indexed", BigInteger),
+    in_scope(),
 )
 
 record_terms = Table(

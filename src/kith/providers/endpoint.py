@@ -1,0 +1,81 @@
+"""A model server that takes JSON over HTTP, with its failures put as what to change."""
+
+from typing import Any
+
+import httpx
+
+from kith.providers.protocols import ModelError
+from kith.providers.replies import storable
+
+
+class Endpoint:
+    """`setting` is the variable that names the model. Those for its URL, key and timeout start with it."""
+
+    def __init__(self, server: str, setting: str, base_url: str, api_key: str | None, timeout: float) -> None:
+        self._server = server
+        self._setting = setting
+        self._api_key = api_key
+        self._timeout = timeout
+        self._client = httpx.Client(
+            base_url=base_url,
+            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+            timeout=httpx.Timeout(timeout, connect=min(timeout, 5)),
+        )
+
+    def post(self, path: str, body: dict[str, Any]) -> Any:
+        try:
+            response = self._client.post(path, json=body)
+        except httpx.ReadTimeout as error:
+            raise ModelError(
+                f"{self._server} did not answer in {self._timeout:g} seconds. "
+                f"{self._setting}_TIMEOUT sets that limit.",
+                retryable=True,
+            ) from error
+        except httpx.RequestError as error:
+            raise ModelError(
+                f"{self._server} was not reached: {self._quoted(str(error))}. "
+                f"Check that it is running, and {self._setting}_BASE_URL.",
+                retryable=True,
+            ) from error
+        if not response.is_success:
+            raise self._refusal(response)
+        try:
+            return response.json()
+        except ValueError as error:
+            raise self.misfit() from error
+
+    def misfit(self) -> ModelError:
+        """The error for a reply that is not of the protocol's shape."""
+        message = f"The reply is not one that {self._server} gives. Check {self._setting}_BASE_URL."
+        return ModelError(message, retryable=False)
+
+    def _refusal(self, response: httpx.Response) -> ModelError:
+        status, setting = response.status_code, self._setting
+        # OpenAI answers 429 to an account that is out of credit too.
+        broke = "insufficient_quota" in response.text
+        passing = (status in (408, 429) or status >= 500) and status != 501 and not broke
+        if status in (401, 403):
+            advice = f"Check {setting}_API_KEY."
+        elif status == 429:
+            advice = "Raise the account's quota, or run fewer workers."
+        elif passing:
+            advice = "The server's log may have more."
+        else:
+            advice = f"Check {setting}_BASE_URL, and that the server has the model in {setting}."
+        message = f"{self._server} answered {status}: {self._quoted(_reason(response))}. {advice}"
+        return ModelError(message, retryable=passing)
+
+    def _quoted(self, said: str) -> str:
+        """Errors reach every caller, and a server may repeat the key in its own."""
+        if self._api_key:
+            said = said.replace(self._api_key, "[key]")
+        return str(storable(said))[:300].strip().rstrip(".")
+
+
+def _reason(response: httpx.Response) -> str:
+    """Ollama's error is a string and OpenAI's an object. A proxy's is anything."""
+    try:
+        error = response.json()["error"]
+        return str(error["message"] if isinstance(error, dict) else error)
+    except (ValueError, LookupError, TypeError):
+        return response.reason_phrase
