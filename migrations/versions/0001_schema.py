@@ -348,6 +348,7 @@ def upgrade() -> None:
         sa.Column("value", sa.Text(), nullable=False),
         sa.Column("recorded_at", Time, nullable=False),
         sa.Column("removed_at", Time, nullable=True),
+        sa.Column("removed_by", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(
             ["scope_id", "record_id"],
             ["records.scope_id", "records.id"],
@@ -358,6 +359,12 @@ def upgrade() -> None:
     )
     op.create_index("identities_by_key", "identities", ["scope_id", "key"])
     op.create_index("identities_by_record", "identities", ["scope_id", "record_id"])
+    op.create_index(
+        "identities_by_remover",
+        "identities",
+        ["scope_id", "removed_by"],
+        postgresql_where=sa.text("removed_by IS NOT NULL"),
+    )
     op.create_index(
         "identities_by_short_key",
         "identities",

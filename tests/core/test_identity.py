@@ -258,3 +258,26 @@ def test_bad_relations_are_dropped_and_leave_no_stub(api):
         "unknown_relation_type",
     ]
     assert [record["name"] for record in records(api, isStub=True)] == ["Alder"]
+
+
+@pytest.mark.parametrize("relation_type", ["uses_vendor", "customer_of", "partners_with", "competes_with"])
+def test_a_bare_name_is_of_the_type_that_the_relation_suggests(api, relation_type):
+    api.save(websiteUrl="larkfield.example", relations=[relation(relation_type, named("Quillon"))])
+    assert api.save(type="company", name="Quillon")["promoted"]
+
+
+def test_a_rule_makes_no_name_ambiguous(api):
+    api.save(websiteUrl="larkfield.example")
+    api.save(type="company", name="Larkfield Robotics")
+    for address in (INES, "oda@gmail.com"):
+        assert employee(api, address, "Larkfield Robotics")["job"]["wrote"]["edges"] == 1
+
+
+def test_erasing_the_save_that_moved_an_email_gives_it_back(api):
+    first, second = api.save(customKey=hubspot("1"), email=INES), api.save(customKey=hubspot("2"), email=INES)
+    assert api.delete(f"/v1/saves/{second['saveId']}").status_code == 200
+    assert api.record(INES)["recordId"] == first["recordId"]
+
+
+def test_digits_that_json_cannot_hold_are_refused_and_not_rounded(api):
+    refused(api, 422, "invalid_property", email=INES, properties={"iban": 12345678901234567890123})

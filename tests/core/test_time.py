@@ -258,3 +258,45 @@ def test_any_order_of_dated_saves_and_of_their_jobs_gives_one_timeline(start_ser
             outcomes.append((edges, values))
         assert any(outcomes[0][0])
         assert outcomes[0] == outcomes[1] == outcomes[2], saves
+
+
+def test_a_version_dated_back_before_the_last_one_is_current(api):
+    for day, company, since in (("2024-01-01", "Alder", "2020-01-01"), ("2025-01-01", "Birch", "2019-01-01")):
+        api.save(email=INES, externalId="row", timestamp=day, relations=[works_at(company, validFrom=since)])
+    assert timeline(api, INES) == [("Birch", "2019-01-01", None)]
+
+
+@pytest.mark.parametrize("order", list(permutations(["manager_name", "manager_email"])))
+def test_a_rules_edge_lasts_until_all_that_it_read_is_cleared(api, order):
+    given = {"manager_name": "Marek Dunn", "manager_email": "marek@larkfield.example"}
+    api.save(email=INES, properties=given, collectionGraph=True)
+    for name, left in zip(order, (["Marek Dunn"], []), strict=True):
+        api.save(email=INES, properties={name: None}, collectionGraph=True)
+        assert targets(api, INES, "reports_to") == left
+
+
+def test_a_stated_list_ends_the_edges_of_what_it_leaves_out(api):
+    for day, vendors in (("2020-01-01", ["Alder", "Birch"]), ("2021-01-01", ["Birch"])):
+        api.save(email=INES, timestamp=day, properties={"vendors": vendors}, collectionGraph=True)
+    assert timeline(api, INES, "uses_vendor") == [
+        ("Alder", "2020-01-01", "2021-01-01"),
+        ("Birch", "2020-01-01", None),
+    ]
+
+
+def test_a_sync_undoes_no_rename(api):
+    api.save(email=INES, externalId="row", name="Ines Okafr", properties={"visits": 1})
+    api.save(email=INES, name="Ines Okafor")
+    api.save(email=INES, externalId="row", name="Ines Okafr", properties={"visits": 2})
+    assert api.record(INES)["name"] == api.record(INES, knownAt=now(api))["name"] == "Ines Okafor"
+
+
+def test_the_last_possible_day_is_no_end(api):
+    (edge,) = api.save(email=INES, relations=[works_at("Alder", validTo="9999-12-31")])["edges"]
+    assert edge["validTo"] is None
+
+
+def test_an_edge_shows_every_label(api):
+    for label in ("mentor", "landlord"):
+        api.save(email=INES, relations=[relation("related_to", email("oda@mail.example"), label=label)])
+    assert [edge["label"] for edge in api.edges()] == ["mentor, landlord"]

@@ -34,7 +34,7 @@ def _edges(claim: Claim, rule: Rule, region: str, dropped: list[Drop]) -> Iterat
     edge = replace(
         claim, predicate=rule.relation_type, is_edge=True, channel="property_inference", via=rule.property
     )
-    named = False
+    found = []
     for value in claim.value if isinstance(claim.value, list) else [claim.value]:
         if isinstance(value, bool) or not isinstance(value, str | int):
             continue
@@ -46,11 +46,12 @@ def _edges(claim: Claim, rule: Rule, region: str, dropped: list[Drop]) -> Iterat
             dropped.append(Drop(error.code, f"{rule.property}: {error.detail}"))
             continue
         if target and not any(key.kind == "websiteUrl" and is_free_mail(key.key) for key in target.keys):
-            named = True
-            yield replace(edge, target=target, value={rule.property: value})
-    # A value that names nobody, such as null or "n/a", ends what the rule drew from earlier ones.
-    if not named:
+            found.append(replace(edge, target=target, value={rule.property: value}))
+    # A value that names nobody, such as null or "n/a", ends what the rule drew from earlier ones. So does a
+    # stated list, which replaces the last; what it still names holds on without a gap.
+    if not found or (claim.stated and isinstance(claim.value, list)):
         yield replace(edge, stance="ended", value={rule.property: claim.value})
+    yield from found
 
 
 def _join(edges: list[Claim], edge: Claim) -> bool:

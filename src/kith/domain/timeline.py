@@ -1,14 +1,16 @@
 """Folds the assertions of one slot into a timeline. Neither their order nor the clock is an input."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from kith.domain.claims import CHANNELS, Channel, Stance
 
 _ALWAYS = datetime.min.replace(tzinfo=UTC)
+_NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(slots=True, eq=False)
@@ -25,7 +27,8 @@ class Assertion:
     valid_from: datetime | None = None
     valid_to: datetime | None = None
     confidence: float = 1.0
-    via: str | None = None
+    # The properties that a rule read.
+    via: Collection[str] = ()
     # Each repeat of an undated source is a new observation. That of a dated one only wins ties.
     dated: bool = True
     repeats: Sequence[datetime] = ()
@@ -72,7 +75,7 @@ def fold(assertions: Sequence[Assertion]) -> list[Interval]:
         if one.stance == "holds" and not (one.valid_to or one.until):
             return [Interval(one.target, one.valid_from or one.observed_at, evidence={one.id: one})]
     sweep = _Sweep()
-    for event in sorted(_events(_join_versions(assertions)), key=lambda event: event[:3]):
+    for event in sorted(_events(_without_overruled(_join_versions(assertions))), key=lambda event: event[:3]):
         getattr(sweep, event.action)(event.assertion, event.at)
     return sweep.timeline()
 
@@ -105,6 +108,24 @@ def _join_versions(assertions: Iterable[Assertion]) -> list[Assertion]:
         if one.until:
             ending[statement, one.until].append(place)
     return joined
+
+
+def _without_overruled(assertions: list[Assertion]) -> list[Assertion]:
+    """A version that dates its value back to before an earlier version's began says that one never held."""
+    kept = [one for one in assertions if not one.series or one.stance != "holds"]
+    versioned = [one for one in assertions if one.series and one.stance == "holds"]
+    earliest: dict[tuple[str | None, Channel], datetime] = {}
+    for _, group in groupby(sorted(versioned, key=_until, reverse=True), key=_until):
+        starts = [(one, (one.series, one.channel), one.valid_from or one.observed_at) for one in group]
+        kept += [one for one, series, start in starts if start < earliest.get(series, _NEVER)]
+        for one, series, start in starts:
+            if not one.valid_to and start < _until(one):
+                earliest[series] = min(start, earliest.get(series, _NEVER))
+    return kept
+
+
+def _until(one: Assertion) -> datetime:
+    return one.until or _NEVER
 
 
 def _events(assertions: list[Assertion]) -> Iterator[_Event]:
@@ -167,6 +188,7 @@ class _Sweep:
         self._open: Interval | None = None
         # The evidence of the open interval that has not run out, by whether it was stated.
         self._support: dict[bool, dict[int, Assertion]] = {True: {}, False: {}}
+        self._cleared: dict[int, set[str]] = defaultdict(set)
         # An extracted claim that a stated one holds back. It takes over if that one ends.
         self._waiting: Assertion | None = None
 
@@ -188,6 +210,7 @@ class _Sweep:
             self._close(at)
             current = self._open = Interval(one.target, at)
         current.evidence[one.id] = self._support[one.stated][one.id] = one
+        self._cleared.pop(one.id, None)
 
     def end(self, one: Assertion, at: datetime) -> None:
         waiting, current = self._waiting, self._open
@@ -196,9 +219,10 @@ class _Sweep:
         if current is None or not (one.target is None or same(current.target, one.target)):
             return
         if one.via:
-            # Clearing a property takes back only what a rule drew from it.
+            # Clearing a property takes back only what a rule drew from it, and from no other that is left.
             for other in list(self._support[one.stated].values()):
-                if other.via == one.via:
+                self._cleared[other.id].update(one.via)
+                if other.via and self._cleared[other.id].issuperset(other.via):
                     self.lapse(other, at)
         elif self._support[True] and not one.stated:
             current.conflicts[one.id] = one

@@ -13,6 +13,9 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 def typed(value: Any, schema: Property | None) -> Any:
     """The value as its schema wants it. Raises ValueError, with what was expected, where it cannot be."""
+    # JSON's parser has already rounded such an integer, and its digits may be an id.
+    if isinstance(value, float) and abs(value) >= 2**63 and not (schema and schema.value_type == "number"):
+        raise ValueError("expected a number of at most 18 digits; send a longer one as text")
     if schema is None or value is None:
         return value
     if schema.value_type == "list":

@@ -104,7 +104,11 @@ class Asserter:
                 return
         target = None
         if relation and (claim.target or not claim.via):
-            target = self._locate(claim.target, about, start, claim, relation.to_types)
+            # A bare name is most likely a record of the first type, or in a symmetric relation a peer.
+            types = sorted(
+                relation.to_types, key=lambda one: not (relation.symmetric and one == _type(start))
+            )
+            target = self._locate(claim.target, about, start, claim, types)
             _check(claim, relation, start, target)
         if claim.stance == "ended" and not claim.stated and any(_is_new(end) for end in (start, target)):
             raise Invalid("unknown_record", "It is said to have ended, but no such record is known.")
@@ -170,6 +174,10 @@ def _record(place: Place | None) -> Known | None:
     return place.choice.record if isinstance(place, _Found) else place and place.record
 
 
+def _type(place: Place) -> str:
+    return place.record.type if isinstance(place, End) else place.choice.type
+
+
 def _is_new(place: Place | None) -> bool:
     return isinstance(place, _Found) and not place.choice.fits
 
@@ -186,9 +194,7 @@ def _context(party: Party, about: End | None, start: Known | None, claim: Claim)
 
 
 def _check(claim: Claim, relation: RelationType, start: Place, target: Place) -> None:
-    from_type, to_type = (
-        end.record.type if isinstance(end, End) else end.choice.type for end in (start, target)
-    )
+    from_type, to_type = _type(start), _type(target)
     keys = claim.target.keys if claim.target else ()
     if not relation.allows(from_type, to_type):
         raise Invalid("type_not_allowed", f"It cannot lead from a {from_type} to a {to_type}.")

@@ -113,12 +113,16 @@ class Directory:
         known = end.record
         for key in choice.keys:
             if key.kind == "name":
-                wanted = not known.names or any(name.key == key.key for name in known.names)
+                # A company does not take a name from a reference where that would make the name ambiguous.
+                taken = known.type == COMPANY and any(other.type == COMPANY for other in self.holders(key))
+                wanted = any(name.key == key.key for name in known.names) or (
+                    not known.names and not (taken and choice.fits)
+                )
             else:
                 wanted = trusted or known.is_stub or key in known.keys
             if wanted:
                 self.give(end, key, source_id)
-        if party.name and known.name is None:
+        if party.name and known.name is None and known.names:
             self._rename(known, party.name, None)
         return end
 
@@ -142,8 +146,6 @@ class Directory:
             self.book.edit("records", known.id, removed_at=None)
             self.book.changed("record", known.id, "created")
         given = self._meant(party, choice, known)
-        for holder, key in choice.moves:
-            self.take(holder, key)
         for stub in choice.fits:
             if stub is not known:
                 self._absorb(known, stub)
@@ -173,6 +175,7 @@ class Directory:
                 given_record_id=end.given_id,
                 recorded_at=self.book.stamp,
                 removed_at=None,
+                removed_by=None,
             )
             self.book.changed("record", known.id)
             self.book.described.add(known.id)
@@ -197,18 +200,18 @@ class Directory:
         if known.named_at is None or at >= known.named_at:
             self._rename(known, name, at)
 
-    def take(self, known: Known, key: Key) -> bool:
-        """Takes a key from a record, and says whether it had it."""
+    def take(self, known: Known, key: Key, source_id: int) -> None:
         held = [one for one in known.keys if one[:2] == key[:2]]
         for one in held:
-            self.book.edit("identities", known.keys.pop(one).id, removed_at=self.book.stamp)
+            self.book.edit(
+                "identities", known.keys.pop(one).id, removed_at=self.book.stamp, removed_by=source_id
+            )
             self._holders[key.kind, key.key].pop(known, None)
             self._lost.update(filter(None, (one.key, short_key(one, known.type))))
             self.book.changed("record", known.id)
             self.book.described.add(known.id)
         if any(one.kind == "name" and one.value == known.name for one in held):
             self._rename(known, known.names[-1].value if known.names else None, None)
-        return bool(held)
 
     def flush(self) -> None:
         """Writes all that is staged, carries out the merges of stubs, and links earlier text to new names."""

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from kith.db import queue, replies
 from kith.db.sql import execute, fetch
+from kith.domain.identity import UNIQUE_KINDS
 from kith.domain.ids import new_id
 from kith.ledger import history, sources, stubs
 from kith.ledger.book import Book
@@ -60,6 +61,7 @@ def erase_sources(book: Book, source_ids: Collection[int]) -> Erased:
         book.changed(kind, public_id, "deleted")
     changed = {row.record_id for row in gone if row.record_id}
     changed |= _drop_identities(book, {row.identity_id for row in identities})
+    changed |= _give_back(book, source_ids)
     result = finish(book, changed, [public_id for _, public_id in erased])
     result.memories = len(memories)
     result.saves = sum(kind == "save" for kind, _ in erased)
@@ -107,4 +109,24 @@ def _drop_identities(book: Book, identity_ids: Collection[int]) -> set[str]:
         ids=list(identity_ids),
     )
     mentions.follow(book.conn, book.scope_id, (), {key for row in rows for key in row[1:] if key})
+    return {row.record_id for row in rows}
+
+
+def _give_back(book: Book, source_ids: Collection[int]) -> set[str]:
+    """Restores the identities that these sources took, unless a record of the type holds the unique key now."""
+    rows = fetch(
+        book.conn,
+        """UPDATE identities i SET removed_at = NULL, removed_by = NULL FROM records r
+        WHERE i.scope_id = :scope AND i.removed_by = ANY(CAST(:ids AS bigint[]))
+            AND r.scope_id = :scope AND r.id = i.record_id AND NOT EXISTS (
+                SELECT FROM identities other JOIN records holder ON holder.scope_id = :scope
+                    AND holder.id = other.record_id AND holder.type = r.type
+                WHERE other.scope_id = :scope AND other.key = i.key AND other.kind = i.kind
+                    AND other.removed_at IS NULL AND (i.kind = ANY(:unique) OR holder.id = r.id))
+        RETURNING i.record_id, i.id, r.type, i.key, i.short_key, i.value""",
+        scope=book.scope_id,
+        ids=list(source_ids),
+        unique=list(UNIQUE_KINDS),
+    )
+    mentions.follow(book.conn, book.scope_id, [mentions.Gained(*row[1:]) for row in rows], ())
     return {row.record_id for row in rows}

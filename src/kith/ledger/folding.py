@@ -95,7 +95,7 @@ def timeline_of(
             evidence = [by_id[one] for one in interval.evidence]
             version["from_id"], version["to_id"] = ends(evidence[0])
             version["relation_type"] = slot.predicate
-            version["label"] = by_id[best.id].label
+            version["label"] = ", ".join(dict.fromkeys(row.label for row in evidence if row.label)) or None
             documents = (row.document_id for row in sorted(evidence, key=lambda row: row.source_id))
             version["evidence_document_ids"] = list(dict.fromkeys(filter(None, documents)))
         else:

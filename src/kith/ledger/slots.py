@@ -38,6 +38,13 @@ _ASSERTIONS = f"""
     WHERE a.is_edge = probe.is_edge
 """
 
+_OBJECTS = f"""
+    SELECT probe.place, a.object_id FROM {_PROBES}, LATERAL (
+        SELECT DISTINCT object_id FROM assertions
+        WHERE scope_id = :scope AND subject_id = probe.subject AND predicate = probe.predicate) a
+    WHERE a.object_id IS NOT NULL
+"""
+
 _FOLDED = (
     "id, source, confidence, valid_from, valid_to, recorded_from, recorded_to, evidence_ids, conflict_ids"
 )
@@ -67,19 +74,10 @@ Version = dict[str, Any]
 def take_touched(book: Book) -> list[Slot]:
     """The touched slots. One of a many-valued relation with no object stands for all of its objects."""
     slots, book.touched = book.touched, set()
-    for slot in [
-        slot for slot in slots if slot.object is None and book.slot(*slot[:3], "").object is not None
-    ]:
-        slots.remove(slot)
-        rows = fetch(
-            book.conn,
-            """SELECT DISTINCT object_id FROM assertions WHERE scope_id = :scope AND subject_id = :subject
-            AND predicate = :predicate AND object_id IS NOT NULL""",
-            scope=book.scope_id,
-            subject=slot.subject,
-            predicate=slot.predicate,
-        )
-        slots.update(book.slot(*slot[:3], row.object_id) for row in rows)
+    wide = [slot for slot in slots if slot.object is None and book.slot(*slot[:3], "").object is not None]
+    slots.difference_update(wide)
+    for row in _probe(book, _OBJECTS, wide):
+        slots.add(book.slot(wide[row.place].subject, wide[row.place].predicate, True, row.object_id))
     return sorted(slots, key=lambda slot: (*slot[:3], slot.object or ""))
 
 
@@ -115,7 +113,7 @@ def as_assertion(row: Row, target: Any) -> Assertion:
         row.valid_from,
         row.valid_to,
         row.confidence,
-        row.via,
+        row.value if row.via else (),
         row.dated,
         row.repeats,
         row.series,

@@ -30,6 +30,7 @@ class Source:
     text_repeats: list[datetime] = field(default_factory=list)
     until: datetime | None = None
     withdrawn_at: datetime | None = None
+    name: str | None = None
 
 
 _FIELDS = [one.name for one in fields(Source)]
@@ -39,7 +40,6 @@ _OPTIONAL = dict.fromkeys(
         "record_id",
         "given_record_id",
         "external_id",
-        "name",
         "type",
         "content",
         "speaker",

@@ -133,13 +133,13 @@ def _linked(book: Book, drafts: Sequence[_Draft]) -> list[list[Party]]:
 def _current(book: Book, names: Sequence[str]) -> dict[str, Source]:
     rows = fetch(
         book.conn,
-        f"""SELECT name, {sources.COLUMNS} FROM sources
+        f"""SELECT {sources.COLUMNS} FROM sources
         WHERE scope_id = :scope AND name = ANY(CAST(:names AS text[]))
             AND kind = 'document' AND withdrawn_at IS NULL""",
         scope=book.scope_id,
         names=list(names),
     )
-    return {row.name: Source(*row[1:]) for row in rows}
+    return {row.name: Source(*row) for row in rows}
 
 
 def _add(book: Book, one: _Draft, before: Source | None) -> Source:
@@ -153,8 +153,9 @@ def _add(book: Book, one: _Draft, before: Source | None) -> Source:
         one.digest,
         one.digest,
         tags=document.tags,
+        name=document.name,
     )
-    columns = {"name": document.name, "type": document.type, "content": document.value}
+    columns = {"type": document.type, "content": document.value}
     sources.add(book, source, "document", one.digest, document.timestamp, **columns)
     book.changed("document", source.public_id, "updated" if before else "created")
     return source

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from kith.domain.claims import Claim
 from kith.domain.employers import COMPANY_DOMAIN, COMPANY_NAME, WORKS_AT, Employer, employer_from
-from kith.domain.identity import is_filler, make_name
+from kith.domain.identity import Key, is_filler, make_name
 from kith.domain.registry import CONTACT
-from kith.domain.resolution import Context
+from kith.domain.resolution import Choice, Context
 from kith.errors import KithError
 from kith.ledger import lookup, sources
 from kith.ledger.asserting import Asserter, Outcome
@@ -74,18 +75,28 @@ class _Chunk:
         source, outcome = placed.source, Outcome(dropped=one.dropped)
         planned = work.Work("save", source, placed.text, placed.new)
         if placed.counts:
-            given_up = {key[:2] for key in removed}
-            names = [make_name(alias, record_type) for alias in one.save.aliases if not is_filler(alias)]
-            for key in (*choice.keys, *names):
-                if key[:2] not in given_up:
-                    directory.give(about, key, source.id)
-            if party.name and (placed.new or not one.save.external_id):
-                directory.name(about, party.name, source.id, one.save.timestamp or now)
-            for key in removed:
-                directory.take(about.record, key)
+            self._identify(one, placed, about, choice, removed, min(one.save.timestamp or now, now))
             self._state(one, placed, about, claims, outcome)
             planned.plan(book, one.switches, {claim.predicate for claim in claims}, has_model=self.has_model)
         return _Stored(one, about, created, promoted, planned, outcome)
+
+    def _identify(
+        self, one: Draft, placed: Placed, about: End, choice: Choice, removed: Sequence[Key], at: datetime
+    ) -> None:
+        """What a synced save repeats from its last version undoes no correction."""
+        directory, source, name = self.directory, placed.source, one.party.name
+        unchanged = bool(one.save.external_id) and not placed.new
+        aliases = [make_name(alias, choice.type) for alias in one.save.aliases if not is_filler(alias)]
+        given_up = {key[:2] for key in removed}
+        for key in [key for _, key in choice.moves] if unchanged else [*choice.keys, *aliases]:
+            if key[:2] not in given_up:
+                directory.give(about, key, source.id)
+        if name and not unchanged and not (placed.follows and placed.follows.name == name):
+            directory.name(about, name, source.id, at)
+        for key in () if unchanged else removed:
+            directory.take(about.record, key, source.id)
+        for holder, key in choice.moves:
+            directory.take(holder, key, source.id)
 
     def _state(self, one: Draft, placed: Placed, about: End, claims: list[Claim], outcome: Outcome) -> None:
         source = placed.source

@@ -127,6 +127,7 @@ class Versions:
             draft.stated_digest,
             draft.text_digest if with_text else None,
             tags=save.tags,
+            name=draft.party.name,
             until=until,
             withdrawn_at=book.stamp if until else None,
         )

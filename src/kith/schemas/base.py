@@ -19,6 +19,11 @@ MAX_PAGE = 1_000
 Time = Annotated[datetime, BeforeValidator(parse_time)]
 EndTime = Annotated[datetime, BeforeValidator(partial(parse_time, end=True))]
 
+# Many systems write "no end" as the last day that they can hold.
+OpenEnd = Annotated[
+    EndTime | None, BeforeValidator(lambda end: None if str(end).startswith("9999-12-31") else end)
+]
+
 T = TypeVar("T")
 
 

@@ -12,7 +12,7 @@ from kith.schemas.base import (
     MAX_RELATIONS,
     MAX_TEXT,
     Dropped,
-    EndTime,
+    OpenEnd,
     Paging,
     Problem,
     Reply,
@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 class Bounded(Request):
     valid_from: Time | None = None
-    valid_to: EndTime | None = None
+    valid_to: OpenEnd = None
 
     @model_validator(mode="after")
     def _starts_before_it_ends(self) -> Self:

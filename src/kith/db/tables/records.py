@@ -64,7 +64,10 @@ identities = Table(
     required("value", Text),
     required("recorded_at", Time),
     Column("removed_at", Time),
+    # The source that took it away. Erasing that source gives it back.
+    Column("removed_by", BigInteger),
     part_of("records", "record_id"),
+    Index("identities_by_remover", "scope_id", "removed_by", postgresql_where=text("removed_by IS NOT NULL")),
     Index("identities_by_key", "scope_id", "key"),
     Index("identities_by_short_key", "scope_id", "short_key", postgresql_where=text("short_key IS NOT NULL")),
     Index("identities_by_record", "scope_id", "record_id"),
