@@ -79,7 +79,7 @@ def test_a_wrong_key_is_named_and_not_repeated(remote):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"embedder": "ollama"}, {"embedder": "local:x"}, {"embedder": "openai:m", "embedder_base_url": "x"}],
+    [{"embedder": "ollama"}, {"embedder": "other:m"}, {"embedder": "openai:m", "embedder_base_url": "x"}],
 )
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(Invalid, match="KITH_EMBEDDER"):

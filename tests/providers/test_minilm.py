@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kith.config import Settings
+from kith.errors import Unavailable
 from kith.providers.select import make_embedder
 
 TEXTS = ["Ines wants yearly invoices.", "She prefers annual billing.", "The cat sat on the roof.", "", "大阪"]
@@ -32,3 +33,15 @@ def test_256_tokens_are_read(embedder):
     )
     assert not np.array_equal(within, changed)
     assert np.array_equal(beyond, unchanged)
+
+
+def test_another_local_model_has_a_space_of_its_own(embedder):
+    unquantised = make_embedder(Settings(embedder="local:Xenova/all-MiniLM-L6-v2"))
+    likeness = (unquantised.embed(TEXTS[:3]) * embedder.embed(TEXTS[:3])).sum(axis=1)
+    assert unquantised.name != embedder.name and unquantised.dimensions == 384
+    assert all(0.9 < one < 0.9999 for one in likeness)
+
+
+def test_a_malformed_repository_is_named():
+    with pytest.raises(Unavailable, match="KITH_EMBEDDER"):
+        make_embedder(Settings(embedder="local:not a/repository/name")).embed(["text"])

@@ -5,27 +5,30 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from kith.db import queue
-from kith.db.sql import Row, fetch
+from kith.db.sql import Row, fetch_one
 from kith.domain.ids import new_id
 from kith.runtime import Runtime
 from kith.search import hnsw
 
-_WAITING = """
-    SELECT now() AS now, ARRAY(SELECT name FROM unnest(ARRAY['embed', 'index']) AS name WHERE EXISTS (
-        SELECT FROM job_steps WHERE queue = name AND scope_id = :scope AND status = 'queued' OFFSET 0)) AS queues
+# With this many embed steps waiting, a load is under way, and an index would soon be out of date.
+_BACKLOG = 256
+_QUEUED = "SELECT FROM job_steps WHERE scope_id = :scope AND status = 'queued'"
+_WAITING = f"""
+    SELECT now() AS now, EXISTS ({_QUEUED} AND queue = 'index' OFFSET 0) AS staged,
+        EXISTS ({_QUEUED} AND queue = 'embed' OFFSET {_BACKLOG}) AS loading
     FROM scopes WHERE id = :scope FOR KEY SHARE
 """
 
 
 def stage(rt: Runtime, conn: Connection, scope_id: int) -> bool:
     """Adds a step if the scope needs one, and says so."""
-    for waiting in fetch(conn, _WAITING, scope=scope_id):
-        if "index" not in waiting.queues and hnsw.behind(
-            conn, scope_id, rt.embedder.name, rt.settings.hnsw_from, loading="embed" in waiting.queues
-        ):
-            queue.add_again(conn, scope_id, [queue.step(new_id("job"), "index", None, None, (), waiting.now)])
-            return True
-    return False
+    scope = fetch_one(conn, _WAITING, scope=scope_id)
+    if scope is None or scope.staged:
+        return False
+    if not hnsw.behind(conn, scope_id, rt.embedder.name, rt.settings.hnsw_from, loading=scope.loading):
+        return False
+    queue.add_again(conn, scope_id, [queue.step(new_id("job"), "index", None, None, (), scope.now)])
+    return True
 
 
 def run(rt: Runtime, steps: Sequence[Row]) -> None:

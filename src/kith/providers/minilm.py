@@ -1,51 +1,61 @@
-"""The default embedder: all-MiniLM-L6-v2, quantised, on this machine's CPU."""
+"""Embedding on this machine's CPU: all-MiniLM-L6-v2, quantised, or another mean-pooled model like it."""
 
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
 from numpy.typing import NDArray
 
 from kith.errors import Unavailable
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-DIMENSIONS = 384
 MAX_TOKENS = 256
 
 
-class MiniLM:
-    name = f"all-MiniLM-L6-v2-int8@{REVISION[:7]}"
-    dimensions = DIMENSIONS
+@dataclass(frozen=True)
+class _Files:
+    repository: str
+    revision: str
+    network: str
 
-    def __init__(self) -> None:
+
+_DEFAULT = _Files(
+    "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9", "onnx/model_quantized.onnx"
+)
+
+
+class MiniLM:
+    def __init__(self, repository: str | None = None) -> None:
+        self.name = f"local:{repository}" if repository else f"all-MiniLM-L6-v2-int8@{_DEFAULT.revision[:7]}"
+        self.dimensions: int | None = None
+        self._files = _Files(repository, "main", "onnx/model.onnx") if repository else _DEFAULT
         self._lock = threading.Lock()
         self._network: _Network | None = None
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        vectors = np.empty((len(texts), DIMENSIONS), np.float32)
+        network = self._loaded()
         # Quantisation takes its scale from the whole input, so in a batch a text's vector would depend on
         # the others. One at a time is also no slower on a CPU, and needs the least memory.
-        for row, text in enumerate(texts):
-            vectors[row] = self._loaded().vector(text)
-        return vectors
+        vectors = np.array([network.vector(text) for text in texts], np.float32)
+        return vectors.reshape(len(texts), self.dimensions or 0)
 
     def _loaded(self) -> "_Network":
         # Not in the constructor: a session does not survive a fork.
         with self._lock:
             if self._network is None:
-                self._network = _Network()
+                self._network = _Network(self._files)
+                self.dimensions = len(self._network.vector(""))
             return self._network
 
 
 class _Network:
-    def __init__(self) -> None:
+    def __init__(self, files: _Files) -> None:
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
-        tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
+        tokenizer = Tokenizer.from_file(_fetch(files, "tokenizer.json"))
         tokenizer.padding = None
         tokenizer.truncation = Truncation(max_length=MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
@@ -54,26 +64,28 @@ class _Network:
         # Callers bring their own threads. A pool here would compete with them and with Postgres.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(
-            _fetch("onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"]
+            _fetch(files, files.network), options, providers=["CPUExecutionProvider"]
         )
+        self._inputs = [given.name for given in self._session.get_inputs()]
 
     def vector(self, text: str) -> NDArray[np.float32]:
         ids = np.array([self._tokenizer.encode(text, encode_special_tokens=True).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        mean: NDArray[np.float32] = self._session.run(None, inputs)[0][0].mean(axis=0)
+        wanted = {name: inputs[name] for name in self._inputs}
+        mean: NDArray[np.float32] = self._session.run(None, wanted)[0][0].mean(axis=0)
         mean /= np.linalg.norm(mean)
         return mean
 
 
-def _fetch(filename: str) -> str:
-    # The downloader may call the hub even where the file is cached.
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, filename, revision=REVISION), str):
-        return cached
+def _fetch(files: _Files, filename: str) -> str:
+    repository, revision = files.repository, files.revision
     try:
-        return hf_hub_download(REPOSITORY, filename, revision=REVISION)
-    except (OSError, HfHubHTTPError) as error:
+        # The downloader may call the hub even where the file is cached.
+        cached = try_to_load_from_cache(repository, filename, revision=revision)
+        return cached if isinstance(cached, str) else hf_hub_download(repository, filename, revision=revision)
+    except (OSError, HfHubHTTPError, EntryNotFoundError, HFValidationError) as error:
         raise Unavailable(
             "embedder_unavailable",
-            f"The embedding model {REPOSITORY} could not be downloaded: {error} Allow access to Hugging Face "
-            "once, or point HF_HOME at a cache that holds the model.",
+            f"{filename} of the embedding model {repository} could not be downloaded: {error} Check "
+            "KITH_EMBEDDER, and allow access to Hugging Face once or point HF_HOME at a cache that holds it.",
         ) from error

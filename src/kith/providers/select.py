@@ -18,8 +18,8 @@ _SERVERS = {
 
 def make_embedder(settings: Settings) -> Embedder:
     provider, _, model = settings.embedder.strip().partition(":")
-    if provider == "local" and not model:
-        return MiniLM()
+    if provider == "local":
+        return MiniLM(model or None)
     url, timeout = _checked(settings.embedder_base_url, "KITH_EMBEDDER_BASE_URL"), settings.embedder_timeout
     if provider == "bedrock":
         from kith.providers.titan import titan
@@ -29,7 +29,7 @@ def make_embedder(settings: Settings) -> Embedder:
         raise Invalid(
             "invalid_setting",
             f"KITH_EMBEDDER is {settings.embedder!r}. "
-            "Use `local`, `bedrock`, `bedrock:MODEL_ID`, `ollama:MODEL` or `openai:MODEL`.",
+            "Use `local[:REPOSITORY]`, `bedrock[:MODEL_ID]`, `ollama:MODEL` or `openai:MODEL`.",
         )
     server, usual_url, make = _SERVERS[provider]
     return make(

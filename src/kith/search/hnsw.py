@@ -67,9 +67,10 @@ def behind(conn: Connection, scope_id: int, embedder_name: str, least: int, *, l
         enough = max(least, _entry_size(conn)) if space.indexed is None else max(1, int(least * _TAIL_SHARE))
         if loading:
             enough = max(enough, space.indexed or 0, _TAIL_WHILE_LOADING)
-        # Row numbers bound the vectors from above, which saves a load from counting them at each batch.
+        # The span of arrivals bounds their count, which saves a load from counting them at each batch.
         sql = f"""SELECT FROM {space.table} WHERE {_TAIL}
-            AND (SELECT last_number FROM scopes WHERE id = :scope_id) >= :enough OFFSET :enough - 1 LIMIT 1"""
+            AND (SELECT max(arrival) - min(arrival) + 1 FROM {space.table} WHERE {_TAIL}) >= :enough
+            OFFSET :enough - 1 LIMIT 1"""
         if fetch(conn, sql, enough=enough, **asdict(space)):
             found.append(space)
     return found
@@ -115,6 +116,7 @@ def _sole_builder(engine: Engine) -> Iterator[Connection]:
             # To wait inside Postgres would hold a snapshot, for which the build under way waits in turn.
             while not try_lock_indexes(conn):
                 time.sleep(0.5)
+            execute(conn, "SET statement_timeout = 0")
             yield conn
         finally:
             # The lock and the build's settings end with the session.
