@@ -1,0 +1,1 @@
+"""Kith beside Hindsight and mem0, on LoCoMo."""
