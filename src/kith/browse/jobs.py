@@ -116,7 +116,7 @@ def status(rt: Runtime, caller: Caller) -> Status:
         (row,) = fetch(
             conn,
             """SELECT count(*) FILTER (WHERE NOT failed) AS pending, count(*) FILTER (WHERE failed) AS failed,
-                extract(epoch FROM now() - min(created_at) FILTER (WHERE NOT failed)) AS age
+                extract(epoch FROM now() - min(least(created_at, now())) FILTER (WHERE NOT failed)) AS age
             FROM (SELECT bool_and(status = 'failed') AS failed, min(created_at) AS created_at FROM job_steps
                 WHERE scope_id = :scope AND status <> 'done' GROUP BY job_id) open""",
             scope=caller.scope_id,

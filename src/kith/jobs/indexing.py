@@ -1,6 +1,7 @@
 """The index step: builds or extends a large scope's HNSW indexes. Until it ends, the scope has a pending job."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import Connection
 
@@ -18,6 +19,13 @@ _WAITING = f"""
         EXISTS ({_QUEUED} AND queue = 'embed' OFFSET {_BACKLOG}) AS loading
     FROM scopes WHERE id = :scope FOR KEY SHARE
 """
+# A fast embedder leaves no backlog. A load then shows as a thousand saves within the last seconds.
+_BURST = """
+    SELECT now() + interval '3 seconds' AS again FROM scopes, LATERAL (
+        SELECT recorded_at FROM sources WHERE scope_id = :scope
+        ORDER BY id DESC OFFSET 999 LIMIT 1) AS burst
+    WHERE id = :scope AND recorded_at > now() - interval '3 seconds' FOR KEY SHARE OF scopes
+"""
 
 
 def stage(rt: Runtime, conn: Connection, scope_id: int) -> bool:
@@ -27,11 +35,23 @@ def stage(rt: Runtime, conn: Connection, scope_id: int) -> bool:
         return False
     if not hnsw.behind(conn, scope_id, rt.embedder.name, rt.settings.hnsw_from, loading=scope.loading):
         return False
-    queue.add_again(conn, scope_id, [queue.step(new_id("job"), "index", None, None, (), scope.now)])
+    _add(conn, scope_id, scope.now)
     return True
 
 
+def _add(conn: Connection, scope_id: int, due: datetime) -> None:
+    queue.add_again(conn, scope_id, [queue.step(new_id("job"), "index", None, None, (), due)])
+
+
 def run(rt: Runtime, steps: Sequence[Row]) -> None:
-    hnsw.tend(rt.engine, steps[0].scope_id, rt.embedder.name, rt.settings.hnsw_from)
+    scope_id, name, least = steps[0].scope_id, rt.embedder.name, rt.settings.hnsw_from
+    with rt.engine.begin() as conn:
+        burst = fetch_one(conn, _BURST, scope=scope_id)
+        if burst and not hnsw.behind(conn, scope_id, name, least, loading=True):
+            # A new step, because each claim of the old one would count as a lost worker.
+            queue.finish(conn, steps, {})
+            _add(conn, scope_id, burst.again)
+            return
+    hnsw.tend(rt.engine, scope_id, name, least)
     with rt.engine.begin() as conn:
         queue.finish(conn, steps, {})
