@@ -1,103 +1,186 @@
-"""The graph arm: a beam search from the records in question, steered by the relations that it words."""
+"""The graph arm: a beam search over routes of relations, from the records in question.
+
+Each hop first asks which kinds of edge lead on, and then reads a few edges of the kinds that fit best.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kith.browse import adjacency
+from kith.browse.adjacency import Exit
 from kith.browse.paths import Trail
 from kith.db.sql import Row
-from kith.domain.registry import Registry, RelationType
+from kith.domain.registry import Registry
+from kith.recall.arms import starts
+from kith.recall.arms.starts import Start
+from kith.recall.focus import sources_of
+from kith.recall.routes.english import tokens
+from kith.recall.routes.meaning import Meanings
+from kith.recall.routes.scoring import Hop, Verdict, judge
+from kith.recall.routes.wording import lexicon
 from kith.recall.search import Search
-from kith.search.terms import analyse
 
-# How many paths go on from each hop, and the most edges of one type that are read at a record on the way.
-_BEAM = 12
-_FAN_OUT = 25
+# A question that asks for a route is short. The other arms read the rest of a long one.
+_CHARACTERS = 600
+# At each hop: the routes that go on, the records that each goes on from, and the longer routes that are read.
+_BEAM = 4
+_RECORDS = 12
+_FIRST_ROUTES = 24
+_ROUTES = 6
+# Edges read for a route, unless `limit` is more. More are read where most may turn out to be unwanted.
+_EDGES = 25
+_SIFTED_EDGES = 200
 
-# A step earns what it explains of the question, and pays for being a step.
-_STEP_COST = 0.3
-_AS_WORDED = 1.0
-_REVERSED = 0.7
-_DESCRIBED = 0.5
-# Breaks ties: a record has few edges out and may have very many in, which say less about it.
-_INWARD_COST = 0.05
-_UNREGISTERED = RelationType()
+
+class Route(NamedTuple):
+    start: Start
+    hops: tuple[Hop, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Lead:
     trail: Trail
     score: float
-    # The question's terms that no step has explained.
-    unexplained: frozenset[str]
+    # Whether the question's words ask for this end, from a record that it names. Others are only near one.
+    asked: bool
 
 
 def leads(
     search: Search, registry: Registry, seeds: Mapping[str, float], relevance: Mapping[str, float]
 ) -> list[Lead]:
-    """The best path to each record near the seeds, best first. `relevance` favours some ends."""
-    request, focus = search.request, search.focus
-    inside = set(focus.record_ids) if focus else None
-    terms = frozenset(search.question.terms)
-    beam = [Lead(Trail(record_id), weight, terms) for record_id, weight in seeds.items()]
-    best: dict[str, Lead] = {}
-    for hop in range(request.hops):
-        if not beam:
+    """The best path to each record near the seeds, best first. `relevance` orders the ends of a route."""
+    if not search.request.hops:
+        return []
+    question = tokens(search.question.text[:_CHARACTERS])
+    seeds = {**seeds, **starts.speaker(search, question)}
+    kinds = adjacency.kinds(search.conn, search.scope_id, seeds) if seeds else ()
+    if not kinds:
+        return []
+    placed = starts.place(search, question, seeds)
+    guessed = max(seeds.values()) < starts.NAMED
+    words = list(dict.fromkeys(cue.word for start in placed for cue in start.reading.cues))
+    embedder = search.embedder if search.question.embedder and not guessed else None
+    walk = _Walk(search, Meanings(lexicon(registry), embedder, words))
+    beam = {Route(start): [Trail(start.record_id)] for start in placed}
+    for hop in range(1, search.request.hops + 1):
+        beam = walk.step(beam, kinds, _FIRST_ROUTES if hop == 1 else _ROUTES)
+        if not beam or hop == search.request.hops or walk.is_done(hop, guessed):
             break
-        each = max(_FAN_OUT, request.limit) if hop == 0 else _FAN_OUT
-        starts = dict.fromkeys(lead.trail.record_id for lead in beam)
-        steps = defaultdict(list)
-        for row in adjacency.sample(search.conn, search.scope_id, starts, search.moment, each=each):
-            steps[row.near].append(row)
-        reached: dict[str, Lead] = {}
-        for lead in beam:
-            passed = set(lead.trail.record_ids())
-            for row in steps[lead.trail.record_id]:
-                # Under `about`, only the record's own edges may end outside the focus.
-                if row.far in passed or (hop and inside is not None and row.far not in inside):
-                    continue
-                longer = _extend(
-                    lead, row, registry.relation_types.get(row.relation_type), search.question.turned
-                )
-                if inside is None or row.far in inside:
-                    _keep(reached, longer)
-                if not request.types or row.far_type in request.types:
-                    _keep(best, longer)
-        beam = _ranked(reached, relevance)[:_BEAM]
-    return _ranked(best, relevance)
+        ends = {trail.record_id for trails in beam.values() for trail in trails}
+        kinds = adjacency.kinds(search.conn, search.scope_id, ends)
+    return walk.leads(seeds, relevance)
 
 
-def _keep(best: dict[str, Lead], lead: Lead) -> None:
-    known = best.get(lead.trail.record_id)
-    if known is None or lead.score > known.score:
-        best[lead.trail.record_id] = lead
+@dataclass
+class _Walk:
+    search: Search
+    meanings: Meanings
+    # The paths that may be results.
+    found: dict[Route, list[Trail]] = field(default_factory=lambda: defaultdict(list))
+    _verdicts: dict[Route, Verdict] = field(default_factory=dict)
+
+    def step(
+        self, beam: Mapping[Route, list[Trail]], kinds: Sequence[Row], width: int
+    ) -> dict[Route, list[Trail]]:
+        """Takes the best next hops from these routes, and gives the routes to go on from."""
+        request, focus = self.search.request, self.search.focus
+        inside = set(focus.record_ids) if focus else None
+        options = self._options(beam, kinds)
+        chosen = {route: options[route] for route in self._ranked(options)[:width]}
+        rows = self._read(chosen)
+        reached: dict[Route, list[Trail]] = defaultdict(list)
+        for route, trails in chosen.items():
+            *before, hop = route.hops
+            for trail in trails:
+                passed = set(trail.record_ids())
+                for row in rows[Exit(trail.record_id, hop.relation, hop.outward)]:
+                    # Under `about`, an edge is the record's own, within the focus, or stated by its text.
+                    own = inside is None or not before or inside >= {row.near, row.far} or row.stated
+                    if row.far in passed or not own:
+                        continue
+                    taken = Hop(hop.relation, hop.outward, row.label, row.far_type, row.ended)
+                    longer, path = Route(route.start, (*before, taken)), trail.extend(row.edge_row, row.far)
+                    reached[longer].append(path)
+                    if not request.types or row.far_type in request.types:
+                        self.found[longer].append(path)
+        return {route: _distinct(reached[route])[:_RECORDS] for route in self._ranked(reached)[:_BEAM]}
+
+    def is_done(self, hops: int, guessed: bool) -> bool:
+        """Whether there are results enough, and no words left that could ask for a longer route."""
+        ends = {trail.record_id for trails in self.found.values() for trail in trails}
+        if not ends:
+            return False
+        best = self._ranked(self.found)[0]
+        verdict, reading = self._judge(best), best.start.reading
+        if guessed:
+            return not (verdict.asked and verdict.open_cues)
+        spent = not verdict.open_cues or hops > len(reading.cues) + reading.shared
+        return spent and len(ends) >= self.search.request.limit
+
+    def leads(self, seeds: Mapping[str, float], relevance: Mapping[str, float]) -> list[Lead]:
+        best: dict[str, Lead] = {}
+        for route in self._ranked(self.found):
+            verdict = self._judge(route)
+            asked = verdict.asked and seeds[route.start.record_id] >= starts.NAMED
+            trails = self.found[route]
+            if not route.hops[-1].ended:
+                trails = sorted(trails, key=lambda trail: -relevance.get(trail.record_id, 0))
+            for trail in trails:
+                if trail.record_id not in best:
+                    best[trail.record_id] = Lead(trail, route.start.score + verdict.score, asked)
+        return list(best.values())
+
+    def _options(self, beam: Mapping[Route, list[Trail]], kinds: Sequence[Row]) -> dict[Route, list[Trail]]:
+        """Each route that is one hop longer, with the trails that could take that hop."""
+        hops = defaultdict(list)
+        for row in kinds:
+            hops[row.near].append(Hop(row.relation_type, row.outward))
+        options = defaultdict(list)
+        for route, trails in beam.items():
+            for trail in trails:
+                for hop in hops[trail.record_id]:
+                    options[Route(route.start, (*route.hops, hop))].append(trail)
+        return options
+
+    def _read(self, chosen: Mapping[Route, list[Trail]]) -> dict[Exit, list[Row]]:
+        search, request = self.search, self.search.request
+        ended = any(cue.former for route in chosen for cue in route.start.reading.cues)
+        onward = search.focus is not None and any(len(route.hops) > 1 for route in chosen)
+        edges = max(_SIFTED_EDGES if ended or onward or request.types else _EDGES, request.limit)
+        counts: dict[Exit, int] = {}
+        for route, trails in chosen.items():
+            for trail in trails:
+                way = Exit(trail.record_id, route.hops[-1].relation, route.hops[-1].outward)
+                # One more, for the edge that the trail came by.
+                counts[way] = max(counts.get(way, 0), edges // len(trails) + 1)
+        rows: dict[Exit, list[Row]] = defaultdict(list)
+        if counts:
+            sources = self._own_sources() if onward else None
+            for row in adjacency.sample(
+                search.conn, search.scope_id, counts, search.moment, ended=ended, stated_by=sources
+            ):
+                rows[Exit(row.near, row.relation_type, row.outward)].append(row)
+        return rows
+
+    def _own_sources(self) -> list[int]:
+        search = self.search
+        subject = search.focus.record_ids[0] if search.focus else None
+        return [row.source_id for row in search.fetch(sources_of(":record", search.moment), record=subject)]
+
+    def _ranked(self, routes: Iterable[Route]) -> list[Route]:
+        routes = list(routes)
+        # A newly met kind of edge may fit a word better than those that it was compared with.
+        if self.meanings.meet((route.hops[-1].relation, route.hops[-1].label) for route in routes):
+            self._verdicts.clear()
+        return sorted(routes, key=lambda route: -route.start.score - self._judge(route).score)
+
+    def _judge(self, route: Route) -> Verdict:
+        if route not in self._verdicts:
+            self._verdicts[route] = judge(route.hops, route.start.reading, self.meanings)
+        return self._verdicts[route]
 
 
-def _ranked(best: dict[str, Lead], relevance: Mapping[str, float]) -> list[Lead]:
-    return sorted(best.values(), key=lambda lead: -lead.score - relevance.get(lead.trail.record_id, 0))
-
-
-def _extend(lead: Lead, row: Row, relation: RelationType | None, turned: frozenset[str]) -> Lead:
-    relation = relation or _UNREGISTERED
-    outward = row.direction == "out" or relation.symmetric
-    phrases = (row.label or row.relation_type, relation.inverse or "", relation.description)
-    along, against = _cues(*phrases, outward), _cues(*phrases, relation.symmetric or not outward)
-    gain, term = max(
-        (((against if term in turned else along)[term], term) for term in along.keys() & lead.unexplained),
-        default=(0, ""),
-    )
-    score = lead.score + gain - _STEP_COST - (0 if outward else _INWARD_COST)
-    return Lead(lead.trail.extend(row.edge_row, row.far), score, lead.unexplained - {term})
-
-
-@lru_cache(maxsize=4096)
-def _cues(name: str, inverse: str, description: str, outward: bool) -> dict[str, float]:
-    """The terms that ask for a step along this relation, and how strongly."""
-    worded, opposite = (name, inverse) if outward else (inverse, name)
-    return {
-        term: weight
-        for phrase, weight in ((description, _DESCRIBED), (opposite, _REVERSED), (worded, _AS_WORDED))
-        for term in analyse(phrase.replace("_", " ")).counts
-    }
+def _distinct(trails: list[Trail]) -> list[Trail]:
+    return list({trail.record_id: trail for trail in trails}.values())

@@ -1,0 +1,121 @@
+"""How well a question's word fits a relation type: by its root, or else by the embedder."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kith.providers.protocols import Embedder, ModelError
+from kith.recall.routes.english import root
+from kith.recall.routes.wording import Lexicon, Sense
+
+# A relation type, and the label that an edge of it has.
+Kind = tuple[str, str | None]
+
+# Unrelated words reach this cosine. A topic's words are all alike, so a word must also stand out from
+# its likeness to the third nearest kind, and a lead of `_CLEAR` makes it a synonym.
+_UNRELATED = 0.3
+_CLEAR = 0.2
+# Above this, the third likeness counts twice: the word names the topic, and no relation in it.
+_TOPICAL = 0.42
+# How far behind a word's nearest sense another may be and still count.
+_CONTEST = 0.1
+# The cosine granted to a compound for its last part, as to "stepmother" for "mother".
+_COMPOUND = 0.8
+_BY_MEANING = 0.85
+_FAINT = 0.15
+# Each word that is compared is embedded once, so these bound the cost of a question with new words.
+_WORDS_COMPARED = 5
+_KINDS_COMPARED = 40
+_SENSES_COMPARED = 16
+
+_vectors: dict[tuple[str, str], NDArray[np.float32]] = {}
+_MAX_VECTORS = 8192
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    weight: float
+    sense: Sense
+
+
+@dataclass
+class Meanings:
+    """Compares words only with the kinds of edge that a walk has met, so unused types cost nothing."""
+
+    lexicon: Lexicon
+    # With none, only roots are compared.
+    embedder: Embedder | None
+    words: Sequence[str]
+    # By kind, then by word. A word that does not fit is left out.
+    fits: dict[Kind, dict[str, Fit]] = field(default_factory=dict)
+    _nearest: dict[str, dict[Kind, tuple[float, Sense]]] = field(default_factory=dict)
+
+    def meet(self, kinds: Iterable[Kind]) -> bool:
+        """Whether any of them is new."""
+        new = [kind for kind in dict.fromkeys(kinds) if kind not in self.fits]
+        if not new:
+            return False
+        self.fits.update({kind: {} for kind in new})
+        self._compare(new)
+        for word, nearest in self._nearest.items():
+            best, _, third, *_ = sorted([*(cosine for cosine, _ in nearest.values()), 0, 0], reverse=True)
+            usual = max(third, _UNRELATED, 2 * third - _TOPICAL)
+            for kind, (cosine, sense) in nearest.items():
+                likeness = min(1, (cosine - usual) / _CLEAR) * _BY_MEANING
+                weight = sense.weight * (1 if cosine == 1 else likeness)
+                if weight > _FAINT and best - cosine < _CONTEST:
+                    self.fits[kind][word] = Fit(weight * (1 - (best - cosine) / _CONTEST), sense)
+                else:
+                    self.fits[kind].pop(word, None)
+        return True
+
+    def _compare(self, kinds: list[Kind]) -> None:
+        senses = {kind: self.lexicon.senses(*kind) for kind in kinds}
+        for word in self.words:
+            for kind, known in senses.items():
+                if sense := known.get(root(word)):
+                    self._nearest.setdefault(word, {})[kind] = (1, sense)
+        loose = [
+            word
+            for word in self.words
+            if all(cosine < 1 for cosine, _ in self._nearest.get(word, {}).values())
+        ]
+        loose = loose[:_WORDS_COMPARED]
+        if not loose or self.embedder is None:
+            return
+        defining = {
+            kind: [sense for sense in senses[kind].values() if sense.defining][:_SENSES_COMPARED]
+            for kind in list(self.fits)[:_KINDS_COMPARED]
+            if kind in senses
+        }
+        wanted = {*loose, *(sense.word for compared in defining.values() for sense in compared)}
+        try:
+            vectors = _embed(self.embedder, wanted)
+        except ModelError:
+            # Recall outlives a failing embedder, and roots still steer the walk.
+            self.embedder = None
+            return
+        asked = np.stack([vectors[word] for word in loose])
+        for kind, compared in defining.items():
+            if compared:
+                cosines = asked @ np.stack([vectors[sense.word] for sense in compared]).T
+                for word, row in zip(loose, cosines, strict=True):
+                    row[[_ends_in(word, sense.word) for sense in compared]] = _COMPOUND
+                    at = int(row.argmax())
+                    self._nearest.setdefault(word, {})[kind] = (min(float(row[at]), 0.99), compared[at])
+
+
+def _ends_in(word: str, part: str) -> bool:
+    return part.isalpha() and len(root(part)) > 3 and root(word)[3:].endswith(root(part))
+
+
+def _embed(embedder: Embedder, words: set[str]) -> dict[str, NDArray[np.float32]]:
+    found = {word: vector for word in words if (vector := _vectors.get((embedder.name, word))) is not None}
+    if missing := sorted(words - found.keys()):
+        if len(_vectors) >= _MAX_VECTORS:
+            _vectors.clear()
+        for word, vector in zip(missing, embedder.embed(missing), strict=True):
+            found[word] = _vectors[embedder.name, word] = vector
+    return found
