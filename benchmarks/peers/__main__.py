@@ -6,7 +6,8 @@ build to save several GB. Each system has its own Postgres, all with the same op
 all-MiniLM-L6-v2 on the CPU: Kith with its default quantised ONNX file, the peers with PyTorch. Telemetry is off.
 
 The peers run without their language model, so they store turns as given and extract nothing. That compares
-retrieval, not what they can do with a model. Every system gets each turn's speaker and date.
+retrieval, not what they can do with a model. Every system gets each turn's speaker and date. mem0 gets
+spaCy's small English model, from conda-forge, which its keyword search needs.
 
 Time. After a warm-up, each question goes to every system, one call at a time and in shuffled order, so that
 the machine's noise falls on all alike. Kith and Hindsight are timed at the client, over HTTP on loopback, with

@@ -59,7 +59,7 @@ def _add_lemmatiser(environment):
 
 def _load(process, conversation):
     for turn in conversation.turns:
-        # The library refuses a `timestamp`, so the date goes into the text.
+        # The library refuses a `timestamp`, so the date goes into the text, where it raises its recall.
         content = f"{turn.speaker} ({turn.time.day} {turn.time:%B %Y}): {turn.text}"
         message = {"role": "user", "name": turn.speaker, "content": content}
         _call(
