@@ -11,7 +11,7 @@ _BATCH = 100
 
 @contextmanager
 def running():
-    with serving(ORT_DISABLE_TELEMETRY="1") as kith:
+    with serving() as kith:
         orgs = {}
 
         def load(conversation):

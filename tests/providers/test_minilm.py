@@ -1,5 +1,8 @@
 """The local embedder, with the real model."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -45,3 +48,14 @@ def test_another_local_model_has_a_space_of_its_own(embedder):
 def test_a_malformed_repository_is_named():
     with pytest.raises(Unavailable, match="KITH_EMBEDDER"):
         make_embedder(Settings(embedder="local:not a/repository/name")).embed(["text"])
+
+
+def test_embedding_starts_no_telemetry(tmp_path):
+    """ONNX Runtime's telemetry keeps a queue of events in the cache folder."""
+    from huggingface_hub.constants import HF_HOME
+
+    env = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    code = "from kith.config import Settings; from kith.providers.select import make_embedder as m; "
+    folders = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path), "HF_HOME": HF_HOME}
+    subprocess.run([sys.executable, "-c", code + "m(Settings()).embed(['a'])"], env=env | folders, check=True)
+    assert list(tmp_path.rglob("*onnxruntime*")) == []

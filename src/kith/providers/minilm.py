@@ -1,5 +1,6 @@
 """Embedding on this machine's CPU: all-MiniLM-L6-v2, quantised, or another mean-pooled model like it."""
 
+import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,6 +53,8 @@ class MiniLM:
 
 class _Network:
     def __init__(self, files: _Files) -> None:
+        # The library starts its telemetry on import, before any call could turn that off.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
@@ -59,7 +62,6 @@ class _Network:
         tokenizer.padding = None
         tokenizer.truncation = Truncation(max_length=MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
-        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # Callers bring their own threads. A pool here would compete with them and with Postgres.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
