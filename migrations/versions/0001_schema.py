@@ -216,8 +216,16 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("scope_id", "id", name=op.f("sources_pkey")),
     )
+    op.create_index(
+        "sources_by_conversation",
+        "sources",
+        ["scope_id", "conversation_id", "observed_at", "id"],
+        postgresql_where=sa.text("conversation_id IS NOT NULL"),
+    )
     op.create_index("sources_by_public_id", "sources", ["scope_id", "public_id"])
     op.create_index("sources_by_record", "sources", ["scope_id", "record_id", "digest"])
+    op.create_index("sources_by_record_time", "sources", ["scope_id", "record_id", "observed_at"])
+    op.create_index("sources_by_time", "sources", ["scope_id", "observed_at"])
     op.create_index(
         "sources_documents",
         "sources",

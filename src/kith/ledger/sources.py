@@ -60,14 +60,14 @@ class Piece(NamedTuple):
     phrases: Phrases
 
 
-def pieces(text: str, *, markdown: bool) -> list[Piece]:
-    """Slow for a long text, so call it before the scope is locked."""
-    return [piece(one.text, one.start, one.end, one.heading) for one in split(text, markdown=markdown)]
+def pieces(text: str, *, markdown: bool, title: str | None = None) -> list[Piece]:
+    """Slow for a long text, so call it before the scope is locked. The words of `title` find every piece."""
+    return [piece(one.text, one.start, one.end, one.heading, title) for one in split(text, markdown=markdown)]
 
 
-def piece(text: str, start: int, end: int, heading: str | None = None) -> Piece:
+def piece(text: str, start: int, end: int, heading: str | None = None, title: str | None = None) -> Piece:
     searched = f"{heading}\n{text}" if heading else text
-    return Piece(text, start, end, heading, analyse(searched), Phrases(searched))
+    return Piece(text, start, end, heading, analyse(f"{title}\n{searched}" if title else searched), Phrases(searched))
 
 
 def add(

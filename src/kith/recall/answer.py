@@ -1,5 +1,7 @@
 """Recall: a question in, four ranked sources and a context out."""
 
+from datetime import UTC, datetime
+
 from kith.browse import paths, records, refs
 from kith.browse.moment import Moment
 from kith.db.engine import snapshot
@@ -8,13 +10,16 @@ from kith.recall.search import Search
 from kith.recall.timings import Timings
 from kith.runtime import Caller, Runtime
 from kith.schemas.recall import FoundPath, FoundRecord, Recall, RecallReply
+from kith.search import spaces
 
 
 def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
     timings = Timings()
     moment = Moment(request.as_of, request.known_at)
     with timings.of("embed"):
-        asked = question.read(request.query, rt.embedder)
+        asked = question.read(
+            request.query, rt.embedder, request.as_of or request.known_at or datetime.now(UTC)
+        )
 
     with snapshot(rt.engine) as conn:
         registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
@@ -23,8 +28,9 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
             with timings.of("about"):
                 record_id = refs.find(conn, caller.scope_id, request.about, registry, moment)
                 within = focus.find(conn, caller.scope_id, record_id, moment, widen=request.alias_expansion)
-        search = Search(conn, caller.scope_id, request, asked, moment, within)
+        search = Search(conn, caller.scope_id, request, asked, moment, within, rt.embedder)
         ranked = ranking.rank(search, registry, timings)
+        stale = spaces.warnings(search.stock.spaces, rt.embedder) if asked.vector else []
         with timings.of("load"):
             memories, documents = texts.choose(search, ranked.memories, ranked.sections)
             best = ranked.records[: request.limit]
@@ -47,14 +53,15 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
         for path, result in zip(walked, ranked.paths, strict=True)
     ]
     with timings.of("context"):
-        markdown = context.write(found, memories, documents, graph, loaded, request.max_tokens)
+        telling = [record for record, result in zip(found, best, strict=True) if ranking.tells(result)]
+        markdown = context.write(telling, memories, documents, graph, loaded, request.max_tokens)
     return RecallReply(
         records=found,
         memories=memories,
         documents=documents,
         graph=graph,
         context=markdown,
-        warnings=within.warnings if within else _unfocused_warnings(request),
+        warnings=[*asked.warnings, *stale, *(within.warnings if within else _unfocused_warnings(request))],
         timings=timings.milliseconds() if request.explain else None,
     )
 

@@ -34,8 +34,13 @@ def write(
 ) -> str:
     """`known` has the records that the memories were saved on, and those on the paths."""
     edges = {edge.edge_id: edge for path in paths for edge in path.path}
+    said: dict[tuple[object, ...], FoundMemory] = {}
+    for memory in memories:
+        said.setdefault((memory.text, memory.record_id, memory.speaker, _day(memory.timestamp)), memory)
     sections: dict[str, list[Entry]] = {
-        "## Memories": [partial(_memory, memory, known.get(memory.record_id or "")) for memory in memories],
+        "## Memories": [
+            partial(_memory, memory, known.get(memory.record_id or "")) for memory in said.values()
+        ],
         "## Records": [partial(_record, record) for record in records],
         "## Documents": [partial(_document, document) for document in documents],
         "## Relationships": [partial(_edge, edge, known) for edge in edges.values()],

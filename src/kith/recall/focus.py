@@ -5,19 +5,25 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from kith.browse import mentions
 from kith.browse.moment import Moment
 from kith.db.sql import fetch
-from kith.recall import colleagues, mentions
+from kith.recall import colleagues
 from kith.schemas.records import Record
 from kith.search.shelves import DOCUMENTS, MEMORIES, shelf_of
+
+# Up to this many memories are searched by their ids. More are searched as the whole scope is, under a filter.
+FEW_MEMORIES = 1000
+# The newest texts that are looked at for each name and address of the record.
+_MENTIONS = 1000
 
 
 @dataclass(frozen=True)
 class Focus:
     # The record that was asked about comes first.
     record_ids: list[str]
-    # By shelf.
-    memory_ids: dict[int, list[int]]
+    # By shelf. None where they are many.
+    memory_ids: dict[int, list[int]] | None
     # Those of them that name the record that was asked about.
     mentions: list[int]
     warnings: list[str]
@@ -38,28 +44,28 @@ def sources_of(record: str, moment: Moment) -> str:
     """A query of the `source_id` of a record's own saves, and of the documents linked to it."""
     known = "AND recorded_at <= :known_at" if moment.known_at else ""
     return f"""SELECT id AS source_id FROM sources WHERE scope_id = :scope AND record_id = {record}
-        UNION SELECT source_id FROM links WHERE scope_id = :scope AND record_id = {record} {known}"""
+        UNION ALL SELECT source_id FROM links WHERE scope_id = :scope AND record_id = {record} {known}"""
 
 
 def find(conn: Connection, scope_id: int, record_id: str, moment: Moment, *, widen: bool) -> Focus:
     others, warnings = colleagues.find(conn, scope_id, record_id, moment) if widen else ([], [])
     record_ids = list(dict.fromkeys([record_id, *others]))
-    own = fetch(
+    naming = mentions.of_records(conn, scope_id, [record_id], moment, limit=_MENTIONS) if widen else []
+    mentioning = [row.memory_id for row in naming]
+    rows = fetch(
         conn,
-        f"""SELECT m.kind, array_agg(DISTINCT m.id) AS ids
-        FROM unnest(CAST(:ids AS text[])) AS record, LATERAL ({sources_of("record", moment)}) AS s,
-        LATERAL (SELECT id, kind FROM memories WHERE scope_id = :scope AND source_id = s.source_id
-            OFFSET 0) AS m
-        GROUP BY m.kind""",
+        f"""(SELECT m.* FROM unnest(CAST(:ids AS text[])) AS record, LATERAL ({sources_of("record", moment)}) AS s,
+            LATERAL (SELECT id, kind FROM memories WHERE scope_id = :scope AND source_id = s.source_id
+                OFFSET 0) AS m)
+        UNION ALL SELECT id, kind FROM memories WHERE scope_id = :scope AND id = ANY(CAST(:named AS bigint[]))
+        LIMIT {FEW_MEMORIES + 1}""",
         scope=scope_id,
         ids=record_ids,
+        named=mentioning,
         **moment.params,
     )
-    naming = mentions.find(conn, scope_id, record_id, moment) if widen else []
-    shelves: dict[int, set[int]] = {MEMORIES: set(), DOCUMENTS: set()}
-    for row in own:
-        shelves[shelf_of(row.kind)].update(row.ids)
-    for row in naming:
-        shelves[shelf_of(row.kind)].add(row.id)
-    memory_ids = {shelf: sorted(ids) for shelf, ids in shelves.items()}
-    return Focus(record_ids, memory_ids, [row.id for row in naming], warnings)
+    shelves = {
+        shelf: sorted({row.id for row in rows if shelf_of(row.kind) == shelf})
+        for shelf in (MEMORIES, DOCUMENTS)
+    }
+    return Focus(record_ids, shelves if len(rows) <= FEW_MEMORIES else None, mentioning, warnings)

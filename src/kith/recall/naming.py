@@ -12,7 +12,7 @@ from kith.errors import Invalid
 from kith.search.terms import is_stop_word, is_unspaced
 
 # In words, or in characters where a script has no spaces.
-_LONGEST_NAME = 10
+_LONGEST_NAME = 16
 _POSSESSIVE = re.compile(r"['’]s\b", re.IGNORECASE)
 _WRAPPING = "\"'“”‘’()[]{}<>,;:.!?*`"
 _PHONE_DIGITS = 7

@@ -1,9 +1,11 @@
 """A question in the forms that the arms need. It is read before a connection is taken."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
-from kith.providers.protocols import Embedder
+from kith.domain.periods import Period, periods
+from kith.providers.protocols import Embedder, ModelError
 from kith.search.terms import analyse
 from kith.search.vectors import literal
 
@@ -12,33 +14,39 @@ _PAST = re.compile(
     r"|did|was|were|(?:19|20)\d\d)\b",
     re.IGNORECASE,
 )
+_WHEN = re.compile(r"^(?:when|how long)\b|\b(?:what|which) (?:year|month|date|day)\b", re.IGNORECASE)
 _PRESENT = re.compile(r"\b(?:now|today|current(?:ly)?|these days|latest)\b", re.IGNORECASE)
-# "Ines's manager", "who manages Ines" and "the manager of Ines", as against "whom does Ines manage".
-_TURNED = re.compile(
-    r"(?:['’]s|\b(?:his|her|their|its|my|our|your|who))\s+(\w+)|\bthe\s+(\w+)\s+of\b", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
 class Question:
     text: str = ""
     terms: tuple[str, ...] = ()
-    # Those of the terms that say what the answer does or is, not what the record in question does.
-    turned: frozenset[str] = frozenset()
     embedder: str = ""
     dimensions: int = 0
-    # As pgvector reads it. None in a digest, which has no question.
+    # As pgvector reads it. None in a digest, which has no question, and while the embedder fails.
     vector: str | None = None
     about_the_past: bool = False
+    periods: list[Period] = field(default_factory=list)
+    asks_when: bool = False
+    warnings: tuple[str, ...] = ()
 
 
-def read(query: str | None, embedder: Embedder) -> Question:
+def read(query: str | None, embedder: Embedder, now: datetime) -> Question:
     text = (query or "").strip()
     if not text:
         return Question()
-    (vector,) = embedder.embed([text])
-    past = bool(_PAST.search(text)) and not _PRESENT.search(text)
-    turned = frozenset(analyse(" ".join(map("".join, _TURNED.findall(text)))).counts)
-    return Question(
-        text, tuple(analyse(text).counts), turned, embedder.name, len(vector), literal(vector), past
+    times = periods(text, now)
+    past = bool(_PAST.search(text) or any(time.end <= now for time in times)) and not _PRESENT.search(text)
+    question = Question(
+        text,
+        tuple(analyse(text).counts),
+        about_the_past=past,
+        periods=times,
+        asks_when=bool(_WHEN.search(text)),
     )
+    try:
+        (vector,) = embedder.embed([text])
+    except ModelError as error:
+        return replace(question, warnings=(f"Nothing was searched by meaning: the embedder failed. {error}",))
+    return replace(question, embedder=embedder.name, dimensions=len(vector), vector=literal(vector))

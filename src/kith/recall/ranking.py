@@ -9,11 +9,12 @@ from kith.domain.fusion import Fused, fuse
 from kith.domain.registry import Registry
 from kith.recall.arms import entity, graph, keyword, vector
 from kith.recall.search import Search
+from kith.recall.shelf import Shelf
 from kith.recall.timings import Timings
 from kith.search.shelves import DOCUMENTS, MEMORIES
 
-# Text saved on a record often does not name it, so the entity arm counts as much as keywords do.
-_TEXT_WEIGHTS = {"keyword": 1.0, "vector": 0.9, "entity": 1.0, "graph": 0.4}
+# In a digest, the record's own text comes before that of its company.
+_DIGEST_WEIGHTS = {"entity": 1.0, "company": 0.4}
 # A record that the question names outranks one that leads all the other arms.
 _RECORD_WEIGHTS = {"entity": 5.0, "keyword": 1.0, "vector": 0.7, "graph": 2.0, "text": 0.4, "company": 0.1}
 _SEEDS = 5
@@ -21,6 +22,8 @@ _SEEDS = 5
 _LENDERS = 10
 # Less than a step costs, so that it only orders paths of one length.
 _RELEVANCE = 0.2
+# A search gives its nearest records however far off they are, so only its first few go into `context`.
+_TELLING = 3
 
 
 @dataclass(frozen=True)
@@ -33,54 +36,65 @@ class Rankings:
 
 def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
     request, focus = search.request, search.focus
-    shelves = _shelves(search)
     # With `about` alone there is one record, and nothing to rank.
     rank_records = focus is None or len(focus.record_ids) > 1
-    texts: dict[int, dict[str, Sequence[int]]] = {shelf: {} for shelf in shelves}
+    shelves = {shelf: Shelf(search, shelf, timings) for shelf in _shelves(search) if search.question.text}
     records: dict[str, Sequence[str]] = {}
-    for name, arm in (("keyword", keyword), ("vector", vector)):
-        with timings.of(name):
-            for shelf in shelves:
-                texts[shelf][name] = arm.memories(search, shelf)
-            records[name] = arm.records(search) if rank_records else []
+    with timings.of("keyword"):
+        records["keyword"] = keyword.records(search) if rank_records and search.uses("keyword") else []
+    with timings.of("vector"):
+        records["vector"] = vector.records(search) if rank_records and search.uses("vector") else []
 
     with timings.of("entity"):
-        named = entity.named(search, registry.settings.phone_region) if rank_records else {}
+        named = (
+            entity.named(search, registry.settings.phone_region)
+            if rank_records and search.uses("entity")
+            else {}
+        )
         if focus:
             named = _named_in_focus(search, focus.record_ids[0], named)
-        seeds = dict(islice(named.items(), _SEEDS))
-        for shelf in shelves:
-            texts[shelf]["entity"] = entity.memories(
-                search, shelf, list(seeds), texts[shelf], focus.mentions if focus else ()
-            )
-        records["entity"] = _admitted(search, named)
-        if rank_records:
-            best = fuse(texts.get(MEMORIES, {}), _TEXT_WEIGHTS)[:_LENDERS]
-            records["text"] = _admitted(search, _inside(search, _owners(search, [text.key for text in best])))
+        records["entity"] = list(named)
+        if rank_records and MEMORIES in shelves:
+            records["text"] = _inside(search, shelves[MEMORIES].owners(_LENDERS))
+        admitted = _admitted(search, [*records["entity"], *records.get("text", ())])
+        for arm in records.keys() & {"entity", "text"}:
+            records[arm] = [record_id for record_id in records[arm] if record_id in admitted]
 
     with timings.of("graph"):
         likely = fuse(records, _RECORD_WEIGHTS)
         relevance = {record.key: _RELEVANCE * record.score / likely[0].score for record in likely}
-        if focus:
-            seeds = {focus.record_ids[0]: 1.0}
+        named = dict(islice(named.items(), _SEEDS))
+        seeds = {focus.record_ids[0]: 1.0} if focus else named
         seeds = seeds or {record.key: relevance[record.key] for record in likely[:2]}
-        trails = [lead.trail for lead in graph.leads(search, registry, seeds, relevance)]
+        leads = graph.leads(search, registry, seeds, relevance) if search.uses("graph") else []
+        trails = [lead.trail for lead in leads]
         # Paths from a guess rank nothing else, or they would outvote the match that led to the guess.
-        ends = _inside(search, (trail.record_id for trail in trails)) if named else []
+        ends = _inside(search, (lead.trail.record_id for lead in leads if named or lead.asked))
         records["graph"] = ends[: search.depth]
-        # A digest of a company has no other arm that reaches all of its people.
-        lenders = focus.record_ids[1:] if focus and not search.question.text else ends[:_LENDERS]
-        for shelf in shelves:
-            texts[shelf]["graph"] = entity.memories(search, shelf, lenders, texts[shelf])
         if focus and rank_records:
-            records["company"] = _admitted(search, focus.record_ids)
+            admitted = _admitted(search, focus.record_ids)
+            records["company"] = [id_ for id_ in focus.record_ids if id_ in admitted][: search.depth]
 
+    asked = {lead.trail.record_id for lead in leads if lead.asked}
+    lenders = {record_id: record_id in asked for record_id in ends[:_LENDERS]}
+    texts = {number: shelf.rank(named, lenders) for number, shelf in shelves.items()}
+    if focus and not search.question.text:
+        with timings.of("entity"):
+            for shelf in _shelves(search):
+                own = entity.newest(search, shelf, focus.record_ids[:1], focus.mentions)
+                others = entity.newest(search, shelf, focus.record_ids[1:])
+                texts[shelf] = fuse({"entity": own, "company": others}, _DIGEST_WEIGHTS)
     return Rankings(
         records=fuse(records, _RECORD_WEIGHTS) if "records" in request.sources else [],
-        memories=fuse(texts.get(MEMORIES, {}), _TEXT_WEIGHTS),
-        sections=fuse(texts.get(DOCUMENTS, {}), _TEXT_WEIGHTS),
+        memories=texts.get(MEMORIES, []),
+        sections=texts.get(DOCUMENTS, []),
         paths=fuse({"graph": trails[: request.limit]}, {"graph": 1}) if "graph" in request.sources else [],
     )
+
+
+def tells(record: Fused[str]) -> bool:
+    """Whether a record bears enough on the question to take room in `context`."""
+    return any(arm not in ("vector", "text") or rank <= _TELLING for arm, rank in record.ranks.items())
 
 
 def _named_in_focus(search: Search, subject: str, named: dict[str, float]) -> dict[str, float]:
@@ -96,10 +110,7 @@ def _shelves(search: Search) -> list[int]:
         for shelf, source in ((MEMORIES, "memories"), (DOCUMENTS, "documents"))
         if source in search.request.sources
     ]
-    if search.focus:
-        return [shelf for shelf in asked if search.focus.memory_ids[shelf]]
-    rows = search.fetch("SELECT shelf FROM shelves WHERE scope_id = :scope AND memories > 0")
-    return [row.shelf for row in rows if row.shelf in asked]
+    return [shelf for shelf in asked if shelf in search.stock.shelves and search.within(shelf) != []]
 
 
 def _inside(search: Search, record_ids: Iterable[str]) -> list[str]:
@@ -109,24 +120,14 @@ def _inside(search: Search, record_ids: Iterable[str]) -> list[str]:
     return [record_id for record_id in record_ids if record_id in inside]
 
 
-def _admitted(search: Search, record_ids: Iterable[str]) -> list[str]:
-    """The first of these records that pass the request's filters."""
-    ids = list(dict.fromkeys(record_ids))
-    if not ids:
-        return []
-    return search.best_records(
-        "SELECT id, -place AS score FROM unnest(CAST(:ids AS text[])) WITH ORDINALITY AS given (id, place)",
-        ids=ids,
-    )
-
-
-def _owners(search: Search, memory_ids: list[int]) -> list[str]:
-    if not memory_ids:
-        return []
+def _admitted(search: Search, record_ids: Sequence[str]) -> set[str]:
+    """Those of these records that pass the request's filters."""
+    if not record_ids:
+        return set()
+    typed = "AND r.type || '' = ANY(CAST(:types AS text[]))" if search.request.types else ""
     rows = search.fetch(
-        """SELECT (SELECT record_id FROM sources WHERE scope_id = :scope AND id = (
-            SELECT source_id FROM memories WHERE scope_id = :scope AND id = given.id)) AS record_id
-        FROM unnest(CAST(:ids AS bigint[])) WITH ORDINALITY AS given (id, place) ORDER BY place""",
-        ids=memory_ids,
+        f"""SELECT id FROM records r WHERE r.scope_id = :scope AND r.id = ANY(CAST(:ids AS text[]))
+        AND {search.moment.stands("r")} {typed}""",
+        ids=list(record_ids),
     )
-    return [row.record_id for row in rows if row.record_id]
+    return {row.id for row in rows}

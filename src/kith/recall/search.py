@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import Connection
 
 from kith.browse.moment import Moment
 from kith.db.sql import Row, fetch
+from kith.providers.protocols import Embedder
 from kith.recall.focus import Focus
 from kith.recall.question import Question
-from kith.schemas.recall import Recall
+from kith.schemas.recall import Arm, Recall
+from kith.search import spaces
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,23 @@ class Search:
     question: Question
     moment: Moment
     focus: Focus | None
+    embedder: Embedder
+
+    @cached_property
+    def stock(self) -> spaces.Stock:
+        return spaces.stock(self.conn, self.scope_id)
 
     @property
     def depth(self) -> int:
         """How many results each arm offers."""
         return 2 * self.request.limit + 30
+
+    def uses(self, arm: Arm) -> bool:
+        return arm in self.request.arms
+
+    def within(self, shelf: int) -> list[int] | None:
+        """The only memories that can be found, where `about` leaves few."""
+        return self.focus.memory_ids[shelf] if self.focus and self.focus.memory_ids else None
 
     def fetch(self, sql: str, /, **params: Any) -> Sequence[Row]:
         """Runs a query that may use the parameters of the question and of the bounds."""
@@ -43,16 +58,18 @@ class Search:
             tags=request.tags,
             since=request.since,
             until=request.until,
+            focus=self.focus and self.focus.record_ids,
+            focus_mentions=self.focus and self.focus.mentions,
             **self.moment.params,
             **params,
         )
 
-    def best_memories(self, scored: str, /, **params: Any) -> list[int]:
-        """The best memories within the bounds, from a query of `id` and `score`."""
+    def best_memories(self, scored: str, /, **params: Any) -> dict[int, float]:
+        """The best memories within the bounds and their scores, from a query of `id` and `score`."""
         wanted = f"""SELECT FROM memories m, LATERAL (
             SELECT FROM sources s WHERE s.scope_id = :scope AND s.id = m.source_id AND {self.admits_text()}
             LIMIT 1) AS s WHERE m.scope_id = :scope AND m.id = scored.id"""
-        return [row.id for row in self._best(scored, wanted, params)]
+        return {row.id: row.score for row in self._best(scored, wanted, params)}
 
     def best_records(self, scored: str, /, **params: Any) -> list[str]:
         """The best records within the bounds, from a query of `id` and `score`."""
@@ -66,6 +83,14 @@ class Search:
         """The request's filters, on a memory `m` and its source `s`."""
         request = self.request
         conditions = [self.moment.current("s")]
+        if self.focus:
+            known = "AND l.recorded_at <= :known_at" if request.known_at else ""
+            conditions.append(
+                f"""(s.record_id IN (SELECT unnest(CAST(:focus AS text[])))
+                OR m.id IN (SELECT unnest(CAST(:focus_mentions AS bigint[])))
+                OR EXISTS (SELECT FROM links l WHERE l.scope_id = :scope AND l.source_id = s.id {known}
+                    AND l.record_id || '' IN (SELECT unnest(CAST(:focus AS text[]))) OFFSET 0))"""
+            )
         if request.known_at:
             conditions.append("m.recorded_at <= :known_at")
         if request.as_of:
@@ -94,7 +119,7 @@ class Search:
     def _best(self, scored: str, wanted: str, params: dict[str, Any]) -> Sequence[Row]:
         # Candidates are checked in order until there are enough, so no filter leaves an arm short.
         return self.fetch(
-            f"""SELECT scored.id
+            f"""SELECT scored.id, scored.score
             FROM (SELECT * FROM ({scored}) AS c ORDER BY score DESC, id DESC OFFSET 0) AS scored,
             LATERAL ({wanted} LIMIT 1) AS wanted ORDER BY scored.score DESC, scored.id DESC LIMIT :depth""",
             **params,

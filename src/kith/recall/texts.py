@@ -7,6 +7,7 @@ from kith.db.sql import Row
 from kith.domain.fusion import Fused
 from kith.recall.search import Search
 from kith.schemas.recall import FoundDocument, FoundMemory
+from kith.search.terms import analyse
 
 _SUPERSEDED_SHARE = 0.5
 
@@ -23,12 +24,18 @@ def choose(
 ) -> tuple[list[FoundMemory], list[FoundDocument]]:
     limit = search.request.limit
     memories, sections = memories[: search.depth], sections[:limit]
-    rows = _load(search, [result.key for result in memories + sections])
+    rows = _load(search, [result.key for result in memories[:limit] + sections])
+    # Those further down matter only where one of the first may lose its place.
+    if any(row.superseded or row.passage_id or row.has_facts for row in rows.values()):
+        rows |= _load(search, [result.key for result in memories[limit:]])
+    else:
+        memories = memories[:limit]
     explain = search.request.explain
     passages, ranked = (
         [Text(rows[result.key], result.score, result.ranks if explain else None) for result in results]
         for results in (sections, memories)
     )
+    ranked = _facts_first(ranked, set(search.question.terms))
     if not search.question.about_the_past:
         ranked = _current_first(ranked)
     distinct = _without_overlap(ranked, {text.row.id for text in passages})
@@ -40,7 +47,9 @@ def _load(search: Search, ids: list[int]) -> dict[int, Row]:
         return {}
     rows = search.fetch(
         f"""SELECT m.id, m.public_id, m.kind, m.passage_id, m.heading, m.text, s.*,
-            m.kind <> 'section' AND {superseded(search.moment)} AS superseded
+            m.kind <> 'section' AND {superseded(search.moment)} AS superseded,
+            EXISTS (SELECT FROM memories fact WHERE fact.scope_id = :scope AND fact.source_id = m.source_id
+                AND fact.passage_id = m.id OFFSET 0) AS has_facts
         FROM memories m, LATERAL (
             SELECT {SOURCE_COLUMNS}, name, type
             FROM sources WHERE scope_id = :scope AND id = m.source_id LIMIT 1) AS s
@@ -48,6 +57,22 @@ def _load(search: Search, ids: list[int]) -> dict[int, Row]:
         ids=ids,
     )
     return {row.id: row for row in rows}
+
+
+def _facts_first(texts: list[Text], asked: set[str]) -> list[Text]:
+    """A passage gives its place to its facts, unless it has words of the question that they lack."""
+    facts: dict[int, list[Text]] = {}
+    for text in texts:
+        facts.setdefault(text.row.passage_id, []).append(text)
+    kept = []
+    for text in texts:
+        if drawn := facts.get(text.row.id):
+            told = analyse("\n".join(fact.row.text for fact in drawn)).counts
+            if all(term in told for term in analyse(text.row.text).counts.keys() & asked):
+                drawn[0].score = max(drawn[0].score, text.score)
+                continue
+        kept.append(text)
+    return sorted(kept, key=lambda text: -text.score)
 
 
 def _current_first(texts: list[Text]) -> list[Text]:

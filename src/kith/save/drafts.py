@@ -116,7 +116,8 @@ def draft(save: Save, registry: Registry, has_model: bool) -> Draft:
         properties,
         relations,
         text,
-        pieces(text, markdown=False) if text else [],
+        # A note is about its record, but what someone says may be about anything.
+        pieces(text, markdown=False, title=None if save.speaker else name) if text else [],
         switches,
         digest(save.external_id) if save.external_id else text_digest or stated_digest,
         stated_digest,

@@ -1,7 +1,7 @@
 """Questions and what they find."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -14,6 +14,7 @@ from kith.schemas.saves import Tags
 MAX_HOPS = 3
 
 Source = Literal["records", "memories", "documents", "graph"]
+Arm = Literal["keyword", "vector", "entity", "graph", "conversation", "time", "mention", "followup"]
 
 
 class Recall(When):
@@ -39,6 +40,9 @@ class Recall(When):
     since: Time | None = Field(None, description="Keeps the memories and documents from this time on.")
     until: EndTime | None = Field(None, description="Keeps the memories and documents before this time.")
     hops: int = Field(MAX_HOPS, ge=0, le=MAX_HOPS, description="The most edges in a path.")
+    arms: list[Arm] = Field(
+        list(get_args(Arm)), min_length=1, max_length=100, description="The ways of searching to use."
+    )
     explain: bool = Field(False, description="Adds each result's rank in each arm, and timings.")
 
     @model_validator(mode="after")

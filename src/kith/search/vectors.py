@@ -19,7 +19,9 @@ from kith.search.terms import analyse
 Vector = NDArray[np.float32]
 
 _UNEMBEDDED = """
-    SELECT m.id, m.kind, m.heading, m.text FROM memories m
+    SELECT m.id, m.kind, m.text, CASE WHEN m.kind <> 'passage' THEN m.heading ELSE (
+        SELECT name FROM sources WHERE scope_id = :scope AND id = m.source_id AND speaker IS NULL) END AS heading
+    FROM memories m
     WHERE m.scope_id = :scope AND m.source_id = ANY(CAST(:sources AS bigint[]))
     AND (SELECT embedder FROM memory_vectors WHERE scope_id = :scope AND memory_id = m.id)
         IS DISTINCT FROM :embedder

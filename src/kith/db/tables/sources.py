@@ -50,6 +50,17 @@ sources = Table(
     CheckConstraint("kind IN ('save', 'document', 'correction')", name="sources_kind"),
     Index("sources_by_public_id", "scope_id", "public_id"),
     Index("sources_by_record", "scope_id", "record_id", "digest"),
+    # Recall reads a record's newest text, the text of a period, and the turns around a turn.
+    Index("sources_by_record_time", "scope_id", "record_id", "observed_at"),
+    Index("sources_by_time", "scope_id", "observed_at"),
+    Index(
+        "sources_by_conversation",
+        "scope_id",
+        "conversation_id",
+        "observed_at",
+        "id",
+        postgresql_where=text("conversation_id IS NOT NULL"),
+    ),
     Index(
         "sources_documents",
         "scope_id",

@@ -1,19 +1,20 @@
 """The entity arm: the records that a question names, and the text that is theirs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 from kith.recall import naming
-from kith.recall.arms.vector import IN_SPACE, SIMILARITY
-from kith.recall.focus import sources_of
+from kith.recall.nearest import SIMILARITY
 from kith.recall.search import Search
 from kith.search.shelves import DOCUMENTS
+from kith.search.spaces import IN_SPACE
 
 # Enough for a question of several hundred words. Keywords and vectors still read the rest.
 _MAX_SPANS = 5000
 _NAMESAKES = 20
-# Of a record's saves and documents, the newest this many join those that other arms found.
+# Of a record's saves and documents, the newest this many are compared with the question, and the best kept.
 _RECENT_SOURCES = 200
+_BEST_OF_RECORD = 10
 
 # How surely each kind of match names its record.
 _KEY = 1.0
@@ -43,6 +44,10 @@ def named(search: Search, region: str) -> dict[str, float]:
         LATERAL (
             SELECT record_id FROM identities i WHERE scope_id = :scope AND key = given AND kind = 'name'
             AND {present} LIMIT {_NAMESAKES}) AS found
+        UNION ALL SELECT 'name', given, found.record_id FROM unnest(CAST(:shorts AS text[])) AS given,
+        LATERAL (
+            SELECT record_id FROM identities i WHERE scope_id = :scope AND short_key = given AND {present}
+            LIMIT {_NAMESAKES}) AS found
         UNION ALL SELECT 'first', given, found.record_id FROM unnest(CAST(:firsts AS text[])) AS given,
         LATERAL (
             SELECT record_id FROM identities i WHERE scope_id = :scope AND key > given || ' '
@@ -50,6 +55,7 @@ def named(search: Search, region: str) -> dict[str, float]:
             ORDER BY key LIMIT {_NAMESAKES}) AS found""",
         keys=naming.keys(text, region),
         names=list({span.key for span in spans}),
+        shorts=list({span.key for span in spans if " " in span.key or span.key in capitals}),
         firsts=list(firsts),
     )
     holders: dict[tuple[str, str], set[str]] = {}
@@ -70,49 +76,54 @@ def named(search: Search, region: str) -> dict[str, float]:
     return dict(sorted(sureness.items(), key=lambda pair: (-pair[1], pair[0])))
 
 
-def memories(
-    search: Search,
-    shelf: int,
-    record_ids: Sequence[str],
-    found: Mapping[str, Sequence[int]],
-    also: Sequence[int] = (),
-) -> list[int]:
-    """The text of these records and the memories `also`: best fit to the question first, else newest first.
-
-    `found` is what the keyword and vector arms gave.
-    """
+def memories(search: Search, shelf: int, record_ids: Sequence[str]) -> list[int]:
+    """Of each record's recent text, that which is nearest to the question."""
     if not record_ids:
         return []
-    if search.question.vector:
-        # Keyword matches are lifted, or an exact one would lose to likeness counted in two arms.
-        score = f"""coalesce(3.0 / (2 + array_position(CAST(:matched AS bigint[]), m.id)), 0)
-            + coalesce((SELECT {SIMILARITY} FROM (SELECT * FROM memory_vectors
-                WHERE scope_id = :scope AND memory_id = m.id LIMIT 1) AS v WHERE {IN_SPACE}), 0)"""
-        cut = f"ORDER BY source_id DESC LIMIT {_RECENT_SOURCES}"
-    else:
-        score = """date_part('epoch',
-            (SELECT observed_at FROM sources WHERE scope_id = :scope AND id = m.source_id))"""
-        cut = ""
-    return search.best_memories(
-        f"""SELECT m.id, {score} AS score FROM (
-            SELECT m.* FROM unnest(CAST(:records AS text[])) AS record,
-            LATERAL ({sources_of("record", search.moment)} {cut}) AS s,
-            LATERAL (SELECT id, kind, source_id FROM memories
-                WHERE scope_id = :scope AND source_id = s.source_id OFFSET 0) AS m
-            UNION SELECT id, kind, source_id FROM memories
-                WHERE scope_id = :scope AND id = ANY(CAST(:also AS bigint[]))
-            UNION SELECT id, kind, source_id FROM memories hit
-                WHERE scope_id = :scope AND id = ANY(CAST(:hits AS bigint[]))
-                AND CAST(:records AS text[]) && (
-                    (SELECT record_id FROM sources WHERE scope_id = :scope AND id = hit.source_id)
-                    || ARRAY(SELECT record_id FROM links
-                        WHERE scope_id = :scope AND source_id = hit.source_id))
-        ) AS m WHERE m.kind {"=" if shelf == DOCUMENTS else "<>"} 'section'""",
+    nearness = f"""(SELECT {SIMILARITY} FROM (SELECT * FROM memory_vectors
+        WHERE scope_id = :scope AND memory_id = recent.id LIMIT 1) AS v WHERE {IN_SPACE}) DESC NULLS LAST,"""
+    rows = search.fetch(
+        f"""SELECT best.id FROM unnest(CAST(:records AS text[])) AS record, LATERAL (
+            SELECT id FROM ({_newest(search, shelf, str(_RECENT_SOURCES))}) AS recent
+            ORDER BY {nearness if search.question.vector else ""} score DESC LIMIT :each) AS best""",
+        records=list(record_ids),
+        each=max(_BEST_OF_RECORD, search.request.limit),
+    )
+    return [row.id for row in rows]
+
+
+def newest(search: Search, shelf: int, record_ids: Sequence[str], also: Sequence[int] = ()) -> list[int]:
+    """The text of these records and the memories `also`, newest first."""
+    if not record_ids:
+        return []
+    found = search.best_memories(
+        f"""SELECT recent.* FROM unnest(CAST(:records AS text[])) AS record,
+            LATERAL ({_newest(search, shelf, ":depth")}) AS recent
+        UNION SELECT m.id, date_part('epoch',
+            (SELECT observed_at FROM sources WHERE scope_id = :scope AND id = m.source_id))
+        FROM memories m WHERE m.scope_id = :scope AND m.id = ANY(CAST(:also AS bigint[])) AND {_on(shelf)}""",
         records=list(record_ids),
         also=list(also),
-        matched=list(found["keyword"]),
-        hits=[*found["keyword"], *found["vector"]],
     )
+    return list(found)
+
+
+def _on(shelf: int) -> str:
+    return f"m.kind {'=' if shelf == DOCUMENTS else '<>'} 'section'"
+
+
+def _newest(search: Search, shelf: int, limit: str) -> str:
+    """A query of the `id` of the newest admitted memories of `record`, with their time as `score`."""
+    texts = f"""LATERAL (SELECT m.id FROM memories m WHERE m.scope_id = :scope AND m.source_id = s.id
+        AND {_on(shelf)} AND {search.admits_text()} OFFSET 0) AS m"""
+    columns = "m.id, date_part('epoch', s.observed_at) AS score"
+    known = "AND l.recorded_at <= :known_at" if search.moment.known_at else ""
+    linked = f"""(SELECT {columns} FROM links l,
+        LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = l.source_id LIMIT 1) AS s, {texts}
+        WHERE l.scope_id = :scope AND l.record_id = record {known} ORDER BY s.observed_at DESC LIMIT {limit})"""
+    saved = f"""(SELECT {columns} FROM (SELECT * FROM sources WHERE scope_id = :scope AND record_id = record
+        ORDER BY observed_at DESC OFFSET 0) AS s, {texts} ORDER BY s.observed_at DESC LIMIT {limit})"""
+    return linked if shelf == DOCUMENTS else f"{saved} UNION ALL {linked}"
 
 
 def _longest(spans: list[naming.Span]) -> set[str]:

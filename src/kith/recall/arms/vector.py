@@ -1,37 +1,30 @@
-"""The vector arm: an exact scan of the vectors that the question's embedder made."""
+"""The vector arm: the nearest of the vectors that the question's embedder made."""
 
+from kith.recall import nearest
+from kith.recall.nearest import SIMILARITY
 from kith.recall.search import Search
-
-IN_SPACE = "embedder = :embedder AND dimensions = :dimensions"
-# Vectors have unit length, so this is the cosine. The subquery has the question parsed only once.
-SIMILARITY = "-(vector <#> (SELECT CAST(:vector AS halfvec)))"
+from kith.search.shelves import RECORDS
+from kith.search.spaces import IN_SPACE
 
 
-def memories(search: Search, shelf: int) -> list[int]:
-    if search.question.vector is None:
-        return []
-    if search.focus:
+def memories(search: Search, shelf: int) -> dict[int, float]:
+    if (space := nearest.space_of(search, shelf)) is None:
+        return {}
+    if (within := search.within(shelf)) is not None:
         return search.best_memories(
-            _among("memory_vectors", "memory_id", "bigint"), within=search.focus.memory_ids[shelf]
+            _among("memory_vectors", "memory_id", "bigint"), within=within
         )
-    return search.best_memories(
-        f"""SELECT memory_id AS id, {SIMILARITY} AS score FROM memory_vectors
-        WHERE scope_id = :scope AND shelf = :shelf AND {IN_SPACE}""",
-        shelf=shelf,
-    )
+    return nearest.find(search, space, search.best_memories)
 
 
 def records(search: Search) -> list[str]:
-    if search.question.vector is None:
+    if (space := nearest.space_of(search, RECORDS)) is None:
         return []
     if search.focus:
         return search.best_records(
             _among("record_vectors", "record_id", "text"), within=search.focus.record_ids
         )
-    return search.best_records(
-        f"""SELECT record_id AS id, {SIMILARITY} AS score FROM record_vectors
-        WHERE scope_id = :scope AND {IN_SPACE}"""
-    )
+    return nearest.find(search, space, search.best_records)
 
 
 def _among(table: str, key: str, key_type: str) -> str:
