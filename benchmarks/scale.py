@@ -14,6 +14,7 @@ from kith.db.sql import fetch
 from kith.providers.select import make_embedder
 from kith.recall import nearest
 from kith.search import spaces
+from kith.search.shelves import MEMORIES
 from kith.search.vectors import literal
 from tests.harness.client import ok
 
@@ -57,7 +58,7 @@ def report_recall(api, embedder, queries):
 def report_index(engine, embedder, queries):
     """The vector arm's two queries, run on the server's database."""
     with snapshot(engine) as conn:
-        (space,) = spaces.of_all_scopes(conn)
+        (space,) = (one for one in spaces.of_all_scopes(conn) if one.shelf == MEMORIES)
         if space.indexed is None:
             print("  no HNSW index at this size")
             return
