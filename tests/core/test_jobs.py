@@ -53,3 +53,29 @@ def test_scopes_take_turns(start_server):
     run_once(server.runtime, "rules")
     assert len(quiet.edges()) == 1
     assert len(busy.edges()) < len(items)
+
+
+def test_a_long_document_holds_up_no_other_vector(start_server):
+    server = start_server(workers=False)
+    api, other = server.org(), server.org()
+    text = "\n\n".join(
+        f"Paragraph {n}. " + "The committee met and agreed to meet again. " * 18 for n in range(100)
+    )
+    long = ok(api.post("/v1/context/save", json={"name": "Minutes", "value": text}))["job"]
+    short = {
+        org: ok(org.post("/v1/memory/save", json={"name": "Ines", "content": "Hi."}))["job"]
+        for org in (api, other)
+    }
+
+    def status(org, job):
+        return org.read(f"/v1/jobs/{job['jobId']}")["status"]
+
+    assert run_once(server.runtime, "embed") and run_once(server.runtime, "embed")
+    assert [status(org, job) for org, job in short.items()] + [status(api, long)] == [
+        "done",
+        "done",
+        "queued",
+    ]
+    while run_once(server.runtime, "embed"):
+        pass
+    assert status(api, long) == "done"

@@ -113,6 +113,13 @@ def finish(conn: Connection, steps: Sequence[Row], results: Mapping[str, Any]) -
     )
 
 
+def release(conn: Connection, steps: Sequence[Row], seconds: float = 0) -> None:
+    """Hands back steps that have more to do. That is no attempt."""
+    sql = f"""UPDATE job_steps step SET status = 'queued', lease = NULL, attempts = attempts - 1,
+        due_at = now() + make_interval(secs => :seconds) WHERE {_MINE}"""
+    execute(conn, sql, seconds=float(seconds), **_lease(steps))
+
+
 def note(conn: Connection, one: Row, result: Mapping[str, Any]) -> None:
     """Adds to a running step's result."""
     sql = f"UPDATE job_steps step SET result = coalesce(step.result, '{{}}') || CAST(:result AS jsonb) WHERE {_MINE}"

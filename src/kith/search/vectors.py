@@ -19,7 +19,7 @@ from kith.search.terms import analyse
 Vector = NDArray[np.float32]
 
 _UNEMBEDDED = """
-    SELECT m.id, m.kind, m.text, CASE WHEN m.kind <> 'passage' THEN m.heading ELSE (
+    SELECT m.id, m.source_id, m.kind, m.text, CASE WHEN m.kind <> 'passage' THEN m.heading ELSE (
         SELECT name FROM sources WHERE scope_id = :scope AND id = m.source_id AND speaker IS NULL) END AS heading
     FROM memories m
     WHERE m.scope_id = :scope AND m.source_id = ANY(CAST(:sources AS bigint[]))
@@ -42,6 +42,7 @@ class MemoryText:
     memory_id: int
     shelf: int
     text: str
+    source_id: int
 
 
 Item = MemoryText | Description
@@ -64,7 +65,12 @@ def pending(
     if source_ids:
         rows = fetch(conn, _UNEMBEDDED, scope=scope_id, sources=list(source_ids), embedder=embedder_name)
         items += [
-            MemoryText(row.id, shelf_of(row.kind), f"{row.heading}\n{row.text}" if row.heading else row.text)
+            MemoryText(
+                row.id,
+                shelf_of(row.kind),
+                f"{row.heading}\n{row.text}" if row.heading else row.text,
+                row.source_id,
+            )
             for row in rows
         ]
     if record_ids:
