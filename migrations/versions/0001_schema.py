@@ -224,8 +224,18 @@ def upgrade() -> None:
     )
     op.create_index("sources_by_public_id", "sources", ["scope_id", "public_id"])
     op.create_index("sources_by_record", "sources", ["scope_id", "record_id", "digest"])
-    op.create_index("sources_by_record_time", "sources", ["scope_id", "record_id", "observed_at"])
-    op.create_index("sources_by_time", "sources", ["scope_id", "observed_at"])
+    op.create_index(
+        "sources_by_record_time",
+        "sources",
+        ["scope_id", "record_id", "observed_at"],
+        postgresql_where=sa.text("kind = 'save'"),
+    )
+    op.create_index(
+        "sources_by_time",
+        "sources",
+        ["scope_id", "observed_at"],
+        postgresql_where=sa.text("kind <> 'correction'"),
+    )
     op.create_index(
         "sources_documents",
         "sources",

@@ -29,10 +29,10 @@ class Candidate:
     terms: dict[int, float]
     # What each further arm adds.
     gains: dict[str, float] = field(default_factory=dict)
+    match: float = field(init=False)
 
-    @property
-    def match(self) -> float:
-        return self.words + max(self.meaning, 0)
+    def __post_init__(self) -> None:
+        self.match = self.words + max(self.meaning, 0)
 
 
 class Candidates(dict[int, Candidate]):
@@ -65,7 +65,8 @@ class Candidates(dict[int, Candidate]):
             AND m.kind {"=" if self._asked.shelf == DOCUMENTS else "<>"} 'section'
             UNION ALL SELECT memory_id, NULL, NULL, NULL, NULL, NULL, NULL, NULL, place, score
             FROM ({keyword.term_scores("CAST(:ids AS bigint[])")}) AS scores""",
-            ids=ids,
+            # As text, because the driver takes longer to encode a list than Postgres takes to answer.
+            ids=f"{{{','.join(map(str, ids))}}}",
             **self._asked.params,
         )
         terms: dict[int, dict[int, float]] = {memory_id: {} for memory_id in ids}

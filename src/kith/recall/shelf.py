@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from heapq import nlargest
+from datetime import datetime
 from math import exp
 
 from kith.domain.fusion import Fused
@@ -97,11 +97,13 @@ class Shelf:
                 one.gains["time"] = time.gain(search, one)
 
     def _best(self, count: int) -> list[Candidate]:
-        return nlargest(count, self._found.values(), key=_order)
+        return sorted(self._found.values(), key=_order, reverse=True)[:count]
 
     def _starts(self, best: Sequence[Candidate]) -> list[hops.Start]:
         """The matches to step from. A turn has its conversation instead, and a full answer needs no step."""
         rarities = self._asked.rarities
+        # A word that no text holds is open too: the answer may put it another way.
+        rarities = rarities + rarities[:1] * (len(self._search.question.terms) - len(rarities))
         starts = []
         for one in best[:_STARTS]:
             missing = sum(rarity for term, rarity in enumerate(rarities) if term not in one.terms)
@@ -134,5 +136,5 @@ def _points(one: Candidate) -> float:
     return one.words + one.meaning + conversation.alone(one) + sum(one.gains.values())
 
 
-def _order(one: Candidate) -> tuple[float, float, int]:
-    return _points(one), one.observed_at.timestamp(), one.id
+def _order(one: Candidate) -> tuple[float, datetime, int]:
+    return _points(one), one.observed_at, one.id

@@ -50,9 +50,16 @@ sources = Table(
     CheckConstraint("kind IN ('save', 'document', 'correction')", name="sources_kind"),
     Index("sources_by_public_id", "scope_id", "public_id"),
     Index("sources_by_record", "scope_id", "record_id", "digest"),
-    # Recall reads a record's newest text, the text of a period, and the turns around a turn.
-    Index("sources_by_record_time", "scope_id", "record_id", "observed_at"),
-    Index("sources_by_time", "scope_id", "observed_at"),
+    # Recall reads a record's newest text, the text of a period, and the turns around a turn. The
+    # conditions keep the planner from choosing these for other look-ups, where they cost the same on paper.
+    Index(
+        "sources_by_record_time",
+        "scope_id",
+        "record_id",
+        "observed_at",
+        postgresql_where=text("kind = 'save'"),
+    ),
+    Index("sources_by_time", "scope_id", "observed_at", postgresql_where=text("kind <> 'correction'")),
     Index(
         "sources_by_conversation",
         "scope_id",

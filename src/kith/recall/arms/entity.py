@@ -122,7 +122,8 @@ def _newest(search: Search, shelf: int, limit: str) -> str:
         LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = l.source_id LIMIT 1) AS s, {texts}
         WHERE l.scope_id = :scope AND l.record_id = record {known} ORDER BY s.observed_at DESC LIMIT {limit})"""
     saved = f"""(SELECT {columns} FROM (SELECT * FROM sources WHERE scope_id = :scope AND record_id = record
-        ORDER BY observed_at DESC OFFSET 0) AS s, {texts} ORDER BY s.observed_at DESC LIMIT {limit})"""
+        AND kind = 'save' ORDER BY observed_at DESC OFFSET 0) AS s, {texts}
+        ORDER BY s.observed_at DESC LIMIT {limit})"""
     return linked if shelf == DOCUMENTS else f"{saved} UNION ALL {linked}"
 
 

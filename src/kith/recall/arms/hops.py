@@ -65,7 +65,8 @@ def _mentioned(search: Search, starts: Sequence[Start]) -> dict[int, float]:
     rows = search.fetch(
         f"""SELECT first.id, named.record_id, ARRAY(
             SELECT m.id FROM (SELECT id FROM sources s WHERE scope_id = :scope AND record_id = named.record_id
-                AND {search.moment.current("s")} ORDER BY observed_at DESC LIMIT {4 * _TEXTS_OF_RECORD}) AS s,
+                AND kind = 'save' AND {search.moment.current("s")}
+                ORDER BY observed_at DESC LIMIT {4 * _TEXTS_OF_RECORD}) AS s,
             LATERAL (SELECT id FROM memories WHERE scope_id = :scope AND source_id = s.id ORDER BY id + 0
                 LIMIT {_TEXTS_OF_RECORD}) AS m LIMIT {_TEXTS_OF_RECORD}) AS texts
         FROM unnest(CAST(:ids AS bigint[]), CAST(:sources AS bigint[])) AS first (id, source_id),

@@ -26,7 +26,8 @@ def memories(search: Search, asked: keyword.Asked) -> list[int]:
         """SELECT m.id, s.observed_at
         FROM unnest(CAST(:starts AS timestamptz[]), CAST(:ends AS timestamptz[])) AS period (first, last),
         LATERAL (SELECT id, observed_at FROM sources WHERE scope_id = :scope AND observed_at >= period.first
-            AND observed_at < period.last ORDER BY observed_at DESC LIMIT :most) AS s,
+            AND observed_at < period.last AND kind <> 'correction'
+            ORDER BY observed_at DESC LIMIT :most) AS s,
         LATERAL (SELECT id FROM memories WHERE scope_id = :scope AND source_id = s.id OFFSET 0) AS m LIMIT :most""",
         starts=[period.start for period in periods],
         ends=[period.end for period in periods],
