@@ -123,7 +123,8 @@ class _Walk:
         best: dict[str, Lead] = {}
         for route in self._ranked(self.found):
             verdict = self._judge(route)
-            asked = verdict.asked and seeds[route.start.record_id] >= starts.NAMED
+            # Only the best route answers the question.
+            asked = not best and verdict.asked and seeds[route.start.record_id] >= starts.NAMED
             trails = self.found[route]
             if not route.hops[-1].ended:
                 trails = sorted(trails, key=lambda trail: -relevance.get(trail.record_id, 0))

@@ -20,6 +20,7 @@ _SPEAKER = 0.7
 _SURENESS = 2.0
 _NAME_WORD = 0.3
 _LOWER_CASE = 1.0
+_PART_OF_NAME = 0.4
 _ONLY_A_DATE = 1.5
 _FAR_BEHIND = 1.2
 
@@ -70,6 +71,7 @@ def place(search: Search, question: list[Token], seeds: Mapping[str, float]) -> 
     )
     types = {row.id: row.type for row in rows}
     names = {row.id: cues.locate(question, [row.id, *row.spellings]) for row in rows}
+    spellings = {row.id: row.spellings for row in rows}
     cased = any(token.capital for token in question[1:])
     scores = {}
     for record_id, name in names.items():
@@ -79,6 +81,8 @@ def place(search: Search, question: list[Token], seeds: Mapping[str, float]) -> 
         )
         if said and cased and seeds[record_id] < 1 and not any(token.capital for token in said):
             score -= _LOWER_CASE
+        if not cased and " ".join(token.word for token in said) not in spellings[record_id]:
+            score -= _PART_OF_NAME
         # "Where did Ines work before Birch?" is not about Birch.
         if name.start and question[name.start - 1].word in ("before", "after"):
             score -= _ONLY_A_DATE

@@ -151,8 +151,8 @@ def _places(said: list[str], name: range, content: set[int]) -> dict[int, Place]
     places: dict[int, Place] = {at: "before" if at < name.start else "after" for at in content}
     if name.start - 1 in content and name.start > 1 and said[name.start - 2] == "the":
         places[name.start - 1] = "title"
-    if name.start == 0 and name.stop == len(said) - 1 and name.stop in content:
-        # Keywords, as in "Larkfield vendors".
+    if name.stop == len(said) - 1 and name.stop in content and not _has_verb_last(said, name, name.stop):
+        # A possessive without its ending, as in "who runs the Larkfield account".
         places[name.stop] = "owned"
     for at, word in enumerate(said):
         if word == "as" and at == name.stop:

@@ -13,16 +13,16 @@ from kith.recall.routes.wording import Lexicon, Sense
 # A relation type, and the label that an edge of it has.
 Kind = tuple[str, str | None]
 
-# Unrelated words reach this cosine. A topic's words are all alike, so a word must also stand out from
-# its likeness to the third nearest kind, and a lead of `_CLEAR` makes it a synonym.
-_UNRELATED = 0.3
+# Unrelated words reach the first cosine. A word that is like two kinds may name their topic and neither,
+# so the bar rises with its second best likeness, up to the second. `_CLEAR` above the bar is a synonym.
+_LOWEST_BAR = 0.3
+_HIGHEST_BAR = 0.56
+_RISES_FROM = 0.35
 _CLEAR = 0.2
-# Above this, the third likeness counts twice: the word names the topic, and no relation in it.
-_TOPICAL = 0.42
 # How far behind a word's nearest sense another may be and still count.
 _CONTEST = 0.1
 # The cosine granted to a compound for its last part, as to "stepmother" for "mother".
-_COMPOUND = 0.8
+_COMPOUND = 0.95
 _BY_MEANING = 0.85
 _FAINT = 0.15
 # Each word that is compared is embedded once, so these bound the cost of a question with new words.
@@ -60,10 +60,10 @@ class Meanings:
         self.fits.update({kind: {} for kind in new})
         self._compare(new)
         for word, nearest in self._nearest.items():
-            best, _, third, *_ = sorted([*(cosine for cosine, _ in nearest.values()), 0, 0], reverse=True)
-            usual = max(third, _UNRELATED, 2 * third - _TOPICAL)
+            best, second, third, *_ = sorted([*(c for c, _ in nearest.values()), 0, 0], reverse=True)
+            bar = max(_LOWEST_BAR, min(2 * second - _RISES_FROM, _HIGHEST_BAR), third)
             for kind, (cosine, sense) in nearest.items():
-                likeness = min(1, (cosine - usual) / _CLEAR) * _BY_MEANING
+                likeness = min(1, (cosine - bar) / _CLEAR) * _BY_MEANING
                 weight = sense.weight * (1 if cosine == 1 else likeness)
                 if weight > _FAINT and best - cosine < _CONTEST:
                     self.fits[kind][word] = Fit(weight * (1 - (best - cosine) / _CONTEST), sense)
