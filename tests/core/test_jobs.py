@@ -63,7 +63,7 @@ def test_a_long_document_holds_up_no_other_vector(start_server):
     )
     long = ok(api.post("/v1/context/save", json={"name": "Minutes", "value": text}))["job"]
     short = {
-        org: ok(org.post("/v1/memory/save", json={"name": "Ines", "content": "Hi."}))["job"]
+        org: ok(org.post("/v1/memory/save", json={"name": "Ines", "content": "Hi.", "extract": False}))["job"]
         for org in (api, other)
     }
 
