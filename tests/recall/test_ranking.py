@@ -136,3 +136,14 @@ def test_context_has_no_repeats_and_no_far_off_records(api):
     reply = api.recall(query="audit module")
     assert (len(reply["memories"]), reply["context"].count("Wants the audit module.")) == (2, 1)
     assert reply["context"].count("Oslo") <= 3 < len(reply["records"])
+
+
+def test_a_main_speakers_name_does_not_match_what_was_said_to_them(api):
+    greetings = [
+        {"name": "Ana", "speaker": "Ana", "content": f"Thanks, Bo! That makes {n}."} for n in range(12)
+    ]
+    api.batch([*greetings, {"name": "Bo", "speaker": "Bo", "content": "I took up pottery."}])
+    found = api.recall(query="What is Bo's hobby?", explain=True)["memories"]
+    assert found[0]["text"] == "I took up pottery."
+    assert not [memory for memory in found if "keyword" in memory["ranks"]]
+    assert "keyword" in api.recall(query="Bo", explain=True)["memories"][1]["ranks"]

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from kith.browse import paths, records, refs
 from kith.browse.moment import Moment
 from kith.db.engine import snapshot
-from kith.recall import context, focus, question, ranking, texts
+from kith.recall import context, focus, question, ranking, speakers, texts
 from kith.recall.search import Search
 from kith.recall.timings import Timings
 from kith.runtime import Caller, Runtime
@@ -16,9 +16,13 @@ from kith.search import spaces
 def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
     timings = Timings()
     moment = Moment(request.as_of, request.known_at)
+    topic = text = (request.query or "").strip()
+    if "entity" in request.arms and request.about is None:
+        with timings.of("entity"):
+            topic = speakers.left_out(rt.engine, caller.scope_id, text)
     with timings.of("embed"):
         asked = question.read(
-            request.query, rt.embedder, request.as_of or request.known_at or datetime.now(UTC)
+            text, topic, rt.embedder, request.as_of or request.known_at or datetime.now(UTC)
         )
 
     with snapshot(rt.engine) as conn:

@@ -32,21 +32,21 @@ class Question:
     warnings: tuple[str, ...] = ()
 
 
-def read(query: str | None, embedder: Embedder, now: datetime) -> Question:
-    text = (query or "").strip()
+def read(text: str, topic: str, embedder: Embedder, now: datetime) -> Question:
+    """`topic` is the part of the text that keywords and meaning are searched by."""
     if not text:
         return Question()
     times = periods(text, now)
     past = bool(_PAST.search(text) or any(time.end <= now for time in times)) and not _PRESENT.search(text)
     question = Question(
         text,
-        tuple(analyse(text).counts),
+        tuple(analyse(topic).counts),
         about_the_past=past,
         periods=times,
         asks_when=bool(_WHEN.search(text)),
     )
     try:
-        (vector,) = embedder.embed([text])
+        (vector,) = embedder.embed([topic])
     except ModelError as error:
         return replace(question, warnings=(f"Nothing was searched by meaning: the embedder failed. {error}",))
     return replace(question, embedder=embedder.name, dimensions=len(vector), vector=literal(vector))
