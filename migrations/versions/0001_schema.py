@@ -231,6 +231,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("kind = 'save'"),
     )
     op.create_index(
+        "sources_by_tag",
+        "sources",
+        ["tags"],
+        postgresql_using="gin",
+        postgresql_where=sa.text("tags <> '{}'"),
+    )
+    op.create_index(
         "sources_by_time",
         "sources",
         ["scope_id", "observed_at"],

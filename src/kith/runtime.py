@@ -10,6 +10,7 @@ from sqlalchemy import Engine
 from kith.config import Settings
 from kith.db.registries import Registries
 from kith.providers.protocols import Embedder, LanguageModel
+from kith.search.postings import PostingLists
 
 Role = Literal["read", "write", "admin"]
 
@@ -28,6 +29,7 @@ class Runtime:
     # Tells whoever runs jobs that the named queues have work. Never raises: the sweep finds the rest.
     wake: Callable[[Iterable[str]], None]
     registries: Registries = field(default_factory=Registries)
+    postings: PostingLists = field(default_factory=PostingLists)
     # The scope that each queue served last, so that scopes take turns.
     turns: dict[str, int] = field(default_factory=dict)
     _owed: set[str] = field(default_factory=set)

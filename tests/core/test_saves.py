@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import event
 
+from kith.db import sql
 from kith.jobs.run import run_once
 from tests.harness.client import ok
 from tests.harness.shapes import email, records, refused, relation, site, targets
@@ -125,10 +126,11 @@ def test_a_batch_answers_in_order_and_a_bad_item_stops_nothing(api):
     assert api.record("marek@larkfield.example")["properties"] == {"city": "Bergen"}
 
 
-def test_a_batch_costs_few_more_statements_than_one_save(start_server):
+def test_a_batch_costs_few_more_statements_than_one_save(start_server, monkeypatch):
     server = start_server(workers=False)
     api, statements = server.org(), []
-    event.listen(server.runtime.engine, "before_cursor_execute", lambda *_: statements.append(1))
+    run = sql._run
+    monkeypatch.setattr(sql, "_run", lambda *args: statements.append(1) or run(*args))
 
     def cost(numbers):
         items = [

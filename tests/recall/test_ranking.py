@@ -6,7 +6,6 @@ import pytest
 
 from kith.domain.periods import periods
 from kith.recall import focus
-from kith.recall.arms import keyword
 from kith.schemas.recall import Arm
 from tests.standins.bedrock import Bedrock
 
@@ -92,7 +91,7 @@ def test_a_second_text_is_reached_through_a_name_in_the_first(api, arm, about):
     assert second not in texts(api.recall(query=question, limit=2, arms=without("mention", "followup")))
 
 
-def test_skipping_common_terms_and_filtering_a_large_record_change_no_result(api, monkeypatch):
+def test_kept_posting_lists_and_filtering_a_large_record_change_no_result(api, monkeypatch):
     chance = random.Random(1)
     words = [f"w{n}" for n in range(30)]
     weights = [1 / (n + 1) ** 1.5 for n in range(30)]
@@ -111,7 +110,13 @@ def test_skipping_common_terms_and_filtering_a_large_record_change_no_result(api
         return [found["score"] for reply in replies for found in reply["memories"]]
 
     whole, focused = scores(), scores(about=INES)
-    monkeypatch.setattr(keyword, "FEW_POSTINGS", 150)
+    # One text goes as another comes, so the common terms' counts stay as they were.
+    first = api.save(email=INES, content="w0 w1 w2 first")
+    assert api.recall(query="w0 w1 w2 first", arms=["keyword"])["memories"][0]["saveId"] == first["saveId"]
+    api.delete(f"/v1/saves/{first['saveId']}")
+    second = api.save(email=INES, content="w0 w1 w2 " * 9)
+    assert api.recall(query="w0 w1 w2", arms=["keyword"])["memories"][0]["saveId"] == second["saveId"]
+    api.delete(f"/v1/saves/{second['saveId']}")
     monkeypatch.setattr(focus, "FEW_MEMORIES", 10)
     assert scores() == pytest.approx(whole)
     assert scores(about=INES) == pytest.approx(focused)

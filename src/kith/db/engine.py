@@ -6,7 +6,10 @@ from typing import Any
 
 import orjson
 import psycopg
+from psycopg import IsolationLevel
 from sqlalchemy import Connection, Engine, create_engine, event, make_url
+
+from kith.db.sql import driver_of
 
 # Every query is a look-up within one scope. Planned for its actual values, a scope that the statistics
 # have not seen counts as one row, and any index that starts with scope_id then looks as good as the right
@@ -44,13 +47,27 @@ def _prepare(connection: psycopg.Connection[Any], _record: object) -> None:
 def snapshot(engine: Engine) -> Iterator[Connection]:
     """A read-only transaction in which every query sees the same data."""
     # It ends in a commit, because psycopg forgets its prepared statements on a rollback.
-    with engine.begin() as conn:
-        conn.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+    with engine.connect() as conn, _set(conn, isolation_level=IsolationLevel.REPEATABLE_READ, read_only=True):
         yield conn
 
 
 @contextmanager
 def autocommit(engine: Engine) -> Iterator[Connection]:
     """A connection for lone statements, which saves the round trips of BEGIN and COMMIT."""
-    with engine.connect() as conn:
-        yield conn.execution_options(isolation_level="AUTOCOMMIT")
+    with engine.connect() as conn, _set(conn, autocommit=True):
+        yield conn
+
+
+@contextmanager
+def _set(conn: Connection, **options: Any) -> Iterator[None]:
+    """Runs one transaction with these of the driver's options, which cost no statement."""
+    driver = driver_of(conn)
+    before = {name: getattr(driver, name) for name in options}
+    try:
+        for name, value in options.items():
+            setattr(driver, name, value)
+        with conn.begin():
+            yield
+    finally:
+        for name, value in () if driver.closed else before.items():
+            setattr(driver, name, value)

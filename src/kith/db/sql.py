@@ -1,39 +1,82 @@
 """Running SQL with named parameters, and writing many rows in one statement."""
 
+import re
 from collections import namedtuple
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import orjson
-from sqlalchemy import Connection, text
+import psycopg
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
 
 # Rows are read by column name; their shape is that of the query beside them.
 Row = Any
 
-_statement = lru_cache(maxsize=2048)(text)
+_PARAMETER = re.compile(r"(?<![:\w]):([A-Za-z_]\w*)(?!:)")
 
 
 def execute(conn: Connection, sql: str, /, **params: Any) -> int:
     """Returns the number of rows changed."""
-    return conn.execute(_statement(sql), params).rowcount
+    return _run(conn, sql, params).rowcount
 
 
 def fetch(conn: Connection, sql: str, /, **params: Any) -> Sequence[Row]:
-    result = conn.execute(_statement(sql), params)
-    # Named tuples, because reading a column of SQLAlchemy's own rows costs ten times as much.
-    with closing(result):
-        return list(map(_row_type(tuple(result.keys()))._make, result.cursor.fetchall()))
+    cursor = _run(conn, sql, params)
+    result = cursor.pgresult
+    assert result is not None
+    row_type = _row_type(tuple(map(result.fname, range(result.nfields))))
+    return list(map(row_type._make, cursor.fetchall()))
 
 
 def fetch_one(conn: Connection, sql: str, /, **params: Any) -> Row | None:
     return next(iter(fetch(conn, sql, **params)), None)
 
 
+def _run(conn: Connection, sql: str, params: Mapping[str, Any]) -> psycopg.RawCursor[Any]:
+    """SQLAlchemy keeps the pool and the transaction. Its own way to execute costs as much as most queries."""
+    if not conn.in_transaction():
+        conn.begin()
+    driver = driver_of(conn)
+    numbered, names = _numbered(sql)
+    try:
+        return psycopg.RawCursor(driver).execute(numbered, [_encoded(params[name]) for name in names])
+    except psycopg.Error as error:
+        if driver.closed:
+            conn.invalidate()
+            # The pool's other connections went with the same server.
+            conn.engine.dispose()
+        # Without the parameters: errors reach logs, and parameters hold users' text.
+        raise DBAPIError.instance(
+            sql, None, error, psycopg.Error, connection_invalidated=driver.closed
+        ) from error
+
+
+def driver_of(conn: Connection) -> psycopg.Connection[Any]:
+    return cast("psycopg.Connection[Any]", conn.connection.dbapi_connection)
+
+
 @lru_cache(maxsize=2048)
-def _row_type(columns: tuple[str, ...]) -> Any:
-    return namedtuple("Row", columns, rename=True)
+def _numbered(sql: str) -> tuple[bytes, tuple[str, ...]]:
+    names = tuple(dict.fromkeys(_PARAMETER.findall(sql)))
+    return _PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", sql).encode(), names
+
+
+def _encoded(value: Any) -> Any:
+    """A list of numbers (some may be None), strings or times as an array's text. The driver takes far longer over it."""
+    if not isinstance(value, list):
+        return value
+    if value and isinstance(value[0], str | datetime):
+        escaped = (str(item).replace("\\", "\\\\").replace('"', '\\"') for item in value)
+        return '{"' + '","'.join(escaped) + '"}'
+    return f"{{{as_json(value)[1:-1]}}}"
+
+
+@lru_cache(maxsize=2048)
+def _row_type(columns: tuple[bytes, ...]) -> Any:
+    return namedtuple("Row", [column.decode() for column in columns], rename=True)
 
 
 def as_json(value: Any) -> str:

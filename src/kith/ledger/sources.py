@@ -67,7 +67,9 @@ def pieces(text: str, *, markdown: bool, title: str | None = None) -> list[Piece
 
 def piece(text: str, start: int, end: int, heading: str | None = None, title: str | None = None) -> Piece:
     searched = f"{heading}\n{text}" if heading else text
-    return Piece(text, start, end, heading, analyse(f"{title}\n{searched}" if title else searched), Phrases(searched))
+    return Piece(
+        text, start, end, heading, analyse(f"{title}\n{searched}" if title else searched), Phrases(searched)
+    )
 
 
 def add(

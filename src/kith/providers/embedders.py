@@ -20,6 +20,8 @@ _MAX_DIMENSIONS = 16_000
 class RemoteEmbedder:
     """`call` gives a list of numbers for each text."""
 
+    is_local = False
+
     def __init__(self, name: str, call: Callable[[list[str]], Any]) -> None:
         self.name = name
         self.dimensions: int | None = None

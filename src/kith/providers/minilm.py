@@ -28,6 +28,8 @@ _DEFAULT = _Files(
 
 
 class MiniLM:
+    is_local = True
+
     def __init__(self, repository: str | None = None) -> None:
         self.name = f"local:{repository}" if repository else f"all-MiniLM-L6-v2-int8@{_DEFAULT.revision[:7]}"
         self.dimensions: int | None = None

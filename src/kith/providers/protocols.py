@@ -63,5 +63,9 @@ class Embedder(Protocol):
     def dimensions(self) -> int | None:
         """The size of its vectors, once that is known."""
 
+    @property
+    def is_local(self) -> bool:
+        """Whether it runs in this process."""
+
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector a text."""

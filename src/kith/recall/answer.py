@@ -32,9 +32,9 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
             with timings.of("about"):
                 record_id = refs.find(conn, caller.scope_id, request.about, registry, moment)
                 within = focus.find(conn, caller.scope_id, record_id, moment, widen=request.alias_expansion)
-        search = Search(conn, caller.scope_id, request, asked, moment, within, rt.embedder)
+        search = Search(conn, caller.scope_id, request, asked, moment, within, rt.embedder, rt.postings)
         ranked = ranking.rank(search, registry, timings)
-        stale = spaces.warnings(search.stock.spaces, rt.embedder) if asked.vector else []
+        stale = spaces.warnings(search.stock.spaces, rt.embedder) if asked.meaning.vector else []
         with timings.of("load"):
             memories, documents = texts.choose(search, ranked.memories, ranked.sections)
             best = ranked.records[: request.limit]
@@ -65,7 +65,11 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
         documents=documents,
         graph=graph,
         context=markdown,
-        warnings=[*asked.warnings, *stale, *(within.warnings if within else _unfocused_warnings(request))],
+        warnings=[
+            *asked.meaning.warnings,
+            *stale,
+            *(within.warnings if within else _unfocused_warnings(request)),
+        ],
         timings=timings.milliseconds() if request.explain else None,
     )
 

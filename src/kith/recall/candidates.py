@@ -65,8 +65,7 @@ class Candidates(dict[int, Candidate]):
             AND m.kind {"=" if self._asked.shelf == DOCUMENTS else "<>"} 'section'
             UNION ALL SELECT memory_id, NULL, NULL, NULL, NULL, NULL, NULL, NULL, place, score
             FROM ({keyword.term_scores("CAST(:ids AS bigint[])")}) AS scores""",
-            # As text, because the driver takes longer to encode a list than Postgres takes to answer.
-            ids=f"{{{','.join(map(str, ids))}}}",
+            ids=ids,
             **self._asked.params,
         )
         terms: dict[int, dict[int, float]] = {memory_id: {} for memory_id in ids}

@@ -22,9 +22,8 @@ _MAX_BREADTH = 1000
 
 def space_of(search: Search, shelf: int) -> Space | None:
     """The shelf's vectors that are comparable with the question's, if there are any."""
-    if search.question.vector is None:
-        return None
-    wanted = (search.question.embedder, search.question.dimensions, shelf)
+    meaning = search.question.meaning
+    wanted = (meaning.embedder, meaning.dimensions, shelf)
     return next(
         (one for one in search.stock.spaces if (one.embedder, one.dimensions, one.shelf) == wanted), None
     )

@@ -1,7 +1,9 @@
 """A question in the forms that the arms need. It is read before a connection is taken."""
 
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from kith.domain.periods import Period, periods
@@ -18,35 +20,51 @@ _WHEN = re.compile(r"^(?:when|how long)\b|\b(?:what|which) (?:year|month|date|da
 _PRESENT = re.compile(r"\b(?:now|today|current(?:ly)?|these days|latest)\b", re.IGNORECASE)
 
 
+# As many as the server answers requests with.
+_REQUEST_THREADS = 40
+_embedding = ThreadPoolExecutor(_REQUEST_THREADS, thread_name_prefix="question")
+
+
 @dataclass(frozen=True)
-class Question:
-    text: str = ""
-    terms: tuple[str, ...] = ()
+class Meaning:
     embedder: str = ""
     dimensions: int = 0
     # As pgvector reads it. None in a digest, which has no question, and while the embedder fails.
     vector: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str = ""
+    terms: tuple[str, ...] = ()
     about_the_past: bool = False
     periods: list[Period] = field(default_factory=list)
     asks_when: bool = False
-    warnings: tuple[str, ...] = ()
+    _meaning: Callable[[], Meaning] = Meaning
+
+    @property
+    def meaning(self) -> Meaning:
+        return self._meaning()
 
 
 def read(text: str, topic: str, embedder: Embedder, now: datetime) -> Question:
     """`topic` is the part of the text that keywords and meaning are searched by."""
     if not text:
         return Question()
+    # A local model runs while the arms that need no vector query the database.
+    meaning = _embedding.submit(_embed, embedder, topic).result
+    if not embedder.is_local:
+        # No connection is to be held through a call that may take seconds.
+        meaning()
     times = periods(text, now)
     past = bool(_PAST.search(text) or any(time.end <= now for time in times)) and not _PRESENT.search(text)
-    question = Question(
-        text,
-        tuple(analyse(topic).counts),
-        about_the_past=past,
-        periods=times,
-        asks_when=bool(_WHEN.search(text)),
-    )
+    return Question(text, tuple(analyse(topic).counts), past, times, bool(_WHEN.search(text)), meaning)
+
+
+def _embed(embedder: Embedder, topic: str) -> Meaning:
     try:
         (vector,) = embedder.embed([topic])
     except ModelError as error:
-        return replace(question, warnings=(f"Nothing was searched by meaning: the embedder failed. {error}",))
-    return replace(question, embedder=embedder.name, dimensions=len(vector), vector=literal(vector))
+        return Meaning(warnings=(f"Nothing was searched by meaning: the embedder failed. {error}",))
+    return Meaning(embedder.name, len(vector), literal(vector))

@@ -38,19 +38,18 @@ def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
     request, focus = search.request, search.focus
     # With `about` alone there is one record, and nothing to rank.
     rank_records = focus is None or len(focus.record_ids) > 1
-    shelves = {shelf: Shelf(search, shelf, timings) for shelf in _shelves(search) if search.question.text}
+    # What needs no vector goes first, while the question is being embedded.
     records: dict[str, Sequence[str]] = {}
+    with timings.of("entity"):
+        by_name = rank_records and search.uses("entity")
+        named = entity.named(search, registry.settings.phone_region) if by_name else {}
     with timings.of("keyword"):
         records["keyword"] = keyword.records(search) if rank_records and search.uses("keyword") else []
+    shelves = {shelf: Shelf(search, shelf, timings) for shelf in _shelves(search) if search.question.text}
     with timings.of("vector"):
         records["vector"] = vector.records(search) if rank_records and search.uses("vector") else []
 
     with timings.of("entity"):
-        named = (
-            entity.named(search, registry.settings.phone_region)
-            if rank_records and search.uses("entity")
-            else {}
-        )
         if focus:
             named = _named_in_focus(search, focus.record_ids[0], named)
         records["entity"] = list(named)

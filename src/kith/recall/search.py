@@ -14,6 +14,7 @@ from kith.recall.focus import Focus
 from kith.recall.question import Question
 from kith.schemas.recall import Arm, Recall
 from kith.search import spaces
+from kith.search.postings import PostingLists
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Search:
     moment: Moment
     focus: Focus | None
     embedder: Embedder
+    postings: PostingLists
 
     @cached_property
     def stock(self) -> spaces.Stock:
@@ -45,15 +47,20 @@ class Search:
     def fetch(self, sql: str, /, **params: Any) -> Sequence[Row]:
         """Runs a query that may use the parameters of the question and of the bounds."""
         request, question = self.request, self.question
+        # Only a query that needs the question's vector waits for it.
+        if ":vector" in sql:
+            meaning = question.meaning
+            params |= {
+                "vector": meaning.vector,
+                "embedder": meaning.embedder,
+                "dimensions": meaning.dimensions,
+            }
         return fetch(
             self.conn,
             sql,
             scope=self.scope_id,
             depth=self.depth,
             terms=list(question.terms),
-            vector=question.vector,
-            embedder=question.embedder,
-            dimensions=question.dimensions,
             types=request.types,
             tags=request.tags,
             since=request.since,
@@ -105,7 +112,7 @@ class Search:
         if request.until:
             conditions.append("s.observed_at < :until")
         if request.tags:
-            conditions.append("s.tags && CAST(:tags AS text[])")
+            conditions.append("s.tags <> '{}' AND s.tags && CAST(:tags AS text[])")
         if request.types:
             conditions.append(
                 """CAST(:types AS text[]) && (ARRAY[s.type] || ARRAY(

@@ -33,10 +33,10 @@ class Shelf:
         with timings.of("keyword"):
             self._asked = keyword.asked(search, shelf)
             matched = keyword.memories(search, self._asked)
-        with timings.of("vector"):
-            near = vector.memories(search, shelf) if search.uses("vector") else {}
         with timings.of("time"):
             dated = time.memories(search, self._asked) if search.uses("time") else []
+        with timings.of("vector"):
+            near = vector.memories(search, shelf) if search.uses("vector") else {}
         with timings.of("measure"):
             self._found = Candidates(search, self._asked, matched, near)
             self._found.admit([*matched, *near, *dated])

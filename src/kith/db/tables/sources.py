@@ -48,6 +48,7 @@ sources = Table(
     Column("withdrawn_at", Time),
     in_scope(),
     CheckConstraint("kind IN ('save', 'document', 'correction')", name="sources_kind"),
+    Index("sources_by_tag", "tags", postgresql_using="gin", postgresql_where=text("tags <> '{}'")),
     Index("sources_by_public_id", "scope_id", "public_id"),
     Index("sources_by_record", "scope_id", "record_id", "digest"),
     # Recall reads a record's newest text, the text of a period, and the turns around a turn. The

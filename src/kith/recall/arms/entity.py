@@ -85,7 +85,7 @@ def memories(search: Search, shelf: int, record_ids: Sequence[str]) -> list[int]
     rows = search.fetch(
         f"""SELECT best.id FROM unnest(CAST(:records AS text[])) AS record, LATERAL (
             SELECT id FROM ({_newest(search, shelf, str(_RECENT_SOURCES))}) AS recent
-            ORDER BY {nearness if search.question.vector else ""} score DESC LIMIT :each) AS best""",
+            ORDER BY {nearness if search.question.meaning.vector else ""} score DESC LIMIT :each) AS best""",
         records=list(record_ids),
         each=max(_BEST_OF_RECORD, search.request.limit),
     )

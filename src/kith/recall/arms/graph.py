@@ -61,7 +61,7 @@ def leads(
     placed = starts.place(search, question, seeds)
     guessed = max(seeds.values()) < starts.NAMED
     words = list(dict.fromkeys(cue.word for start in placed for cue in start.reading.cues))
-    embedder = search.embedder if search.question.embedder and not guessed else None
+    embedder = search.embedder if search.question.meaning.embedder and not guessed else None
     walk = _Walk(search, Meanings(lexicon(registry), embedder, words))
     beam = {Route(start): [Trail(start.record_id)] for start in placed}
     for hop in range(1, search.request.hops + 1):

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from kith.recall.search import Search
 from kith.search.shelves import RECORDS
@@ -13,20 +15,18 @@ _K1 = 0.9
 _B = 0.4
 # A word in more descriptions than this tells none of them apart.
 _COMMON = 2000
-# Up to this many postings, reading them all is quicker than working out which can be skipped.
-FEW_POSTINGS = 4000
-# Sums of the same scores differ by less than this.
-_ROUNDING = 1e-9
+# How many more candidates than needed are checked against the filters, at first and on each further try.
+_SPARE = 10
+_WIDENING = 16
 
 # A term's inverse document frequency, from its row `c` of term_counts and the row `s` of shelves.
 RARITY = "ln(1 + CAST(s.memories - c.memories + 0.5 AS float8) / (c.memories + 0.5))"
 _SCORE = f"rarity * frequency / (frequency + CAST({_K1 * (1 - _B)} AS float8) + :per_length * length)"
-_POSTINGS = "postings WHERE scope_id = :scope AND shelf = :shelf AND term = asked.term"
 
 
 @dataclass(frozen=True)
 class Asked:
-    """The question's terms that a shelf holds, rarest first. No term adds more to a score than its rarity."""
+    """The question's terms that a shelf holds, rarest first."""
 
     shelf: int
     terms: list[str]
@@ -64,53 +64,52 @@ def asked(search: Search, shelf: int) -> Asked:
     )
 
 
-def _terms(part: str = "") -> str:
-    return f"""unnest((CAST(:words AS text[])){part}, (CAST(:rarities AS float8[])){part})
-        WITH ORDINALITY AS asked (term, rarity, place)"""
+def term_scores(among: str) -> str:
+    """A query of the postings of some memories: `memory_id`, the term's `place` from 1, and `score`.
 
-
-def term_scores(among: str | None, part: str = "") -> str:
-    """A query of each posting's `memory_id`, its term's `place` from 1, and `score`. It takes `Asked.params`."""
-    only = f"AND memory_id = ANY({among})" if among else ""
-    return f"""SELECT memory_id, place, {_SCORE} AS score FROM {_terms(part)},
-        LATERAL (SELECT memory_id, frequency, length FROM {_POSTINGS} {only} OFFSET 0) AS p"""
-
-
-def _summed(scores: str) -> str:
-    return f"SELECT memory_id AS id, sum(score) AS score FROM ({scores}) AS scores GROUP BY memory_id"
+    It takes `Asked.params`.
+    """
+    return f"""SELECT memory_id, place, {_SCORE} AS score
+        FROM unnest(CAST(:words AS text[]), CAST(:rarities AS float8[])) WITH ORDINALITY AS asked (term, rarity, place),
+        LATERAL (SELECT memory_id, frequency, length FROM postings WHERE scope_id = :scope AND shelf = :shelf
+            AND term = asked.term AND memory_id = ANY({among}) OFFSET 0) AS p"""
 
 
 def memories(search: Search, asked: Asked) -> dict[int, float]:
-    """The best by BM25. Common terms are read only for memories that they could lift among the best."""
+    """The best by BM25 that pass the request's filters."""
     if not asked.terms:
         return {}
     if (within := search.within(asked.shelf)) is not None:
-        return search.best_memories(
-            _summed(term_scores("CAST(:within AS bigint[])")), within=within, **asked.params
+        scores = term_scores("CAST(:within AS bigint[])")
+        summed = f"SELECT memory_id AS id, sum(score) AS score FROM ({scores}) AS scores GROUP BY memory_id"
+        return search.best_memories(summed, within=within, **asked.params)
+    ids, totals = _all_scores(search, asked)
+    count = search.depth + _SPARE
+    while True:
+        # Ties at the cut all go in, so that the result does not depend on where it falls.
+        best = totals >= np.partition(totals, -min(count, len(totals)))[-min(count, len(totals))]
+        found = search.best_memories(
+            "SELECT * FROM unnest(CAST(:ids AS bigint[]), CAST(:scores AS float8[])) AS given (id, score)",
+            ids=ids[best].tolist(),
+            scores=totals[best].tolist(),
         )
-    count = len(asked.terms)
-    rare = max(1, sum(total <= FEW_POSTINGS for total in accumulate(asked.holders)))
-    if rare < count:
-        # Any full list of results sets a floor that the true best must reach.
-        trial = _led_by(search, asked, rare, f"ORDER BY score DESC LIMIT {2 * search.depth}")
-        floor = min(trial.values()) - _ROUNDING if len(trial) == search.depth else 0
-        bounds = [bound for bound in accumulate(reversed(asked.rarities)) if bound < floor]
-        if bounds:
-            cut = "HAVING sum(score) >= :needed"
-            return _led_by(search, asked, count - len(bounds), cut, needed=floor - bounds[-1])
-    return search.best_memories(_summed(term_scores(None)), **asked.params)
+        if len(found) == search.depth or best.all():
+            return found
+        count *= _WIDENING
 
 
-def _led_by(search: Search, asked: Asked, leading: int, cut: str, **params: Any) -> dict[int, float]:
-    """Full scores of the memories that hold one of the `leading` rarest terms and pass the `cut`."""
-    rest = term_scores("ARRAY(SELECT id FROM led)", "[CAST(:leading AS integer) + 1 :]")
-    return search.best_memories(
-        f"""WITH led AS MATERIALIZED ({_summed(term_scores(None, "[1 : CAST(:leading AS integer)]"))} {cut})
-        {_summed(f"SELECT id AS memory_id, score FROM led UNION ALL SELECT memory_id, score FROM ({rest}) AS rest")}""",
-        leading=leading,
-        **asked.params,
-        **params,
-    )
+def _all_scores(search: Search, asked: Asked) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    counts = dict(zip(asked.terms, asked.holders, strict=True))
+    lists = search.postings.read(search.conn, search.scope_id, asked.shelf, counts)
+    postings = np.concatenate([lists[term] for term in asked.terms])
+    frequency = postings["frequency"].astype(np.float64)
+    scores = np.repeat(asked.rarities, asked.holders) * frequency
+    scores /= frequency + _K1 * (1 - _B) + asked.per_length * postings["length"]
+    # Each list is in order already, which a stable sort makes use of.
+    order = np.argsort(postings["id"], kind="stable")
+    ids = postings["id"][order]
+    firsts = np.flatnonzero(np.diff(ids, prepend=0))
+    return ids[firsts], np.add.reduceat(scores[order], firsts)
 
 
 def records(search: Search) -> list[str]:

@@ -11,9 +11,7 @@ def memories(search: Search, shelf: int) -> dict[int, float]:
     if (space := nearest.space_of(search, shelf)) is None:
         return {}
     if (within := search.within(shelf)) is not None:
-        return search.best_memories(
-            _among("memory_vectors", "memory_id", "bigint"), within=within
-        )
+        return search.best_memories(_among("memory_vectors", "memory_id", "bigint"), within=within)
     return nearest.find(search, space, search.best_memories)
 
 
