@@ -15,7 +15,8 @@ from sqlalchemy.exc import DBAPIError
 # Rows are read by column name; their shape is that of the query beside them.
 Row = Any
 
-_PARAMETER = re.compile(r"(?<![:\w]):([A-Za-z_]\w*)(?!:)")
+# A backslash before a colon keeps it a colon.
+_PARAMETER = re.compile(r"(?<![:\w\\]):([A-Za-z_]\w*)(?!:)")
 
 
 def execute(conn: Connection, sql: str, /, **params: Any) -> int:
@@ -61,11 +62,12 @@ def driver_of(conn: Connection) -> psycopg.Connection[Any]:
 @lru_cache(maxsize=2048)
 def _numbered(sql: str) -> tuple[bytes, tuple[str, ...]]:
     names = tuple(dict.fromkeys(_PARAMETER.findall(sql)))
-    return _PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", sql).encode(), names
+    numbered = _PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", sql)
+    return numbered.replace("\\:", ":").encode(), names
 
 
 def _encoded(value: Any) -> Any:
-    """A list of numbers (some may be None), strings or times as an array's text. The driver takes far longer over it."""
+    """A list of numbers, strings or times as an array's text. The driver takes far longer over it."""
     if not isinstance(value, list):
         return value
     if value and isinstance(value[0], str | datetime):
