@@ -66,8 +66,10 @@ def _set(conn: Connection, **options: Any) -> Iterator[None]:
     try:
         for name, value in options.items():
             setattr(driver, name, value)
-        with conn.begin():
+        with conn.begin() as transaction:
             yield
+            if conn.invalidated:
+                transaction.rollback()
     finally:
         for name, value in () if driver.closed else before.items():
             setattr(driver, name, value)

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 Channel = Literal["declared", "property_inference", "llm_inference", "pattern_inference"]
 Stance = Literal["holds", "ended", "rejected"]
 
+# The property that a record's description is folded from: a list of sentences, to which each text adds.
+DESCRIPTION = "kith:description"
+
 # Most trusted first.
 CHANNELS: tuple[Channel, ...] = ("declared", "property_inference", "llm_inference", "pattern_inference")
 

@@ -33,6 +33,10 @@ class Reading:
     extract: bool = True
     smart_graph: bool = False
     entity_graph: bool = False
+    # Current memories of the subject that the text may contradict.
+    known: tuple[str, ...] = ()
+    # The facts that an earlier run drew from this text. A channel that is newly on starts from these.
+    facts: "tuple[Fact, ...] | None" = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Fact:
     text: str
     start: int
     end: int
+    # Indexes into the reading's `known`: the memories that cannot be true together with it.
+    contradicts: tuple[int, ...] = ()
 
 
 @dataclass
