@@ -29,7 +29,8 @@ class Script:
 
     def __call__(self, prompt, shape):
         self.prompts.append(prompt)
-        call = SimpleNamespace(name=prompt.name, text=json.loads(prompt.user)["text"])
+        message = json.loads(prompt.user)
+        call = SimpleNamespace(name=prompt.name, text=message["text"], message=message)
         # As an answer is stored and read back.
         return shape.model_validate(shape.model_validate(self.answer(call)).model_dump(mode="json"))
 

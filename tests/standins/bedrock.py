@@ -28,7 +28,7 @@ class Call:
 
     @property
     def name(self):
-        """The prompt's name: `memories` or `edges`."""
+        """The prompt's name: `memories`, `edges` or `sameness`."""
         return self.request["toolConfig"]["toolChoice"]["tool"]["name"]
 
     @property
@@ -83,28 +83,43 @@ def edge(relation, to="", *, start="", **fields):
     return {"relation": relation, "from_identifier": start, "to_identifier": to, "confidence": 0.9} | fields
 
 
-def saying(facts=None, properties=None, edges=(), parties=()):
+def saying(facts=None, properties=None, edges=(), parties=(), same=None):
     """A function from a call to its answer. Whatever has no quote of its own quotes the whole text.
 
-    A fact is a sentence or a pair of sentence and quote. With no `facts`, the text is its own one fact.
+    A fact is a sentence, a pair of sentence and quote, or a dict of `text`, `quote` and `contradicts`, the
+    texts of known memories. With no `facts`, the text is its own one fact. A party is a dict of `name`,
+    `type`, `identifier` and `description`. `same` gives for a name the candidate that is the same party.
     """
 
     def answer(call):
+        if call.name == "sameness":
+            return {"answers": [_same_as(asked, same or {}) for asked in call.message["names"]]}
         text = call.text
         if call.name == "edges":
             return {"edges": [{"quote": text} | given for given in edges], "parties": list(parties)}
-        pairs = [
-            (fact, fact if fact in text else text) if isinstance(fact, str) else fact
-            for fact in ([text] if facts is None else facts)
-        ]
         return {
-            "facts": [{"text": fact, "quote": quote} for fact, quote in pairs],
+            "facts": [_fact(fact, call) for fact in ([text] if facts is None else facts)],
             "properties": [
                 {"name": name, "value": value, "quote": text} for name, value in (properties or {}).items()
             ],
         }
 
     return answer
+
+
+def _fact(given, call):
+    if not isinstance(given, dict):
+        given = {"text": given} if isinstance(given, str) else {"text": given[0], "quote": given[1]}
+    fact = {"quote": given["text"] if given["text"] in call.text else call.text} | given
+    if "contradicts" in given:
+        known = call.message.get("known", {})
+        fact["contradicts"] = [int(number) for number, text in known.items() if text in given["contradicts"]]
+    return fact
+
+
+def _same_as(asked, same):
+    fitting = (one["number"] for one in asked["candidates"] if one["name"] == same.get(asked["name"]))
+    return {"name": asked["number"], "same_as": next(fitting, 0)}
 
 
 class Bedrock:
@@ -128,8 +143,8 @@ class Bedrock:
         self._server.server_close()
         assert not self._violations, f"Bedrock would have refused: {self._violations}"
 
-    def says(self, facts=None, properties=None, edges=(), parties=()):
-        self.answers(saying(facts, properties, edges, parties))
+    def says(self, facts=None, properties=None, edges=(), parties=(), same=None):
+        self.answers(saying(facts, properties, edges, parties, same))
 
     def answers(self, every=None, **by_name):
         """Each answer is the tool's input, a Reply, or a function from the Call to one of them."""

@@ -16,12 +16,18 @@ def _confidence(value: Any) -> Any:
     return min(max(value, 0), 1) if isinstance(value, int | float) and value == value else 0.5
 
 
+def _numbers(value: Any) -> Any:
+    given = value if isinstance(value, list) else [value]
+    return [int(item) for item in given if str(item).isdecimal() and len(str(item)) < 10]
+
+
 Text = Annotated[str, BeforeValidator(_text)]
 
 
 class ProposedFact(BaseModel):
     text: Text = Field(description="One fact, as a sentence that can be understood alone.")
     quote: Text = Field(description="The words of the text that state it, copied exactly.")
+    contradicts: Annotated[list[int], BeforeValidator(_numbers)] = []
 
 
 class ProposedValue(BaseModel):
@@ -39,6 +45,7 @@ class ProposedParty(BaseModel):
     name: Text = ""
     type: Text = ""
     identifier: Text = Field("", description="Email, domain, phone or LinkedIn URL from the text, or empty.")
+    description: Text = ""
 
 
 class ProposedEdge(BaseModel):
@@ -56,6 +63,7 @@ class ProposedEdge(BaseModel):
     label: Text = Field("", description="For related_to, a few words for the relation. Else empty.")
     ended: Annotated[bool | None, WithJsonSchema({"type": "boolean"})] = False
     date: Text = Field("", description="YYYY-MM-DD on which it began or ended, or empty.")
+    until: Text = ""
     confidence: Annotated[float, BeforeValidator(_confidence)] = Field(0.5, description="From 0 to 1.")
 
     def ends(self) -> tuple[ProposedParty, ProposedParty]:
@@ -69,5 +77,5 @@ class Edges(BaseModel):
     edges: list[ProposedEdge]
 
 
-class DocumentEdges(Edges):
+class Graph(Edges):
     parties: list[ProposedParty] = []

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import regex
 
-from kith.domain.claims import Claim, Drop
+from kith.domain.claims import DESCRIPTION, Claim, Drop
 from kith.domain.identity import Key, Party, is_filler
 from kith.domain.registry import COMPANY, CONTACT
 from kith.domain.times import parse_time
 from kith.domain.values import typed
 from kith.extract.answers import ProposedEdge, ProposedFact, ProposedParty, ProposedValue
+from kith.extract.contradictions import contradicted
 from kith.extract.identifiers import company_key, find_identifiers, own_keys, record_type
 from kith.extract.people import Subject, surnames_in
 from kith.extract.pieces import Piece
@@ -39,7 +40,25 @@ class Guards:
     def fact(self, proposed: ProposedFact, piece: Piece) -> Fact:
         start, end = self.span(proposed.quote, piece)
         self._check_identifiers(proposed.text)
-        return Fact(proposed.text, start, end)
+        quote = self._reading.text[start:end]
+        return Fact(
+            proposed.text,
+            start,
+            end,
+            contradicted(proposed.contradicts, proposed.text, quote, self._reading.known),
+        )
+
+    def description(self, sentence: str, party: Party, quote: str, fact: int | None) -> Claim:
+        self._check_identifiers(sentence)
+        return Claim(
+            DESCRIPTION,
+            "llm_inference",
+            subject=party,
+            value=[sentence[:300]],
+            confidence=MAX_CONFIDENCE,
+            quote=quote,
+            fact=fact,
+        )
 
     def span(self, quote: str, piece: Piece) -> tuple[int, int]:
         if (span := piece.locate(quote)) is None:
@@ -132,6 +151,7 @@ class Guards:
             target=None if end is reading.subject else end,
             stance="ended" if proposed.ended else "holds",
             valid_from=self._date(proposed.date),
+            valid_to=None if proposed.ended else self._date(proposed.until),
             confidence=min(proposed.confidence, MAX_CONFIDENCE),
             label=(proposed.label[:200] or None) if name == "related_to" else None,
             quote=quote,

@@ -8,7 +8,7 @@ from typing import Any
 
 from kith.domain.claims import Claim
 from kith.extract import prompts
-from kith.extract.answers import DocumentEdges, Edges, Memories, ProposedEdge
+from kith.extract.answers import Edges, Graph, Memories, ProposedEdge, ProposedParty
 from kith.extract.guards import MAX_CONFIDENCE, Guards, Refused
 from kith.extract.pieces import Piece, pieces
 from kith.extract.reading import Ask, Extraction, Fact, Reading, Shape
@@ -23,7 +23,7 @@ def extract(reading: Reading, ask: Ask) -> Extraction:
     wants_edges = reading.smart_graph or reading.entity_graph
     run = _Run(reading, ask)
     for piece in pieces(reading.text):
-        if reading.subject and (reading.extract or wants_edges):
+        if reading.subject and reading.facts is None and (reading.extract or wants_edges):
             run.read_memories(piece)
         if wants_edges:
             run.read_edges(piece)
@@ -36,7 +36,7 @@ class _Run:
         self._ask = ask
         self._guards = Guards(reading)
         # Facts are kept in the order of the text.
-        self._out = Extraction()
+        self._out = Extraction(sorted(reading.facts or (), key=lambda fact: fact.start))
         self._properties: dict[str, Claim] = {}
         self._lists: dict[str, list[Any]] = {}
 
@@ -62,11 +62,16 @@ class _Run:
         def prompt(piece: Piece) -> Prompt:
             return prompts.edges(reading, piece, [self._out.facts[index] for index in self._facts_in(piece)])
 
-        for piece, answer in self._answers(whole, prompt, Edges if reading.subject else DocumentEdges):
+        for piece, answer in self._answers(
+            whole, prompt, Edges if reading.subject and not reading.entity_graph else Graph
+        ):
             for edge in answer.edges:
                 with self._reported():
                     self._add_edge(edge, piece)
-            if isinstance(answer, DocumentEdges):
+            for party in answer.parties if isinstance(answer, Graph) and reading.entity_graph else ():
+                with self._reported():
+                    self._describe(party, piece)
+            if isinstance(answer, Graph) and not reading.subject:
                 for party in (*answer.parties, *(end for edge in answer.edges for end in edge.ends())):
                     with self._reported():
                         self._out.found.append(self._guards.party(party, piece))
@@ -75,9 +80,16 @@ class _Run:
         out, reading = self._out, self._reading
         for name, items in self._lists.items():
             self._properties[name] = replace(self._properties[name], value=list(dict.fromkeys(items)))
-        edges = out.claims if reading.extract else [replace(claim, fact=None) for claim in out.claims]
+        # What a claim's index stands for, by its place among the sorted facts.
+        places: dict[int | None, int] = {}
+        if reading.facts is not None:
+            given = {fact: index for index, fact in enumerate(reading.facts)}
+            places = {index: given[fact] for index, fact in enumerate(out.facts)}
+        elif reading.extract:
+            places = {index: index for index in range(len(out.facts))}
+        edges = [replace(claim, fact=places.get(claim.fact)) for claim in out.claims]
         return Extraction(
-            out.facts if reading.extract else [],
+            out.facts if reading.extract and reading.facts is None else [],
             [*self._properties.values(), *dict.fromkeys(edges)],
             [party for party in dict.fromkeys(out.found) if party not in reading.linked],
             list(dict.fromkeys(out.dropped)),
@@ -125,6 +137,14 @@ class _Run:
         if fact is None or fact.end <= span[0] or span[1] <= fact.start:
             index = self._fact_at(span, piece, edge.to_identifier or edge.to_name)
         self._out.claims.append(self._guards.edge(edge, piece, self._reading.text[slice(*span)], index))
+
+    def _describe(self, proposed: ProposedParty, piece: Piece) -> None:
+        party = self._guards.party(proposed, piece)
+        if proposed.description and party is not self._reading.subject:
+            span = piece.locate(proposed.name or proposed.identifier) or (piece.start, piece.end)
+            fact = self._fact_at(span, piece, proposed.name)
+            quote = self._reading.text[slice(*span)]
+            self._out.claims.append(self._guards.description(proposed.description, party, quote, fact))
 
     def _facts_in(self, piece: Piece) -> range:
         first, last = (

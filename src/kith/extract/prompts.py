@@ -29,6 +29,8 @@ facts: every fact in the text that is worth remembering, one fact to a sentence.
 - Keep emails, domains, phone numbers, URLs and amounts exactly as written.
 - Keep a denial a denial, a plan a plan, and the past in the past.
 - Leave out greetings and small talk. The list may be empty.
+- "known" holds earlier memories. Take no facts from them. In "contradicts", give the numbers of those that \
+cannot be true any more if the fact is. An addition contradicts nothing.
 
 properties: the values that the text gives for the "subject", using only the names in "schema".
 - Only what is true of the subject now: nothing about other people, and nothing past, denied or possible.
@@ -59,7 +61,7 @@ _BOTH_IDENTIFIED = """
 - Give only edges whose two ends have identifiers."""
 _BY_NAME = """
 - Edges may join any two parties, also those known only by name. Further types are "project", "tool", \
-"place" and "concept"."""
+"place" and "concept". List each in "parties", with one sentence on what the text says of it."""
 
 
 def memories(reading: Reading, piece: Piece) -> Prompt:
@@ -72,7 +74,8 @@ def memories(reading: Reading, piece: Piece) -> Prompt:
         }
         for name, entry in sorted(reading.registry.properties.get(record_type, {}).items())
     }
-    return Prompt("memories", _MEMORIES, _message(reading, piece, schema=schema))
+    known = {str(number): text for number, text in enumerate(reading.known, 1)}
+    return Prompt("memories", _MEMORIES, _message(reading, piece, schema=schema, known=known))
 
 
 def edges(reading: Reading, piece: Piece, facts: Sequence[Fact]) -> Prompt:
