@@ -28,8 +28,12 @@ class Settings(BaseSettings):
     embedder_timeout: float = Field(30, gt=0, description="Seconds that one call to the embedder may take.")
     hnsw_from: int = Field(5000, ge=1, description="Vectors of one kind from which a scope gets an index.")
     llm: str | None = None
-    llm_base_url: str | None = None
-    llm_timeout: float = Field(30, gt=0, description="Seconds that one model call may take.")
+    llm_base_url: str | None = Field(None, repr=False)
+    llm_api_key: str | None = Field(None, repr=False, pattern=r"^[!-~]+$")
+    llm_timeout: float | None = Field(None, gt=0, description="Seconds that one model call may take.")
+    llm_context: int = Field(16_384, ge=2048, description="Tokens of context that Ollama is asked for.")
+    llm_input_price: float | None = Field(None, ge=0, lt=1e6, description="Dollars per million tokens read.")
+    llm_output_price: float | None = Field(None, ge=0, lt=1e6, description="The same, for tokens written.")
     job_attempts: int = Field(3, ge=1, description="Tries before a job is marked failed.")
     job_backoff: float = Field(1, ge=0, description="Seconds before the second try; it then doubles.")
     job_lease: float = Field(15, gt=0, description="Seconds of silence after which a job counts as lost.")

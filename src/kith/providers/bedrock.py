@@ -6,12 +6,18 @@ from pydantic import BaseModel
 
 from kith.errors import Invalid
 from kith.providers.aws import BedrockRuntime
-from kith.providers.protocols import Completion, InvalidOutput, ModelError, OutputCut, Prompt, Usage
+from kith.providers.protocols import (
+    MAX_TOKENS,
+    Completion,
+    InvalidOutput,
+    ModelError,
+    OutputCut,
+    Prices,
+    Prompt,
+)
 from kith.providers.replies import flat_schema, storable
 
 NOVA_MICRO = "amazon.nova-micro-v1:0"
-# Within what every Nova and Claude model can write.
-MAX_TOKENS = 4096
 
 # By the start of the region's name; the first fit counts. GovCloud serves the bare id.
 _PROFILES = {"us-gov-": "", "us-": "us.", "eu-": "eu.", "ap-": "apac."}
@@ -25,9 +31,12 @@ _PRICES = {
 
 
 class Bedrock:
-    def __init__(self, model_id: str | None, *, endpoint_url: str | None, timeout: float) -> None:
+    def __init__(
+        self, model_id: str | None, *, endpoint_url: str | None, timeout: float, prices: Prices | None
+    ) -> None:
         self._runtime = BedrockRuntime("KITH_LLM", "can use tools", endpoint_url, timeout)
         self._model_id = model_id or _nova_micro(self._runtime.region)
+        self._prices = prices or Prices(*_PRICES.get(self._model_id, ()))
 
     @property
     def name(self) -> str:
@@ -58,9 +67,7 @@ class Bedrock:
 
     def _completion(self, reply: dict[str, Any]) -> Completion:
         counts = reply.get("usage", {})
-        read, written = counts.get("inputTokens", 0), counts.get("outputTokens", 0)
-        price_in, price_out = _PRICES.get(self._model_id, (0, 0))
-        usage = Usage(read, written, (read * price_in + written * price_out) / 1e6)
+        usage = self._prices.usage(counts.get("inputTokens", 0), counts.get("outputTokens", 0))
         stop = reply.get("stopReason")
         if stop is None:
             raise ModelError("The reply is not from Bedrock. Check KITH_LLM_BASE_URL.", retryable=False)

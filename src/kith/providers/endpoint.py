@@ -1,11 +1,22 @@
 """A model server that takes JSON over HTTP, with its failures put as what to change."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
+from pydantic import BaseModel, ValidationError
 
 from kith.providers.protocols import ModelError
 from kith.providers.replies import storable
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+
+class Refusal(ModelError):
+    """An error status. `body` is for telling its kind, and is never shown."""
+
+    def __init__(self, message: str, *, retryable: bool, body: str) -> None:
+        super().__init__(message, retryable=retryable)
+        self.body = body
 
 
 class Endpoint:
@@ -44,12 +55,18 @@ class Endpoint:
         except ValueError as error:
             raise self.misfit() from error
 
+    def read(self, shape: type[Reply], reply: Any) -> Reply:
+        try:
+            return shape.model_validate(storable(reply))
+        except ValidationError as error:
+            raise self.misfit() from error
+
     def misfit(self) -> ModelError:
         """The error for a reply that is not of the protocol's shape."""
         message = f"The reply is not one that {self._server} gives. Check {self._setting}_BASE_URL."
         return ModelError(message, retryable=False)
 
-    def _refusal(self, response: httpx.Response) -> ModelError:
+    def _refusal(self, response: httpx.Response) -> Refusal:
         status, setting = response.status_code, self._setting
         # OpenAI answers 429 to an account that is out of credit too.
         broke = "insufficient_quota" in response.text
@@ -63,7 +80,7 @@ class Endpoint:
         else:
             advice = f"Check {setting}_BASE_URL, and that the server has the model in {setting}."
         message = f"{self._server} answered {status}: {self._quoted(_reason(response))}. {advice}"
-        return ModelError(message, retryable=passing)
+        return Refusal(message, retryable=passing, body=response.text)
 
     def _quoted(self, said: str) -> str:
         """Errors reach every caller, and a server may repeat the key in its own."""

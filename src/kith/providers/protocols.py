@@ -8,6 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+# The longest answer: within what every Nova and Claude model can write.
+MAX_TOKENS = 4096
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -21,6 +24,17 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float = 0.0
+
+
+@dataclass(frozen=True)
+class Prices:
+    """In dollars per million tokens."""
+
+    read: float = 0
+    written: float = 0
+
+    def usage(self, read: int, written: int) -> Usage:
+        return Usage(read, written, (read * self.read + written * self.written) / 1e6)
 
 
 @dataclass(frozen=True)

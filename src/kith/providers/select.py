@@ -7,13 +7,18 @@ from kith.errors import Invalid
 from kith.providers import embedders
 from kith.providers.endpoint import Endpoint
 from kith.providers.minilm import MiniLM
-from kith.providers.protocols import Embedder, LanguageModel
+from kith.providers.ollama import Ollama
+from kith.providers.openai import OpenAI
+from kith.providers.protocols import Embedder, LanguageModel, Prices
 
 # By provider: its name in messages, its usual address, and its embedder.
 _SERVERS = {
     "ollama": ("Ollama", "http://127.0.0.1:11434", embedders.ollama),
     "openai": ("The OpenAI-compatible server", "https://api.openai.com/v1", embedders.openai),
 }
+_BEDROCK_SECONDS = 30
+# A server without a GPU writes a few tokens a second, and serves the calls that wait one after another.
+_SERVER_SECONDS = 600
 
 
 def make_embedder(settings: Settings) -> Embedder:
@@ -40,17 +45,32 @@ def make_embedder(settings: Settings) -> Embedder:
 def make_model(settings: Settings) -> LanguageModel | None:
     if settings.llm is None:
         return None
-    provider, _, model_id = settings.llm.strip().partition(":")
-    if provider != "bedrock":
+    provider, _, model = settings.llm.strip().partition(":")
+    url = _checked(settings.llm_base_url, "KITH_LLM_BASE_URL")
+    given = (settings.llm_input_price, settings.llm_output_price)
+    prices = Prices(*(price or 0 for price in given))
+    if provider == "bedrock":
+        # boto3 is slow to import, and most processes never need it.
+        from kith.providers.bedrock import Bedrock
+
+        return Bedrock(
+            model or None,
+            endpoint_url=url,
+            timeout=settings.llm_timeout or _BEDROCK_SECONDS,
+            prices=None if given == (None, None) else prices,
+        )
+    if provider not in _SERVERS or not model:
         raise Invalid(
             "invalid_setting",
-            f"KITH_LLM is {settings.llm!r}. Use `bedrock` or `bedrock:MODEL_ID`, or unset it for none.",
+            f"KITH_LLM is {settings.llm!r}. "
+            "Use `bedrock[:MODEL_ID]`, `ollama:MODEL` or `openai:MODEL`, or unset it for none.",
         )
-    url = _checked(settings.llm_base_url, "KITH_LLM_BASE_URL")
-    # boto3 is slow to import, and most processes never need it.
-    from kith.providers.bedrock import Bedrock
-
-    return Bedrock(model_id or None, endpoint_url=url, timeout=settings.llm_timeout)
+    server, usual_url = _SERVERS[provider][:2]
+    timeout = settings.llm_timeout or _SERVER_SECONDS
+    endpoint = Endpoint(server, "KITH_LLM", url or usual_url, settings.llm_api_key, timeout)
+    if provider == "ollama":
+        return Ollama(model, endpoint, prices, settings.llm_context)
+    return OpenAI(model, endpoint, prices)
 
 
 def _checked(url: str | None, setting: str) -> str | None:

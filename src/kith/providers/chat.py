@@ -1,0 +1,54 @@
+"""What the chat protocols share: the schema told in words, JSON read out of a text, and overflow."""
+
+import json
+import re
+from typing import Any
+
+from pydantic import BaseModel
+
+from kith.providers.endpoint import Endpoint, Refusal
+from kith.providers.protocols import InvalidOutput, OutputCut, Prompt, Usage
+from kith.providers.replies import flat_schema, storable
+
+_OVERFLOW = re.compile(
+    r"exceed_context_size|context_length_exceeded|maximum context length|context size has been exceeded"
+    r"|(exceeds|longer than) the (available )?context",
+    re.I,
+)
+
+
+def messages(prompt: Prompt, shape: type[BaseModel]) -> list[dict[str, str]]:
+    """Ollama and llama.cpp hold the answer to the schema without showing it to the model."""
+    schema = json.dumps(flat_schema(shape), ensure_ascii=False, separators=(",", ":"))
+    system = (
+        f"{prompt.system}\n\nAnswer with one JSON object and nothing else. It fits this schema:\n{schema}"
+    )
+    return [{"role": "system", "content": system}, {"role": "user", "content": prompt.user}]
+
+
+def post(endpoint: Endpoint, path: str, body: dict[str, Any]) -> Any:
+    try:
+        return endpoint.post(path, body)
+    except Refusal as refusal:
+        # llama.cpp gives the same fault as a 400 or a 500, so the status cannot tell.
+        if _OVERFLOW.search(refusal.body):
+            message = "The prompt does not fit the model's context. Give the model a larger one."
+            raise OutputCut(message, retryable=False) from refusal
+        raise
+
+
+def json_in(content: str, usage: Usage) -> Any:
+    """The answer's one JSON object, which may follow thinking and stand in a fence or in prose."""
+    said = content.strip()
+    # Some templates open the thinking themselves, so that only its end is in the answer.
+    if said.startswith("<think>") or (not said.startswith(("{", "```")) and "</think>" in said):
+        said = said.partition("</think>")[2]
+    candidates = [said]
+    if len(fenced := said.split("```")) == 3:
+        candidates.append(fenced[1])
+    for text in candidates:
+        try:
+            return storable(json.loads(text[text.index("{") : text.rindex("}") + 1], strict=False))
+        except (ValueError, RecursionError):
+            continue
+    raise InvalidOutput("The model's answer is not one JSON object.", retryable=False, usage=usage)

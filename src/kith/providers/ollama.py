@@ -1,0 +1,78 @@
+"""Ollama, through its own API: its OpenAI-compatible one cannot set the context or forbid truncation."""
+
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+
+from kith.providers import chat
+from kith.providers.endpoint import Endpoint
+from kith.providers.protocols import MAX_TOKENS, Completion, ModelError, OutputCut, Prices, Prompt
+from kith.providers.replies import flat_schema
+
+
+class _Message(BaseModel):
+    content: str = ""
+
+
+class _Reply(BaseModel):
+    message: _Message
+    done: bool
+    done_reason: str = "stop"
+    prompt_eval_count: int = 0
+    eval_count: int = 0
+
+
+class _Shown(BaseModel):
+    model_info: dict[str, Any] = {}
+
+
+class Ollama:
+    def __init__(self, model: str, endpoint: Endpoint, prices: Prices, context: int) -> None:
+        # Ollama reads a name without a tag as this one.
+        self.name = f"ollama:{model.removesuffix(':latest')}"
+        self._model, self._endpoint, self._prices, self._context = model, endpoint, prices, context
+
+    def complete(self, prompt: Prompt, shape: type[BaseModel]) -> Completion:
+        request = {
+            "model": self._model,
+            "messages": chat.messages(prompt, shape),
+            "format": flat_schema(shape),
+            "stream": False,
+            "think": False,
+            "truncate": False,
+            "shift": False,
+            "options": {
+                # The same in every call, because a change loads the model anew.
+                "num_ctx": self._window,
+                "num_predict": MAX_TOKENS,
+                "temperature": 0,
+                "top_k": 1,
+                # The default penalty works against copying a quote and repeating the schema's keys.
+                "repeat_penalty": 1,
+            },
+        }
+        reply = self._endpoint.read(_Reply, chat.post(self._endpoint, "/api/chat", request))
+        usage = self._prices.usage(reply.prompt_eval_count, reply.eval_count)
+        # A server that ignores `truncate` and `shift` drops tokens to fit, and only its counts show it.
+        if usage.input_tokens + usage.output_tokens >= self._window:
+            message = (
+                f"The text and the answer did not fit {self._window} tokens. "
+                "Raise KITH_LLM_CONTEXT, or use a model with a larger context."
+            )
+            raise OutputCut(message, retryable=False, usage=usage)
+        # Ollama ends an answer that only repeats itself without marking it done.
+        if reply.done_reason == "length" or not reply.done:
+            raise OutputCut("The answer did not fit (length).", retryable=False, usage=usage)
+        if reply.done_reason != "stop":
+            raise ModelError("Ollama stopped early. Its log may have more.", retryable=True, usage=usage)
+        return Completion(chat.json_in(reply.message.content, usage), usage)
+
+    @cached_property
+    def _window(self) -> int:
+        """Ollama lowers a context to what the model was trained for, and does not say so."""
+        info = self._endpoint.read(
+            _Shown, self._endpoint.post("/api/show", {"model": self._model})
+        ).model_info
+        trained = info.get(f"{info.get('general.architecture')}.context_length")
+        return min(self._context, trained) if isinstance(trained, int) and trained > 0 else self._context
