@@ -86,6 +86,7 @@ def upgrade() -> None:
         sa.Column("source_id", sa.BigInteger(), nullable=True),
         sa.Column("text_source_id", sa.BigInteger(), nullable=True),
         sa.Column("work", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("lane", Id, nullable=True),
         sa.Column("status", Id, server_default="queued", nullable=False),
         sa.Column("attempts", sa.Integer(), server_default="0", nullable=False),
         sa.Column("failures", sa.Integer(), server_default="0", nullable=False),
@@ -107,6 +108,12 @@ def upgrade() -> None:
         "job_steps",
         ["queue", "scope_id", "due_at"],
         postgresql_where=sa.text("status IN ('queued', 'running')"),
+    )
+    op.create_index(
+        "job_steps_in_lane",
+        "job_steps",
+        ["scope_id", "lane", "source_id", "job_id"],
+        postgresql_where=sa.text("lane IS NOT NULL AND status IN ('queued', 'running')"),
     )
     op.create_index(
         "job_steps_open", "job_steps", ["scope_id", "job_id"], postgresql_where=sa.text("status <> 'done'")
@@ -138,7 +145,6 @@ def upgrade() -> None:
         sa.Column("type", Id, nullable=False),
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("named_at", Time, nullable=True),
-        sa.Column("description", sa.Text(), nullable=True),
         sa.Column("owner_id", Id, nullable=True),
         sa.Column("recorded_at", Time, nullable=False),
         sa.Column("promoted_at", Time, nullable=True),
@@ -148,6 +154,12 @@ def upgrade() -> None:
             ["scope_id"], ["scopes.id"], name=op.f("records_scope_id_fkey"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("scope_id", "id", name=op.f("records_pkey")),
+    )
+    op.create_index(
+        "records_by_owner",
+        "records",
+        ["scope_id", "owner_id"],
+        postgresql_where=sa.text("owner_id IS NOT NULL"),
     )
     op.create_index("records_by_type", "records", ["scope_id", "type", "id"])
     op.create_index(
@@ -531,6 +543,27 @@ def upgrade() -> None:
         "record_vectors",
         ["scope_id", "embedder", "dimensions", "shelf", "arrival"],
     )
+    op.create_table(
+        "contradictions",
+        sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("memory_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("other_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("recorded_at", Time, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "memory_id"],
+            ["memories.scope_id", "memories.id"],
+            name=op.f("contradictions_scope_id_memory_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "other_id"],
+            ["memories.scope_id", "memories.id"],
+            name=op.f("contradictions_scope_id_other_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("scope_id", "memory_id", "other_id", name=op.f("contradictions_pkey")),
+    )
+    op.create_index("contradictions_by_other", "contradictions", ["scope_id", "other_id"])
     op.create_table(
         "identity_evidence",
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),

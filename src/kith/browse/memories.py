@@ -1,5 +1,6 @@
 """Reads memories, and lists all those about a record."""
 
+from functools import lru_cache
 from typing import Any
 
 from kith.browse import mentions, refs
@@ -7,6 +8,7 @@ from kith.browse.moment import Moment
 from kith.db import paging
 from kith.db.engine import snapshot
 from kith.db.sql import Row, fetch
+from kith.domain.claims import DESCRIPTION
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.memories import MemoriesQuery, Memory
@@ -18,24 +20,46 @@ SOURCE_COLUMNS = """public_id AS origin_id, kind AS origin, record_id, external_
 _PLACE = "to_char(s.observed_at, 'YYYYMMDDHH24MISSUS') || lpad(m.id::text, 19, '0') COLLATE \"C\""
 
 
+@lru_cache(maxsize=64)
 def superseded(moment: Moment) -> str:
-    """Whether memory `m` has claims, itself or through its facts, and none holds or lies ahead."""
-    at = ":as_of" if moment.as_of or moment.known_at else "statement_timestamp()"
+    """Whether memory `m` is out of date. A passage that facts were drawn from is so when they all are."""
+    return f"""coalesce((
+        SELECT bool_and({_outdated("fact", moment)}) FROM memories fact
+        WHERE fact.scope_id = :scope AND fact.source_id = m.source_id AND fact.passage_id = m.id
+    ), {_outdated("m", moment)})"""
+
+
+def _outdated(memory: str, moment: Moment) -> str:
+    """A later memory contradicts it, or it has claims and none of them holds or lies ahead."""
     known = "AND a.recorded_at <= :known_at" if moment.known_at else ""
 
     def lives(table: str, slot: str) -> str:
         return f"""EXISTS (SELECT FROM {table} f WHERE f.scope_id = :scope AND {slot} AND {moment.known("f")}
-            AND (f.valid_to IS NULL OR f.valid_to > {at})
+            AND (f.valid_to IS NULL OR f.valid_to > {moment.time})
             AND (a.id = ANY(f.evidence_ids) OR a.id = ANY(f.conflict_ids)) OFFSET 0)"""
 
-    return f"""coalesce((SELECT NOT bool_or(CASE WHEN a.is_edge
+    return f"""({_contradicted(memory, moment)} OR coalesce((SELECT NOT bool_or(CASE WHEN a.is_edge
             THEN {lives("edges", "f.from_id = a.subject_id AND f.relation_type = a.predicate")}
                 OR {lives("edges", "f.to_id = a.subject_id AND f.relation_type = a.predicate")}
             ELSE {lives("property_values", "f.record_id = a.subject_id AND f.name = a.predicate")} END)
-        FROM assertions a WHERE a.scope_id = :scope AND a.source_id = m.source_id AND a.stance = 'holds'
-        {known} AND a.memory_id = ANY(m.id || ARRAY(SELECT fact.id FROM memories fact
-            WHERE fact.scope_id = :scope AND fact.source_id = m.source_id
-            AND fact.passage_id = m.id))), false)"""
+        FROM assertions a WHERE a.scope_id = :scope AND a.source_id = {memory}.source_id AND a.stance = 'holds'
+            AND a.memory_id = {memory}.id AND a.predicate <> '{DESCRIPTION}' {known}), false))"""
+
+
+def _contradicted(memory: str, moment: Moment) -> str:
+    def last_said(source: str) -> str:
+        return f"""greatest({source}.observed_at, (
+            SELECT max(again) FROM unnest({source}.text_repeats) AS again
+            WHERE NOT {source}.dated AND again <= {moment.time})), {source}.id"""
+
+    known = "AND c.recorded_at <= :known_at" if moment.known_at else ""
+    return f"""EXISTS (
+        SELECT FROM contradictions c, LATERAL (
+            SELECT * FROM sources WHERE scope_id = :scope
+                AND id = (SELECT source_id FROM memories WHERE scope_id = :scope AND id = c.other_id) LIMIT 1) later,
+            LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = {memory}.source_id LIMIT 1) own
+        WHERE c.scope_id = :scope AND c.memory_id = {memory}.id {known} AND {moment.current("later")}
+            AND later.observed_at <= {moment.time} AND ({last_said("later")}) > ({last_said("own")}) OFFSET 0)"""
 
 
 def fields(row: Row) -> dict[str, Any]:

@@ -16,13 +16,18 @@ class Moment:
     def params(self) -> dict[str, Any]:
         return {"as_of": self.as_of or self.known_at, "known_at": self.known_at}
 
+    @property
+    def time(self) -> str:
+        """The time at which things are to be true."""
+        return ":as_of" if self.as_of or self.known_at else "statement_timestamp()"
+
     def known(self, row: str) -> str:
         """Kith held this version of an edge or a property value."""
         return self._recorded(f"{row}.recorded_from", f"{row}.recorded_to")
 
     def valid(self, row: str) -> str:
         """The edge or property value was true."""
-        at = ":as_of" if self.as_of or self.known_at else "statement_timestamp()"
+        at = self.time
         return (
             f"({row}.valid_from IS NULL OR {row}.valid_from <= {at})"
             f" AND ({row}.valid_to IS NULL OR {row}.valid_to > {at})"

@@ -11,6 +11,7 @@ from kith.browse.moment import NOW, Moment
 from kith.db import paging
 from kith.db.engine import snapshot
 from kith.db.sql import Row, fetch
+from kith.domain.claims import DESCRIPTION
 from kith.domain.identity import make_name
 from kith.domain.names import words
 from kith.domain.registry import COMPANY
@@ -22,7 +23,7 @@ from kith.schemas.records import KnownIdentity, Record, RecordsQuery
 @lru_cache(maxsize=64)
 def _select(moment: Moment) -> str:
     return f"""
-        SELECT r.id, r.type, {name_of("r", moment)} AS name, {moment.is_stub("r")} AS is_stub, r.description,
+        SELECT r.id, r.type, {name_of("r", moment)} AS name, {moment.is_stub("r")} AS is_stub,
             r.recorded_at, held.properties, {conflicts("held.conflict_ids", moment)} AS conflicts,
             (SELECT json_agg(json_build_array(kind, value) ORDER BY id) FROM identities i
                 WHERE {held_by("i", "r", moment)}) AS identities,
@@ -64,6 +65,8 @@ def _record(row: Row) -> Record:
             identities[kind, value] = KnownIdentity(kind=kind, name=None, value=value)
     if names and row.name:
         names.pop(tuple(words(row.name)), None)
+    properties = row.properties or {}
+    sentences = properties.pop(DESCRIPTION, None)
     return Record(
         record_id=row.id,
         type=row.type,
@@ -71,8 +74,8 @@ def _record(row: Row) -> Record:
         is_stub=row.is_stub,
         aliases=list(names.values()),
         identities=list(identities.values()),
-        description=row.description,
-        properties=row.properties or {},
+        description=" ".join(map(str, sentences)) if isinstance(sentences, list) else None,
+        properties=properties,
         conflicts=row.conflicts,
         created_by=row.created_by,
         recorded_at=row.recorded_at,

@@ -11,7 +11,11 @@ from kith.db.sql import Row, as_json, execute, fetch, insert
 
 QUEUES = ("embed", "index", "rules", "model")
 
-_DUE = "queue = :queue AND status IN ('queued', 'running') AND due_at <= now() - make_interval(secs => :age)"
+_READY = """status IN ('queued', 'running') AND (lane IS NULL OR job_id = (
+    SELECT first.job_id FROM job_steps first
+    WHERE first.scope_id = job_steps.scope_id AND first.lane = job_steps.lane AND first.status IN ('queued', 'running')
+    ORDER BY first.source_id, first.job_id LIMIT 1))"""
+_DUE = f"queue = :queue AND {_READY} AND due_at <= now() - make_interval(secs => :age)"
 
 # Scopes take turns: the next one after that served last, or else the first.
 _CLAIM = f"""
@@ -42,6 +46,7 @@ def step(
     text_source_id: int | None,
     work: Collection[str],
     at: datetime,
+    lane: str | None = None,
 ) -> dict[str, Any]:
     return {
         "job_id": job_id,
@@ -49,6 +54,7 @@ def step(
         "source_id": source_id,
         "text_source_id": text_source_id,
         "work": sorted(work),
+        "lane": lane if queue == "model" else None,
         "due_at": at,
         "created_at": at,
     }
@@ -154,9 +160,9 @@ def due(conn: Connection) -> list[str]:
     """The queues that have a step that is due, or whose worker was lost."""
     rows = fetch(
         conn,
-        """SELECT name FROM unnest(CAST(:queues AS text[])) AS name WHERE EXISTS (
+        f"""SELECT name FROM unnest(CAST(:queues AS text[])) AS name WHERE EXISTS (
             SELECT FROM job_steps
-            WHERE queue = name AND status IN ('queued', 'running') AND due_at <= now() OFFSET 0)""",
+            WHERE queue = name AND {_READY} AND due_at <= now() OFFSET 0)""",
         queues=list(QUEUES),
     )
     return [row.name for row in rows]

@@ -70,6 +70,8 @@ class Choice:
     # Unique keys that move here from another record.
     moves: list[tuple[Known, Key]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Where there is no fit: the record that a new stub for this name is merged into.
+    joins: Known | None = None
 
     @property
     def record(self) -> Known | None:

@@ -8,12 +8,11 @@ from typing import Any
 from kith.browse.jobs import BUILT_IN
 from kith.db import queue
 from kith.db.sql import Row, fetch
-from kith.domain.claims import Channel, Drop
+from kith.domain.claims import Channel
 from kith.domain.identity import Party
-from kith.domain.resolution import Context
-from kith.errors import KithError
 from kith.extract.reading import Extraction
 from kith.jobs.texts import Text
+from kith.ledger import contradictions
 from kith.ledger.asserting import Asserter, Outcome
 from kith.ledger.book import Book
 from kith.ledger.directory import Directory, End
@@ -39,12 +38,13 @@ class Read:
 @dataclass
 class _Tally(Outcome):
     memories: int = 0
+    contradictions: list[tuple[int, int]] = field(default_factory=list)
     links: list[tuple[int, End, Channel]] = field(default_factory=list)
 
 
 def prepare(text: Text, extraction: Extraction, extractor: str) -> Read:
     """The slow part, which needs no lock. Facts are stored only by the step that was asked to extract."""
-    wanted = extraction.facts if text.reading.extract else []
+    wanted = extraction.facts if text.reading.extract and not text.fact_ids else []
     facts = [piece(fact.text, fact.start, fact.end) for fact in wanted]
     content, places, last = text.reading.text, [], 0
     for claim in extraction.claims:
@@ -100,6 +100,7 @@ def store(
     directory.flush()
     link(directory, [one for tally in tallies.values() for one in tally.links])
     memories.index()
+    contradictions.add(book, [pair for tally in tallies.values() for pair in tally.contradictions])
     settle(book)
     book.flush()
     results = {job_id: _result(tally, read.get(job_id)) for job_id, tally in tallies.items()}
@@ -132,6 +133,12 @@ def _store_reading(asserter: Asserter, memories: Memories, one: Read, tally: _Ta
 
     fact_ids = [memories.add(text.source_id, "fact", fact, passage_at(fact.start)) for fact in one.facts]
     tally.memories = len(fact_ids)
+    tally.contradictions += [
+        (fact_id, text.known_ids[index])
+        for fact_id, fact in zip(fact_ids, one.extraction.facts, strict=False)
+        for index in fact.contradicts
+    ]
+    fact_ids = fact_ids or text.fact_ids
     tally.dropped += one.extraction.dropped
     claims = [
         replace(
@@ -142,16 +149,10 @@ def _store_reading(asserter: Asserter, memories: Memories, one: Read, tally: _Ta
     ]
     ends = [End(known, record_id) for record_id in text.about if (known := directory.by_id(record_id))]
     channel: Channel = "pattern_inference" if one.extractor == BUILT_IN else "llm_inference"
-    for party in one.extraction.found:
-        try:
-            choice = directory.find(party, Context())
-        except KithError as error:
-            tally.dropped.append(Drop(error.code, error.detail))
-            continue
-        tally.stubs += not choice.fits
-        end = directory.refer(party, choice, text.source_id, Context(), trusted=False)
-        tally.links.append((text.source_id, end, channel))
-    asserter.write(text.source_id, ends, claims, tally)
+    # Edges first: a relation says most about who a name is.
+    asserter.write(text.source_id, ends, sorted(claims, key=lambda claim: not claim.is_edge), tally)
+    found = (asserter.find(text.source_id, ends, party, tally) for party in one.extraction.found)
+    tally.links += [(text.source_id, end, channel) for end in found if end]
 
 
 def _result(tally: _Tally, read: Read | None) -> dict[str, Any]:
@@ -169,7 +170,7 @@ def _embed_steps(
     more = []
     for step in steps:
         tally = tallies[step.job_id]
-        held = asserter.held(step.text_source_id) if tally.properties else []
+        held = asserter.held(step.text_source_id) if book.described else []
         described = book.described.intersection(row["subject_id"] for row in held if not row["is_edge"])
         if described or tally.memories:
             more.append(

@@ -9,15 +9,17 @@ from sqlalchemy import Connection
 from kith.db.sql import Row, fetch
 from kith.domain.identity import Key, Party
 from kith.domain.registry import Registry
-from kith.extract.reading import Reading
+from kith.extract.reading import Fact, Reading
 
 _TEXTS = """
-    SELECT id, kind, content, speaker, observed_at, utc_offset,
+    SELECT id, kind, content, speaker, observed_at, utc_offset, dated,
         CASE WHEN kind = 'save' THEN ARRAY[given_record_id] ELSE ARRAY(
             SELECT given_record_id FROM links
             WHERE scope_id = :scope AND source_id = s.id AND channel = 'declared' ORDER BY 1) END AS about,
         (SELECT json_agg(json_build_array(span_start, span_end, id) ORDER BY id) FROM memories
-            WHERE scope_id = :scope AND source_id = s.id AND kind <> 'fact') AS passages
+            WHERE scope_id = :scope AND source_id = s.id AND kind <> 'fact') AS passages,
+        (SELECT json_agg(json_build_array(text, span_start, span_end, id) ORDER BY id) FROM memories
+            WHERE scope_id = :scope AND source_id = s.id AND kind = 'fact') AS facts
     FROM sources s WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[])) AND withdrawn_at IS NULL
 """
 _PARTIES = """
@@ -39,6 +41,10 @@ class Text:
     about: list[str]
     # Where each stored piece starts and ends, and its memory's id.
     passages: list[tuple[int, int, int]]
+    dated: bool
+    # The memories that the reading's `facts` and `known` are.
+    fact_ids: list[int]
+    known_ids: Sequence[int] = ()
 
 
 def load(conn: Connection, registry: Registry, steps: Sequence[Row]) -> dict[str, Text]:
@@ -64,8 +70,16 @@ def load(conn: Connection, registry: Registry, steps: Sequence[Row]) -> dict[str
                 extract="extract" in step.work,
                 smart_graph="smart_graph" in step.work,
                 entity_graph="entity_graph" in step.work,
+                facts=tuple(Fact(*one[:3]) for one in row.facts) if row.facts else None,
             )
-            texts[step.job_id] = Text(row.id, reading, row.about, [tuple(one) for one in row.passages])
+            texts[step.job_id] = Text(
+                row.id,
+                reading,
+                row.about,
+                [tuple(one) for one in row.passages],
+                row.dated,
+                [one[3] for one in row.facts or ()],
+            )
     return texts
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import orjson
 
 from kith.db.sql import fetch
-from kith.domain.claims import Claim, Drop
+from kith.domain.claims import DESCRIPTION, Claim, Drop
 from kith.domain.employers import NO_EMPLOYER, WORKPLACE_RELATIONS, WORKS_AT
-from kith.domain.identity import Party, is_free_mail
+from kith.domain.identity import Party, is_first_name, is_free_mail
 from kith.domain.registry import CONTACT, RelationType
 from kith.domain.resolution import Choice, Context, Known
 from kith.domain.rules import still_follows
@@ -45,6 +45,8 @@ class Asserter:
         self.directory = directory
         self.book: Book = directory.book
         self._held: dict[int, dict[tuple[Any, ...], AssertionRow]] = defaultdict(dict)
+        # Within one text, a name means one record.
+        self._meant: dict[tuple[int, Party], End] = {}
 
     def recall(self, source_ids: Collection[int]) -> None:
         """Reads what these sources already hold."""
@@ -89,11 +91,23 @@ class Asserter:
                 except KithError as error:
                     outcome.dropped.append(Drop(error.code, f"{claim.predicate}: {error.detail}"))
 
+    def find(self, source_id: int, about: Sequence[End], party: Party, outcome: Outcome) -> End | None:
+        """The record that a text names, made a stub where there is none."""
+        naming = Claim("", "llm_inference")
+        try:
+            place = self._locate(source_id, party, next(iter(about), None), None, naming, ())
+        except KithError as error:
+            outcome.dropped.append(Drop(error.code, error.detail))
+            return None
+        return self._make(place, source_id, naming, outcome)
+
     def _write(self, source_id: int, about: End | None, claim: Claim, outcome: Outcome) -> None:
         relation = self.book.registry.relation_types.get(claim.predicate) if claim.is_edge else None
         if claim.is_edge and relation is None:
             raise Invalid("unknown_relation_type", "The registry has no such relation type.")
-        start = self._locate(claim.subject, about, about, claim, relation.from_types if relation else ())
+        start = self._locate(
+            source_id, claim.subject, about, about, claim, relation.from_types if relation else ()
+        )
         row = _row(source_id, claim)
         if isinstance(start, End):
             row |= {"subject_id": start.record.id, "given_subject_id": start.given_id}
@@ -108,7 +122,7 @@ class Asserter:
             types = sorted(
                 relation.to_types, key=lambda one: not (relation.symmetric and one == _type(start))
             )
-            target = self._locate(claim.target, about, start, claim, types)
+            target = self._locate(source_id, claim.target, about, start, claim, types)
             _check(claim, relation, start, target)
         if claim.stance == "ended" and not claim.stated and any(_is_new(end) for end in (start, target)):
             raise Invalid("unknown_record", "It is said to have ended, but no such record is known.")
@@ -120,11 +134,12 @@ class Asserter:
         if (held := self._held[source_id].get(_mark(row))) is None:
             held = self._add(row)
             outcome.edges += claim.is_edge and claim.stance == "holds"
-            outcome.properties += not claim.is_edge
+            outcome.properties += not claim.is_edge and claim.predicate != DESCRIPTION
         outcome.edge_assertions += [held["id"]] if claim.is_edge else []
 
     def _locate(
         self,
+        source_id: int,
         party: Party | None,
         about: End | None,
         start: "Place | None",
@@ -141,7 +156,9 @@ class Asserter:
             return self.directory.adopt(party, Choice(known.type, [], [known]), Context())
         if party.record_id:
             raise Invalid("unknown_record", f"No record has the id {party.record_id!r}.")
-        context = _context(party, about, _record(start) if party is claim.target else None, claim)
+        if not claim.stated and not claim.via and (end := self._meant.get((source_id, party))):
+            return end._replace(record=self.directory.by_id(end.record.id) or end.record)
+        context = _context(party, about, _record(start) if party is claim.target else None, claim, source_id)
         return _Found(party, self.directory.find(party, context, types), context)
 
     def _make(self, place: "Place", source_id: int, claim: Claim, outcome: Outcome) -> End:
@@ -149,7 +166,9 @@ class Asserter:
             return place
         outcome.stubs += _is_new(place)
         trusted = claim.stated or claim.via is not None
-        return self.directory.refer(place.party, place.choice, source_id, place.context, trusted=trusted)
+        end = self.directory.refer(place.party, place.choice, source_id, place.context, trusted=trusted)
+        self._meant[source_id, place.party] = end
+        return end
 
     def _add(self, row: AssertionRow) -> AssertionRow:
         row = self.book.add("assertions", **row | {"id": self.book.number(), "recorded_at": self.book.stamp})
@@ -171,7 +190,7 @@ Place = End | _Found
 
 
 def _record(place: Place | None) -> Known | None:
-    return place.choice.record if isinstance(place, _Found) else place and place.record
+    return place.choice.record or place.choice.joins if isinstance(place, _Found) else place and place.record
 
 
 def _type(place: Place) -> str:
@@ -179,17 +198,16 @@ def _type(place: Place) -> str:
 
 
 def _is_new(place: Place | None) -> bool:
-    return isinstance(place, _Found) and not place.choice.fits
+    return isinstance(place, _Found) and _record(place) is None
 
 
-def _context(party: Party, about: End | None, start: Known | None, claim: Claim) -> Context:
-    first_name = (
-        not claim.stated and party.type == CONTACT and not party.keys and " " not in (party.name or " ")
-    )
+def _context(party: Party, about: End | None, start: Known | None, claim: Claim, source_id: int) -> Context:
+    # A first name from a document that is linked to nobody belongs to that document.
+    owner_id = about.record.id if about else f"source {source_id}"
     return Context(
         employer=start.company if start and claim.predicate in WORKPLACE_RELATIONS else NO_EMPLOYER,
         domains=start.domains if start else (),
-        owner_id=about.record.id if about and first_name else None,
+        owner_id=owner_id if not claim.stated and is_first_name(party) else None,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from kith.domain.identity import UNIQUE_KINDS, Key, Party, make_name
 from kith.domain.ids import new_id
 from kith.domain.registry import COMPANY, CONTACT
 from kith.domain.resolution import Choice, Context, Held, Known, ambiguous, choose
-from kith.errors import Invalid, NotFound
+from kith.errors import Conflict, Invalid, NotFound
 from kith.ledger import lookup, merging
 from kith.ledger.book import Book
 from kith.search import mentions
@@ -65,7 +66,9 @@ class Directory:
         if not parties:
             return
         self._loaded.update(parties)
-        ids = lookup.standing(self.book, {party.record_id for party in parties if party.record_id})
+        ids = lookup.standing(
+            self.book, {one for party in parties for one in (party.record_id, party.same_as) if one}
+        )
         self._merged |= {given: record_id for given, record_id in ids.items() if given != record_id}
         parties += [
             Party(keys=(_id_key(party.record_id),))
@@ -105,7 +108,16 @@ class Directory:
                 raise NotFound("unknown_record", f"No record has the id {party.record_id!r}.")
             party = replace(party, keys=(_id_key(party.record_id), *party.keys))
         record_type = anchor.type if anchor else party.type or self._likely_type(party, types)
-        return choose(party, record_type, anchor, self.holders, context)
+        judged = self.by_id(party.same_as)
+        if judged is None or judged.removed:
+            return choose(party, record_type, anchor, self.holders, context)
+        name = make_name(party.name or "", judged.type)
+        if judged.type != record_type or any(key.key == name.key for key in judged.names):
+            return Choice(judged.type, [name], [judged])
+        with suppress(Conflict):
+            if (choice := choose(party, record_type, None, self.holders, context)).fits:
+                return choice
+        return Choice(record_type, [name], joins=judged)
 
     def refer(self, party: Party, choice: Choice, source_id: int, context: Context, *, trusted: bool) -> End:
         """The record that a claim points at, made a stub where there is none."""
@@ -124,6 +136,9 @@ class Directory:
                 self.give(end, key, source_id)
         if party.name and known.name is None and known.names:
             self._rename(known, party.name, None)
+        if choice.joins:
+            self._absorb(choice.joins, known)
+            return End(choice.joins, end.given_id)
         return end
 
     def adopt(self, party: Party, choice: Choice, context: Context) -> End:
@@ -134,7 +149,7 @@ class Directory:
             self._records[known.id] = known
             self.book.add(
                 "records",
-                **dict.fromkeys(("name", "named_at", "description", "promoted_at", "removed_at")),
+                **dict.fromkeys(("name", "named_at", "promoted_at", "removed_at")),
                 id=known.id,
                 type=known.type,
                 owner_id=known.owner_id,

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from math import exp
 
+from kith.browse import mentions
 from kith.domain.fusion import Fused
 from kith.recall.arms import conversation, entity, hops, keyword, time, vector
 from kith.recall.candidates import Candidate, Candidates
@@ -56,6 +57,8 @@ class Shelf:
             held = Counter(record_id for one in found.values() for record_id in one.record_ids)
             few = [record_id for record_id in dict.fromkeys([*named, *ends]) if held[record_id] < _WELL_FOUND]
             found.admit(entity.memories(search, self._asked.shelf, few))
+        with timings.of("graph"):
+            self._admit_naming([id_ for id_, asked in ends.items() if asked and id_ not in named][:_STARTS])
         with timings.of("measure"):
             self._weigh(named, ends)
             best = self._best(_TURNS)
@@ -72,6 +75,19 @@ class Shelf:
         with timings.of("measure"):
             self._weigh(named, ends)
             return self._results(starts[0].candidate if starts and starts[0].candidate is best[0] else None)
+
+    def _admit_naming(self, record_ids: Sequence[str]) -> None:
+        """What is known of a record that came from text stands in text that is saved on others."""
+        search, found = self._search, self._found
+        if record_ids and search.uses("mention"):
+            rows = mentions.of_records(
+                search.conn, search.scope_id, record_ids, search.moment, limit=search.depth
+            )
+            found.admit(row.memory_id for row in rows)
+            for row in rows:
+                if one := found.get(row.memory_id):
+                    points = _ASKED_END / (record_ids.index(row.record_id) + 1)
+                    one.gains["graph"] = max(points, one.gains.get("graph", 0))
 
     def _weigh(self, named: Mapping[str, float], ends: Mapping[str, bool]) -> None:
         search, found = self._search, self._found

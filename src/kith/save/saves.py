@@ -73,7 +73,7 @@ class _Chunk:
         now = book.tick()
         placed = self.versions.place(about, one, now)
         source, outcome = placed.source, Outcome(dropped=one.dropped)
-        planned = work.Work("save", source, placed.text, placed.new)
+        planned = work.Work("save", source, placed.text, placed.new, about.record.id)
         if placed.counts:
             self._identify(one, placed, about, choice, removed, min(one.save.timestamp or now, now))
             self._state(one, placed, about, claims, outcome)

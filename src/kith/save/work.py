@@ -21,6 +21,7 @@ class Work:
     source: Source
     text: Source | None
     new: bool
+    record_id: str | None = None
     # By queue, what its step is to do.
     steps: dict[str, set[str]] = field(default_factory=dict)
 
@@ -67,7 +68,8 @@ def stage(book: Book, planned: Sequence[Work], queues: set[str]) -> list[Job | N
             text_id = work.text.id if work.text else None
             for name, what in work.steps.items():
                 book.add(
-                    "job_steps", **queue.step(job.job_id, name, work.source.id, text_id, what, book.stamp)
+                    "job_steps",
+                    **queue.step(job.job_id, name, work.source.id, text_id, what, book.stamp, work.record_id),
                 )
             queues.update(work.steps)
         staged.append(job or by_source.get(work.source.id))

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from kith.db.sql import Row, fetch
+from kith.domain.claims import DESCRIPTION
 from kith.domain.ids import digest
 
 # The embedder reads about this much. Keywords come from more, so a code in a late property is found.
@@ -15,7 +16,7 @@ _MAX_WORDS = 10_000
 _MAX_VALUE = 300
 
 _RECORDS = """
-    SELECT r.id, r.type, r.name, r.description, v.digest, v.embedder,
+    SELECT r.id, r.type, r.name, v.digest, v.embedder,
         ARRAY(SELECT i.value FROM identities i WHERE i.scope_id = :scope AND i.record_id = r.id
             AND i.kind IN ('name', 'email', 'websiteUrl') AND i.removed_at IS NULL ORDER BY i.id) AS known_as,
         (SELECT json_agg(json_build_array(p.name, p.value) ORDER BY p.name, p.id) FROM property_values p
@@ -51,21 +52,21 @@ def outdated(
     found = []
     for row in fetch(conn, _RECORDS, scope=scope_id, ids=list(record_ids)):
         description = _describe(row)
-        wanted = row.properties or row.description or row.digest
+        wanted = row.properties or row.digest
         if wanted and (row.digest, row.embedder) != (description.digest, embedder_name):
             found.append(description)
     return found
 
 
 def _describe(row: Row) -> Description:
+    held = {name: _plain(value) for name, value in row.properties or ()}
+    description = held.pop(DESCRIPTION, "")
     # Short values first, so that one long note does not push out the rest.
-    values = sorted(
-        ((name, _plain(value)) for name, value in row.properties or ()), key=lambda pair: len(pair[1])
-    )
+    values = sorted(held.items(), key=lambda pair: len(pair[1]))
     name = row.name or next(iter(row.known_as), "")
-    lines = [f"{name} ({row.type})", (row.description or "")[:_MAX_VALUE]]
+    lines = [f"{name} ({row.type})", description[: 2 * _MAX_VALUE]]
     lines += [f"{key.replace('_', ' ')}: {value[:_MAX_VALUE]}" for key, value in values]
-    words = [*row.known_as, row.description or "", *(value for _, value in values)]
+    words = [*row.known_as, description, *(value for _, value in values)]
     return Description(row.id, ". ".join(filter(None, lines))[:_MAX_TEXT], "\n".join(words)[:_MAX_WORDS])
 
 

@@ -17,6 +17,8 @@ job_steps = Table(
     Column("text_source_id", BigInteger),
     # What the step is to do: switches, or on the embed queue the records to describe again.
     required("work", ARRAY(Text)),
+    # Model steps on one record share a lane and run in order, so that each sees what the last one wrote.
+    Column("lane", Id),
     required("status", Id, "queued"),
     # How often it was started, and how often it ended in an error. The rest were lost with their worker.
     required("attempts", Integer, "0"),
@@ -36,6 +38,14 @@ job_steps = Table(
         "scope_id",
         "due_at",
         postgresql_where=text("status IN ('queued', 'running')"),
+    ),
+    Index(
+        "job_steps_in_lane",
+        "scope_id",
+        "lane",
+        "source_id",
+        "job_id",
+        postgresql_where=text("lane IS NOT NULL AND status IN ('queued', 'running')"),
     ),
     Index("job_steps_open", "scope_id", "job_id", postgresql_where=text("status <> 'done'")),
     Index("job_steps_by_source", "scope_id", "source_id"),

@@ -17,7 +17,6 @@ records = Table(
     Column("name", Text),
     # When the record's own saves last gave the name. Null where only others have named it.
     Column("named_at", Time),
-    Column("description", Text),
     # A person known from text by a first name alone belongs to the record whose text it was.
     Column("owner_id", Id),
     required("recorded_at", Time),
@@ -29,6 +28,7 @@ records = Table(
     Column("canonical_id", Id),
     in_scope(),
     Index("records_by_type", "scope_id", "type", "id"),
+    Index("records_by_owner", "scope_id", "owner_id", postgresql_where=text("owner_id IS NOT NULL")),
     Index("records_merged", "scope_id", "canonical_id", postgresql_where=text("canonical_id IS NOT NULL")),
 )
 

@@ -102,6 +102,19 @@ memories = Table(
     Index("memories_by_public_id", "scope_id", "public_id"),
 )
 
+# Memories that cannot both be true, each pair in both orders. The one that was last observed earlier is retired.
+contradictions = Table(
+    "contradictions",
+    metadata,
+    scope_key(),
+    Column("memory_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("other_id", BigInteger, primary_key=True, autoincrement=False),
+    required("recorded_at", Time),
+    part_of("memories", "memory_id"),
+    part_of("memories", "other_id"),
+    Index("contradictions_by_other", "scope_id", "other_id"),
+)
+
 links = Table(
     "links",
     metadata,
