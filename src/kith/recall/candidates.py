@@ -12,6 +12,9 @@ from kith.search.spaces import IN_SPACE
 
 # Where all that was found is about equally near, small differences must not look large.
 _LEAST_SPREAD = 0.15
+# Points for the question's words anywhere within reach of a turn, and for the best match of its conversation.
+NEARBY_WORDS = 1.0
+TOPIC = 0.8
 
 
 @dataclass(slots=True)
@@ -30,9 +33,16 @@ class Candidate:
     # What each further arm adds.
     gains: dict[str, float] = field(default_factory=dict)
     match: float = field(init=False)
+    # What it gains as its own surroundings, so that text outside conversations is at no loss.
+    alone: float = field(init=False)
 
     def __post_init__(self) -> None:
         self.match = self.words + max(self.meaning, 0)
+        self.alone = NEARBY_WORDS * self.words + TOPIC * self.match
+
+    @property
+    def points(self) -> float:
+        return self.words + self.meaning + self.alone + sum(self.gains.values())
 
 
 class Candidates(dict[int, Candidate]):

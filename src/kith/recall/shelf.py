@@ -14,9 +14,9 @@ from kith.recall.timings import Timings
 
 # Points for the text of a record in question, and as much again shared by its texts where they are few.
 _OWN = 2.0
-# For the text at the end of a path, and where the question's words ask for that path.
+# For the text at the end of a path. Where the question asks for that path, more than its words alone can earn.
 _PATH_END = 1.0
-_ASKED_END = 4.0
+_ASKED_END = 6.0
 # With this many of a record's texts among the matches, more need not be looked for.
 _WELL_FOUND = 10
 # How many of the best have their surroundings read, and how many are stepped from.
@@ -103,6 +103,7 @@ class Shelf:
                 if id_ not in named
             },
         }
+        worth = {arm: points for arm, points in worth.items() if points}
         timed = search.uses("time") and (search.question.periods or search.question.asks_when)
         for one in found.values():
             for arm, points in worth.items():
@@ -113,7 +114,12 @@ class Shelf:
                 one.gains["time"] = time.gain(search, one)
 
     def _best(self, count: int) -> list[Candidate]:
-        return sorted(self._found.values(), key=_order, reverse=True)[:count]
+        return [one for *_, one in self._scored()[:count]]
+
+    def _scored(self) -> list[tuple[float, datetime, int, Candidate]]:
+        return sorted(
+            ((one.points, one.observed_at, one.id, one) for one in self._found.values()), reverse=True
+        )
 
     def _starts(self, best: Sequence[Candidate]) -> list[hops.Start]:
         """The matches to step from. A turn has its conversation instead, and a full answer needs no step."""
@@ -124,16 +130,16 @@ class Shelf:
         for one in best[:_STARTS]:
             missing = sum(rarity for term, rarity in enumerate(rarities) if term not in one.terms)
             open_ = min(1, 4 * missing / sum(rarities)) if rarities else 1
-            weight = open_ * exp((_points(one) - _points(best[0])) / 2)
+            weight = open_ * exp((one.points - best[0].points) / 2)
             if one.conversation_id is None and weight >= _LEAST_START:
                 starts.append(hops.Start(one, weight))
         return starts
 
     def _results(self, first: Candidate | None) -> list[Fused[int]]:
         """`first` is the best match where steps were taken from it. What they reach never passes it."""
-        ranked = self._best(len(self._found))
-        top = _points(ranked[0]) if ranked else 0
-        results = {one.id: Fused(one.id, exp((_points(one) - top) / _SCALE)) for one in ranked}
+        scored = self._scored()
+        ranked = [one for *_, one in scored]
+        results = {id_: Fused(id_, exp((points - scored[0][0]) / _SCALE)) for points, _, id_, _ in scored}
         if first:
             results = {first.id: results[first.id]} | results
             results[first.id].score = 1.0
@@ -146,11 +152,3 @@ class Shelf:
                 for rank, memory_id in enumerate(ranking, 1):
                     results[memory_id].ranks[arm] = rank
         return list(results.values())
-
-
-def _points(one: Candidate) -> float:
-    return one.words + one.meaning + conversation.alone(one) + sum(one.gains.values())
-
-
-def _order(one: Candidate) -> tuple[float, datetime, int]:
-    return _points(one), one.observed_at, one.id

@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from kith.recall.candidates import Candidate, Candidates
+from kith.recall.candidates import NEARBY_WORDS, TOPIC, Candidate, Candidates
 from kith.recall.search import Search
 
 _REACH = 2
 # Shares of a neighbour's match: for the reply to a question, and for what its speaker says next.
 _REPLY = 0.6
 _CONTINUATION = 0.2
-# The question's words anywhere within reach, and the best match of the whole conversation.
-_NEARBY_WORDS = 1.0
-_TOPIC = 0.8
 # A turn shorter than this, in characters, loses up to a point: it is more often small talk.
 _SUBSTANTIAL = 200
 
@@ -41,11 +38,6 @@ def surroundings(search: Search, turns: Sequence[Candidate]) -> list[list[int]]:
     return [[id_ for id_ in (*reversed(row.before), row.id, *row.after) if id_] for row in rows]
 
 
-def alone(candidate: Candidate) -> float:
-    """What a text gains as its own surroundings, so that text outside conversations is at no loss."""
-    return _NEARBY_WORDS * candidate.words + _TOPIC * candidate.match
-
-
 def lend(candidates: Candidates, runs: Sequence[Sequence[int]]) -> None:
     before: dict[int, Candidate] = {}
     after: dict[int, Candidate] = {}
@@ -58,12 +50,16 @@ def lend(candidates: Candidates, runs: Sequence[Sequence[int]]) -> None:
     for turn in turns:
         topics[turn.conversation_id] = max(topics.get(turn.conversation_id, 0), turn.match)
     for turn in turns:
-        earlier = _follow(before, turn)
-        terms = dict(turn.terms)
-        for other in earlier + _follow(after, turn):
-            for term, score in other.terms.items():
-                terms[term] = max(score, terms.get(term, 0))
-        gain = _NEARBY_WORDS * sum(terms.values()) + _TOPIC * topics[turn.conversation_id] - alone(turn)
+        earlier = _follow(before, turn) if turn.id in before else []
+        words = turn.words
+        if earlier or turn.id in after:
+            terms = dict(turn.terms)
+            for other in earlier + _follow(after, turn):
+                for term, score in other.terms.items():
+                    if score > terms.get(term, 0):
+                        terms[term] = score
+            words = sum(terms.values())
+        gain = NEARBY_WORDS * words + TOPIC * topics[turn.conversation_id] - turn.alone
         if earlier and ("?" in earlier[0].text or "\uff1f" in earlier[0].text):
             gain += _REPLY * earlier[0].match
         if len(earlier) > 1:
