@@ -9,6 +9,7 @@ from sqlalchemy import Engine
 
 from kith.config import Settings
 from kith.db.registries import Registries
+from kith.providers.check import ModelCheck
 from kith.providers.protocols import Embedder, LanguageModel
 from kith.search.postings import PostingLists
 
@@ -30,6 +31,7 @@ class Runtime:
     wake: Callable[[Iterable[str]], None]
     registries: Registries = field(default_factory=Registries)
     postings: PostingLists = field(default_factory=PostingLists)
+    model_check: ModelCheck = field(default_factory=ModelCheck)
     # The scope that each queue served last, so that scopes take turns.
     turns: dict[str, int] = field(default_factory=dict)
     _owed: set[str] = field(default_factory=set)

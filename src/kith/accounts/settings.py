@@ -1,6 +1,7 @@
 """An org's settings."""
 
 from kith.accounts.registry import changing
+from kith.db import budget
 from kith.domain.registry import OrgSettings
 from kith.errors import Invalid
 from kith.runtime import Caller, Runtime
@@ -17,4 +18,6 @@ def patch_settings(runtime: Runtime, caller: Caller, patch: SettingsPatch) -> Or
         old = change.registry.settings
         given["defaults"] = old.defaults.model_copy(update=given.get("defaults"))
         change.store(settings=old.model_copy(update=given))
+        if change.registry.settings.monthly_token_budget != old.monthly_token_budget:
+            budget.resume(change.conn, caller.org_id)
     return change.registry.settings

@@ -1,4 +1,4 @@
-"""What an org's model calls have cost."""
+"""What an org's model calls have cost, beside the edges that cost nothing."""
 
 from sqlalchemy import Engine
 
@@ -11,6 +11,18 @@ from kith.schemas.accounts import DayUsage, Usage, UsageQuery
 from kith.schemas.jobs import JobUsage
 
 _DAYS = "FROM usage WHERE org_id = :org AND day BETWEEN :since AND :until"
+# Free edges are counted when they are asked for, so that no save pays for a counter or waits for one.
+_ROWS = f"""
+    SELECT day, channel, calls, input_tokens, output_tokens, cost_usd, NULL AS edges {_DAYS}
+    UNION ALL
+    SELECT day, CASE channel WHEN 'property_inference' THEN 'collectionGraph'
+        WHEN 'pattern_inference' THEN 'patterns' ELSE channel END, 0, 0, 0, 0, count(*)
+    FROM scopes s, LATERAL (
+        SELECT CAST(recorded_at AS date) AS day, channel FROM assertions
+        WHERE scope_id = s.id AND object_id IS NOT NULL AND stance = 'holds' AND channel <> 'llm_inference'
+        OFFSET 0) free
+    WHERE s.org_id = :org AND day BETWEEN :since AND :until GROUP BY day, channel
+"""
 _POSITION = """(to_char(day, 'YYYY-MM-DD ') || channel) COLLATE "C" """
 _SUMS = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in JobUsage.model_fields)
 
@@ -21,8 +33,8 @@ def read_usage(engine: Engine, caller: Caller, query: UsageQuery) -> Usage:
     with snapshot(engine) as conn:
         rows = fetch(
             conn,
-            f"""SELECT *, {_POSITION} AS position {_DAYS} AND {_POSITION} > :after
-            ORDER BY day, channel LIMIT :limit""",
+            f"""SELECT *, {_POSITION} AS position FROM ({_ROWS}) days WHERE {_POSITION} > :after
+            ORDER BY position LIMIT :limit""",
             after=after(query.cursor),
             limit=query.limit + 1,
             **days,

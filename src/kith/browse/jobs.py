@@ -5,22 +5,24 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
 
-from kith.db import paging
+from kith.db import budget, paging
 from kith.db.engine import autocommit, snapshot
 from kith.db.sql import Row, fetch
 from kith.errors import NotFound
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
-from kith.schemas.jobs import Job, JobsQuery, Models, Status
+from kith.schemas.jobs import Job, JobsQuery, LlmCheck, Models, Status, StatusQuery
 from kith.search import spaces
 
 BUILT_IN = "built-in"
 
+_WAITS = f"(queue = 'model' AND status = 'queued' AND {budget.SPENT})"
 # A job has not ended until all of its steps have.
-_STATUS = """CASE
+_STATUS = f"""CASE
     WHEN bool_and(status = 'done') THEN 'done'
     WHEN bool_and(status IN ('done', 'failed')) THEN 'failed'
     WHEN bool_and(status = 'queued' AND attempts = 0) THEN 'queued'
+    WHEN bool_or({_WAITS}) THEN 'queued'
     ELSE 'running' END"""
 _OPEN = "SELECT job_id FROM job_steps WHERE scope_id = :scope AND status <> 'done'"
 
@@ -29,7 +31,7 @@ def load(conn: Connection, scope_id: int, job_ids: Collection[str]) -> dict[str,
     steps: dict[str, list[Row]] = defaultdict(list)
     for row in fetch(
         conn,
-        f"""SELECT job_id, attempts, error, result, created_at, finished_at, s.kind, s.public_id,
+        f"""SELECT job_id, attempts, error, result, created_at, finished_at, s.kind, s.public_id, {_WAITS} AS waits,
             {_STATUS.replace(") THEN", ") OVER job THEN")} AS status
         FROM job_steps LEFT JOIN LATERAL (
             SELECT kind, public_id FROM sources WHERE scope_id = :scope AND id = source_id LIMIT 1) s ON TRUE
@@ -59,6 +61,7 @@ def _job(steps: Sequence[Row]) -> Job:
             "job_id": first.job_id,
             "status": first.status,
             "error": next((step.error for step in steps if step.error), None),
+            "waiting": budget.WAITING if any(step.waits for step in steps) else None,
             "extractor": next((result["extractor"] for result in results if result.get("extractor")), None),
             "attempts": max(step.attempts for step in steps),
             "dropped": list(dropped.values()),
@@ -83,8 +86,11 @@ def current(rt: Runtime, scope_id: int, job_ids: Collection[str]) -> dict[str, J
 
 
 def any_pending(rt: Runtime, scope_id: int, job_ids: Collection[str]) -> bool:
+    """Work that waits for the budget does not count: it may wait for weeks."""
     with autocommit(rt.engine) as conn:
-        sql = f"{_OPEN} AND status <> 'failed' AND job_id = ANY(CAST(:ids AS text[])) LIMIT 1"
+        sql = (
+            f"{_OPEN} AND status <> 'failed' AND job_id = ANY(CAST(:ids AS text[])) AND NOT {_WAITS} LIMIT 1"
+        )
         return bool(fetch(conn, sql, scope=scope_id, ids=list(job_ids)))
 
 
@@ -111,23 +117,31 @@ def page(rt: Runtime, caller: Caller, query: JobsQuery) -> Page[Job]:
     return Page(items=[found[row.job_id] for row in rows], next_cursor=cursor)
 
 
-def status(rt: Runtime, caller: Caller) -> Status:
+def status(rt: Runtime, caller: Caller, query: StatusQuery) -> Status:
     with autocommit(rt.engine) as conn:
         (row,) = fetch(
             conn,
-            """SELECT count(*) FILTER (WHERE NOT failed) AS pending, count(*) FILTER (WHERE failed) AS failed,
+            f"""SELECT count(*) FILTER (WHERE NOT failed) AS pending, count(*) FILTER (WHERE failed) AS failed,
+                count(*) FILTER (WHERE waits) AS waiting, {budget.SPENT} AS spent,
                 extract(epoch FROM now() - min(least(created_at, now())) FILTER (WHERE NOT failed)) AS age
-            FROM (SELECT bool_and(status = 'failed') AS failed, min(created_at) AS created_at FROM job_steps
-                WHERE scope_id = :scope AND status <> 'done' GROUP BY job_id) open""",
+            FROM (SELECT bool_and(status = 'failed') AS failed, bool_or({_WAITS}) AS waits,
+                    min(created_at) AS created_at
+                FROM job_steps WHERE scope_id = :scope AND status <> 'done' GROUP BY job_id) open""",
             scope=caller.scope_id,
         )
         held = spaces.of_scope(conn, caller.scope_id)
     llm = rt.model.name if rt.model else None
+    check = None
+    if query.check and rt.model:
+        problem = rt.model_check.problem(rt.model)
+        check = LlmCheck(answers=problem is None, problem=problem)
     return Status(
         pending_jobs=row.pending,
+        waiting_jobs=row.waiting,
         failed_jobs=row.failed,
         oldest_job_age_seconds=row.age,
         models=Models(embedder=rt.embedder.name, llm=llm, extractor=llm or BUILT_IN),
+        llm_check=check,
         stale_embedders=spaces.stale(held, rt.embedder),
-        warnings=spaces.warnings(held, rt.embedder),
+        warnings=spaces.warnings(held, rt.embedder) + ([budget.WAITING] if llm and row.spent else []),
     )

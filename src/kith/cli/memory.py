@@ -82,10 +82,14 @@ def recall(
 
 
 @app.command()
-def status(scope: Scope = None, as_json: AsJson = False) -> None:
+def status(
+    check: Annotated[bool, typer.Option(help="Try the model with one tiny call.")] = True,
+    scope: Scope = None,
+    as_json: AsJson = False,
+) -> None:
     """Show the background work and the models in use."""
     with Client.find(Settings(), scope) as client:
-        reply = client.status()
+        reply = client.status(check=check)
     age = reply.oldest_job_age_seconds
     lines = [
         f"Pending jobs: {reply.pending_jobs}" + (f" (the oldest for {age:.0f} s)" if age else ""),
@@ -93,6 +97,11 @@ def status(scope: Scope = None, as_json: AsJson = False) -> None:
         f"Embedder:     {reply.models.embedder}",
         f"Extractor:    {reply.models.extractor}",
     ]
+    if reply.llm_check:
+        problem = reply.llm_check.problem
+        lines.append(f"Model:        {f'does not answer. {problem}' if problem else 'answers'}")
+    if reply.waiting_jobs:
+        lines.append(f"Waiting jobs: {reply.waiting_jobs}")
     _show(reply, as_json, "\n".join(lines + reply.warnings))
 
 

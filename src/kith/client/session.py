@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from kith.config import Settings
 from kith.errors import Invalid, KithError, Unauthorized, Unavailable
 from kith.local import contact
+from kith.schemas.backfills import Backfill, BackfillReply
 from kith.schemas.base import Problem, Reply, Request
 from kith.schemas.jobs import Status
 from kith.schemas.recall import Recall, RecallReply
@@ -66,8 +67,11 @@ class Client:
     def recall(self, recall: Recall) -> RecallReply:
         return self._call("POST", "/v1/recall", RecallReply, recall)
 
-    def status(self) -> Status:
-        return self._call("GET", "/v1/status", Status)
+    def status(self, *, check: bool = False) -> Status:
+        return self._call("GET", "/v1/status", Status, check=check)
+
+    def backfill(self, backfill: Backfill) -> BackfillReply:
+        return self._call("POST", "/v1/backfills", BackfillReply, backfill)
 
     def _call(self, method: str, path: str, reply: type[R], body: Request | None = None, **query: float) -> R:
         sent = body.model_dump(mode="json", by_alias=True, exclude_unset=True) if body else None

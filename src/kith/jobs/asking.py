@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from pydantic import ValidationError
 
-from kith.db import queue
+from kith.db import budget, queue
 from kith.db.engine import autocommit
 from kith.db.sql import Row, as_json, execute, fetch_one
 from kith.domain.ids import digest
@@ -28,6 +28,10 @@ _KEEP = """
 """
 
 
+class BudgetSpent(Exception):
+    """The step must wait. That is no failure, and the answers that it has are kept."""
+
+
 class Asker:
     def __init__(self, rt: Runtime, model: LanguageModel, org_id: int, step: Row) -> None:
         self._rt, self._model, self._org_id, self._step = rt, model, org_id, step
@@ -42,6 +46,8 @@ class Asker:
             sql = "SELECT answer FROM model_answers WHERE scope_id = :scope AND digest = :digest LIMIT 1"
             if kept := fetch_one(conn, sql, **key):
                 return shape.model_validate(kept.answer)
+            if budget.is_spent(conn, self._step.scope_id):
+                raise BudgetSpent
         try:
             completion = self._model.complete(prompt, shape)
         except ModelError as error:
@@ -70,5 +76,14 @@ class Asker:
     def _count(self, prompt: Prompt, usage: Usage) -> None:
         self._usage.update(asdict(usage), calls=1)
         with autocommit(self._rt.engine) as conn:
-            execute(conn, _COUNT, org=self._org_id, channel=prompt.name, **asdict(usage))
+            execute(conn, _COUNT, org=self._org_id, channel=self._channel(prompt), **asdict(usage))
             queue.note(conn, self._step, {"usage": self._usage})
+
+    def _channel(self, prompt: Prompt) -> str:
+        """Memories that are read only to find edges are charged to the channel that wants the edges."""
+        work = self._step.work
+        if prompt.name == "sameness":
+            return "resolution"
+        if prompt.name == "memories" and "extract" in work:
+            return "extraction"
+        return "entityGraph" if "entity_graph" in work else "smartGraph"

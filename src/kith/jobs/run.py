@@ -8,10 +8,12 @@ from contextlib import contextmanager
 
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
+from kith.db import budget
 from kith.db import queue as steps
 from kith.db.engine import autocommit
 from kith.db.sql import Row
 from kith.jobs import embedding, extracting, indexing
+from kith.jobs.asking import BudgetSpent
 from kith.providers.protocols import ModelError
 from kith.runtime import Runtime
 
@@ -74,6 +76,9 @@ def _run(rt: Runtime, batch: Sequence[Row]) -> None:
     except OperationalError:
         # The database is away, which is no fault of the step. Its lease runs out and it is claimed again.
         raise
+    except BudgetSpent:
+        with rt.engine.begin() as conn:
+            budget.postpone(conn, batch)
     except ModelError as error:
         _fail(rt, batch, str(error), retry=error.retryable)
     except Exception as error:

@@ -40,6 +40,7 @@ class UsageQuery(Paging):
 class DayUsage(JobUsage):
     day: date
     channel: str
+    edges: int | None = Field(description="On a free channel, how often saves and documents gave an edge.")
 
 
 class Usage(Page[DayUsage]):

@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from kith.schemas.base import Dropped, Paging, Reply
+from pydantic import Field
+
+from kith.schemas.base import Dropped, Paging, Reply, Request
 from kith.schemas.records import Origin
 
 JobStatus = Literal["queued", "running", "done", "failed"]
@@ -28,6 +30,7 @@ class Job(Origin):
     job_id: str
     status: JobStatus
     error: str | None = None
+    waiting: str | None = Field(None, description="Why a queued job cannot go on for now.")
     extractor: str | None = None
     attempts: int = 0
     wrote: Written
@@ -47,11 +50,22 @@ class Models(Reply):
     extractor: str
 
 
+class StatusQuery(Request):
+    check: bool = Field(False, description="Also find out, with one tiny call, whether the model answers.")
+
+
+class LlmCheck(Reply):
+    answers: bool
+    problem: str | None = Field(description="What is wrong, and what to change.")
+
+
 class Status(Reply):
     pending_jobs: int
+    waiting_jobs: int = Field(description="The pending jobs that wait for monthlyTokenBudget.")
     failed_jobs: int
     oldest_job_age_seconds: float | None
     models: Models
+    llm_check: LlmCheck | None = Field(description="Null without `check`, or without a model.")
     # The embedders whose vectors wait for `kith reindex`.
     stale_embedders: list[str]
     warnings: list[str]

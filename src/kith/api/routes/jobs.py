@@ -10,7 +10,7 @@ from kith.browse import jobs
 from kith.jobs.retry import retry_job as retry
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
-from kith.schemas.jobs import Job, JobsQuery, Status
+from kith.schemas.jobs import Job, JobsQuery, Status, StatusQuery
 
 router = make_router("Jobs")
 
@@ -37,6 +37,6 @@ async def retry_job(id: str, rt: Rt, caller: Writer, wait: Wait) -> Job:
 
 
 @router.get("/status")
-def get_status(rt: Rt, caller: Reader) -> Status:
+def get_status(query: Annotated[StatusQuery, Query()], rt: Rt, caller: Reader) -> Status:
     """The scope's background work, and the models in use."""
-    return jobs.status(rt, caller)
+    return jobs.status(rt, caller, query)

@@ -1,0 +1,135 @@
+"""Ollama and OpenAI-compatible servers, over their protocols on loopback."""
+
+import json
+
+import pytest
+
+from kith.config import Settings
+from kith.extract.answers import Edges, Memories
+from kith.providers.protocols import InvalidOutput, ModelError, OutputCut, Prompt
+from kith.providers.select import make_model
+from tests.standins.bedrock import Reply
+from tests.standins.chat import Ollama, OpenAI
+
+PROMPT = Prompt("memories", "Find the facts.", '{"text": "Ines keeps bees."}')
+ANSWER = {"facts": [{"text": "Ines writes </think> and ``` in {braces}.", "quote": "Ines"}]}
+PLAIN = {"facts": []}
+
+
+@pytest.fixture(params=[Ollama, OpenAI])
+def served(request):
+    with request.param() as served:
+        yield served
+
+
+def ask(served, shape=Memories, **settings):
+    return make_model(Settings(**served.settings | settings)).complete(PROMPT, shape)
+
+
+def failure(served, **settings):
+    with pytest.raises(ModelError) as raised:
+        ask(served, **settings)
+    return raised.value
+
+
+def test_the_schema_is_enforced_and_shown_and_use_is_priced(served):
+    usage = ask(served, Edges, llm_input_price=2, llm_output_price=10).usage
+    assert (usage.input_tokens, usage.output_tokens, usage.cost_usd) == (1500, 300, pytest.approx(0.006))
+    (call,) = served.calls
+    assert set(json.loads(call.system.splitlines()[-1])["properties"]) == set(call.schema["properties"])
+    assert call.request.get("options", call.request)["temperature"] == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "data"),
+    [
+        (json.dumps(ANSWER), ANSWER),
+        (f"```json\n{json.dumps(ANSWER)}\n```", ANSWER),
+        (f'<think>Perhaps {{"facts": [1]}}?</think>\n{json.dumps(ANSWER)}', ANSWER),
+        ('Maybe {this}.</think>{"facts": []}', PLAIN),
+        ('Here it is: {"facts": []} Anything else?', PLAIN),
+        ('Of the form {facts}:\n```json\n{"facts": []}\n```', PLAIN),
+        ('{"facts": ["a\\u0000b", NaN]}', {"facts": ["ab", None]}),
+    ],
+)
+def test_json_is_taken_where_it_is_unambiguous(served, content, data):
+    served.answers(content)
+    assert ask(served).data == data
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["", "I cannot say.", '{"facts": []} or {"facts": [1]}', '<think>{"facts": []}', '{"facts": [{"a": 1}'],
+)
+def test_other_text_is_invalid_and_still_counted(served, content):
+    served.answers(content)
+    error = failure(served)
+    assert (type(error), error.usage.output_tokens) == (InvalidOutput, 300)
+
+
+def test_an_answer_that_reached_its_limit_is_cut_even_if_it_parses(served):
+    served.answers(served.reply('{"facts": []}', "length"))
+    assert isinstance(failure(served), OutputCut)
+
+
+@pytest.mark.parametrize(
+    ("provider", "reply"),
+    [
+        (Ollama, Ollama.error("the input length exceeds the context length", 400)),
+        (OpenAI, OpenAI.error("Too long.", 400, code="context_length_exceeded")),
+        (OpenAI, OpenAI.error("Too long.", 400, type="exceed_context_size_error")),
+        (OpenAI, OpenAI.error("Context size has been exceeded.", 500, type="server_error")),
+    ],
+)
+def test_a_prompt_that_overflows_is_cut(provider, reply):
+    with provider() as served:
+        served.answers(reply)
+        assert isinstance(failure(served), OutputCut)
+
+
+@pytest.mark.parametrize(("trained", "window"), [(131_072, 16_384), (8192, 8192)])
+def test_ollama_may_not_truncate_and_is_found_out_if_it_does(trained, window):
+    with Ollama() as served:
+        served.trained_context = trained
+        served.answers(served.reply('{"facts": []}', read=window - 1))
+        assert isinstance(failure(served), OutputCut)
+    sent = served.calls[0].request
+    assert (sent["truncate"], sent["shift"], sent["options"]["num_ctx"]) == (False, False, window)
+
+
+@pytest.mark.parametrize(("status", "retryable"), [(400, False), (429, True), (500, True), (503, True)])
+def test_only_passing_errors_are_retried(served, status, retryable):
+    served.fails(message="Out of memory.", status=status)
+    error = failure(served)
+    assert (type(error) is OutputCut, error.retryable) == (False, retryable)
+    assert "Out of memory" in str(error)
+
+
+def test_errors_name_the_setting_to_change(served):
+    assert "the model in KITH_LLM" in str(failure(served, llm=served.settings["llm"] + "er"))
+    served.answers(Reply({"choices": [], "hello": "world"}))
+    assert "KITH_LLM_BASE_URL" in str(failure(served))
+    served.hangs()
+    assert "KITH_LLM_TIMEOUT" in str(failure(served, llm_timeout=0.3))
+
+
+def test_a_wrong_key_is_named_and_not_repeated():
+    with OpenAI() as served:
+        said = str(failure(served, llm_api_key="sk-mistyped"))
+    assert "KITH_LLM_API_KEY" in said
+    assert "sk-mistyped" not in said
+
+
+@pytest.mark.parametrize("reply", [OpenAI.reply(None, refusal="No."), OpenAI.reply("", "content_filter")])
+def test_a_refusal_is_final(reply):
+    with OpenAI() as served:
+        served.answers(reply)
+        error = failure(served)
+    assert (type(error), error.retryable) == (ModelError, False)
+
+
+def test_a_reasoning_model_gets_the_limits_that_it_takes():
+    with OpenAI() as served:
+        served.reasons = True
+        assert ask(served).data["facts"] == []
+    assert served.calls[0].request["max_completion_tokens"] > 0
