@@ -67,7 +67,7 @@ def add_again(conn: Connection, scope_id: int, steps: Sequence[Mapping[str, Any]
         "job_steps",
         [{**one, "scope_id": scope_id} for one in steps],
         """ON CONFLICT (scope_id, job_id, queue) DO UPDATE SET status = 'queued', lease = NULL, finished_at = NULL,
-        failures = 0, due_at = excluded.due_at, work = job_steps.work || excluded.work""",
+        attempts = 0, failures = 0, due_at = excluded.due_at, work = job_steps.work || excluded.work""",
     )
 
 

@@ -14,7 +14,7 @@ from kith.search.vectors import Item, MemoryText
 
 # Bounds the memory that one long document takes, and the work that a crash loses.
 _TEXTS_AT_ONCE = 512
-# In characters, with a charge for each text: about half a second of the local model.
+# In characters, with a charge for each text: about a second of one core.
 _TURN = 30_000
 _OVERHEAD = 50
 

@@ -1,8 +1,10 @@
 """Embedding on this machine's CPU: all-MiniLM-L6-v2, quantised, or another mean-pooled model like it."""
 
 import os
+import sys
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +29,18 @@ _DEFAULT = _Files(
 )
 
 
+# From this many texts on, several cores share them.
+_BULK = 16
+_MOST_THREADS = 8
+_NICENESS = 5
+
+
+def _give_way() -> None:
+    """Lets requests go before bulk work. Only on Linux is niceness a thread's own."""
+    if sys.platform == "linux":
+        os.nice(_NICENESS)
+
+
 class MiniLM:
     is_local = True
 
@@ -35,14 +49,14 @@ class MiniLM:
         self.dimensions: int | None = None
         self._files = _Files(repository, "main", "onnx/model.onnx") if repository else _DEFAULT
         self._lock = threading.Lock()
+        self._bulk = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), initializer=_give_way)
         self._network: _Network | None = None
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        network = self._loaded()
         # Quantisation takes its scale from the whole input, so in a batch a text's vector would depend on
         # the others. One at a time is also no slower on a CPU, and needs the least memory.
-        vectors = np.array([network.vector(text) for text in texts], np.float32)
-        return vectors.reshape(len(texts), self.dimensions or 0)
+        each = map if len(texts) < _BULK else self._bulk.map
+        return np.array(list(each(self._loaded().vector, texts)), np.float32)
 
     def _loaded(self) -> "_Network":
         # Not in the constructor: a session does not survive a fork.
