@@ -56,7 +56,8 @@ class MiniLM:
         # Quantisation takes its scale from the whole input, so in a batch a text's vector would depend on
         # the others. One at a time is also no slower on a CPU, and needs the least memory.
         each = map if len(texts) < _BULK else self._bulk.map
-        return np.array(list(each(self._loaded().vector, texts)), np.float32)
+        vectors = np.array(list(each(self._loaded().vector, texts)), np.float32)
+        return vectors.reshape(len(texts), self.dimensions or 0)
 
     def _loaded(self) -> "_Network":
         # Not in the constructor: a session does not survive a fork.
