@@ -53,7 +53,11 @@ def reading(text, subject=INES, **fields):
 
 
 def values(extraction):
-    return {claim.predicate: claim.value for claim in extraction.claims if not claim.is_edge}
+    return {
+        claim.predicate: claim.value
+        for claim in extraction.claims
+        if not claim.is_edge and claim.stance == "holds"
+    }
 
 
 def reasons(extraction):

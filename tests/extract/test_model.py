@@ -17,7 +17,7 @@ from tests.standins.bedrock import edge, saying
 
 TEXT = (
     "Ines is CTO at Larkfield. She reports to Marek Dunn (marek@larkfield.example). "
-    "They buy from quillon.example."
+    "They buy 40 seats from quillon.example, for audits and SSO."
 )
 MAREK = contact("marek@larkfield.example")
 
@@ -47,7 +47,7 @@ def test_facts_properties_and_edges_are_tied_to_the_text():
             "seats": 40,
             "decision_maker": True,
             "stage": "won",
-            "interests": ["a", "b"],
+            "interests": ["audit", "SSO"],
         },
         edges=[
             edge(
@@ -69,7 +69,7 @@ def test_facts_properties_and_edges_are_tied_to_the_text():
         "seats": 40,
         "decision_maker": True,
         "stage": "Won",
-        "interests": ["a", "b"],
+        "interests": ["audit", "SSO"],
     }
     assert values(found) == expected
     title, *_, reports = found.claims
@@ -149,9 +149,9 @@ def test_an_edge_can_point_at_the_subject_and_end():
     proposed = edge(
         "reports_to", start="marek@larkfield.example", to_name="Ines", ended=True, date="2024-01-05"
     )
-    [claim] = graph(proposed).claims
+    [claim] = graph(proposed, text="marek@larkfield.example reported to Ines until 5 January.").claims
     assert (claim.subject, claim.target, claim.stance) == (MAREK, None, "ended")
-    assert claim.valid_from.isoformat() == "2024-01-05T00:00:00+00:00"
+    assert claim.valid_from.isoformat() == "2024-01-06T00:00:00+00:00"
 
 
 @pytest.mark.parametrize(

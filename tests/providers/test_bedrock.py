@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from kith.config import Settings
 from kith.errors import Invalid
-from kith.extract.answers import DocumentEdges, Edges, Memories
+from kith.extract.answers import Edges, Graph, Memories
 from kith.providers.protocols import InvalidOutput, ModelError, OutputCut, Prompt
 from kith.providers.select import make_embedder, make_model
 from tests.standins.bedrock import Bedrock, Reply, refusal, stopped
@@ -36,7 +36,7 @@ def failure(model):
     return caught.value
 
 
-@pytest.mark.parametrize("shape", [Memories, Edges, DocumentEdges])
+@pytest.mark.parametrize("shape", [Memories, Edges, Graph])
 def test_a_call_is_greedy_forces_its_tool_and_is_priced(bedrock, shape):
     bedrock.answers({"facts": []})
     completion = model_of(bedrock).complete(PROMPT, shape)

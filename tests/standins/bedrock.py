@@ -78,7 +78,8 @@ def refusal(code, message="Refused by the script.", status=None):
 def edge(relation, to="", *, start="", **fields):
     """An edge from the subject, or from the identifier `start`, to the identifier `to`.
 
-    `fields` are those of ProposedEdge, such as `to_name`, `to_type`, `from_name`, `quote` and `confidence`.
+    `fields` are `to_name`, `to_type`, `from_name`, `from_type`, `quote`, `confidence`, `label`, `ended`,
+    `date` (when it began or ended) and `until`. `saying` turns it into an answer's edge and parties.
     """
     return {"relation": relation, "from_identifier": start, "to_identifier": to, "confidence": 0.9} | fields
 
@@ -96,7 +97,7 @@ def saying(facts=None, properties=None, edges=(), parties=(), same=None):
             return {"answers": [_same_as(asked, same or {}) for asked in call.message["names"]]}
         text = call.text
         if call.name == "edges":
-            return {"edges": [{"quote": text} | given for given in edges], "parties": list(parties)}
+            return _graph(edges, parties, text)
         return {
             "facts": [_fact(fact, call) for fact in ([text] if facts is None else facts)],
             "properties": [
@@ -105,6 +106,23 @@ def saying(facts=None, properties=None, edges=(), parties=(), same=None):
         }
 
     return answer
+
+
+def _graph(edges, parties, text):
+    listed, proposed = [dict(party) for party in parties], []
+    for given in edges:
+        given, ends = dict(given), {}
+        for side, end in (("from", "source"), ("to", "target")):
+            party = {field: given.pop(f"{side}_{field}", "") for field in ("name", "type", "identifier")}
+            ends[end] = party["identifier"] or party["name"]
+            is_listed = any(one.get("name") == party["name"] for one in parties) and not party["identifier"]
+            listed += [party] if ends[end] and not is_listed else []
+        if "date" in given:
+            given["until" if given.get("ended") and "until" not in given else "since"] = given.pop("date")
+        if "label" in given:
+            given["relation"] += f": {given.pop('label')}"
+        proposed.append({"quote": text} | ends | given)
+    return {"parties": listed, "edges": proposed}
 
 
 def _fact(given, call):

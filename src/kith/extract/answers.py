@@ -1,8 +1,12 @@
-"""The shapes in which a model answers. They are flat, because small models lose their way in nested ones."""
+"""The shapes in which a model answers. They are flat, because small models lose their way in nested ones.
 
+The prompts explain the fields. Every field is paid for in every answer, so there are few.
+"""
+
+from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, WithJsonSchema
 
 
 def _text(value: Any) -> Any:
@@ -25,15 +29,15 @@ Text = Annotated[str, BeforeValidator(_text)]
 
 
 class ProposedFact(BaseModel):
-    text: Text = Field(description="One fact, as a sentence that can be understood alone.")
-    quote: Text = Field(description="The words of the text that state it, copied exactly.")
+    quote: Text
+    text: Text
     contradicts: Annotated[list[int], BeforeValidator(_numbers)] = []
 
 
 class ProposedValue(BaseModel):
+    quote: Text
     name: Text
     value: Annotated[Text | list[Text], WithJsonSchema({"type": "string"})]
-    quote: Text = Field(description="The words of the text that state it, copied exactly.")
 
 
 class Memories(BaseModel):
@@ -44,38 +48,44 @@ class Memories(BaseModel):
 class ProposedParty(BaseModel):
     name: Text = ""
     type: Text = ""
-    identifier: Text = Field("", description="Email, domain, phone or LinkedIn URL from the text, or empty.")
+    identifier: Text = ""
+
+
+class DescribedParty(ProposedParty):
     description: Text = ""
 
 
 class ProposedEdge(BaseModel):
-    quote: Text = Field("", description="The words of the text that state it, copied exactly.")
-    memory: Annotated[int | None, WithJsonSchema({"type": "integer"})] = Field(
-        None, description="The number of the memory that states it, or 0."
-    )
-    from_name: Text = ""
-    from_type: Text = ""
-    from_identifier: Text = ""
+    # Each end is the name or the identifier of a party.
+    source: Text = ""
     relation: Text
-    to_name: Text = ""
-    to_type: Text = ""
-    to_identifier: Text = ""
-    label: Text = Field("", description="For related_to, a few words for the relation. Else empty.")
-    ended: Annotated[bool | None, WithJsonSchema({"type": "boolean"})] = False
-    date: Text = Field("", description="YYYY-MM-DD on which it began or ended, or empty.")
+    target: Text = ""
+    quote: Text = ""
+    since: Text = ""
     until: Text = ""
-    confidence: Annotated[float, BeforeValidator(_confidence)] = Field(0.5, description="From 0 to 1.")
-
-    def ends(self) -> tuple[ProposedParty, ProposedParty]:
-        return (
-            ProposedParty(name=self.from_name, type=self.from_type, identifier=self.from_identifier),
-            ProposedParty(name=self.to_name, type=self.to_type, identifier=self.to_identifier),
-        )
+    ended: Annotated[bool | None, WithJsonSchema({"type": "boolean"})] = False
+    confidence: Annotated[float, BeforeValidator(_confidence)] = 0.5
 
 
 class Edges(BaseModel):
+    parties: Sequence[ProposedParty] = []
     edges: list[ProposedEdge]
+
+    def party(self, end: str) -> ProposedParty:
+        """The listed party that an end stands for, or else one of which only this is known."""
+        fitting = [
+            party
+            for party in self.parties
+            if end and end.casefold() in (party.name.casefold(), party.identifier.casefold())
+        ]
+        # Of two with one name, neither identifier can be trusted.
+        is_clear = len({party.identifier for party in fitting} - {""}) <= 1
+        return (
+            max(fitting, key=lambda party: party.identifier)
+            if fitting and is_clear
+            else ProposedParty(name=end)
+        )
 
 
 class Graph(Edges):
-    parties: list[ProposedParty] = []
+    parties: Sequence[DescribedParty] = []

@@ -10,9 +10,10 @@ from kith.domain.registry import COMPANY, CONTACT, Property
 from kith.domain.values import typed
 from kith.extract.fields import Field, read_fields
 from kith.extract.identifiers import find_identifiers, own_keys, record_type
-from kith.extract.lines import read_lines
+from kith.extract.lines import Line, read_lines
 from kith.extract.people import Subject, name_beside, surnames_in
-from kith.extract.phrases import Job, companies_left, read_phrases, read_signatures
+from kith.extract.phrases import Job, read_phrases, read_signatures
+from kith.extract.pronouns import Pronouns
 from kith.extract.reading import Extraction, Reading
 
 MENTIONS = "mentions"
@@ -37,13 +38,43 @@ def extract(reading: Reading) -> Extraction:
     return extraction
 
 
+def endings(reading: Reading, subject: Subject) -> list[Claim]:
+    """The claims that the subject has left a company."""
+    if subject.type != CONTACT:
+        return []
+    return _endings(_phrases(reading, read_lines(reading.text, subject, reading.speaker), subject), reading)
+
+
+def _phrases(reading: Reading, lines: list[Line], subject: Subject) -> list[Job]:
+    return list(read_phrases(lines, subject, Pronouns(reading.text, subject, reading.speaker), reading.text))
+
+
+def _endings(jobs: list[Job], reading: Reading) -> list[Claim]:
+    if "company_name" not in reading.registry.properties.get(CONTACT, {}):
+        return []
+    quotes = {job.company: job.quote for job in jobs if job.has_ended}
+    return [
+        Claim(
+            "company_name",
+            "pattern_inference",
+            value=company,
+            stance="ended",
+            confidence=CONFIDENCE,
+            quote=quote,
+        )
+        for company, quote in quotes.items()
+    ]
+
+
 def _add_properties(extraction: Extraction, reading: Reading, subject: Subject) -> None:
     schema = reading.registry.properties.get(subject.type, {})
     lines = read_lines(reading.text, subject, reading.speaker)
     found: dict[str, Field] = {}
     if subject.type == CONTACT:
-        left = companies_left(reading.text, subject)
-        for job in (*read_phrases(lines, subject), *read_signatures(lines, subject, reading.text)):
+        jobs = _phrases(reading, lines, subject)
+        extraction.claims += _endings(jobs, reading)
+        left = {name_key(job.company or "", COMPANY) for job in jobs if job.has_ended}
+        for job in (*jobs, *read_signatures(lines, subject, reading.text)):
             if job.company and name_key(job.company, COMPANY) in left:
                 continue
             for field in _fields_of(job):

@@ -22,7 +22,7 @@ _SYNONYMS = {
 }
 _NAMES_PERSON = {"name", "fullname", "contact", "contactname", "email", "callwith", "meetingwith"}
 _NAMES_OTHER = {"name", "company", "companyname", "account", "accountname"}
-_OTHERS_HEADING = regex.compile(
+OTHERS_HEADING = regex.compile(
     r"(?i)\b(?:manager|boss|colleague|assistant|spouse|wife|husband|partner|friend|referr\w+|references?|competitors?"
     r"|vendors?|suppliers?|previous|former|past|old|history|hiring|opening|vacancy|offer|applied|applying)\b"
 )
@@ -39,7 +39,7 @@ class Field(NamedTuple):
 def read_fields(lines: list[Line], subject: Subject, schema: Mapping[str, Property]) -> Iterator[Field]:
     names = {key: name for key, name in _SYNONYMS.items() if name in schema}
     names |= {_plain(name): name for name in schema}
-    for line in _about_subject(lines, subject):
+    for line in about_subject(lines, subject):
         key = _plain(line.label or "")
         name = names.get(key)
         if name is None or len(line.body) > MAX_VALUE_LENGTH:
@@ -60,7 +60,7 @@ def _is_name(value: str) -> bool:
     return " " not in value or is_company(value)
 
 
-def _about_subject(lines: list[Line], subject: Subject) -> Iterator[Line]:
+def about_subject(lines: list[Line], subject: Subject) -> Iterator[Line]:
     """The labelled lines, but for those under somebody else's name, heading or mail."""
     naming = _NAMES_PERSON if subject.type == CONTACT else _NAMES_OTHER
     has_email = any(key.kind == "email" for key in subject.party.keys)
@@ -85,7 +85,7 @@ def _about_subject(lines: list[Line], subject: Subject) -> Iterator[Line]:
             if ours and not line.in_others_mail:
                 yield line
             # After "Manager: Marek Dunn", a title may well be his.
-            if _OTHERS_HEADING.fullmatch(line.label or "") and is_full_name(line.body):
+            if OTHERS_HEADING.fullmatch(line.label or "") and is_full_name(line.body):
                 ours = False
 
 
@@ -96,7 +96,7 @@ def _after_heading(line: Line, subject: Subject, ours: bool) -> bool:
     names = NAME.findall(line.text)
     is_named = any(map(subject.is_called, names))
     introduces = line.text.endswith(":") or (len(line.text.split()) <= 3 and not is_title(line.text))
-    if introduces and _OTHERS_HEADING.search(line.text):
+    if introduces and OTHERS_HEADING.search(line.text):
         return False
     if is_named:
         return not any(is_full_name(name) and not subject.is_called(name) for name in names[:1])

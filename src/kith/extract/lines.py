@@ -27,16 +27,19 @@ class Line(NamedTuple):
     by_subject: bool
     # Whether the line is in a mail that somebody else sent.
     in_others_mail: bool
+    # Where `text` begins in the saved text.
+    start: int
 
 
 def read_lines(text: str, subject: Subject, speaker: str | None) -> list[Line]:
-    raws = _LINE.findall(text)
+    matches = list(_LINE.finditer(text))
+    raws = [match[0] for match in matches]
     texts = [raw[_MARKUP.match(raw).end() :].rstrip().rstrip("*_") for raw in raws]  # type: ignore[union-attr]
     saver = speaker is None or subject.is_called(speaker)
     voice = saver and not _signed_by_another(texts, subject)
     others_mail = False
     lines = []
-    for raw, line in zip(raws, texts, strict=True):
+    for match, raw, line in zip(matches, raws, texts, strict=True):
         field = _FIELD.match(line)
         label, body = (field["key"].strip(), line[field.end() :]) if field else (None, line)
         if sender := _SENDER.match(line):
@@ -51,7 +54,8 @@ def read_lines(text: str, subject: Subject, speaker: str | None) -> list[Line]:
         if (named := _INTRODUCTION.search(body)) and named[1].istitle() and _is_person(named[1], subject):
             voice = subject.is_called(named[1])
         if line:
-            lines.append(Line(line, label, body, voice and not raw.lstrip().startswith(">"), others_mail))
+            by_subject = voice and not raw.lstrip().startswith(">")
+            lines.append(Line(line, label, body, by_subject, others_mail, match.start() + raw.index(line)))
     return lines
 
 

@@ -20,7 +20,7 @@ _ORDINARY = frozenset(
     follow for from hello hey hi i info information intro items key lead meet meeting met miss mr
     mrs ms new next note notes now our overview ping please points prof profile prospect reach
     regards sales see send sincerely so spoke steps summary support team thank thanks the then to
-    today update when with write yes yesterday monday tuesday wednesday thursday friday saturday
+    today update great good quick had when with write yes yesterday monday tuesday wednesday thursday friday saturday
     sunday""".split()  # noqa: SIM905
 )
 

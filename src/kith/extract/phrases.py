@@ -6,18 +6,17 @@ from typing import NamedTuple
 import regex
 
 from kith.domain.identity import domain_label, work_domain
-from kith.domain.names import name_key
-from kith.domain.registry import COMPANY
 from kith.extract import roles
 from kith.extract.lines import Line
 from kith.extract.people import NAME, Subject
+from kith.extract.pronouns import Pronouns
 from kith.extract.roles import FIRM, TITLE, TITLE_END, Role
+from kith.extract.sentences import SENTENCE_END, mood
 
 # How far around a statement to look for words that take it back.
 _REACH = 200
 
-_SENTENCE_END = regex.compile(r"(?<!\b(?:Dr|Mr|Mrs|Ms|Sr|Jr|Prof|St|\p{Lu}))[.!?;][\"”)]?(?=$|\s(?!as ))")
-_WHO = regex.compile(rf"(?P<me>\bI\b)|{NAME.pattern}")
+_WHO = regex.compile(rf"(?P<me>\bI\b)|(?P<pronoun>\b(?:[Ss]he|[Hh]e)\b)|{NAME.pattern}")
 _ADDRESS = r"(?: [(<][^\s()<>]{1,100}@[^\s()<>]{1,100}[)>])?"
 _NOW = r"(?: (?:now|currently|still))?"
 _BE = r"(?: is| am|['’]m)"
@@ -34,6 +33,7 @@ _APPOSITION = regex.compile(rf"{_ADDRESS}(?:, | \(| [|–—-] )(?:who is )?(?:t
 # "The manager of Ines works at Alder" and "Hi Ines, CFO at Alder here" are about somebody else.
 _OBJECT = regex.compile(r"(?i)\b(?:of|to|with|for|by|from|than|like|under|behind|replacing|knows|or|nor) $")
 _ADDRESSED = regex.compile(r"(?i)\b(?:hi|hello|hey|dear|thanks|thank you|of|or),? $")
+_REPORTED = regex.compile(r"[\"“‘]|\s'|\b(?:said|says|wrote|writes)\b")
 _HEDGE = regex.compile(
     r"""(?ix)\b(?:if|unless|whether|suppose|supposing|imagine|assume|assuming|pretend|maybe|perhaps
     |possibly|probably
@@ -47,44 +47,37 @@ _TAKEN_BACK = regex.compile(
     |no\ longer|is\ (?:not|false|wrong))\b"""
 )
 _LEFT = regex.compile(
-    rf"(?P<who>\b(?:I|[Ss]?[Hh]e)|{NAME.pattern}) (?:(?:has|have|is|am) )?(?:since |just |now )?"
-    rf"(?:left|quit|no longer(?: works?| working)? (?:at|for|with)) (?P<firm>{FIRM})"
+    rf"{_ADDRESS}(?: has| have|['’]ve|{_BE})?(?: (?:since|just|now|recently))?"
+    rf"(?: (?:left|quit|resigned from|no longer(?: works?| working)? (?:at|for|with))"
+    rf"|(?P<denied> do(?:es)?(?: not|n['’]t) work (?:at|for))) (?P<firm>{FIRM})(?(denied)(?= any ?more))"
+    # One also leaves a firm a message, and its building at five.
+    r"(?! (?:an?|the|some|early|at \d\w*|for (?:the day|lunch|home))\b)"
 )
+_RETURNED = regex.compile(r"(?i)\b(?:re-?joined|returned|(?:came|went|is|am|['’]m) back|there again)\b")
 
 
 class Job(NamedTuple):
     title: str | None
     company: str | None
     quote: str
+    has_ended: bool = False
 
 
 def is_hedged(text: str) -> bool:
     return bool(_HEDGE.search(text))
 
 
-def companies_left(text: str, subject: Subject) -> set[str]:
-    """The name keys of the companies that the subject, or a pronoun, is said to have left."""
-    return {
-        name_key(match["firm"], COMPANY)
-        for match in _LEFT.finditer(text)
-        if match["who"].lower() in ("i", "she", "he") or subject.is_called(match["who"])
-    }
-
-
 def read_signatures(lines: list[Line], subject: Subject, text: str) -> Iterator[Job]:
     """The subject's name on a line of its own, then a title, then perhaps the company."""
     labels = _domain_labels(subject)
-    place = 0
     for index, line in enumerate(lines[:-1]):
-        start = text.index(line.text, place)
-        place = start + len(line.text)
         if not NAME.fullmatch(line.text) or not subject.is_called(line.text):
             continue
         last = lines[index + 1].text
         role = roles.read_role(last, 0, labels, listed=True)
         if role is None or last[role.end :].strip(" .")[:1] not in ("", "|"):
             continue
-        end = text.index(last, place) + len(last)
+        end = lines[index + 1].start + len(last)
         company = role.company
         below = lines[index + 2].text.partition(" | ")[0].rstrip(".") if index + 2 < len(lines) else ""
         if company is None and roles.is_listed_company(below, labels):
@@ -92,35 +85,52 @@ def read_signatures(lines: list[Line], subject: Subject, text: str) -> Iterator[
             # After a blank line, the signature is over.
             if text.count("\n", end, after) == 1:
                 company, end = below, after + len(below)
-        yield Job(role.title, company, text[start:end])
+        yield Job(role.title, company, text[line.start : end])
 
 
-def read_phrases(lines: list[Line], subject: Subject) -> Iterator[Job]:
+def read_phrases(lines: list[Line], subject: Subject, pronouns: Pronouns, text: str) -> Iterator[Job]:
+    """The jobs that the subject is said to hold, and to have left."""
     labels = _domain_labels(subject)
     for line in lines:
         start = 0
-        for end in (*(match.end() for match in _SENTENCE_END.finditer(line.text)), len(line.text)):
-            sentence, start = line.text[start:end], end
-            if not sentence.rstrip('"”)').endswith("?"):
-                yield from _read_sentence(sentence, subject, line.by_subject, labels)
+        for end in (*(match.end() for match in SENTENCE_END.finditer(line.text)), len(line.text)):
+            sentence, place, start = line.text[start:end], line.start + start, end
+            for who in _WHO.finditer(sentence):
+                before = sentence[max(0, who.start() - _REACH) : who.start()]
+                if who["me"]:
+                    # Reported words have their own "I".
+                    is_subject = line.by_subject and not _REPORTED.search(before)
+                elif who["pronoun"]:
+                    is_subject = pronouns.mean_subject(place + who.start())
+                else:
+                    is_subject = subject.is_called(who[0])
+                if is_subject and (job := _read_job(who, before, labels) or _left(who, before, text, place)):
+                    yield job
 
 
-def _read_sentence(sentence: str, subject: Subject, by_subject: bool, labels: list[str]) -> Iterator[Job]:
-    for who in _WHO.finditer(sentence):
-        start = who.start()
-        before = sentence[max(0, start - _REACH) : start]
-        if who["me"]:
-            # Reported words have their own "I".
-            if not by_subject or regex.search(r"[\"“‘]|\s'|\b(?:said|says|wrote|writes)\b", before):
-                continue
-        elif not subject.is_called(who[0]):
-            continue
-        rest = sentence[who.end() : who.end() + 2 * _REACH]
-        role = None if _OBJECT.search(before) else _predicate(rest, labels)
-        if role is None and not who["me"] and not _ADDRESSED.search(f"{before}{who[0].split()[0]} "):
-            role = None if _ADDRESSED.search(before) else _apposition(rest, labels)
-        if role and not is_hedged(before) and not _TAKEN_BACK.match(rest[role.end :]):
-            yield Job(role.title, role.company, sentence[start : who.end() + role.end])
+def _read_job(who: regex.Match[str], before: str, labels: list[str]) -> Job | None:
+    sentence = who.string
+    if sentence[-3:].rstrip('"”)').endswith("?"):
+        return None
+    rest = sentence[who.end() : who.end() + 2 * _REACH]
+    role = None if _OBJECT.search(before) else _predicate(rest, labels)
+    is_name = not (who["me"] or who["pronoun"])
+    if role is None and is_name and not _ADDRESSED.search(f"{before}{who[0].split()[0]} "):
+        role = None if _ADDRESSED.search(before) else _apposition(rest, labels)
+    if role and not is_hedged(before) and not _TAKEN_BACK.match(rest[role.end :]):
+        return Job(role.title, role.company, sentence[who.start() : who.end() + role.end])
+    return None
+
+
+def _left(who: regex.Match[str], before: str, text: str, place: int) -> Job | None:
+    """`place` is where the sentence begins in the text."""
+    match = None if _OBJECT.search(before) else _LEFT.match(who.string, who.end())
+    if match is None or not roles.is_company(match["firm"]):
+        return None
+    start, end = place + match.start("firm"), place + match.end("firm")
+    if mood(text, (start, end)) != "ended" or _RETURNED.search(text, end, end + _REACH):
+        return None
+    return Job(None, match["firm"], who.string[who.start() : match.end()], has_ended=True)
 
 
 def _predicate(rest: str, labels: list[str]) -> Role | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import regex
 
@@ -12,6 +13,7 @@ MAX_LENGTH = 4000
 LEAD_IN = 400
 # Up to this length, a sentence is not cut: its halves would say something else.
 _WHOLE_SENTENCE = 400
+_MAX_MENTIONS = 30
 
 _BREAKS = [regex.compile(pattern) for pattern in (r"\n\r?\n", r"\n", r"[.!?]\s|[。！？]")]
 _SPACE = regex.compile(r"\s")
@@ -60,12 +62,17 @@ class Piece:
         return self.start + places[place], self.start + places[place + len(wanted) - 1] + 1
 
     def names(self, name: str) -> bool:
-        """Whether the name stands here or just before, and not inside a longer word."""
+        """Whether the name stands here or just before."""
+        return bool(Piece(self.whole, max(0, self.start - LEAD_IN), self.end).mentions(name))
+
+    def mentions(self, name: str) -> list[tuple[int, int]]:
+        """The first places in the whole text where the name stands here, and not inside a longer word."""
         if not name.strip() or len(name) > 200:
-            return False
+            return []
         spaced = r"\s+".join(map(regex.escape, name.split()))
         pattern = rf"(?<![\p{{Latin}}\d]){spaced}(?![\p{{Latin}}\d])"
-        return bool(regex.search(pattern, self.lead_in + self.text, regex.IGNORECASE))
+        found = regex.finditer(pattern, self.whole, regex.IGNORECASE, pos=self.start, endpos=self.end)
+        return [match.span() for match in islice(found, _MAX_MENTIONS)]
 
     @cached_property
     def _letters(self) -> tuple[str, list[int]]:
