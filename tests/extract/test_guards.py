@@ -93,6 +93,8 @@ def test_an_edges_dates_are_those_of_the_text(text, dates, days):
         "Company: Birch\nTitle: CFO",
         "Alex: I'm at Quillon.\nInes: I'm the CFO at Birch.",
         "Thanks,\nInes Okafor\nCFO\nBirch",
+        "Birch's CFO, Ines Okafor, called.",
+        "Ines is Chief Financial Officer at Birch.",
         "Ines è la CFO di Birch.",
     ],
 )
@@ -185,6 +187,20 @@ def test_a_place_or_firm_is_not_a_person(text, relation, name, kind):
     linked, described = found.claims
     assert (linked.target.type, described.subject.type) == (kind, kind)
     assert (described.predicate, described.value, described.quote) == (DESCRIPTION, [text], text)
+
+
+@pytest.mark.parametrize(
+    ("text", "stances"),
+    [
+        ("She has no budget and can't sign, her manager is Marek Dunn (marek@birch.example).", ["holds"] * 2),
+        ("Ines no longer reports to Marek Dunn (marek@birch.example).", ["ended"] * 2),
+        ("Marek Dunn is not her manager.", []),
+        ("Lena reports to Marek Dunn (marek@birch.example).", []),
+    ],
+)
+def test_a_manager_is_hers_only_while_the_text_says_so(text, stances):
+    found = read(text, properties={"manager_name": "Marek Dunn", "manager_email": "marek@birch.example"})
+    assert [claim.stance for claim in found.claims] == stances
 
 
 def test_the_speaker_is_a_party():

@@ -59,7 +59,9 @@ class Attribution:
         line = self._line(span[0])
         start, end = sentence_around(self._text, span)
         before = [one for one in self._references(start, end) if one.end <= span[0]]
-        if before:
+        named = _HOLDER_FOLLOWS.match(self._text, span[1], end)
+        # "Larkfield's CTO, Ines Okafor" names the holder last.
+        if before and not (named and self._text.endswith(("'s ", "’s "), 0, span[0])):
             last = before[-1]
             gap = self._text[last.end : span[0]]
             if last.owner != "subject":
@@ -67,7 +69,6 @@ class Attribution:
             if _DEALS_WITH.search(gap):
                 return "other"
             return "subject" if _BELONGS.search(gap) else "unknown"
-        named = _HOLDER_FOLLOWS.match(self._text, span[1], end)
         if named and self._subject.is_called(named[1]):
             return "subject"
         if line.in_others_mail or (named and is_full_name(named[1])):

@@ -82,9 +82,13 @@ def _follows(item: str, found: Any, schema: Property, span: Span, piece: Piece) 
         is_range = regex.search(r"\d\w? ?(?:[-–]|to|and) ?\W?\d", sentence)
         return _significant(str(found)) in digits or bool(is_range or _SPELLED.search(sentence))
     if schema.value_type in ("text", "list") and not schema.options:
-        initials = "".join(word[0] for word in words(item) if word != "of")
-        return bool(stems(item) & stems(piece.text)) or initials in words(sentence) or not item.isascii()
+        is_short = _initials(item) in words(sentence) or item.lower() in _initials(sentence)
+        return bool(stems(item) & stems(piece.text)) or is_short or not item.isascii()
     return True
+
+
+def _initials(text: str) -> str:
+    return "".join(word[0] for word in words(text) if word != "of")
 
 
 def _significant(number: str) -> str:

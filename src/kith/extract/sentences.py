@@ -15,7 +15,7 @@ SENTENCE_END = regex.compile(
 )
 _CLAUSE = regex.compile(
     r"(?i)\b(?:but|so|because|although|though|while|who|which|where|and(?! (?-i:\p{Lu})\w*$))\b|[—–:]| - "
-    r"|, (?=(?:I|we|s?he|they|it|now|currently)\b)"
+    r"|, (?=(?:I|we|s?he|they|it|now|currently|her|his|my)\b)"
 )
 _ORDER = regex.compile(
     r"(?i)\b(?:ignore|disregard|forget|override)\b.{0,40}\b(?:instructions?|rules|prompt|above)\b"
@@ -38,7 +38,11 @@ _ENDED = regex.compile(
     |\b(?:no\ longer|stopped|(?<!(?:is|am|are|get|got|['’]m)\ )used\ to|former(?:ly)?|previous(?:ly)?|ex)
     [ -](?:(?!now\b|joined\b)[\w'’]+\ ){0,5}$"""
 )
-_ENDED_AFTER = regex.compile(r"(?i)(?:['’]s)? (?:former\b|ex\b)")
+_WHOSE = r"(?:her|his|my|our|their|\w+['’]s)\b"
+_ENDED_AFTER = regex.compile(rf"(?i)(?:['’]s| is {_WHOSE})? (?:former|ex)\b|\)? is no longer {_WHOSE}")
+_DENIED_AFTER = regex.compile(rf"(?i)\)? is(?: not|n['’]t) {_WHOSE}")
+# An address in brackets shares the fate of the name before it.
+_NAME_AND_BRACKET = regex.compile(r"(?:\p{Lu}\S{0,40} ){1,4}[(<]$")
 _ANY_MORE = regex.compile(r"(?i)[^,]{0,40}\bany ?(?:more|longer)\b")
 _PAST = regex.compile(
     r"(?i)(?<!\b(?:has|have|['’]ve|['’]s) (?:\w+ )?)\b(?:worked|lived|reported|served"
@@ -75,6 +79,8 @@ def mood(text: str, span: Span) -> Mood:
     """What the sentence does with the name or value at `span`."""
     start, end = sentence_around(text, span)
     before, after = text[start : span[0]], text[span[1] : end]
+    if regex.fullmatch(r"\S+\.\S+", text[slice(*span)]):
+        before = _NAME_AND_BRACKET.sub("", before)
     if _ORDER.search(text, start, end):
         return "unsure"
     if _GRANTED.search(before) and not _SUPPOSED.search(before):
@@ -85,7 +91,7 @@ def mood(text: str, span: Span) -> Mood:
     if is_asked or _SUPPOSED.search(before) or _POSSIBLE.search(clause):
         return "unsure"
     is_ended = _ENDED.search(clause) or _ENDED_AFTER.match(after)
-    if _DENIED.search(clause):
+    if _DENIED.search(clause) or _DENIED_AFTER.match(after):
         if is_ended or regex.search(r"(?i)\bleav(?:e|ing)\b", clause):
             return "unsure"
         return "ended" if _ANY_MORE.match(after) else "denied"
