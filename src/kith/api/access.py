@@ -44,6 +44,10 @@ async def _runtime(request: Request) -> Any:
     return request.app.state.runtime
 
 
+async def given_stream(request: Request) -> Request:
+    return request
+
+
 # One function for each role, so that a signature shows which it needs. The strongest comes first.
 CALLER_WITH: dict[Role, Callable[[Request], Any]] = {
     "admin": _from_state("caller"),
@@ -59,3 +63,6 @@ Writer = Annotated[Caller, Depends(CALLER_WITH["write"])]
 Admin = Annotated[Caller, Depends(CALLER_WITH["admin"])]
 Wait = Annotated[float, Depends(given_wait)]
 RetryKey = Annotated[Retry | None, Depends(given_retry)]
+# The request with its body unread and unbounded: the handler streams it. The digest in its RetryKey leaves the
+# body out.
+Streamed = Annotated[Request, Depends(given_stream)]

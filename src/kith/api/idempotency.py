@@ -23,7 +23,7 @@ _ESCAPE = re.compile(r'\\(["\\])')
 _running: WeakValueDictionary[tuple[int, str, str], asyncio.Lock] = WeakValueDictionary()
 
 
-async def retry_of(request: Request) -> Retry | None:
+def retry_of(request: Request, body: object) -> Retry | None:
     key = request.headers.get("idempotency-key")
     if key is None:
         return None
@@ -34,7 +34,7 @@ async def retry_of(request: Request) -> Retry | None:
             "invalid_request", f"Idempotency-Key: expected 1 to {MAX_KEY} printable ASCII characters."
         )
     query = sorted(request.query_params.multi_items())
-    return Retry(key, digest(request.method, request.scope["path"], query, await request.json()))
+    return Retry(key, digest(request.method, request.scope["path"], query, body))
 
 
 async def answer_once(

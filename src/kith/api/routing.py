@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 
-from kith.api.access import CALLER_WITH, authenticate, given_retry, given_wait
+from kith.api.access import CALLER_WITH, authenticate, given_retry, given_stream, given_wait
 from kith.api.bodies import read_json
 from kith.api.idempotency import answer_once, retry_of
 from kith.api.openapi import problem_responses, shared_parts
@@ -37,6 +37,7 @@ class Route(APIRoute):
         self._role: Role = next((role for role, call in CALLER_WITH.items() if call in declared), "admin")
         self._writes = self._role != "read" and self.methods != {"GET"}
         self._keeps_own_reply = given_retry in declared
+        self._streams = given_stream in declared
         waits = self._writes or given_wait in declared
         self._query = QueryNames(dependants, wait=waits)
         self.openapi_extra = shared_parts(self._role, wait=waits, retry=self._writes) | (
@@ -49,8 +50,11 @@ class Route(APIRoute):
         async def handle(request: Request) -> Response:
             request.state.caller = await authenticate(request, self._role)
             self._read_url(request)
-            request = await read_json(request)
-            request.state.retry = await retry_of(request) if self._writes else None
+            body = None
+            if not self._streams:
+                request = await read_json(request)
+                body = await request.json()
+            request.state.retry = retry_of(request, body) if self._writes else None
             if request.state.retry and not self._keeps_own_reply:
                 return await answer_once(request, handler, for_org=self._role == "admin")
             return await handler(request)
