@@ -47,8 +47,12 @@ def load(api, texts, first):
 def report_recall(api, embedder, queries):
     for query in queries[:WARM_UP]:
         assert api.recall(query=query)["memories"]
-    embedding = percentile([seconds(embedder.embed, [query]) for query in queries], 50)
-    times = [seconds(api.recall, query=query) for query in queries]
+    # In turns, so that whatever else the machine does slows both alike.
+    alone, times = zip(
+        *((seconds(embedder.embed, [query]), seconds(api.recall, query=query)) for query in queries),
+        strict=True,
+    )
+    embedding = percentile(alone, 50)
     print(f"  one query's embedding {embedding:7.2f} ms")
     for share in (50, 95):
         recall = percentile(times, share)

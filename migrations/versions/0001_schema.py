@@ -274,6 +274,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("scope_id", "shelf", "term", name=op.f("term_counts_pkey")),
     )
     op.create_table(
+        "tombstones",
+        sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("mark", Id, nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["scope_id"], ["scopes.id"], name=op.f("tombstones_scope_id_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("scope_id", "mark", name=op.f("tombstones_pkey")),
+    )
+    op.create_table(
         "vector_indexes",
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("embedder", Id, nullable=False),
@@ -463,6 +473,7 @@ def upgrade() -> None:
         sa.Column("into_id", Id, nullable=False),
         sa.Column("merged_at", Time, nullable=False),
         sa.Column("undone_at", Time, nullable=True),
+        sa.Column("source_id", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(
             ["scope_id", "into_id"],
             ["records.scope_id", "records.id"],
@@ -478,6 +489,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("scope_id", "id", name=op.f("merges_pkey")),
     )
     op.create_index("merges_by_record", "merges", ["scope_id", "record_id"])
+    op.create_index("merges_by_source", "merges", ["scope_id", "source_id"])
     op.create_index("merges_by_survivor", "merges", ["scope_id", "into_id"])
     op.create_table(
         "model_answers",

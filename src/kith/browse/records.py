@@ -24,6 +24,8 @@ from kith.schemas.records import KnownIdentity, Record, RecordsQuery
 def _select(moment: Moment) -> str:
     return f"""
         SELECT r.id, r.type, {name_of("r", moment)} AS name, {moment.is_stub("r")} AS is_stub,
+            ARRAY(SELECT id FROM records WHERE scope_id = :scope AND canonical_id = r.id
+                {f"AND {moment.stood_as('records.id')} = r.id" if moment.known_at else ""}) AS merged_ids,
             r.recorded_at, held.properties, {conflicts("held.conflict_ids", moment)} AS conflicts,
             (SELECT json_agg(json_build_array(kind, value) ORDER BY id) FROM identities i
                 WHERE {held_by("i", "r", moment)}) AS identities,
@@ -76,6 +78,7 @@ def _record(row: Row) -> Record:
         identities=list(identities.values()),
         description=" ".join(map(str, sentences)) if isinstance(sentences, list) else None,
         properties=properties,
+        merged_ids=sorted(row.merged_ids),
         conflicts=row.conflicts,
         created_by=row.created_by,
         recorded_at=row.recorded_at,

@@ -30,18 +30,23 @@ def infer(
     return [edge for alike in edges.values() for edge in alike], dropped
 
 
+def target_of(rule: Rule, value: Any, region: str) -> Party | None:
+    """Whom a value names, if anyone. Raises where it is a malformed key."""
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        return None
+    return make_party(
+        rule.to_identity_kind, str(value), rule.to_entity_type, name=rule.to_key_name, region=region
+    )
+
+
 def _edges(claim: Claim, rule: Rule, region: str, dropped: list[Drop]) -> Iterator[Claim]:
     edge = replace(
         claim, predicate=rule.relation_type, is_edge=True, channel="property_inference", via=rule.property
     )
     found = []
     for value in claim.value if isinstance(claim.value, list) else [claim.value]:
-        if isinstance(value, bool) or not isinstance(value, str | int):
-            continue
         try:
-            target = make_party(
-                rule.to_identity_kind, str(value), rule.to_entity_type, name=rule.to_key_name, region=region
-            )
+            target = target_of(rule, value, region)
         except Invalid as error:
             dropped.append(Drop(error.code, f"{rule.property}: {error.detail}"))
             continue

@@ -35,6 +35,8 @@ class Assertion:
     # The save that it is a version of, and when the next version was observed.
     series: str | None = None
     until: datetime | None = None
+    # Whether a caller said it of the edge itself. Such an ending overrules what had been said of later times.
+    corrects: bool = False
     # The assertions of later versions that said the same.
     restated_by: tuple[int, ...] = ()
 
@@ -129,7 +131,7 @@ def _until(one: Assertion) -> datetime:
 
 
 def _events(assertions: list[Assertion]) -> Iterator[_Event]:
-    rejections = [one for one in assertions if one.stance == "rejected"]
+    rejections = [one for one in assertions if one.corrects]
     for one in assertions:
         if one.stance == "rejected":
             continue
@@ -176,7 +178,9 @@ def _rejects(rejection: Assertion, one: Assertion, start: datetime, accepted: da
         rejection.target == one.target
         and (rejection.valid_from is None or rejection.valid_from <= start)
         and (rejection.valid_to is None or start < rejection.valid_to)
-        and (one.channel != "declared" or accepted < rejection.recorded_at)
+        and (
+            accepted < rejection.recorded_at or (rejection.stance == "rejected" and one.channel != "declared")
+        )
     )
 
 

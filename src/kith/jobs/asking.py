@@ -20,11 +20,11 @@ _COUNT = """
         input_tokens = usage.input_tokens + excluded.input_tokens,
         output_tokens = usage.output_tokens + excluded.output_tokens, cost_usd = usage.cost_usd + excluded.cost_usd
 """
-# Keeps nothing for a source that was erased during the call.
+# An erasure takes the lease, so nothing is kept of a text that was erased during the call.
 _KEEP = """
     INSERT INTO model_answers (scope_id, digest, source_id, answer)
-    SELECT scope_id, :digest, id, CAST(:answer AS jsonb) FROM sources
-    WHERE scope_id = :scope AND id = :source FOR KEY SHARE ON CONFLICT DO NOTHING
+    SELECT scope_id, :digest, text_source_id, CAST(:answer AS jsonb) FROM job_steps
+    WHERE scope_id = :scope AND job_id = :job AND queue = 'model' AND lease = :lease FOR SHARE ON CONFLICT DO NOTHING
 """
 
 
@@ -68,7 +68,8 @@ class Asker:
                 conn,
                 _KEEP,
                 **key,
-                source=self._step.text_source_id,
+                job=self._step.job_id,
+                lease=self._step.lease,
                 answer=as_json(answer.model_dump(mode="json")),
             )
         return answer

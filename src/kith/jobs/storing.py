@@ -84,6 +84,7 @@ def store(
             for job_id, one in read.items()
             for claim in one.extraction.claims
         ],
+        inferred=True,
     )
     tallies = {step.job_id: _Tally() for step in steps}
     for job_id, one in read.items():

@@ -159,7 +159,10 @@ class Asserter:
         if not claim.stated and not claim.via and (end := self._meant.get((source_id, party))):
             return end._replace(record=self.directory.by_id(end.record.id) or end.record)
         context = _context(party, about, _record(start) if party is claim.target else None, claim, source_id)
-        return _Found(party, self.directory.find(party, context, types), context)
+        found = _Found(party, self.directory.find(party, context, types), context)
+        if _is_new(found) and self.directory.was_erased(party, source_id):
+            raise Invalid("erased", "It points at a record that has been erased since.")
+        return found
 
     def _make(self, place: "Place", source_id: int, claim: Claim, outcome: Outcome) -> End:
         if isinstance(place, End):

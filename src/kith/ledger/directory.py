@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from kith.db.sql import insert
@@ -15,7 +16,7 @@ from kith.domain.ids import new_id
 from kith.domain.registry import COMPANY, CONTACT
 from kith.domain.resolution import Choice, Context, Held, Known, ambiguous, choose
 from kith.errors import Conflict, Invalid, NotFound
-from kith.ledger import lookup, merging
+from kith.ledger import lookup, merging, tombstones
 from kith.ledger.book import Book
 from kith.search import mentions
 from kith.search.mentions import Gained
@@ -34,18 +35,30 @@ class Directory:
         self.book = book
         self._records: dict[str, Known] = {}
         self._loaded: set[Party] = set()
+        self._erased: dict[tuple[str, str], int] = {}
         self._merged: dict[str, str] = {}
         self._holders: dict[tuple[str, str], dict[Known, int]] = defaultdict(dict)
         self._gained: list[Gained] = []
         self._lost: set[str] = set()
-        self._merges: list[tuple[str, str]] = []
+        # Each stub that was found to be another record, and the source that showed it once that is known.
+        self._merges: dict[tuple[str, str], int | None] = {}
         self._evidence: dict[tuple[int, int], dict[str, Any]] = {}
         self._perhaps_stored: list[dict[str, Any]] = []
 
-    def prepare(self, parties: Iterable[Party], claims: Sequence[tuple[Party | None, Claim]]) -> None:
+    def prepare(
+        self,
+        parties: Iterable[Party],
+        claims: Sequence[tuple[Party | None, Claim]],
+        *,
+        inferred: bool = False,
+    ) -> None:
         """Reads all that `find` will need for these parties, and for claims, each beside its save's party."""
         ends = {*parties, *(end for _, claim in claims for end in (claim.subject, claim.target) if end)}
         self.load(ends)
+        if inferred:
+            self._erased |= tombstones.find(
+                self.book, (key for end in ends for key in lookup.search_keys(end))
+            )
         # Who works where matters only for names, and most saves have keys.
         naming = {
             subject
@@ -80,6 +93,11 @@ class Directory:
                 self._records[known.id] = known
                 for key, held in known.keys.items():
                     self._holders[key.kind, key.key].setdefault(known, held.id)
+
+    def was_erased(self, party: Party, source_id: int) -> bool:
+        """Whether the party's record was erased after this source came. Known only for `inferred` claims."""
+        keys = party.keys or lookup.search_keys(party)
+        return bool(self._erased) and any(source_id < self._erased.get(key[:2], 0) for key in keys)
 
     def holders(self, key: Key) -> Sequence[Known]:
         holders = self._holders.get((key.kind, key.key), {})
@@ -138,8 +156,14 @@ class Directory:
             self._rename(known, party.name, None)
         if choice.joins:
             self._absorb(choice.joins, known)
-            return End(choice.joins, end.given_id)
+            end = End(choice.joins, end.given_id)
+        self.credit(source_id)
         return end
+
+    def credit(self, source_id: int) -> None:
+        """Names the source that led to the latest merges of stubs."""
+        for pair in takewhile(lambda pair: self._merges[pair] is None, reversed(self._merges)):
+            self._merges[pair] = source_id
 
     def adopt(self, party: Party, choice: Choice, context: Context) -> End:
         """Carries out a choice, short of giving the record its keys."""
@@ -158,6 +182,8 @@ class Directory:
             self.book.changed("record", known.id, "created")
         elif known.removed:
             known.removed = False
+            # The claim that brings it back may be one that was rejected.
+            self.book.loose.add(known.id)
             self.book.edit("records", known.id, removed_at=None)
             self.book.changed("record", known.id, "created")
         given = self._meant(party, choice, known)
@@ -232,8 +258,8 @@ class Directory:
         """Writes all that is staged, carries out the merges of stubs, and links earlier text to new names."""
         self.book.flush()
         insert(self.book.conn, "identity_evidence", self._perhaps_stored, "ON CONFLICT DO NOTHING")
-        for stub_id, record_id in self._merges:
-            merging.merge(self.book, stub_id, record_id)
+        for (stub_id, record_id), source_id in self._merges.items():
+            merging.merge(self.book, stub_id, record_id, source_id)
         self._perhaps_stored.clear()
         self._merges.clear()
         if self.book.has_text:
@@ -269,7 +295,7 @@ class Directory:
     def _absorb(self, known: Known, stub: Known) -> None:
         del self._records[stub.id]
         self._merged[stub.id] = known.id
-        self._merges.append((stub.id, known.id))
+        self._merges[stub.id, known.id] = None
         known.keys = stub.keys | known.keys
         for key, held in stub.keys.items():
             holders = self._holders[key.kind, key.key]

@@ -6,28 +6,28 @@ from kith.db import queue, replies
 from kith.db.sql import execute, fetch
 from kith.domain.identity import UNIQUE_KINDS
 from kith.domain.ids import new_id
-from kith.ledger import history, sources, stubs
+from kith.ledger import history, merging, sources, stubs
 from kith.ledger.book import Book
 from kith.schemas.saves import Erased
 from kith.search import forget, mentions
 
 _OF_SOURCES = "scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))"
 
-# A record goes back to the name that its remaining sources give, and is a stub again if none is its own.
-_RESTATE = """
-    UPDATE records r SET (name, named_at) = (
-            SELECT i.value, CASE WHEN v.names THEN s.observed_at END FROM identities i
-            JOIN identity_evidence v ON v.scope_id = :scope AND v.identity_id = i.id
-            JOIN sources s ON s.scope_id = :scope AND s.id = v.source_id
-            WHERE i.scope_id = :scope AND i.record_id = coalesce(r.canonical_id, r.id) AND i.kind = 'name'
-                AND i.removed_at IS NULL AND (r.canonical_id IS NULL OR i.given_record_id = r.id)
-            ORDER BY v.names DESC, CASE WHEN v.names THEN s.observed_at END DESC, i.id LIMIT 1),
-        promoted_at = (
-            SELECT min(recorded_at) FROM sources s
-            WHERE s.scope_id = :scope AND s.record_id = coalesce(r.canonical_id, r.id)
-                AND (r.canonical_id IS NULL OR s.given_record_id = r.id))
-    WHERE scope_id = :scope AND id = ANY(
-        CAST(:ids AS text[]) || ARRAY(SELECT id FROM records WHERE scope_id = :scope AND canonical_id = ANY(:ids)))
+_MERGED_BY = """
+    SELECT * FROM merges m WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) AND undone_at IS NULL
+    ORDER BY id DESC
+"""
+# A source that is left, and that gives keys of both a merged stub and its record.
+_ALSO_SHOWN_BY = """
+    SELECT min(v.source_id) AS id FROM identities i
+    JOIN identity_evidence v ON v.scope_id = :scope AND v.identity_id = i.id
+    WHERE i.scope_id = :scope AND i.given_record_id = :stub
+        AND i.record_id = (SELECT canonical_id FROM records WHERE scope_id = :scope AND id = :stub)
+        AND EXISTS (
+            SELECT FROM identity_evidence other
+            JOIN identities whole ON whole.scope_id = :scope AND whole.id = other.identity_id
+            WHERE other.scope_id = :scope AND other.source_id = v.source_id AND whole.record_id = i.record_id
+                AND whole.given_record_id <> :stub)
 """
 
 _UNUSED = """
@@ -39,8 +39,8 @@ _UNUSED = """
 """
 
 
-def erase_sources(book: Book, source_ids: Collection[int]) -> Erased:
-    """Give every version of a save or document. The caller wakes the embed queue."""
+def erase_sources(book: Book, source_ids: Collection[int], also: Collection[str] = ()) -> Erased:
+    """Give every version of a save or document. `also` are further records that have lost something."""
     conn, these = book.conn, {"scope": book.scope_id, "ids": list(source_ids)}
     sources.touch(book, source_ids)
     sources.loosen(book, source_ids)
@@ -60,7 +60,8 @@ def erase_sources(book: Book, source_ids: Collection[int]) -> Erased:
     for kind, public_id in erased:
         book.changed(kind, public_id, "deleted")
     changed = {row.record_id for row in gone if row.record_id}
-    changed |= _drop_identities(book, {row.identity_id for row in identities})
+    changed |= {*also, *_part_merged(book, source_ids)}
+    changed |= drop_identities(book, {row.identity_id for row in identities})
     changed |= _give_back(book, source_ids)
     result = finish(book, changed, [public_id for _, public_id in erased])
     result.memories = len(memories)
@@ -74,12 +75,15 @@ def finish(book: Book, record_ids: Collection[str], public_ids: Collection[str])
     conn = book.conn
     described = {slot.subject for slot in book.touched if not slot.is_edge} | set(record_ids)
     lost = history.rewrite(book)
-    execute(conn, _RESTATE, scope=book.scope_id, ids=list(record_ids))
+    renamed = merging.restate(book, record_ids)
     book.loose.update(record_ids)
     unused = [row.id for row in fetch(conn, _UNUSED, scope=book.scope_id, ids=list(book.loose))]
     family = "scope_id = :scope AND (id = ANY(CAST(:ids AS text[])) OR canonical_id = ANY(:ids))"
     merged = fetch(
-        conn, f"SELECT id FROM records WHERE {family}", scope=book.scope_id, ids=[*described, *unused]
+        conn,
+        f"SELECT id, coalesce(canonical_id, id) AS standing FROM records WHERE {family}",
+        scope=book.scope_id,
+        ids=[*described, *unused],
     )
     forget.records(conn, book.scope_id, [row.id for row in merged])
     execute(conn, f"DELETE FROM records WHERE {family}", scope=book.scope_id, ids=unused)
@@ -89,14 +93,47 @@ def finish(book: Book, record_ids: Collection[str], public_ids: Collection[str])
     for record_id in described:
         book.changed("record", record_id)
     stubs.remove_loose(book)
-    replies.forget(conn, book.scope_id, [*public_ids, *unused])
+    gone = set(unused)
+    replies.forget(
+        conn, book.scope_id, [*public_ids, *(row.id for row in merged if row.standing in gone), *renamed]
+    )
     if described:
         book.add("job_steps", **queue.step(new_id("job"), "embed", None, None, described, book.stamp))
     book.flush()
     return Erased(edges=lost.edges, properties=lost.properties, records=len(unused))
 
 
-def _drop_identities(book: Book, identity_ids: Collection[int]) -> set[str]:
+def restart_jobs(book: Book, source_ids: Collection[int]) -> None:
+    """Drops what models and jobs kept of these sources. A step that has read them must read them again."""
+    these = {"scope": book.scope_id, "ids": list(source_ids)}
+    execute(
+        book.conn,
+        """UPDATE job_steps SET result = result - 'dropped', lease = NULL,
+            error = CASE WHEN error IS NOT NULL THEN 'The reason was erased with the text.' END,
+            due_at = CASE status WHEN 'running' THEN now() ELSE due_at END,
+            status = CASE status WHEN 'running' THEN 'queued' ELSE status END
+        WHERE scope_id = :scope AND source_id = ANY(ARRAY(
+            SELECT id FROM sources WHERE scope_id = :scope AND public_id = ANY(ARRAY(
+                SELECT public_id FROM sources WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))))))""",
+        **these,
+    )
+    execute(book.conn, f"DELETE FROM model_answers WHERE {_OF_SOURCES}", **these)
+
+
+def _part_merged(book: Book, source_ids: Collection[int]) -> set[str]:
+    """Undoes the merges that only these sources were the reason for, and gives the records on both sides."""
+    parted = set()
+    for made in fetch(book.conn, _MERGED_BY, scope=book.scope_id, ids=list(source_ids)):
+        (other,) = fetch(book.conn, _ALSO_SHOWN_BY, scope=book.scope_id, stub=made.record_id)
+        if other.id:
+            book.edit("merges", made.id, source_id=other.id)
+        else:
+            parted |= {made.record_id, merging.unmerge(book, made, as_if_never=True)}
+    book.flush()
+    return parted
+
+
+def drop_identities(book: Book, identity_ids: Collection[int]) -> set[str]:
     """Deletes those that no source gives any more. Returns the records that held them."""
     rows = fetch(
         book.conn,

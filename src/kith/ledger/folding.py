@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 from kith.db.sql import Row
@@ -36,8 +37,11 @@ def table_of(version: Version) -> str:
     return "edges" if "relation_type" in version else "property_values"
 
 
-def settle(book: Book) -> Folded:
-    """Folds a slot at most once a transaction. Flush before, for the assertions, and after."""
+def settle(book: Book, *, revive: bool = False) -> Folded:
+    """Folds a slot at most once a transaction. Flush before, for the assertions, and after.
+
+    With `revive`, an edge that comes back takes the id that it once had.
+    """
     touched = slots.take_touched(book)
     found = slots.assertions(book, touched)
     current = slots.versions(book, touched)
@@ -55,7 +59,9 @@ def settle(book: Book) -> Folded:
                 compare(current[slot], [version for _, version in timeline], difference)
                 timelines += timeline if slot.is_edge or any(row.repeats for row in live) else ()
             if group and group[0].is_edge:
-                assign_edge_ids(difference.opened, difference.closed)
+                once = slots.versions(book, group, history=True).values() if revive else ()
+                kept = (before["edge_id"] for before, _ in difference.kept)
+                assign_edge_ids(difference.opened, [*chain(*once), *difference.closed], kept)
             _write(book, difference)
             write_ahead()
     folded = Folded()

@@ -41,6 +41,8 @@ def run_rules(asserter: Asserter, outcomes: Mapping[int, Outcome]) -> None:
             inferred, dropped = infer(claims, known.type, registry)
             edges[source_id] += inferred
             outcomes[source_id].dropped += dropped
-    asserter.directory.prepare((), [(None, claim) for claims in edges.values() for claim in claims])
+    asserter.directory.prepare(
+        (), [(None, claim) for claims in edges.values() for claim in claims], inferred=True
+    )
     for source_id, claims in edges.items():
         asserter.write(source_id, (), claims, outcomes[source_id])

@@ -27,7 +27,7 @@ _ASSERTIONS = f"""
             AND scope_id = :scope AND subject_id = probe.subject AND predicate = probe.predicate
         OFFSET 0
     ) a, LATERAL (
-        SELECT observed_at, dated,
+        SELECT observed_at, dated, kind = 'correction' AS corrects,
             CASE WHEN external_id IS NOT NULL THEN '{{}}' WHEN a.stated THEN repeats ELSE text_repeats END AS repeats,
             CASE WHEN a.stated AND external_id IS NOT NULL THEN public_id END AS series,
             CASE WHEN a.stated THEN until END AS until,
@@ -118,6 +118,7 @@ def as_assertion(row: Row, target: Any) -> Assertion:
         row.repeats,
         row.series,
         row.until,
+        row.corrects,
     )
 
 

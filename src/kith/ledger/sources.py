@@ -1,6 +1,6 @@
 """Writes sources, and their text as memories."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -155,6 +155,14 @@ class Memories:
     def add_all(self, source_id: int, kind: str, found: Iterable[Piece]) -> None:
         for one in found:
             self.add(source_id, kind, one)
+
+    def index_again(self, changed: Mapping[int, tuple[str, Piece]]) -> None:
+        """For stored memories with new text, each with its kind. Their old terms must have been forgotten."""
+        sql = "DELETE FROM mentions WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
+        execute(self._book.conn, sql, scope=self._book.scope_id, ids=list(changed))
+        self._entries += [(memory_id, kind, one.terms) for memory_id, (kind, one) in changed.items()]
+        self._phrases |= {memory_id: one.phrases for memory_id, (_, one) in changed.items()}
+        self.index()
 
     def index(self) -> None:
         book = self._book

@@ -50,8 +50,9 @@ class _Chunk:
             if not known.is_stub
         ]
         self.versions = Versions(book, ((record_id, one.digest) for record_id, one in maybe))
-        previous = (self.versions.previous(record_id, one, book.stamp) for record_id, one in maybe)
-        self.asserter.recall({source.id for source in previous if source})
+        self.asserter.recall(
+            {source.id for record_id, one in maybe for source in self.versions.likely(record_id, one)}
+        )
 
     def store(self, one: Draft) -> _Stored:
         book, directory = self.book, self.directory
@@ -72,6 +73,7 @@ class _Chunk:
         one.warnings += choice.warnings
         now = book.tick()
         placed = self.versions.place(about, one, now)
+        directory.credit(placed.source.id)
         source, outcome = placed.source, Outcome(dropped=one.dropped)
         planned = work.Work("save", source, placed.text, placed.new, about.record.id)
         if placed.counts:

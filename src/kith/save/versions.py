@@ -32,7 +32,8 @@ class Versions:
     def __init__(self, book: Book, wanted: Iterable[tuple[str, str]]) -> None:
         """`wanted` is pairs of a record id and a draft's digest."""
         self._book = book
-        self._found: dict[tuple[str, str], list[Source]] = defaultdict(list)
+        # By record and digest, and then by the record that was meant: merged records keep their own versions.
+        self._found: dict[tuple[str, str], dict[str, list[Source]]] = defaultdict(dict)
         # Sources whose times changed, so that their slots must be folded again.
         self.retimed: set[Source] = set()
         self.withdrawn: set[int] = set()
@@ -40,26 +41,37 @@ class Versions:
             for row in fetch(
                 book.conn,
                 f"""SELECT probe.*, s.* FROM json_to_recordset(CAST(:probes AS json)) AS probe(record text, mark text),
-                LATERAL (SELECT {sources.COLUMNS} FROM sources
+                LATERAL (SELECT given_record_id, {sources.COLUMNS} FROM sources
                     WHERE scope_id = :scope AND record_id = probe.record AND digest = probe.mark OFFSET 0) s
                 ORDER BY s.observed_at, s.id""",
                 scope=book.scope_id,
                 probes=as_json(probes),
             ):
-                self._found[row.record, row.mark].append(Source(*row[2:]))
+                self._found[row.record, row.mark].setdefault(row.given_record_id, []).append(Source(*row[3:]))
 
-    def previous(self, record_id: str, draft: Draft, now: datetime) -> Source | None:
-        """The source that this save would repeat or follow."""
-        versions = self._found.get((record_id, draft.digest), [])
+    def likely(self, record_id: str, draft: Draft) -> list[Source]:
+        """The sources that this save could repeat or follow."""
+        series = self._found.get((record_id, draft.digest), {}).values()
+        return [one for versions in series if (one := self._previous(versions, draft, self._book.stamp))]
+
+    def _of(self, about: End, draft: Draft) -> list[Source]:
+        series = self._found[about.record.id, draft.digest]
+        return (
+            series.get(about.given_id)
+            or next(iter(series.values()), None)
+            or series.setdefault(about.given_id, [])
+        )
+
+    def _previous(self, versions: list[Source], draft: Draft, now: datetime) -> Source | None:
         if draft.save.external_id:
             at = draft.save.timestamp or now
             return next((one for one in reversed(versions) if one.observed_at <= at), None)
         return next((one for one in versions if one.stated_digest == draft.stated_digest), None)
 
     def place(self, about: End, draft: Draft, now: datetime) -> Placed:
-        versions = self._found[about.record.id, draft.digest]
+        versions = self._of(about, draft)
         text = next((one for one in reversed(versions) if one.text_digest and not one.withdrawn_at), None)
-        previous = self.previous(about.record.id, draft, now)
+        previous = self._previous(versions, draft, now)
         if draft.save.external_id:
             return self._place_version(about, draft, now, previous, text)
         if text:
@@ -86,9 +98,7 @@ class Versions:
         self, about: End, draft: Draft, now: datetime, previous: Source | None, text: Source | None
     ) -> Placed:
         book, at = self._book, draft.save.timestamp or now
-        later = next(
-            (one for one in self._found[about.record.id, draft.digest] if one.observed_at > at), None
-        )
+        later = next((one for one in self._of(about, draft) if one.observed_at > at), None)
         # An unchanged save leaves only the time at which it was last seen.
         seen_later = bool(previous and previous.repeats and previous.repeats[-1] > at)
         if later or seen_later:
@@ -119,7 +129,7 @@ class Versions:
         self, about: End, draft: Draft, now: datetime, *, with_text: bool, until: datetime | None = None
     ) -> Source:
         book, save = self._book, draft.save
-        versions = self._found[about.record.id, draft.digest]
+        series, versions = self._found[about.record.id, draft.digest], self._of(about, draft)
         source = Source(
             book.number(),
             versions[-1].public_id if versions else new_id("save"),
@@ -138,7 +148,7 @@ class Versions:
             draft.digest,
             save.timestamp,
             record_id=about.record.id,
-            given_record_id=about.given_id,
+            given_record_id=next(given for given, one in series.items() if one is versions),
             external_id=save.external_id,
             content=draft.text if with_text else None,
             speaker=save.speaker,

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from kith.domain.claims import Channel
 from kith.domain.registry import IdentityKind, Word
-from kith.schemas.base import Paging, Reply, Request, When
+from kith.schemas.base import EndTime, Paging, Reply, Request, When
 
 KeyText = Annotated[str, Field(max_length=2000)]
 KeyName = Annotated[str, Field(pattern=r"^[^:]*[^:\s][^:]*$", max_length=100)]
@@ -69,6 +69,7 @@ class Record(RecordSummary):
     aliases: list[str]
     identities: list[KnownIdentity]
     description: str | None
+    merged_ids: list[str] = Field(description="The records merged into this one. Their ids still find it.")
     properties: dict[str, Any]
     conflicts: list[Conflict]
     created_by: Origin | None = Field(description="For a stub, the save or document that made it.")
@@ -105,3 +106,17 @@ class EdgesQuery(Paging, When):
     source: Channel | None = None
     document_id: KeyText | None = None
     history: bool = Field(False, description="Adds edges that have ended or not yet begun.")
+
+
+class Ending(Request):
+    at: EndTime | None = Field(None, description="Defaults to now. A bare date is the edge's last day.")
+
+
+class Merge(Request):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"into": "ines@larkfield.example"}]})
+
+    into: Ref
+
+
+class Unmerged(Reply):
+    records: list[Record] = Field(description="The record that is back, then the one that it was part of.")

@@ -20,7 +20,7 @@ from kith.schemas.base import (
     Time,
 )
 from kith.schemas.jobs import Job
-from kith.schemas.records import Edge, Identity, KeyName, KeyText, RecordSummary, Ref
+from kith.schemas.records import Edge, Identity, KeyName, KeyText, Origin, RecordSummary, Ref
 
 Label = Annotated[str, Field(min_length=1, max_length=500)]
 Tags = Annotated[list[Label], Field(max_length=100)]
@@ -242,3 +242,15 @@ class Erased(Reply):
     properties: int = 0
     edges: int = 0
     records: int = 0
+
+
+class Naming(Origin):
+    memory_id: str
+    record_id: str | None
+
+
+class ErasedRecord(Erased):
+    still_named_in: list[Naming] = Field(
+        description="The first 1,000 memories of others that name the record."
+    )
+    still_named_count: int

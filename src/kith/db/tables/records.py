@@ -41,9 +41,12 @@ merges = Table(
     required("into_id", Id),
     required("merged_at", Time),
     Column("undone_at", Time),
+    # The source that showed a stub to be this record. Null where a caller merged them.
+    Column("source_id", BigInteger),
     part_of("records", "record_id"),
     part_of("records", "into_id"),
     Index("merges_by_record", "scope_id", "record_id"),
+    Index("merges_by_source", "scope_id", "source_id"),
     Index("merges_by_survivor", "scope_id", "into_id"),
 )
 
@@ -85,4 +88,14 @@ identity_evidence = Table(
     part_of("identities", "identity_id"),
     part_of("sources", "source_id"),
     Index("identity_evidence_by_source", "scope_id", "source_id"),
+)
+
+# A digest of each key of an erased record. Sources numbered lower may not make that record again.
+tombstones = Table(
+    "tombstones",
+    metadata,
+    scope_key(),
+    Column("mark", Id, primary_key=True),
+    required("number", BigInteger),
+    in_scope(),
 )

@@ -1,0 +1,94 @@
+"""Erases a record: its own saves, and what other sources state about it."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from kith.db.sql import Row, execute, fetch
+from kith.domain.identity import Key
+from kith.domain.rules import target_of
+from kith.errors import Invalid
+from kith.ledger import erasing, lookup, tombstones
+from kith.ledger.book import Book
+from kith.schemas.saves import Erased
+
+_OF_RECORD = "scope_id = :scope AND record_id = :record"
+_STATEMENTS = """
+    DELETE FROM assertions WHERE scope_id = :scope AND {} = :record
+    RETURNING subject_id, predicate, is_edge, object_id, source_id, via, value
+"""
+# There is no index on values, and erasing a record is rare. The text only narrows the search.
+_HOLDING = """
+    SELECT id, source_id, subject_id, predicate, value FROM assertions
+    WHERE scope_id = :scope AND NOT is_edge AND predicate || '' = ANY(CAST(:properties AS text[])) AND (
+        subject_id || '' = ANY(CAST(:subjects AS text[]))
+        OR lower(value::text) LIKE ANY(CAST(:patterns AS text[])))
+"""
+
+
+def erase_record(book: Book, record_id: str, naming_sources: Collection[int]) -> Erased:
+    """`naming_sources` are the other texts that name it. They stay, and what a model made of them goes."""
+    conn, this = book.conn, {"scope": book.scope_id, "record": record_id}
+    identities = fetch(conn, f"SELECT id, kind, key, value FROM identities WHERE {_OF_RECORD}", **this)
+    keys = [Key(*row[1:]) for row in identities]
+    said = [
+        row for end in ("subject_id", "object_id") for row in fetch(conn, _STATEMENTS.format(end), **this)
+    ]
+    for row in said:
+        book.touch(*row[:4])
+        book.loose.update(filter(None, (row.subject_id, row.object_id)))
+    stating = _erase_pointing_values(
+        book, keys, [row for row in said if row.via and row.object_id == record_id]
+    )
+    execute(conn, f"DELETE FROM links WHERE {_OF_RECORD}", **this)
+    ids = [row.id for row in identities]
+    sql = (
+        "DELETE FROM identity_evidence WHERE scope_id = :scope AND identity_id = ANY(CAST(:ids AS bigint[]))"
+    )
+    execute(conn, sql, scope=book.scope_id, ids=ids)
+    erasing.drop_identities(book, ids)
+    erasing.restart_jobs(book, {*naming_sources, *stating, *(row.source_id for row in said)})
+    tombstones.add(book, keys)
+    own = fetch(conn, f"SELECT id FROM sources WHERE {_OF_RECORD}", **this)
+    return erasing.erase_sources(book, [row.id for row in own], also=[record_id])
+
+
+def _erase_pointing_values(book: Book, keys: Sequence[Key], ruled: Sequence[Row]) -> set[int]:
+    """Others' property values that name the record, such as a manager's email. Gives their sources.
+
+    A key names it wherever it stands. A name does only where a rule has resolved it so: others may share it.
+    """
+    rules = {rule.property: rule for rule in book.registry.rules.values()}
+    strong = {key[:2] for key in keys if key.kind not in ("name", "phone")}
+    read = {(row.subject_id, name, str(value)) for row in ruled for name, value in row.value.items()}
+
+    def names_it(row: Row, value: Any) -> bool:
+        try:
+            party = target_of(rules[row.predicate], value, book.registry.settings.phone_region)
+        except Invalid:
+            return False
+        return (row.subject_id, row.predicate, str(value)) in read or any(
+            key[:2] in strong for key in (lookup.search_keys(party) if party else ())
+        )
+
+    source_ids, gone = set(), []
+    for row in fetch(
+        book.conn,
+        _HOLDING,
+        scope=book.scope_id,
+        properties=list(rules),
+        subjects=list({row.subject_id for row in ruled}),
+        patterns=[f"%{key.rpartition(':')[2].lower().replace(chr(92), '_')}%" for _, key in strong],
+    ):
+        values = row.value if isinstance(row.value, list) else [row.value]
+        if (left := [value for value in values if not names_it(row, value)]) == values:
+            continue
+        source_ids.add(row.source_id)
+        book.touch(row.subject_id, row.predicate, False, None)
+        if left:
+            book.edit("assertions", row.id, value=left, quote=None)
+        else:
+            gone.append(row.id)
+    sql = "DELETE FROM assertions WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
+    execute(book.conn, sql, scope=book.scope_id, ids=gone)
+    book.flush()
+    return source_ids

@@ -1,0 +1,128 @@
+"""Erases one memory, and with it the words of its source that it came from."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
+from kith.db import queue
+from kith.db.sql import Row, execute, fetch
+from kith.domain.ids import new_id
+from kith.ledger import erasing, sources
+from kith.ledger.book import Book
+from kith.schemas.saves import Erased
+from kith.search import forget
+
+_OF_SOURCE = "scope_id = :scope AND source_id = :source"
+_IDS = "scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
+
+# What was drawn from memories that go, or quotes words that go.
+_UNFOUNDED = f"""
+    DELETE FROM assertions WHERE {_OF_SOURCE} AND NOT stated
+        AND (memory_id = ANY(CAST(:ids AS bigint[])) OR strpos(:content, quote) = 0)
+    RETURNING subject_id, predicate, is_edge, object_id
+"""
+# A found record stays linked while the text still holds one of its keys.
+_UNNAMED = f"""
+    DELETE FROM links l WHERE {_OF_SOURCE} AND channel <> 'declared' AND NOT EXISTS (
+        SELECT FROM identities i JOIN mentions n ON n.scope_id = :scope AND n.key IN (i.key, i.short_key)
+        WHERE i.scope_id = :scope AND i.record_id = l.record_id
+            AND n.memory_id = ANY(ARRAY(SELECT id FROM memories WHERE {_OF_SOURCE})))
+    RETURNING record_id
+"""
+# The keys that the source gave to records which it no longer speaks of.
+_UNGIVEN = f"""
+    DELETE FROM identity_evidence v WHERE {_OF_SOURCE} AND (
+        SELECT given_record_id FROM identities WHERE scope_id = :scope AND id = v.identity_id
+            AND record_id IS DISTINCT FROM (SELECT record_id FROM sources WHERE scope_id = :scope AND id = :source)
+    ) <> ALL(ARRAY(
+        SELECT unnest(ARRAY[given_subject_id, coalesce(given_object_id, '')]) FROM assertions WHERE {_OF_SOURCE}
+        UNION SELECT given_record_id FROM links WHERE {_OF_SOURCE}
+    ) || CAST('' AS text))
+    RETURNING identity_id
+"""
+
+
+def erase_memory(book: Book, memory: Row) -> Erased:
+    """The words go wherever they stand in any version of the save or document."""
+    versions = fetch(
+        book.conn,
+        """SELECT id, kind, public_id, content, record_id, CASE WHEN speaker IS NULL THEN name END AS name FROM sources
+        WHERE scope_id = :scope AND content IS NOT NULL
+            AND public_id = (SELECT public_id FROM sources WHERE scope_id = :scope AND id = :source)""",
+        scope=book.scope_id,
+        source=memory.source_id,
+    )
+    own = next(version for version in versions if version.id == memory.source_id)
+    words = own.content[memory.span_start : memory.span_end]
+    erased, changed = 0, set()
+    for version in versions:
+        cuts = _cuts(version.content, words, memory if version is own else None)
+        if cuts:
+            erased += _redact(book, version, cuts)
+            changed |= _withdraw_keys(book, version.id)
+    book.changed("memory", memory.public_id, "deleted")
+    book.changed(own.kind, own.public_id)
+    result = erasing.finish(book, changed, [own.public_id])
+    result.memories = erased
+    return result
+
+
+def _cuts(content: str, words: str, memory: Row | None) -> list[tuple[int, int]]:
+    """The memory's own span, and each other place at which its words stand whole."""
+    cuts = [(memory.span_start, memory.span_end)] if memory else []
+    start = content.find(words)
+    while words and start >= 0:
+        end = start + len(words)
+        inside_a_word = content[start - 1 : start].isalnum() or content[end : end + 1].isalnum()
+        if not inside_a_word and not (memory and start < memory.span_end and memory.span_start < end):
+            cuts.append((start, end))
+        start = content.find(words, end)
+    return sorted(cuts)
+
+
+def _redact(book: Book, version: Row, cuts: Sequence[tuple[int, int]]) -> int:
+    conn, this = book.conn, {"scope": book.scope_id, "source": version.id}
+    starts, ends = [0, *(end for _, end in cuts)], [*(start for start, _ in cuts), len(version.content)]
+    content = "".join(version.content[start:end] for start, end in zip(starts, ends, strict=True))
+    removed = [0, *accumulate(end - start for start, end in cuts)]
+
+    def moved(place: int) -> int:
+        passed = bisect_right(starts, place) - 1
+        return min(place, ends[passed]) - removed[passed]
+
+    gone: list[Row] = []
+    shortened: dict[int, tuple[str, sources.Piece]] = {}
+    for row in fetch(conn, f"SELECT * FROM memories WHERE {_OF_SOURCE}", **this):
+        start, end = moved(row.span_start), moved(row.span_end)
+        left = content[start:end]
+        is_cut = end - start < row.span_end - row.span_start
+        if is_cut and (row.kind == "fact" or not any(map(str.isalnum, left))):
+            gone.append(row)
+            continue
+        book.edit(
+            "memories", row.id, span_start=start, span_end=end, text=left.strip() if is_cut else row.text
+        )
+        if is_cut:
+            shortened[row.id] = (
+                row.kind,
+                sources.piece(left.strip(), start, end, row.heading or version.name),
+            )
+    ids = [row.id for row in gone]
+    forget.memories(conn, book.scope_id, [*ids, *shortened])
+    for row in fetch(conn, _UNFOUNDED, **this, ids=ids, content=content):
+        book.touch(*row)
+        book.loose.update(filter(None, (row.subject_id, row.object_id)))
+    execute(conn, f"DELETE FROM memories WHERE {_IDS}", scope=book.scope_id, ids=ids)
+    book.edit("sources", version.id, content=content)
+    book.flush()
+    sources.Memories(book).index_again(shortened)
+    erasing.restart_jobs(book, [version.id])
+    if shortened:
+        book.add("job_steps", **queue.step(new_id("job"), "embed", version.id, version.id, (), book.stamp))
+    return len(gone)
+
+
+def _withdraw_keys(book: Book, source_id: int) -> set[str]:
+    this = {"scope": book.scope_id, "source": source_id}
+    book.loose.update(row.record_id for row in fetch(book.conn, _UNNAMED, **this))
+    return erasing.drop_identities(book, {row.identity_id for row in fetch(book.conn, _UNGIVEN, **this)})
