@@ -51,7 +51,9 @@ def proposed(db, scope, subject):
     triples = set()
     for (answer,) in db.execute(_ANSWERS, {"scope": scope}):
         for edge in answer.get("edges", ()):
-            source, target = (subject if edge[end] == SUBJECT else edge[end] for end in ("source", "target"))
+            source, target = (
+                subject if edge[end] in (SUBJECT, "") else edge[end] for end in ("source", "target")
+            )
             triples.add((source, edge["relation"], target))
         values = ((value["name"], str(value["value"])) for value in answer.get("properties", ()))
         triples |= {("", name, value) for name, value in values if not is_filler(value)}

@@ -46,7 +46,8 @@ def main():
         wrong = [row for row in given if not is_same(name, *row[1:])]
         stated = [bool(value) for sample, value, label in rows if label and is_stated(label, sample["text"])]
         print(
-            f"{name}: right in {len(given) - len(wrong)} of {len(given)} values given; "
+            f"{name}: right in {len(given) - len(wrong)} of {len(given)} values given, "
+            f"of which {sum(not label for *_, label in given)} have no label and count as wrong; "
             f"given for {sum(stated)} of {len(stated)} texts that state it"
         )
         for sample_id, value, label in wrong:
