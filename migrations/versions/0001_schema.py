@@ -340,6 +340,26 @@ def upgrade() -> None:
     op.create_index("assertions_by_slot", "assertions", ["scope_id", "subject_id", "predicate", "object_id"])
     op.create_index("assertions_by_source", "assertions", ["scope_id", "source_id"])
     op.create_table(
+        "dismissals",
+        sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("first_id", Id, nullable=False),
+        sa.Column("second_id", Id, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "first_id"],
+            ["records.scope_id", "records.id"],
+            name=op.f("dismissals_scope_id_first_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "second_id"],
+            ["records.scope_id", "records.id"],
+            name=op.f("dismissals_scope_id_second_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("scope_id", "first_id", "second_id", name=op.f("dismissals_pkey")),
+    )
+    op.create_index("dismissals_by_second", "dismissals", ["scope_id", "second_id"])
+    op.create_table(
         "edges",
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -382,6 +402,9 @@ def upgrade() -> None:
     )
     op.create_index("edges_by_public_id", "edges", ["scope_id", "edge_id"])
     op.create_index("edges_in", "edges", ["scope_id", "to_id", "relation_type", "from_id"])
+    op.create_index(
+        "edges_in_conflict", "edges", ["scope_id", "id"], postgresql_where=sa.text("conflict_ids <> '{}'")
+    )
     op.create_index("edges_out", "edges", ["scope_id", "from_id", "relation_type", "to_id"])
     op.create_table(
         "identities",
@@ -531,7 +554,44 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("scope_id", "id", name=op.f("property_values_pkey")),
     )
+    op.create_index(
+        "property_values_by_member",
+        "property_values",
+        [
+            sa.literal_column(
+                "(CAST('{\"' || CAST(scope_id AS text) || md5(name) || '\": ' || lower(CAST(value AS text)) || '}' AS jsonb)) jsonb_path_ops"
+            )
+        ],
+        postgresql_using="gin",
+        postgresql_where=sa.text("jsonb_typeof(value) = 'array'"),
+    )
+    op.create_index(
+        "property_values_by_number",
+        "property_values",
+        [
+            "scope_id",
+            "name",
+            sa.literal_column(
+                "((CASE WHEN jsonb_typeof(value) = 'number' OR (octet_length((value #>> '{}')) < 40 AND (value #>> '{}') ~ '^-?[0-9]+([.][0-9]+)?$') THEN CAST((value #>> '{}') AS numeric) END))"
+            ),
+        ],
+        postgresql_where=sa.text(
+            "((CASE WHEN jsonb_typeof(value) = 'number' OR (octet_length((value #>> '{}')) < 40 AND (value #>> '{}') ~ '^-?[0-9]+([.][0-9]+)?$') THEN CAST((value #>> '{}') AS numeric) END)) IS NOT NULL"
+        ),
+    )
     op.create_index("property_values_by_record", "property_values", ["scope_id", "record_id", "name"])
+    op.create_index(
+        "property_values_by_text",
+        "property_values",
+        ["scope_id", "name", sa.literal_column("(lower(left(value #>> '{}', 100)) COLLATE \"C\")")],
+        postgresql_where=sa.text("(lower(left(value #>> '{}', 100)) COLLATE \"C\") IS NOT NULL"),
+    )
+    op.create_index(
+        "property_values_in_conflict",
+        "property_values",
+        ["scope_id", "id"],
+        postgresql_where=sa.text("conflict_ids <> '{}'"),
+    )
     op.create_table(
         "record_vectors",
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),

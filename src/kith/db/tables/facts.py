@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Double, Index, Table, Text, text
 from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB
 
+from kith.db.comparable import members_of, number_of, prefix_of
 from kith.db.tables.columns import Id, Time, in_scope, metadata, part_of, required, scope_key
 
 assertions = Table(
@@ -61,6 +62,7 @@ def _folded(table: str) -> list[Any]:
         required("conflict_ids", ARRAY(BigInteger)),
         CheckConstraint("valid_from < valid_to", name=f"{table}_valid"),
         CheckConstraint("recorded_from < recorded_to", name=f"{table}_recorded"),
+        Index(f"{table}_in_conflict", "scope_id", "id", postgresql_where=text("conflict_ids <> '{}'")),
     ]
 
 
@@ -97,6 +99,20 @@ property_values = Table(
     required("value", JSONB),
     part_of("records", "record_id"),
     Index("property_values_by_record", "scope_id", "record_id", "name"),
+    # These serve record search. Their conditions keep the planner from choosing them for other look-ups.
+    *(
+        Index(name, "scope_id", "name", text(f"({form})"), postgresql_where=text(f"({form}) IS NOT NULL"))
+        for name, form in (
+            ("property_values_by_text", prefix_of("value")),
+            ("property_values_by_number", number_of("value")),
+        )
+    ),
+    Index(
+        "property_values_by_member",
+        text(f"({members_of('scope_id', 'name', 'value')}) jsonb_path_ops"),
+        postgresql_using="gin",
+        postgresql_where=text("jsonb_typeof(value) = 'array'"),
+    ),
 )
 
 # What each commit changed, in commit order. It holds ids and no text.
