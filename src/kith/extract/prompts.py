@@ -80,7 +80,10 @@ def memories(reading: Reading, piece: Piece, today: date) -> Prompt:
     schema = [_property(name, entry) for name, entry in properties]
     known = {str(number): text for number, text in enumerate(reading.known, 1)}
     return Prompt(
-        "memories", _MEMORIES, _message(reading, piece, today, {"schema": schema}, {"known": known})
+        "memories",
+        _MEMORIES,
+        _message(reading, piece, today, {"schema": schema}, {"known": known}),
+        _most_items(piece),
     )
 
 
@@ -93,7 +96,9 @@ def edges(reading: Reading, piece: Piece, today: date, facts: Sequence[Fact]) ->
         scope += _IDENTIFIED if reading.subject else _BOTH_IDENTIFIED
         system = _EDGES.format(types="", description="", scope=scope, example=_IDENTIFIED_EXAMPLE)
     told = {"memories": [fact.text for fact in facts]}
-    return Prompt("edges", system, _message(reading, piece, today, {"relations": relations}, told))
+    return Prompt(
+        "edges", system, _message(reading, piece, today, {"relations": relations}, told), _most_items(piece)
+    )
 
 
 def again(prompt: Prompt, attempt: int) -> Prompt:
@@ -102,7 +107,13 @@ def again(prompt: Prompt, attempt: int) -> Prompt:
         f"\n\nThis is try {attempt}: the last answer could not be read. Answer briefly, with one object that "
         "fits the schema and nothing else. Use an empty list, not null, where there is nothing to give."
     )
-    return replace(prompt, system=prompt.system + note)
+    return replace(
+        prompt, system=prompt.system + note, most_items=prompt.most_items and 4 * prompt.most_items
+    )
+
+
+def _most_items(piece: Piece) -> int:
+    return 6 + len(piece.text) // 50
 
 
 def _property(name: str, entry: Property) -> str:

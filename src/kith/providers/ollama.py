@@ -34,10 +34,15 @@ class Ollama:
         self._model, self._endpoint, self._prices, self._context = model, endpoint, prices, context
 
     def complete(self, prompt: Prompt, shape: type[BaseModel]) -> Completion:
+        # A small model can repeat one entry until its context is full. A bound on the lists ends that early.
+        schema = flat_schema(shape)
+        for field in schema["properties"].values():
+            if prompt.most_items and field.get("type") == "array":
+                field["maxItems"] = prompt.most_items
         request = {
             "model": self._model,
             "messages": chat.messages(prompt, shape),
-            "format": flat_schema(shape),
+            "format": schema,
             "stream": False,
             "think": False,
             "truncate": False,
@@ -66,7 +71,14 @@ class Ollama:
             raise OutputCut("The answer did not fit (length).", retryable=False, usage=usage)
         if reply.done_reason != "stop":
             raise ModelError("Ollama stopped early. Its log may have more.", retryable=True, usage=usage)
-        return Completion(chat.json_in(reply.message.content, usage), usage)
+        data = chat.json_in(reply.message.content, usage)
+        # A list that reached its bound with no repeat may have had more to say.
+        lists = (
+            (value for value in data.values() if isinstance(value, list)) if isinstance(data, dict) else ()
+        )
+        if any(len(items) == len(set(map(repr, items))) == prompt.most_items for items in lists):
+            raise OutputCut("The answer did not fit (too many entries).", retryable=False, usage=usage)
+        return Completion(data, usage)
 
     @cached_property
     def _window(self) -> int:

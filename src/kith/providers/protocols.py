@@ -17,6 +17,8 @@ class Prompt:
     name: str
     system: str
     user: str
+    # More entries than any list of a sound answer has, where that can be said.
+    most_items: int | None = None
 
 
 @dataclass(frozen=True)
