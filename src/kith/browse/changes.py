@@ -1,0 +1,58 @@
+"""The change feed. A scope's writers take turns, so a row never appears behind one that has been read."""
+
+import base64
+import re
+
+from kith.db import paging
+from kith.db.engine import snapshot
+from kith.db.sql import fetch
+from kith.errors import Invalid
+from kith.runtime import NO_SCOPE, Caller, Runtime
+from kith.schemas.base import Paging
+from kith.schemas.history import Change, Changes
+
+# The scope, a row, and how many of that row's entries have been read.
+_PLACE = re.compile(r"([0-9]{1,10}):([0-9]{1,18}):([0-9]{1,9})")
+
+# One row can hold thousands of entries, so rows are read one by one until the page is full.
+_AFTER = """
+    WITH RECURSIVE taken (id, entries, recorded_at, unread) AS (
+        SELECT CAST(:row AS bigint) - 1, CAST('[]' AS json), CAST(NULL AS timestamptz), -CAST(:read AS integer)
+        UNION ALL
+        SELECT next.id, next.entries, next.recorded_at, taken.unread + json_array_length(next.entries)
+        FROM taken, LATERAL (
+            SELECT * FROM changes WHERE scope_id = :scope AND id > taken.id ORDER BY id LIMIT 1) AS next
+        WHERE taken.unread < :limit)
+    SELECT id, place, entry, recorded_at
+    FROM taken, json_array_elements(entries) WITH ORDINALITY AS each (entry, place)
+    WHERE id > :row OR place > :read ORDER BY id, place LIMIT :limit
+"""
+
+
+def page(rt: Runtime, caller: Caller, query: Paging) -> Changes:
+    start = paging.after(query.cursor) or f"{NO_SCOPE}:0:0"
+    place = _PLACE.fullmatch(start)
+    if place is None:
+        raise Invalid("invalid_cursor", "The cursor is not one that this list gave out.")
+    scope_id, row_id, read = map(int, place.groups())
+    # A scope that is made again counts from the start, so its old cursors would skip changes.
+    if scope_id not in (NO_SCOPE, caller.scope_id):
+        raise Invalid(
+            "invalid_cursor", "The cursor is from another scope, or a deleted one. Start without it."
+        )
+    with snapshot(rt.engine) as conn:
+        rows = fetch(conn, _AFTER, scope=caller.scope_id, row=row_id, read=read, limit=query.limit + 1)
+    shown = rows[: query.limit]
+    cursor = _cursor(f"{caller.scope_id}:{shown[-1].id}:{shown[-1].place}" if shown else start)
+    return Changes(
+        items=[
+            Change(kind=row.entry[0], id=row.entry[1], action=row.entry[2], recorded_at=row.recorded_at)
+            for row in shown
+        ],
+        next_cursor=cursor if len(rows) > query.limit else None,
+        resume_cursor=cursor,
+    )
+
+
+def _cursor(place: str) -> str:
+    return base64.urlsafe_b64encode(place.encode()).decode()
