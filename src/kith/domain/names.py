@@ -21,47 +21,82 @@ def words(name: str) -> list[str]:
     return found
 
 
-_SPELLED_OUT = {"limited": "ltd", "incorporated": "inc", "corporation": "corp", "company": "co"}
-# Legal forms somewhere, but more often the last word of a name, or what tells two funds apart.
-_NOT_FORMS = {
-    "ii",
-    "iii",
-    "iv",
-    "private",
-    "partners",
-    "group",
-    "trust",
-    "fund",
-    "spa",
-    "ks",
-    "do",
-    "as",
-    "is",
+_SPELLED_OUT = {
+    "limited": "ltd",
+    "incorporated": "inc",
+    "corporation": "corp",
+    "company": "co",
+    "limited liability company": "llc",
+    "limited liability partnership": "llp",
+    "limited partnership": "lp",
+    "public limited company": "plc",
+    "joint stock company": "jsc",
+    "open joint stock company": "ojsc",
+    "closed joint stock company": "cjsc",
+    "public joint stock company": "pjsc",
+    "private limited": "pvt ltd",
+    "aktiengesellschaft": "ag",
+    "gesellschaft mit beschrankter haftung": "gmbh",
+    "kommanditgesellschaft": "kg",
+    "naamloze vennootschap": "nv",
+    "besloten vennootschap": "bv",
+    "societe anonyme": "sa",
+    "sociedad anonima": "sa",
+    "aktiebolag": "ab",
+    "kabushiki kaisha": "kk",
+    "berhad": "bhd",
 }
+# Forms that also stand before a name. Those of two letters do too, but there they may be initials.
+_LEADING_FORMS = frozenset(
+    {"llc", "jsc", "ojsc", "cjsc", "pjsc", "oao", "ooo", "zao", "pao", "ооо", "оао", "зао", "пао"}
+) | {form for form in _SPELLED_OUT if " " in form and form != "private limited"}
+# Legal forms somewhere, but more often the last word of a name, a region, or what tells two funds apart.
+_NOT_FORMS = frozenset(
+    "ii iii iv private partners group trust fund spa ks do as is eu nl unlimited".split()  # noqa: SIM905
+)
 _LEGAL_FORMS = frozenset(
     form
     for terms in terms_by_type.values()
     for term in terms
     if len(form := " ".join(words(term))) > 1 and form not in _NOT_FORMS
-) | frozenset(_SPELLED_OUT)
+).union(_SPELLED_OUT, _SPELLED_OUT.values(), _LEADING_FORMS)
 _LONGEST_FORM = max(form.count(" ") for form in _LEGAL_FORMS) + 1
+_FORM_STARTS = frozenset(form.split()[0] for form in _LEADING_FORMS)
+_FORM_ENDS = frozenset(form.split()[-1] for form in _LEGAL_FORMS)
+# These say that it is a company, and not which kind.
+_ANY_FORM = frozenset({"co", "corp"})
+_LETTER_PAIR = regex.compile(r"(?i)\b\p{L}(?: ?[&+-] ?| and )\p{L}\b")
 
 
 @lru_cache(maxsize=4096)
 def company_parts(name: str) -> tuple[tuple[str, ...], frozenset[str]]:
-    """The words of a company's name, and those of the legal form at its end."""
-    rest = words(name)
-    form: list[str] = []
-    size = _LONGEST_FORM
-    while size:
-        if len(rest) > size and " ".join(rest[-size:]) in _LEGAL_FORMS:
-            form += rest[-size:]
-            rest, size = rest[:-size], _LONGEST_FORM
-        else:
-            size -= 1
+    """The words of a company's name, and those of its legal form."""
     # "&" is punctuation, so its spelled form must go too.
-    core = tuple(word for word in rest if word != "and") or tuple(rest)
-    return core, frozenset(_SPELLED_OUT.get(word, word) for word in form if word != "and")
+    whole = words(name)
+    rest = [word for word in whole if word != "and"] or whole
+    forms: list[str] = []
+    for size in range(min(_LONGEST_FORM, len(rest) - 1), 0, -1) if rest and rest[0] in _FORM_STARTS else ():
+        if (form := " ".join(rest[:size])) in _LEADING_FORMS:
+            forms.append(form)
+            del rest[:size]
+            break
+    while last := _last_form(rest, name):
+        forms.append(last[0])
+        del rest[-last[1] :]
+    return tuple(rest), frozenset(word for form in forms for word in _SPELLED_OUT.get(form, form).split())
+
+
+def _last_form(name: list[str], given: str) -> tuple[str, int] | None:
+    """The legal form that ends a name, and how many words it takes."""
+    if len(name) > 1 and (name[-1] in _FORM_ENDS or len(name[-1]) == 1):
+        for size in range(min(_LONGEST_FORM, len(name) - 1), 0, -1):
+            if (form := " ".join(name[-size:])) in _LEGAL_FORMS:
+                return form, size
+            # "N. V." is "NV", but "P&C" is not "PC".
+            form = "".join(name[-size:])
+            if len(form) == size and form in _LEGAL_FORMS and not _LETTER_PAIR.search(given):
+                return form, size
+    return None
 
 
 def name_key(name: str, record_type: str | None) -> str:
@@ -72,7 +107,11 @@ def name_key(name: str, record_type: str | None) -> str:
 def forms_differ(first: str, second: str) -> bool:
     """Whether both company names carry a legal form, and not the same one."""
     one, other = company_parts(first)[1], company_parts(second)[1]
-    return not (one <= other or other <= one)
+    if one <= other or other <= one:
+        # "Co." may be short for "Co., Ltd.", but a GmbH is not its GmbH & Co. KG.
+        one, other = one - _ANY_FORM, other - _ANY_FORM
+        return bool(one and other) and one != other
+    return True
 
 
 def share_a_word(first: str, second: str) -> bool:
