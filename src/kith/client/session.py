@@ -1,5 +1,7 @@
 """Typed calls to a Kith server."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Self, TypeVar
 
 import httpx
@@ -10,6 +12,7 @@ from kith.errors import Invalid, KithError, Unauthorized, Unavailable
 from kith.local import contact
 from kith.schemas.backfills import Backfill, BackfillReply
 from kith.schemas.base import Problem, Reply, Request
+from kith.schemas.exports import Restored
 from kith.schemas.jobs import Status
 from kith.schemas.recall import Recall, RecallReply
 from kith.schemas.saves import Save, SaveReply
@@ -73,18 +76,37 @@ class Client:
     def backfill(self, backfill: Backfill) -> BackfillReply:
         return self._call("POST", "/v1/backfills", BackfillReply, backfill)
 
+    def export(self) -> Iterator[bytes]:
+        with self._reaching(), self._http.stream("GET", "/v1/export") as response:
+            if not response.is_success:
+                self._read(response, Problem)
+            yield from response.iter_bytes()
+
+    def restore(self, chunks: Iterable[bytes]) -> Restored:
+        # The reply comes when all is restored, however long that takes.
+        patient = httpx.Timeout(_TIMEOUT.write, connect=_TIMEOUT.connect, read=None)
+        with self._reaching():
+            return self._read(self._http.post("/v1/restore", content=chunks, timeout=patient), Restored)
+
     def _call(self, method: str, path: str, reply: type[R], body: Request | None = None, **query: float) -> R:
         sent = body.model_dump(mode="json", by_alias=True, exclude_unset=True) if body else None
-        server = self._http.base_url
+        with self._reaching():
+            return self._read(self._http.request(method, path, params=query, json=sent), reply)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
         try:
-            response = self._http.request(method, path, params=query, json=sent)
+            yield
         except httpx.TransportError as error:
-            raise Unavailable("unreachable", f"No answer from {server}: {error}") from error
+            raise Unavailable("unreachable", f"No answer from {self._http.base_url}: {error}") from error
+
+    def _read(self, response: httpx.Response, reply: type[R]) -> R:
         try:
             if response.is_success:
-                return reply.model_validate_json(response.content)
-            raise Refused(Problem.model_validate_json(response.content))
+                return reply.model_validate_json(response.read())
+            raise Refused(Problem.model_validate_json(response.read()))
         except ValidationError as error:
             raise Unavailable(
-                "unexpected_reply", f"{server} answered {response.status_code}, but not as Kith does."
+                "unexpected_reply",
+                f"{self._http.base_url} answered {response.status_code}, but not as Kith does.",
             ) from error

@@ -1,0 +1,94 @@
+"""Export and restore."""
+
+import errno
+import hashlib
+from collections.abc import Generator
+from tempfile import TemporaryFile
+from threading import BoundedSemaphore
+from typing import IO, Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from kith.accounts.retries import earlier_reply, keep_reply
+from kith.accounts.scopes import check_scope_name
+from kith.api.access import Admin, RetryKey, Rt, Streamed
+from kith.api.downloads import Download
+from kith.api.routing import make_router
+from kith.db.replies import Retry
+from kith.domain.ids import digest
+from kith.errors import Forbidden, Invalid, Unavailable
+from kith.runtime import Caller, Runtime
+from kith.schemas.exports import OneScope, Restored
+from kith.transfer.export import export
+from kith.transfer.export_file import MEDIA_TYPE
+from kith.transfer.restore import restore
+
+router = make_router("Export and restore")
+
+_FILE = {"content": {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
+# Each holds a pooled connection for as long as its client takes.
+_EXPORTS_AT_ONCE = 4
+_exports = BoundedSemaphore(_EXPORTS_AT_ONCE)
+
+
+@router.get("/export", response_class=Response, responses={200: _FILE})
+def export_data(request: Request, rt: Rt, caller: Admin, query: Annotated[OneScope, Query()]) -> Response:
+    """The whole org or one scope, from one snapshot, as JSON Lines. It holds no API keys."""
+    return Download(_in_turn(rt, caller, _scope(request, caller, query)), MEDIA_TYPE, "kith-export.jsonl")
+
+
+@router.post("/restore", openapi_extra={"requestBody": _FILE})
+async def restore_data(
+    request: Streamed, rt: Rt, caller: Admin, retry: RetryKey, query: Annotated[OneScope, Query()]
+) -> Restored:
+    """Puts an export, plain or gzipped, into an empty org or scope: all of it or nothing."""
+    scope = _scope(request, caller, query)
+    # On disk first, so that a slow upload holds no lock and no connection.
+    with TemporaryFile() as file:
+        try:
+            async for chunk in request.stream():
+                await run_in_threadpool(file.write, chunk)
+            file.flush()
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise Unavailable("no_room", "The server's temporary folder has no room for this file.") from None
+        return await run_in_threadpool(_restore_once, rt, caller, scope, file, retry)
+
+
+def _scope(request: Request, caller: Caller, query: OneScope) -> str | None:
+    """The one scope that the request names, by any of the three ways."""
+    implied = caller.scope if caller.bound or "kith-scope" in request.headers else None
+    if query.scope is None:
+        return implied
+    check_scope_name(query.scope)
+    if caller.bound and query.scope != implied:
+        raise Forbidden("forbidden", f"This key reaches only the scope {caller.scope!r}.")
+    if implied not in (None, query.scope):
+        raise Invalid("invalid_scope", "scope and Kith-Scope name different scopes.")
+    return query.scope
+
+
+def _in_turn(rt: Runtime, caller: Caller, scope: str | None) -> Generator[bytes, None, None]:
+    if not _exports.acquire(blocking=False):
+        raise Unavailable("exports_busy", f"{_EXPORTS_AT_ONCE} exports are under way. Try again.")
+    try:
+        yield from export(rt.engine, caller.org_id, scope)
+    finally:
+        _exports.release()
+
+
+def _restore_once(
+    rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes], retry: Retry | None
+) -> Restored:
+    if retry is None:
+        return restore(rt, caller, scope, file)
+    file.seek(0)
+    sent = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+    retry = Retry(retry.key, digest(retry.request_digest, scope, sent))
+    if earlier := earlier_reply(rt.engine, caller, retry, for_org=True):
+        return Restored.model_validate(earlier)
+    restored = restore(rt, caller, scope, file)
+    keep_reply(rt.engine, caller, retry, restored.model_dump(by_alias=True), for_org=True)
+    return restored

@@ -1,0 +1,102 @@
+"""`kith export` and `kith restore`."""
+
+import gzip
+import json
+import os
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kith.cli.memory import AsJson, Scope
+from kith.client import Client
+from kith.config import Settings
+from kith.errors import Invalid
+from kith.transfer.export_file import verify
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+app = typer.Typer()
+
+_CHUNK_BYTES = 1024 * 1024
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(help="Where to write. A name that ends in .gz is compressed.")],
+    scope: Annotated[str | None, typer.Option(help="Export this scope alone.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the whole org, or one scope, to a file. The file appears only when it is whole."""
+    target = file.resolve()
+    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
+        raise Invalid("invalid_file", f"{file} must be an ordinary file, in a folder that exists.")
+    with (
+        Client.find(Settings(), scope) as client,
+        TemporaryDirectory(prefix=".kith-export-", dir=target.parent) as folder,
+        _progress() as progress,
+    ):
+        task = progress.add_task("Exporting", total=None)
+        partial = Path(folder, "partial")
+        partial.touch(0o600)
+        with partial.open("w+b") as raw:
+            with gzip.open(raw, "wb", compresslevel=3) if file.suffix == ".gz" else nullcontext(raw) as out:
+                for chunk in client.export():
+                    out.write(chunk)
+                    progress.advance(task, len(chunk))
+            progress.update(task, description="Checking")
+            _, counts = verify(raw)
+            os.fsync(raw.fileno())
+        partial.replace(target)
+    print(json.dumps({"counts": counts}, indent=2) if as_json else f"Exported {_summary(counts)} to {file}.")
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="An export, plain or gzipped.", exists=True, dir_okay=False)],
+    scope: Scope = None,
+    as_json: AsJson = False,
+) -> None:
+    """Put an export into an empty org, or a one-scope export into an empty scope."""
+    with Client.find(Settings(), scope) as client, file.open("rb") as raw, _progress() as progress:
+        task = progress.add_task("Sending", total=file.stat().st_size)
+
+        def chunks() -> Iterator[bytes]:
+            while chunk := raw.read(_CHUNK_BYTES):
+                yield chunk
+                progress.advance(task, len(chunk))
+            progress.add_task("Restoring", total=None)
+
+        # A key that is refused is refused now, and not after the upload.
+        client.status()
+        restored = client.restore(chunks())
+    if as_json:
+        print(restored.model_dump_json(by_alias=True, indent=2))
+        return
+    print(f"Restored {_summary(restored.counts)}{f' into {restored.scope}' if restored.scope else ''}.")
+    if restored.registry == "replaced":
+        print("The org now has the export's registry and settings.")
+    if restored.vectors_queued:
+        print(f"This server has another embedder, so jobs now embed {restored.vectors_queued:,} texts again.")
+    for warning in restored.warnings:
+        print(warning)
+
+
+def _summary(counts: dict[str, int]) -> str:
+    words = {"scope": "scopes", "record": "records", "source": "sources", "memory": "memories"}
+    return ", ".join(
+        f"{counts.get(kind, 0):,} {kind if counts.get(kind) == 1 else plural}"
+        for kind, plural in words.items()
+    )
+
+
+def _progress() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, FileSizeColumn, Progress, TimeElapsedColumn
+
+    columns = ("{task.description}", BarColumn(), FileSizeColumn(), TimeElapsedColumn())
+    return Progress(*columns, console=Console(stderr=True), transient=True)

@@ -1,0 +1,1 @@
+"""Moving data in and out: imports, export and restore."""
