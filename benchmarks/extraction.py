@@ -9,6 +9,7 @@ import signal
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import psycopg
@@ -21,7 +22,7 @@ from kith.local import contact
 from tests.harness.client import ok
 
 PARTS = {"knowledgenet": 100, "memlab": 27, "sales_text": 10}
-_SOURCE = "(SELECT max(id) FROM sources WHERE scope_id = %(scope)s AND content IS NOT NULL)"
+_SOURCE = "(SELECT max(id) FROM sources WHERE scope_id = %(scope)s AND content = %(text)s)"
 _ANSWERS = f"SELECT answer FROM model_answers WHERE scope_id = %(scope)s AND source_id = {_SOURCE}"
 _ASSERTED = f"""
     SELECT a.is_edge, s.name, a.predicate, o.name, a.value FROM assertions a
@@ -40,21 +41,21 @@ def save(api, case):
     return job
 
 
-def asserted(db, scope):
+def asserted(db, source):
     return {
-        (source or "", predicate, target or "") if is_edge else ("", predicate, str(value))
-        for is_edge, source, predicate, target, value in db.execute(_ASSERTED, {"scope": scope})
+        (start or "", predicate, target or "") if is_edge else ("", predicate, str(value))
+        for is_edge, start, predicate, target, value in db.execute(_ASSERTED, source)
     }
 
 
-def proposed(db, scope, subject):
+def proposed(db, source, subject):
     triples = set()
-    for (answer,) in db.execute(_ANSWERS, {"scope": scope}):
+    for (answer,) in db.execute(_ANSWERS, source):
         for edge in answer.get("edges", ()):
-            source, target = (
+            start, target = (
                 subject if edge[end] in (SUBJECT, "") else edge[end] for end in ("source", "target")
             )
-            triples.add((source, edge["relation"], target))
+            triples.add((start, edge["relation"], target))
         values = ((value["name"], str(value["value"])) for value in answer.get("properties", ()))
         triples |= {("", name, value) for name, value in values if not is_filler(value)}
     return triples
@@ -89,6 +90,13 @@ def run(kith, db, part, args):
     cases = list(getattr(sets, part)(org, args.data, getattr(args, part), **options))
     tally, dropped = Counter(), Counter()
     try:
+        # All memories first, then all edges: a local server reads the start of a prompt anew when it changes.
+        for case in cases:
+            if case.body.get("content") and case.body.get("entityGraph"):
+                start = time.perf_counter()
+                job = save(org.scope(case.scope), replace(case, body=case.body | {"entityGraph": False}))
+                tally.update(job["usage"], seconds=time.perf_counter() - start)
+                dropped.update(drop["reason"] for drop in job["dropped"])
         for case in cases:
             if args.minutes and tally["seconds"] > 60 * args.minutes:
                 break
@@ -100,11 +108,11 @@ def run(kith, db, part, args):
             tally.update(job["usage"], read=job["usage"]["calls"] > 0, failed=job["status"] == "failed")
             dropped.update(drop["reason"] for drop in job["dropped"])
             [(scope,)] = db.execute("SELECT max(id) FROM scopes WHERE name = %s", [case.scope])
-            sides = {"without": proposed(db, scope, case.body["name"]), "with": asserted(db, scope)}
+            source = {"scope": scope, "text": (text := case.body.get("content") or case.body["value"])}
+            sides = {"without": proposed(db, source, case.body["name"]), "with": asserted(db, source)}
             for side, triples in sides.items():
                 score(tally, side, triples, case)
             if args.verbose:
-                text = case.body.get("content") or case.body["value"]
                 print(
                     f"    {text[:200]!r} {job['error'] or ''} {job['usage']} {sides}",
                     file=sys.stderr,
