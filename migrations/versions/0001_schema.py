@@ -79,6 +79,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("scope_id", "id", name=op.f("changes_pkey")),
     )
     op.create_table(
+        "imports",
+        sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("id", Id, nullable=False),
+        sa.Column("mapping", postgresql.JSON(), nullable=False),
+        sa.Column("headers", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("row_count", sa.Integer(), nullable=False),
+        sa.Column("progress", postgresql.JSON(), nullable=False),
+        sa.Column("first_number", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("created_at", Time, nullable=False),
+        sa.Column("written_at", Time, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["scope_id"], ["scopes.id"], name=op.f("imports_scope_id_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("scope_id", "id", name=op.f("imports_pkey")),
+    )
+    op.create_table(
         "job_steps",
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("job_id", Id, nullable=False),
@@ -441,6 +457,35 @@ def upgrade() -> None:
         ["scope_id", "short_key"],
         postgresql_where=sa.text("short_key IS NOT NULL"),
     )
+    op.create_table(
+        "import_parts",
+        sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("import_id", Id, nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "import_id"],
+            ["imports.scope_id", "imports.id"],
+            name=op.f("import_parts_scope_id_import_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("scope_id", "import_id", "number", name=op.f("import_parts_pkey")),
+    )
+    op.create_table(
+        "imported_rows",
+        sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("external_id", Id, nullable=False),
+        sa.Column("digest", Id, nullable=False),
+        sa.Column("source_id", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "source_id"],
+            ["sources.scope_id", "sources.id"],
+            name=op.f("imported_rows_scope_id_source_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("scope_id", "external_id", name=op.f("imported_rows_pkey")),
+    )
+    op.create_index("imported_rows_by_source", "imported_rows", ["scope_id", "source_id"])
     op.create_table(
         "links",
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),

@@ -51,7 +51,10 @@ class Route(APIRoute):
             request.state.caller = await authenticate(request, self._role)
             self._read_url(request)
             body = None
-            if not self._streams:
+            if self._streams:
+                # A request remembers its query, which `_read_url` has just rewritten.
+                request = Request(request.scope, request.receive)
+            else:
                 request = await read_json(request)
                 body = await request.json()
             request.state.retry = retry_of(request, body) if self._writes else None

@@ -5,7 +5,7 @@ import sys
 import typer
 from pydantic import ValidationError
 
-from kith.cli import accounts, backfill, exports, memory, processes, reindex
+from kith.cli import accounts, backfill, exports, imports, memory, processes, reindex
 from kith.errors import KithError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app.add_typer(processes.app)
 app.add_typer(memory.app)
 app.add_typer(reindex.app)
 app.add_typer(backfill.app)
+app.add_typer(imports.app)
 app.add_typer(exports.app)
 app.add_typer(accounts.org, name="org")
 app.add_typer(accounts.key, name="key")

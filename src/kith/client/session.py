@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Self, TypeVar
+from typing import IO, Self, TypeVar
 
 import httpx
 from pydantic import ValidationError
@@ -13,6 +13,7 @@ from kith.local import contact
 from kith.schemas.backfills import Backfill, BackfillReply
 from kith.schemas.base import Problem, Reply, Request
 from kith.schemas.exports import Restored
+from kith.schemas.imports import Import, ImportQuery
 from kith.schemas.jobs import Status
 from kith.schemas.recall import Recall, RecallReply
 from kith.schemas.saves import Save, SaveReply
@@ -21,6 +22,8 @@ R = TypeVar("R", bound=Reply)
 
 # Longer than the longest `wait`.
 _TIMEOUT = httpx.Timeout(90, connect=5)
+# The reply to a file comes when all of it has been read, however long that takes.
+_PATIENT = httpx.Timeout(_TIMEOUT.write, connect=_TIMEOUT.connect, read=None)
 
 
 class Refused(KithError):
@@ -83,10 +86,18 @@ class Client:
             yield from response.iter_bytes()
 
     def restore(self, chunks: Iterable[bytes]) -> Restored:
-        # The reply comes when all is restored, however long that takes.
-        patient = httpx.Timeout(_TIMEOUT.write, connect=_TIMEOUT.connect, read=None)
         with self._reaching():
-            return self._read(self._http.post("/v1/restore", content=chunks, timeout=patient), Restored)
+            return self._read(self._http.post("/v1/restore", content=chunks, timeout=_PATIENT), Restored)
+
+    def start_import(self, file: IO[bytes], query: ImportQuery, mapping: bytes | None = None) -> Import:
+        parts: dict[str, IO[bytes] | bytes] = {"file": file, "mapping": mapping or b"{}"}
+        params = query.model_dump(by_alias=True, exclude_none=True)
+        with self._reaching():
+            response = self._http.post("/v1/imports", params=params, files=parts, timeout=_PATIENT)
+        return self._read(response, Import)
+
+    def get_import(self, import_id: str, wait: float = 0) -> Import:
+        return self._call("GET", f"/v1/imports/{import_id}", Import, wait=wait)
 
     def _call(self, method: str, path: str, reply: type[R], body: Request | None = None, **query: float) -> R:
         sent = body.model_dump(mode="json", by_alias=True, exclude_unset=True) if body else None

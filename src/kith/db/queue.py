@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from kith.db.sql import Row, as_json, execute, fetch, insert
 
-QUEUES = ("embed", "index", "rules", "model")
+QUEUES = ("embed", "import", "index", "rules", "model")
 
 _READY = """status IN ('queued', 'running') AND (lane IS NULL OR job_id = (
     SELECT first.job_id FROM job_steps first

@@ -12,7 +12,7 @@ from kith.db import budget
 from kith.db import queue as steps
 from kith.db.engine import autocommit
 from kith.db.sql import Row
-from kith.jobs import embedding, extracting, indexing
+from kith.jobs import embedding, extracting, importing, indexing
 from kith.jobs.asking import BudgetSpent
 from kith.providers.protocols import ModelError
 from kith.runtime import Runtime
@@ -22,12 +22,13 @@ log = logging.getLogger(__name__)
 # What runs each queue's steps, and how many at once. A batch holds its scope's lock once.
 _RUNNERS: dict[str, tuple[Callable[[Runtime, Sequence[Row]], None], int]] = {
     "embed": (embedding.run, 256),
+    "import": (importing.run, 1),
     "index": (indexing.run, 16),
     "rules": (extracting.run, 256),
     "model": (extracting.run, 1),
 }
 # How many batches one process runs at once. Model calls mostly wait; the others use the processor.
-SLOTS = {"embed": 1, "index": 1, "rules": 1, "model": 4}
+SLOTS = {"embed": 1, "import": 1, "index": 1, "rules": 1, "model": 4}
 # A step that has taken down this many workers is not tried on another.
 _MAX_LOSSES = 20
 _MAX_BACKOFF_SECONDS = 300

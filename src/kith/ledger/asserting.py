@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from operator import itemgetter
 from typing import Any
 
@@ -11,7 +12,7 @@ import orjson
 from kith.db.sql import fetch
 from kith.domain.claims import DESCRIPTION, Claim, Drop
 from kith.domain.employers import NO_EMPLOYER, WORKPLACE_RELATIONS, WORKS_AT
-from kith.domain.identity import Party, is_first_name, is_free_mail
+from kith.domain.identity import Key, Party, is_first_name, is_free_mail
 from kith.domain.registry import CONTACT, RelationType
 from kith.domain.resolution import Choice, Context, Known
 from kith.domain.rules import still_follows
@@ -63,6 +64,36 @@ class Asserter:
 
     def held(self, source_id: int) -> list[AssertionRow]:
         return list(self._held[source_id].values())
+
+    def holds_all(self, source_id: int, claims: Iterable[Claim]) -> bool:
+        marks = {mark[1:] for mark in self._held[source_id]}
+        return all(_mark(_row(source_id, claim))[1:] in marks for claim in claims)
+
+    def keyed_names(self, source_id: int) -> set[tuple[str, str]]:
+        """The relation type and the name of each target that the source declared by both name and key."""
+        declared = (row for row in self.held(source_id) if row["is_edge"] and row["channel"] == "declared")
+        targets = ((row["predicate"], _party(*row["value"])) for row in declared if row["value"])
+        return {(predicate, target.name) for predicate, target in targets if target.name and target.keys}
+
+    def left_out(
+        self, source_id: int, claims: Iterable[Claim], valid_from: datetime | None, valid_to: datetime | None
+    ) -> list[Claim]:
+        """What the source declared of the properties and relations that these claims say nothing of."""
+        given = {(claim.predicate, claim.is_edge) for claim in claims}
+        return [
+            Claim(
+                row["predicate"],
+                "declared",
+                is_edge=row["is_edge"],
+                target=_party(*row["value"]) if row["is_edge"] else None,
+                value=None if row["is_edge"] else row["value"],
+                valid_from=valid_from,
+                valid_to=valid_to,
+                stated=True,
+            )
+            for row in self.held(source_id)
+            if row["channel"] == "declared" and (row["predicate"], row["is_edge"]) not in given
+        ]
 
     def carry_over(self, earlier_id: int, source_id: int, claims: Sequence[Claim]) -> None:
         """Gives a new version the edges of the one before that it states unchanged, so that they do not
@@ -236,6 +267,12 @@ def _given(party: Party | None) -> Any:
         party.name,
         *(f"{key.kind}:{key.key}" for key in party.keys),
     ]
+
+
+def _party(record_type: str | None, record_id: str | None, name: str | None, *keys: str) -> Party:
+    """The reverse of `_given`."""
+    parts = (key.partition(":") for key in keys)
+    return Party(record_type, record_id, name, tuple(Key(kind, key, key) for kind, _, key in parts))
 
 
 def _row(source_id: int, claim: Claim) -> AssertionRow:

@@ -39,7 +39,11 @@ def run_rules(asserter: Asserter, outcomes: Mapping[int, Outcome]) -> None:
     for (source_id, subject), claims in properties.items():
         if known := asserter.directory.by_id(subject.record_id):
             inferred, dropped = infer(claims, known.type, registry)
-            edges[source_id] += inferred
+            # A name that was declared beside a key means that key's record, whatever it is called now.
+            keyed = asserter.keyed_names(source_id)
+            edges[source_id] += [
+                edge for edge in inferred if not (edge.target and (edge.predicate, edge.target.name) in keyed)
+            ]
             outcomes[source_id].dropped += dropped
     asserter.directory.prepare(
         (), [(None, claim) for claims in edges.values() for claim in claims], inferred=True

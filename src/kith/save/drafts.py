@@ -33,6 +33,8 @@ class Draft:
     text_digest: str | None
     dropped: list[Drop]
     warnings: list[str]
+    # Whether a new version goes on stating what it leaves out, as a row with a blank cell does.
+    keeps_left_out: bool = False
 
     def about(self, record_type: str) -> Party:
         keys = tuple(key for key in self.party.keys if key.kind != "websiteUrl" or record_type != CONTACT)

@@ -14,23 +14,27 @@ from kith.ledger import lookup, sources
 from kith.ledger.asserting import Asserter, Outcome
 from kith.ledger.book import Book
 from kith.ledger.directory import Directory, End
-from kith.ledger.folding import settle
+from kith.ledger.folding import Folded, settle
 from kith.save import work
 from kith.save.batches import Kind, declared_edges
 from kith.save.drafts import Draft, draft
 from kith.save.versions import Placed, Versions
 from kith.schemas.base import Dropped
+from kith.schemas.jobs import Job
 from kith.schemas.saves import Save, SaveReply
 
 
 @dataclass
-class _Stored:
+class Stored:
     draft: Draft
     about: End
     created: bool
     promoted: bool
     work: work.Work
     outcome: Outcome
+    # Whether it states a property or a relation that its last version did not.
+    states_news: bool
+    job: Job | None = None
 
 
 class _Chunk:
@@ -54,7 +58,7 @@ class _Chunk:
             {source.id for record_id, one in maybe for source in self.versions.likely(record_id, one)}
         )
 
-    def store(self, one: Draft) -> _Stored:
+    def store(self, one: Draft) -> Stored:
         book, directory = self.book, self.directory
         anchor = directory.by_id(one.party.record_id)
         record_type = one.party.type or (anchor.type if anchor else one.default_type)
@@ -76,11 +80,16 @@ class _Chunk:
         directory.credit(placed.source.id)
         source, outcome = placed.source, Outcome(dropped=one.dropped)
         planned = work.Work("save", source, placed.text, placed.new, about.record.id)
+        news = placed.new and not (placed.follows and self.asserter.holds_all(placed.follows.id, claims))
+        if placed.follows and one.keeps_left_out:
+            claims += self.asserter.left_out(
+                placed.follows.id, claims, one.save.valid_from, one.save.valid_to
+            )
         if placed.counts:
             self._identify(one, placed, about, choice, removed, min(one.save.timestamp or now, now))
             self._state(one, placed, about, claims, outcome)
             planned.plan(book, one.switches, {claim.predicate for claim in claims}, has_model=self.has_model)
-        return _Stored(one, about, created, promoted, planned, outcome)
+        return Stored(one, about, created, promoted, planned, outcome, news)
 
     def _identify(
         self, one: Draft, placed: Placed, about: End, choice: Choice, removed: Sequence[Key], at: datetime
@@ -122,11 +131,12 @@ class _Chunk:
         return employer
 
 
-def _accept(
+def store_all(
     book: Book, drafts: Sequence[Draft], has_model: bool, queues: set[str]
-) -> list[SaveReply | KithError]:
+) -> tuple[list[Stored | KithError], Folded]:
+    """Adds to `queues` those that it gave work."""
     chunk = _Chunk(book, drafts, has_model)
-    results: list[_Stored | KithError] = []
+    results: list[Stored | KithError] = []
     with book.writing_ahead() as write_ahead:
         for one in drafts:
             try:
@@ -134,7 +144,7 @@ def _accept(
             except KithError as error:
                 results.append(error)
             write_ahead()
-    stored = [one for one in results if isinstance(one, _Stored)]
+    stored = [one for one in results if isinstance(one, Stored)]
     chunk.directory.flush()
     chunk.memories.index()
     sources.touch(book, [source.id for source in chunk.versions.retimed])
@@ -148,8 +158,17 @@ def _accept(
             saved.outcome.properties or not (saved.created or saved.promoted)
         ):
             saved.work.steps.setdefault("embed", set()).add(record.id)
-    jobs = work.stage(book, [one.work for one in stored], queues)
+    for saved, job in zip(stored, work.stage(book, [one.work for one in stored], queues), strict=True):
+        saved.job = job
     book.flush()
+    return results, folded
+
+
+def _accept(
+    book: Book, drafts: Sequence[Draft], has_model: bool, queues: set[str]
+) -> list[SaveReply | KithError]:
+    results, folded = store_all(book, drafts, has_model, queues)
+    stored = [one for one in results if isinstance(one, Stored)]
     edges = declared_edges(book, folded, [one.outcome for one in stored])
     replies = (
         SaveReply(
@@ -160,9 +179,9 @@ def _accept(
             edges=declared,
             dropped=[Dropped(reason=drop.reason, detail=drop.detail) for drop in one.outcome.dropped],
             warnings=one.draft.warnings,
-            job=job,
+            job=one.job,
         )
-        for one, declared, job in zip(stored, edges, jobs, strict=True)
+        for one, declared in zip(stored, edges, strict=True)
     )
     return [one if isinstance(one, KithError) else next(replies) for one in results]
 

@@ -1,0 +1,89 @@
+"""The multipart body of an import: bounded, and spooled to disk."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from typing import IO
+
+from fastapi import Request
+from pydantic import ValidationError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from kith.errors import Invalid, TooLarge
+from kith.schemas.imports import MAX_IMPORT_BYTES, Mapping
+from kith.schemas.problems import invalid_of
+
+_MAX_MAPPING_BYTES = 1024 * 1024
+_EXPECTED = "Send multipart/form-data with a `file` and, if you like, a `mapping`: curl -F file=@contacts.csv"
+
+BODY = {
+    "required": True,
+    "content": {
+        "multipart/form-data": {
+            "schema": {
+                "type": "object",
+                "required": ["file"],
+                "properties": {
+                    "file": {
+                        "type": "string",
+                        "format": "binary",
+                        "description": "CSV, TSV, XLSX or JSON Lines.",
+                    },
+                    "mapping": {"type": "string", "description": "JSON, like the `mapping` of a report."},
+                },
+            }
+        }
+    },
+}
+
+
+@asynccontextmanager
+async def received(request: Request) -> AsyncIterator[tuple[IO[bytes], Mapping]]:
+    _check_size(int(request.headers.get("content-length", 0)) - _MAX_MAPPING_BYTES)
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise Invalid("invalid_request", _EXPECTED)
+    parser = MultiPartParser(
+        request.headers, _bounded(request), max_files=2, max_fields=5, max_part_size=_MAX_MAPPING_BYTES
+    )
+    try:
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise Invalid("invalid_request", f"{error.message} {_EXPECTED}") from None
+    try:
+        if unknown := sorted(set(form) - {"file", "mapping"}):
+            raise Invalid("invalid_request", f"{unknown[0][:100]}: unknown field. {_EXPECTED}")
+        file = form.get("file")
+        if not isinstance(file, UploadFile) or len(form.getlist("file")) > 1:
+            raise Invalid("invalid_request", f"file: expected one file. {_EXPECTED}")
+        _check_size(file.size or 0)
+        yield file.file, await _mapping(form.get("mapping"))
+    finally:
+        await form.close()
+
+
+async def _bounded(request: Request) -> AsyncGenerator[bytes, None]:
+    size = 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        _check_size(size - _MAX_MAPPING_BYTES)
+        yield chunk
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_IMPORT_BYTES:
+        raise TooLarge(
+            "import_too_large", f"An import may be at most {MAX_IMPORT_BYTES >> 20} MB. Split the file."
+        )
+
+
+async def _mapping(part: UploadFile | str | None) -> Mapping:
+    text = await part.read(_MAX_MAPPING_BYTES) if isinstance(part, UploadFile) else (part or "").encode()
+    if rb"\u0000" in text:
+        raise Invalid("invalid_mapping", "The mapping holds a NUL character.")
+    try:
+        return Mapping.model_validate_json(text.removeprefix(b"\xef\xbb\xbf") or "{}")
+    except ValidationError as error:
+        faults = error.errors(include_input=False)
+        for fault in faults:
+            fault["loc"] = ("mapping", *fault["loc"])
+        raise invalid_of(faults) from None

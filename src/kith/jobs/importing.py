@@ -1,0 +1,78 @@
+"""Runs an import. Each part commits together with the count of its rows, so one that is cut off resumes."""
+
+import time
+import zlib
+from collections.abc import Sequence
+
+import orjson
+from sqlalchemy.exc import OperationalError
+
+from kith.db import queue
+from kith.db.engine import autocommit
+from kith.db.sql import Row, execute, fetch_one
+from kith.ledger.book import open_existing
+from kith.runtime import Runtime
+from kith.schemas.imports import Mapping
+from kith.transfer.imports import storing
+from kith.transfer.imports.parts import Entry
+from kith.transfer.imports.progress import Progress
+from kith.transfer.imports.rows import Reader
+
+# After this long, other scopes' imports get a turn.
+_TURN_SECONDS = 2
+_PARTS = "import_parts WHERE scope_id = :scope AND import_id = :id"
+_NEXT = f"""
+    SELECT i.*, s.org_id, part.*,
+        greatest(s.registry_version, (SELECT registry_version FROM orgs WHERE id = s.org_id)) AS registry_version
+    FROM imports i JOIN scopes s ON s.id = :scope
+    LEFT JOIN LATERAL (SELECT number, content FROM {_PARTS} ORDER BY number LIMIT 1) part ON TRUE
+    WHERE i.scope_id = :scope AND i.id = :id
+"""
+
+
+def run(rt: Runtime, batch: Sequence[Row]) -> None:
+    (step,) = batch
+    turn_ends = time.monotonic() + _TURN_SECONDS
+    try:
+        while _advance(rt, step):
+            if time.monotonic() > turn_ends:
+                with autocommit(rt.engine) as conn:
+                    queue.release(conn, batch)
+                break
+    except Exception as error:
+        if not isinstance(error, OperationalError) and step.failures + 1 >= rt.settings.job_attempts:
+            # No erasure would reach the rows of an import that has failed for good.
+            with autocommit(rt.engine) as conn:
+                execute(conn, f"DELETE FROM {_PARTS}", scope=step.scope_id, id=step.job_id)
+        raise
+    rt.wake([step.queue])
+
+
+def _advance(rt: Runtime, step: Row) -> bool:
+    """Stores the next part, and says whether there is more for this worker to do."""
+    this = {"scope": step.scope_id, "id": step.job_id}
+    with autocommit(rt.engine) as conn:
+        job = fetch_one(conn, _NEXT, **this)
+        progress = Progress.model_validate(job.progress if job else {})
+        if job is None or job.content is None:
+            if job and progress.rows_done == job.row_count:
+                queue.finish(conn, [step], {})
+            else:
+                # It was retried after it had failed for good, or it came with a restore.
+                queue.fail(conn, [step], "The file is no longer kept. Send it again.", None)
+            return False
+        part = orjson.loads(zlib.decompress(job.content))
+        reader = Reader(Mapping(**job.mapping), rt.registries.get(conn, job.org_id, job.registry_version))
+        ready = storing.prepare(conn, job, reader, [Entry(*row) for row in part.get("rows", ())], progress)
+    with rt.engine.begin() as conn:
+        book = open_existing(conn, rt.registries, step.scope_id)
+        if book is None or not queue.hold(conn, [step]):
+            return False
+        queues = storing.store(book, job, reader, ready, progress)
+        if "ids" in part:
+            storing.check_ids(book, reader.mapping, part, progress)
+        book.edit("imports", job.id, progress=progress.model_dump(), written_at=book.stamp)
+        book.flush()
+        execute(conn, f"DELETE FROM {_PARTS} AND number = :number", number=job.number, **this)
+    rt.wake(queues)
+    return True

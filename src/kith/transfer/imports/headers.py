@@ -1,0 +1,163 @@
+"""The headers that CRMs and address books write, and what they mean."""
+
+import re
+from collections.abc import Collection
+
+from kith.domain.registry import COMPANY, CONTACT
+
+DEAL = "deal"
+
+
+def _meanings(**headers: str) -> dict[str, str]:
+    return {header: meaning for meaning, listed in headers.items() for header in listed.split()}
+
+
+# Headers are in the form that `plain` gives. Where several have one meaning, the earliest here wins.
+_COMPANY_NAME = """companyname company accountname account organizationname organization organisationname
+    organisation organization1name orgname employer associatedcompany associatedcompanyprimary"""
+_COMPANY_ID = """primaryassociatedcompanyid associatedcompanyidprimary associatedcompanyidsprimary
+    associatedcompanyid associatedcompanyids accountid companyid organizationid organisationid orgid"""
+_WEBSITE = "companydomainname companydomain domain domainname website websiteurl companywebsite"
+_AGENT = "salesagent salesrep agent rep"
+_ANY = _meanings(
+    key="recordid id",
+    name="name",
+    deleted="isdeleted deleted",
+    valid_from="validfrom effectivefrom",
+    valid_to="validto validuntil effectiveto",
+    owner_id="ownerid",
+    owner_name="ownername owner contactowner companyowner accountowner dealowner opportunityowner leadowner",
+    owner_email="owneremail",
+    city="city mailingcity billingcity address1city businesscity",
+    country="country countryregion mailingcountry billingcountry address1country businesscountryregion",
+)
+MEANINGS = {
+    CONTACT: _ANY
+    | _meanings(
+        key="contactid personid leadid employeeid userid customerid",
+        name=f"fullname contactname personname employeename displayname contact person employee {_AGENT}",
+        first_name="firstname givenname forename first",
+        last_name="lastname familyname surname last",
+        job_title="jobtitle position organizationtitle organization1title title",
+        department="department organizationdepartment organization1department",
+        company_name=_COMPANY_NAME,
+        company_id=_COMPANY_ID,
+        website_url=_WEBSITE,
+        linkedin_url="linkedinurl linkedin linkedinprofile linkedinprofileurl",
+        manager_name="managername managersname manager reportsto supervisor",
+        manager_email="manageremail managersemail reportstoemail supervisoremail",
+        manager_id="reportstoid managerid supervisorid",
+    ),
+    COMPANY: _ANY
+    | _meanings(
+        key="accountid companyid organizationid organisationid orgid",
+        name=_COMPANY_NAME,
+        website_url=f"{_WEBSITE} url",
+        linkedin_url="linkedinurl linkedin linkedincompanypage",
+        industry="industry",
+        employee_count="employeecount numberofemployees employees",
+        annual_revenue="annualrevenue",
+        parent_company="parentcompany parentaccount parent subsidiaryof",
+        parent_id="parentid parentaccountid parentcompanyid",
+    ),
+    DEAL: _ANY
+    | _meanings(
+        key="dealid opportunityid",
+        name="dealname opportunityname title deal opportunity",
+        stage="stage dealstage stagename",
+        amount="amount value dealvalue closevalue",
+        close_date="closedate expectedclosedate",
+        company_name=_COMPANY_NAME,
+        company_id=_COMPANY_ID,
+        company_domain=_WEBSITE,
+        contact_email="contactemail email",
+        contact_id="contactid associatedcontactids contactpersonid personid",
+        owner_name=_AGENT,
+    ),
+}
+# For an id column: its relation, the type that it points at, and the meaning of the column with that one's name.
+LINKS = {
+    (CONTACT, "company_id"): ("works_at", COMPANY, "company_name"),
+    (CONTACT, "manager_id"): ("reports_to", CONTACT, "manager_name"),
+    (COMPANY, "parent_id"): ("subsidiary_of", COMPANY, "parent_company"),
+    (DEAL, "company_id"): ("deal_with", COMPANY, "company_name"),
+    (DEAL, "contact_id"): ("deal_with", CONTACT, None),
+}
+OWNER_LINK = ("owned_by", CONTACT, "owner_name")
+
+EMAIL = re.compile(
+    r"(work|business|primary|home|personal|other|secondary|additional|contact)?(e?mail)\d*"
+    r"(address|addresses|value|work|home|other)?\d*"
+)
+PHONE = re.compile(
+    r"(work|business|primary|home|other|mobile|cell|contact)?(phone|telephone|tel|mobile)\d*"
+    r"(number|value|work|home|mobile|other)?"
+)
+# Digits under such a header are a label, and no amount.
+LABEL = re.compile(
+    r"(^|_)(ids?|code|no|nr|sku|ref|key|vat|iban|ssn|ean|isbn|plz|pin|tel|ext|version)(_|$)"
+    r"|zip|postal|postcode|phone|mobile|fax|number$"
+)
+
+_PIPEDRIVE = re.compile(r"(Person|Organi[sz]ation|Deal) - ", re.IGNORECASE)
+_PIPEDRIVE_TYPES = {"p": CONTACT, "o": COMPANY, "d": DEAL}
+_OF_DEALS = {"dealname", "dealstage", "opportunityname", "stagename", "opportunityid", "dealid"}
+_OF_PEOPLE = {"firstname", "lastname", "givenname", "surname", "fullname", "jobtitle", "contactname"}
+_OF_COMPANIES = {"industry", "sector", "annualrevenue", "numberofemployees", "employees", "billingcity"}
+_OF_HUBSPOT = {"recordid", "contactowner", "companyowner", "associatedcompanyid", "companydomainname"}
+_NOT_A_WORD = re.compile(r"[\W_]+")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+
+
+def plain(header: str) -> str:
+    return _NOT_A_WORD.sub("", header.casefold())
+
+
+def property_name(header: str) -> str:
+    return _NOT_A_WORD.sub("_", _HUMP.sub("_", header).casefold()).strip("_")[:190] or "column"
+
+
+def is_known(header: str) -> bool:
+    word = plain(_PIPEDRIVE.sub("", header, count=1))
+    return any(word in known for known in MEANINGS.values()) or bool(
+        EMAIL.fullmatch(word) or PHONE.fullmatch(word)
+    )
+
+
+def meanings(record_type: str) -> dict[str, str]:
+    return MEANINGS.get(record_type) or _ANY | _meanings(
+        key=plain(f"{record_type}id"), name=f"{plain(record_type)}name {plain(record_type)} title"
+    )
+
+
+def unprefixed(header: str, record_type: str) -> str:
+    """Pipedrive starts each header with the kind of record that it describes."""
+    prefix = _PIPEDRIVE.match(header)
+    return header[prefix.end() :] if prefix and _PIPEDRIVE_TYPES[header[0].lower()] == record_type else header
+
+
+def vendor(headers: Collection[str]) -> str | None:
+    if any(map(_PIPEDRIVE.match, headers)):
+        return "pipedrive"
+    return "hubspot" if _OF_HUBSPOT & set(map(plain, headers)) else None
+
+
+def likely_type(headers: Collection[str]) -> str:
+    if prefixed := [_PIPEDRIVE_TYPES[header[0].lower()] for header in headers if _PIPEDRIVE.match(header)]:
+        return max(prefixed, key=prefixed.count)
+    words = set(map(plain, headers))
+    if words & _OF_PEOPLE - {"contactname"}:
+        return CONTACT
+    if words & _OF_DEALS or {"stage", "amount"} <= words:
+        return DEAL
+    named_company, site = words & set(_COMPANY_NAME.split()), words & set(_WEBSITE.split())
+    if words & _OF_PEOPLE or (named_company and any(MEANINGS[CONTACT].get(word) == "name" for word in words)):
+        return CONTACT
+    if words & (_OF_COMPANIES | {"parentid", "parentcompany", "subsidiaryof"}):
+        return COMPANY
+    if any(map(EMAIL.fullmatch, words)):
+        return CONTACT
+    own_id = words & set(_COMPANY_ID.split()) and not any(
+        MEANINGS[CONTACT].get(one) == "key" for one in words
+    )
+    return COMPANY if named_company or site or own_id else CONTACT

@@ -1,0 +1,239 @@
+"""Turns a row into what its save is to state. A bad cell is left out, and the rest of the row stands."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from kith.domain.identity import MAX_KEY_LENGTH, Key, Party, is_filler, make_key, make_party
+from kith.domain.registry import CONTACT, Property, Registry
+from kith.domain.rules import target_of
+from kith.domain.times import parse_time
+from kith.domain.values import typed
+from kith.errors import Invalid
+from kith.schemas.base import MAX_RELATIONS
+from kith.schemas.imports import Mapping, PropertyColumn, RelationColumn
+from kith.transfer.imports.headers import property_name
+from kith.transfer.imports.spellings import as_date, as_id, as_number, as_text
+
+Cells = dict[str, Any]
+
+_SEVERAL = re.compile(r":::|[;,\n]")
+_TRUE = {"true", "yes", "y", "1", "x", "deleted"}
+_MAX_KEYS = 20
+_BOOLEAN = Property(value_type="boolean")
+# The reasons that identities give quote the value, which a stored report must not.
+_EXPECTED = {
+    "email": "an email address",
+    "websiteUrl": "a web address",
+    "linkedinUrl": "the address of a LinkedIn profile or company page",
+    "phone": "a phone number",
+    "customKey": f"an id of fewer than {MAX_KEY_LENGTH} characters",
+    "name": f"a name of at most {MAX_KEY_LENGTH} characters",
+}
+
+
+@dataclass
+class Stated:
+    name: str | None = None
+    keys: list[Key] = field(default_factory=list)
+    properties: dict[str, Any] = field(default_factory=dict)
+    # Each relation type with its target.
+    relations: list[tuple[str, Party]] = field(default_factory=list)
+    valid_from: str | None = None
+    valid_to: str | None = None
+
+
+@dataclass
+class Reading:
+    stated: Stated = field(default_factory=Stated)
+    # Columns and reasons: of the cells that were left out, and of what makes the whole row unusable.
+    bad_cells: list[tuple[str, str]] = field(default_factory=list)
+    refusal: tuple[str | None, str] | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def _text(cells: Cells, column: str | None) -> str | None:
+    cell = cells.get(column or "") if column is not None else None
+    return None if cell is None or isinstance(cell, list | dict) else as_text(cell)
+
+
+def several(cell: Any) -> list[str]:
+    parts = map(str, cell) if isinstance(cell, list) else _SEVERAL.split(str(cell))
+    return [part.strip() for part in parts if not is_filler(part)]
+
+
+def key_of(mapping: Mapping, cells: Cells) -> str | None:
+    text = _text(cells, mapping.key.column) if mapping.key else None
+    return as_id(text, mapping.key.name) if mapping.key and text and not is_filler(text) else None
+
+
+def name_of(mapping: Mapping, cells: Cells) -> str | None:
+    parts = (_text(cells, column) or "" for column in mapping.name)
+    name = " ".join(word for part in parts if part.strip("-–—.?") for word in part.split())
+    return None if is_filler(name) else name
+
+
+def emails_of(mapping: Mapping, cells: Cells) -> list[str]:
+    found = (one for column in mapping.email if column in cells for one in several(cells[column]))
+    return [one.lower() for one in found if "@" in one]
+
+
+def ids_of(relation: RelationColumn, cells: Cells) -> list[str]:
+    cell = cells.get(relation.column)
+    found = [] if cell is None else several(cell) if isinstance(cell, list) else str(cell).split(";")
+    if isinstance(cell, float):
+        found = [as_text(cell)]
+    return [as_id(one.strip(), relation.key_name) for one in found if not is_filler(one)]
+
+
+def is_deleted(mapping: Mapping, cells: Cells) -> bool:
+    flag = _text(cells, mapping.deleted) or ""
+    return flag.lower() in _TRUE or (key_of(mapping, cells) or "").lower() == "deleted"
+
+
+class Reader:
+    def __init__(self, mapping: Mapping, registry: Registry) -> None:
+        self.mapping, self.registry = mapping, registry
+        self.region = registry.settings.phone_region
+        self.schema = registry.properties.get(mapping.type or CONTACT, {})
+        self.rules = {
+            rule.property: rule for rule in registry.rules.values() if rule.record_type == mapping.type
+        }
+
+    def read(self, cells: Cells, shared: Collection[str]) -> Reading:
+        """`shared` are the row's emails that other people in the file have too."""
+        reading = Reading()
+        self._identity(cells, shared, reading)
+        for column, one in self.mapping.properties.items():
+            if column in cells:
+                with _checking(reading, column):
+                    self._property(column, one, cells[column], reading)
+        for relation in self.mapping.relations:
+            with _checking(reading, relation.column, relation.kind):
+                reading.stated.relations += self._relations(relation, cells)
+        stated = reading.stated
+        own_keys = [key for key in stated.keys if key.kind != "websiteUrl" or self.mapping.type != CONTACT]
+        if not (stated.name or own_keys):
+            column, why = next(iter(reading.bad_cells), (None, ""))
+            reading.refusal = (column, f"{why} No key, email or name says whom the row is about.".strip())
+        self._validity(cells, reading)
+        return reading
+
+    def _identity(self, cells: Cells, shared: Collection[str], reading: Reading) -> None:
+        mapping, stated = self.mapping, reading.stated
+        if (name := name_of(mapping, cells)) and len(name) > MAX_KEY_LENGTH:
+            reading.bad_cells.append((mapping.name[0], f"Expected {_EXPECTED['name']}."))
+        else:
+            stated.name = name
+        if mapping.key and (own_id := key_of(mapping, cells)):
+            with _checking(reading, mapping.key.column, "customKey"):
+                stated.keys += filter(None, [make_key("customKey", own_id, name=mapping.key.name)])
+        for column in filter(cells.__contains__, mapping.email):
+            for value in several(cells[column]):
+                with _checking(reading, column, "email"):
+                    if value.lower() in shared or len(stated.keys) > _MAX_KEYS:
+                        self._keep(reading, column, cells[column], "is shared by different people")
+                    else:
+                        stated.keys += filter(None, [make_key("email", value)])
+        for kind, page in (("linkedinUrl", mapping.linkedin_url), ("websiteUrl", mapping.website_url)):
+            if page in cells and not is_filler(str(cells[page])):
+                with _checking(reading, page, kind):
+                    if key := make_key(kind, as_text(cells[page])):
+                        stated.keys.append(key)
+                    else:
+                        self._keep(reading, page, cells[page], "is a page on a shared site")
+        self._phones(cells, reading)
+
+    def _phones(self, cells: Cells, reading: Reading) -> None:
+        for column in filter(cells.__contains__, self.mapping.phone):
+            cell = cells[column]
+            for value in several(as_text(cell) if isinstance(cell, float) else cell)[:_MAX_KEYS]:
+                try:
+                    reading.stated.keys += filter(None, [make_key("phone", value[:100], region=self.region)])
+                except Invalid:
+                    self._keep(reading, column, cell, f"is no whole phone number in {self.region}")
+
+    def _keep(self, reading: Reading, column: str, cell: Any, why: str) -> None:
+        name = property_name(column)
+        reading.stated.properties[name] = typed(
+            cell if isinstance(cell, list) else str(cell), self.schema.get(name)
+        )
+        reading.notes.append(f"The cell in {column!r} {why}, so it is the property {name} and no key")
+
+    def _property(self, column: str, one: PropertyColumn, cell: Any, reading: Reading) -> None:
+        schema, rule = self.schema.get(one.name), self.rules.get(one.name)
+        if isinstance(cell, str) and (rule or one.type not in ("text", None)) and is_filler(cell):
+            return
+        if schema and schema.value_type == "list":
+            value: Any = cell if isinstance(cell, list) else [part.strip() for part in str(cell).split(";")]
+        else:
+            try:
+                value = self._typed(cell, one)
+            except ValueError:
+                if schema:
+                    raise
+                value = cell
+                reading.notes.append(f"The cell in {column!r} is no {one.type}, and is kept as it is written")
+        value = typed(value, schema)
+        if rule:
+            with _checking(reading, column, rule.to_identity_kind):
+                target_of(rule, value, self.region)
+                reading.stated.properties[one.name] = value
+        else:
+            reading.stated.properties[one.name] = value
+
+    def _typed(self, cell: Any, one: PropertyColumn) -> Any:
+        if one.type == "number":
+            return as_number(cell, self.mapping.decimal)
+        if one.type == "date":
+            return as_date(cell, self.mapping.date_order)
+        if one.type == "boolean":
+            return typed(cell, _BOOLEAN)
+        return as_text(cell) if one.type else cell
+
+    def _relations(self, relation: RelationColumn, cells: Cells) -> list[tuple[str, Party]]:
+        kind, to_type = relation.kind or "name", relation.to_entity_type
+        named = _text(cells, relation.name_column)
+        by_name = make_party("name", named, to_type) if named else None
+        values = ids_of(relation, cells)
+        if len(values) > MAX_RELATIONS:
+            raise ValueError(f"expected at most {MAX_RELATIONS:,} values")
+        found = (make_party(kind, one, to_type, name=relation.key_name, region=self.region) for one in values)
+        targets = [party for party in found if party]
+        if by_name and len(targets) == 1 and targets[0].keys:
+            targets = [Party(to_type, name=by_name.name, keys=targets[0].keys)]
+        elif by_name and not targets and relation.name_column not in self.mapping.properties:
+            targets = [by_name]
+        known = self.registry.relation_types.get(relation.relation_type)
+        if known and known.single_valued:
+            # Of several, the last holds, and CRMs write the main one first.
+            targets.reverse()
+        return [(relation.relation_type, target) for target in targets]
+
+    def _validity(self, cells: Cells, reading: Reading) -> None:
+        """A value with a wrong date would be wrong, so a bad one costs the row."""
+        mapping, stated = self.mapping, reading.stated
+        for role, column in (("valid_from", mapping.valid_from), ("valid_to", mapping.valid_to)):
+            if column in cells and not is_filler(str(cells[column])):
+                try:
+                    moment = as_date(cells[column], mapping.date_order)
+                    if not moment.startswith("9999"):
+                        parse_time(moment, end=True)
+                        setattr(stated, role, moment)
+                except ValueError:
+                    reading.refusal = (column, "Expected a date.")
+        start, end = stated.valid_from, stated.valid_to
+        if start and end and parse_time(end, end=True) <= parse_time(start):
+            reading.refusal = (mapping.valid_to, "The row ends before it starts.")
+
+
+@contextmanager
+def _checking(reading: Reading, column: str, kind: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except Invalid:
+        reading.bad_cells.append((column, f"Expected {_EXPECTED[kind or 'name']}."))
+    except ValueError as error:
+        reading.bad_cells.append((column, f"{str(error)[:1].upper()}{str(error)[1:]}."))

@@ -1,0 +1,124 @@
+"""Numbers, dates and ids as spreadsheets and CRMs spell them."""
+
+import re
+import string
+from datetime import UTC
+from typing import Any
+
+from dateutil import parser
+
+from kith.domain.times import parse_time
+from kith.schemas.imports import DateOrder, Decimal
+
+_LONGEST = 50
+_CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
+_GROUPING = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))")
+_NUMBERS: dict[Decimal, re.Pattern[str]] = {
+    ".": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d+)?|\.\d+)([eE][+-]\d{1,2})?", re.ASCII),
+    ",": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?|,\d+)([eE][+-]\d{1,2})?", re.ASCII),
+}
+_TIME = r"(?:,?[ T]+\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?(?: ?(?:Z|UTC|GMT|[+-]\d\d:?\d\d))?)?"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
+_YEAR_FIRST = re.compile(rf"\d{{4}}([-/.])\d{{1,2}}\1\d{{1,2}}{_TIME}", re.IGNORECASE)
+_YEAR_LAST = re.compile(rf"(\d{{1,2}})([-/.])(\d{{1,2}})\2(?:\d{{4}}|\d\d){_TIME}", re.IGNORECASE)
+_IN_WORDS = re.compile(
+    rf"(?:[a-z]{{3,9}}, )?(?:{_DAY}[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -](?:\d{{4}}|\d\d){_TIME}", re.IGNORECASE
+)
+# The first three characters say what it is: an account, a contact, a user, an opportunity or a lead.
+_SALESFORCE_ID = re.compile(r"(?=.*[A-Za-z])00[1356Q][0-9A-Za-z]{12}(?:[A-Za-z0-5]{3})?")
+_CHECKSUM = string.ascii_uppercase + "012345"
+# What Salesforce writes for no link, and Outlook for no date.
+EMPTY = frozenset({"", "000000000000000AAA", "000000000000000", "0/0/00", "0/0/0000"})
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, dict | list):
+        raise ValueError("expected one value, not a list or an object")
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell)
+
+
+def _digits(text: str) -> str:
+    text = _GROUPING.sub("", _CURRENCY.sub("", text[: _LONGEST + 1]).replace("−", "-")).strip()
+    return f"-{text[1:-1].strip()}" if text.startswith("(") and text.endswith(")") else text
+
+
+def currencies(text: str) -> list[str]:
+    return _CURRENCY.findall(text)
+
+
+def decimal_marks(text: str) -> list[Decimal]:
+    """The marks with which the text is a number."""
+    digits = _digits(text)
+    return [mark for mark, form in _NUMBERS.items() if len(text) <= _LONGEST and form.fullmatch(digits)]
+
+
+def as_number(cell: Any, mark: Decimal | None) -> int | float:
+    if isinstance(cell, int | float) and not isinstance(cell, bool):
+        return cell
+    text = as_text(cell)
+    digits = _digits(text)
+    if len(text) > _LONGEST or not _NUMBERS[mark or "."].fullmatch(digits):
+        raise ValueError("expected a number")
+    digits = digits.replace(".", "").replace(",", ".") if mark == "," else digits.replace(",", "")
+    return int(digits) if digits.lstrip("+-").isdigit() and len(digits) < 19 else float(digits)
+
+
+def date_orders(text: str) -> list[DateOrder] | None:
+    """None for what is no date, and empty for a date that reads the same in both orders."""
+    if len(text) > _LONGEST:
+        return None
+    if _YEAR_FIRST.fullmatch(text) or _IN_WORDS.fullmatch(text):
+        return []
+    if not (found := _YEAR_LAST.fullmatch(text)):
+        return None
+    first, second = int(found[1]), int(found[3])
+    if min(first, second) > 12 or max(first, second) > 31:
+        return None
+    if first > 12 or second > 12:
+        return ["dmy" if first > 12 else "mdy"]
+    # No country writes the month first with dots.
+    return [] if first == second else ["dmy"] if found[2] == "." else ["dmy", "mdy"]
+
+
+def as_date(cell: Any, order: DateOrder | None) -> str:
+    """In RFC 3339, and without a time where the cell has none."""
+    text = as_text(cell)
+    orders = date_orders(text)
+    try:
+        if orders is None:
+            raise ValueError
+        if len(orders) == 1:
+            order = orders[0]
+        moment = parser.parse(text, dayfirst=bool(orders) and order == "dmy", tzinfos={"GMT": UTC})
+        if moment.year < 9999:
+            moment = parse_time(moment)
+    except (ValueError, OverflowError):
+        raise ValueError("expected a date") from None
+    return moment.isoformat() if ":" in text else moment.date().isoformat()
+
+
+def is_salesforce_id(text: str) -> bool:
+    return bool(_SALESFORCE_ID.fullmatch(text))
+
+
+def as_id(cell: Any, key_name: str | None) -> str:
+    """Salesforce writes one id with 15 characters, or with three more that spell out its letter case."""
+    text = as_text(cell)
+    if key_name != "salesforce" or len(text) not in (15, 18) or not (text.isascii() and text.isalnum()):
+        return text
+    blocks = [text[start : start + 5] for start in (0, 5, 10)]
+    if len(text) == 15:
+        bits = (sum(letter.isupper() << place for place, letter in enumerate(block)) for block in blocks)
+        return text + "".join(_CHECKSUM[number] for number in bits)
+    suffix = text[15:].upper()
+    if not set(suffix) <= set(_CHECKSUM):
+        return text
+    cased = (
+        letter.upper() if _CHECKSUM.index(check) >> place & 1 else letter.lower()
+        for block, check in zip(blocks, suffix, strict=True)
+        for place, letter in enumerate(block)
+    )
+    return "".join(cased) + suffix

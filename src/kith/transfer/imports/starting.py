@@ -1,0 +1,112 @@
+"""Accepts a file: reads all of it, settles its mapping, and queues its parts."""
+
+import hashlib
+import sqlite3
+import zlib
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import IO
+
+import orjson
+from sqlalchemy import Connection
+
+from kith.db import queue, replies
+from kith.db.engine import autocommit
+from kith.db.replies import Retry
+from kith.db.sql import execute, insert
+from kith.domain.ids import digest, new_id
+from kith.errors import Invalid
+from kith.ledger.book import open_named
+from kith.runtime import Caller, Runtime
+from kith.schemas.imports import Import, ImportQuery, Mapping
+from kith.transfer.imports import earlier, formats, guessing, parts, reports
+from kith.transfer.imports.progress import Progress
+from kith.transfer.imports.rows import Reader
+from kith.transfer.imports.survey import Survey
+
+QUEUE = "import"
+
+
+def start(
+    rt: Runtime, caller: Caller, query: ImportQuery, file: IO[bytes], given: Mapping, retry: Retry | None
+) -> tuple[Import, int]:
+    """Gives the report so far, and the scope's id."""
+    if query.type and given.type and query.type != given.type:
+        raise Invalid(
+            "invalid_mapping", f"The URL says the type is {query.type}, and the mapping {given.type}."
+        )
+    given.type = given.type or query.type
+    if retry:
+        content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+        retry = Retry(retry.key, digest(retry.request_digest, content, given.model_dump(exclude_unset=True)))
+        file.seek(0)
+    registry = rt.registries.fresh(rt.engine, caller.org_id, caller.registry_version)
+    with closing(sqlite3.connect("")) as disk:
+        survey = Survey(formats.read(file, given), disk)
+        mapping, warnings = guessing.complete(given, survey, registry)
+        with autocommit(rt.engine) as conn:
+            warnings += earlier.keep_keys_apart(conn, caller.scope_id, given, mapping, survey)
+            mapping.source = mapping.source or earlier.source(conn, caller.scope_id, mapping, survey.headers)
+        progress = Progress(warnings=survey.table.warnings + warnings)
+        if query.dry_run:
+            return _dry_run(survey, Reader(mapping, registry), progress), caller.scope_id
+        with rt.engine.begin() as conn:
+            scope_id = open_named(conn, rt.registries, caller.org_id, caller.scope).scope_id
+        import_id = new_id("imp")
+        with rt.engine.connect() as conn:
+            _store(conn, scope_id, import_id, survey, mapping, progress)
+            # Only now, so that the scope's writers do not wait for the file.
+            book = open_named(conn, rt.registries, caller.org_id, caller.scope)
+            if retry and (kept := replies.replay(conn, scope_id, retry)):
+                import_id = kept["importId"]
+            else:
+                book.edit("imports", import_id, first_number=book.number(), created_at=book.stamp)
+                # One lane, so that a scope's imports run in the order in which they came.
+                book.add(
+                    "job_steps", **queue.step(import_id, QUEUE, None, None, (), book.stamp) | {"lane": QUEUE}
+                )
+                book.flush()
+                if retry:
+                    replies.keep(conn, scope_id, retry, {"importId": import_id})
+                conn.commit()
+    rt.wake([QUEUE])
+    return reports.get(rt, scope_id, import_id), scope_id
+
+
+def _store(
+    conn: Connection, scope_id: int, import_id: str, survey: Survey, mapping: Mapping, progress: Progress
+) -> None:
+    row = {
+        "scope_id": scope_id,
+        "id": import_id,
+        "mapping": mapping.model_dump(),
+        "headers": survey.headers,
+        "row_count": survey.rows,
+        "progress": progress.model_dump(),
+        "created_at": datetime.now(UTC),
+    }
+    insert(conn, "imports", [row])
+    for number, part in enumerate(parts.cut(survey, mapping)):
+        execute(
+            conn,
+            """INSERT INTO import_parts (scope_id, import_id, number, content)
+            VALUES (:scope, :id, :number, :content)""",
+            scope=scope_id,
+            id=import_id,
+            number=number,
+            content=zlib.compress(orjson.dumps(part), 1),
+        )
+
+
+def _dry_run(survey: Survey, reader: Reader, progress: Progress) -> Import:
+    for entry in parts.entries(survey, reader.mapping):
+        progress.read(entry, reader, survey.headers)
+    return Import(
+        **progress.reported() | {"rows_done": survey.rows},
+        import_id=None,
+        status="done",
+        dry_run=True,
+        rows=survey.rows,
+        mapping=reader.mapping,
+        created_at=datetime.now(UTC),
+    )
