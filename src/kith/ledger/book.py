@@ -60,7 +60,8 @@ class Book:
     _staged: dict[tuple[str, Any], dict[str, Any]] = field(default_factory=dict)
     _edits: dict[str, dict[Any, dict[str, Any]]] = field(default_factory=lambda: defaultdict(dict))
     _changes: list[tuple[str, str, str]] = field(default_factory=list)
-    _announced: set[tuple[str, str, bool]] = field(default_factory=set)
+    # Whether each thing was last announced as gone.
+    _announced: dict[tuple[str, str], bool] = field(default_factory=dict)
     _ticks: int = 0
 
     def number(self) -> int:
@@ -87,8 +88,8 @@ class Book:
 
     def changed(self, kind: str, target_id: str, action: str = "updated") -> None:
         """Adds to the change feed, once for each thing."""
-        if (entry := (kind, target_id, action in _ENDINGS)) not in self._announced:
-            self._announced.add(entry)
+        if self._announced.get((kind, target_id)) != (action in _ENDINGS):
+            self._announced[kind, target_id] = action in _ENDINGS
             self._changes.append((kind, target_id, action))
 
     def flush(self) -> None:

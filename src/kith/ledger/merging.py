@@ -60,10 +60,10 @@ def unmerge(book: Book, made: Row, *, as_if_never: bool = False) -> str:
     book.flush()
     sql = "SELECT canonical_id FROM records WHERE scope_id = :scope AND id = :id"
     whole: str = fetch(book.conn, sql, scope=book.scope_id, id=made.record_id)[0].canonical_id
+    book.changed("record", made.record_id, "unmerged")
     _move(book, _family(book, made.record_id), whole, made.record_id)
     restate(book, [whole, made.record_id])
     book.loose.update((whole, made.record_id))
-    book.changed("record", made.record_id, "unmerged")
     return whole
 
 
