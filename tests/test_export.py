@@ -27,6 +27,7 @@ from tests.standins.embedders import Embedders
 
 VERSION_1 = Path(__file__).with_name("export_v1.jsonl")
 INES = "ines@larkfield.example"
+CSV = {"file": ("people.csv", b"Email,Name,Job Title\nnoor@brightmoor.example,Noor Haddad,Buyer\n")}
 QUESTIONS = [
     "Who keeps bees?",
     "Where does Ines work?",
@@ -65,6 +66,7 @@ def fill(api):
     ok(api.post("/v1/duplicates/dismiss", json={"records": [INES, "pat@mail.example"]}))
     api.save(email="gone@mail.example", content="Zanzibar is the password.")
     ok(api.delete("/v1/records/gone@mail.example"))
+    ok(api.post("/v1/imports", params={"type": "contact", "wait": 30}, files=CSV))
     api.scope("ana").save(email="ola@quillon.example", content="Ola sails a dinghy.")
     for scope in (api, api.scope("ana"), api.scope("clock")):
         scope.settle()
@@ -126,7 +128,7 @@ def contradicting(call):
 
 @pytest.fixture(scope="module")
 def origin(databases, embedder, tmp_path_factory):
-    """An org with rows of every kind, on a server with a scripted model."""
+    """An org with finished work of every kind, on a server with a scripted model."""
     with Bedrock() as model, databases.migrated() as url:
         model.answers(contradicting)
         settings = Settings(database_url=url, data_dir=tmp_path_factory.mktemp("data"), **model.settings)
@@ -134,7 +136,7 @@ def origin(databases, embedder, tmp_path_factory):
             api = server.org()
             api.server, api.middle = server, fill(api)
             api.whole, api.one = exported(api), exported(api, scope="default")
-            assert {line["kind"] for line in parsed(api.whole)[1:]} == set(KINDS)
+            assert {line["kind"] for line in parsed(api.whole)[1:]} == set(KINDS) - {"import_part"}
             yield api
 
 
@@ -147,7 +149,10 @@ def test_every_table_and_column_is_exported_or_left_out_for_a_reason():
         if column.split(".")[0] not in LEFT_OUT and not column.endswith((".scope_id", ".org_id"))
     }
     assert not forgotten, "add these to kith/transfer/export_kinds.py"
-    assert set(LEFT_OUT) <= columns | set(metadata.tables)
+    assert {f"{kind.table}.{name}" for kind in KINDS.values() for name in kind.columns} <= columns
+    assert set(LEFT_OUT) <= (columns - held) | (
+        set(metadata.tables) - {kind.table for kind in KINDS.values()}
+    )
 
 
 def test_the_manual_names_every_kind():
@@ -299,10 +304,12 @@ def test_unfinished_jobs_are_carried(start_server, api):
     job = ok(source.post("/v1/memory/save", json=body | {"collectionGraph": True}))["job"]
     with idle.runtime.engine.begin() as conn:
         assert queue.claim(conn, "rules", size=1, after_scope=0, seconds=3600, age=0)
-    ok(restore(api, exported(source)))
+    ok(source.post("/v1/imports", params={"type": "contact"}, files=CSV))
+    assert ok(restore(api, exported(source)))["counts"]["import_part"]
     api.settle(10)
     assert api.read(f"/v1/jobs/{job['jobId']}")["status"] == "done"
     assert targets(api, INES) == ["Larkfield"]
+    assert api.record("noor@brightmoor.example")["name"] == "Noor Haddad"
 
 
 def test_another_embedder_embeds_again_and_a_large_scope_gets_its_index(origin, start_server):

@@ -81,7 +81,7 @@ IN_SCOPE = {
         created_at finished_at""",
     ),
     "import": Kind(
-        "imports", "id", "id mapping headers row_count progress first_number last_number created_at"
+        "imports", "id", "id mapping headers row_count progress first_number created_at written_at"
     ),
     "import_part": Kind(
         "import_parts", "import_id, number", "import_id number", {"content": (str, "CAST(t.content AS text)")}
@@ -119,9 +119,6 @@ LEFT_OUT = {
     "orgs": "The header has the registry. The name and the keys are the target's.",
     "api_keys": "Secrets.",
     "replies": "Kept only for a while, for retries of requests to the server that answered them.",
-    "imports": "Reports. What the imports stored is exported as saves.",
-    "import_parts": "Rows that are not stored yet. The import fails in the target, and is sent again.",
-    "imported_rows": "A short cut for unchanged rows, which the next import builds again.",
     "scopes.id": "The target hands out its own.",
     "scopes.registry_version": "The target's.",
     "sources.registry_version": "Follows from rules_current.",
