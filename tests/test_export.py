@@ -79,7 +79,8 @@ def answers(api, origin):
     found += [records(api), api.edges(history=True), api.edges(history=True, knownAt=middle)]
     found += [api.record(INES, **when) for when in ({}, {"knownAt": middle}, {"asOf": "2022-01-01"})]
     found += [api.read(f"/v1/records/{INES}/{part}") for part in ("memories", "history")]
-    found += [api.read("/v1/changes", limit=1000)["items"], api.read("/v1/duplicates")]
+    cursor = origin.read("/v1/changes", limit=5)["nextCursor"]
+    found += [api.read("/v1/changes"), api.read("/v1/changes", cursor=cursor), api.read("/v1/duplicates")]
     return found + [api.recall(query=question) | {"timings": None} for question in QUESTIONS]
 
 

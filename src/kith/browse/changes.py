@@ -2,17 +2,19 @@
 
 import base64
 import re
+from datetime import datetime
 
 from kith.db import paging
 from kith.db.engine import snapshot
 from kith.db.sql import fetch
 from kith.errors import Invalid
-from kith.runtime import NO_SCOPE, Caller, Runtime
+from kith.runtime import Caller, Runtime
 from kith.schemas.base import Paging
 from kith.schemas.history import Change, Changes
 
-# The scope, a row, and how many of that row's entries have been read.
-_PLACE = re.compile(r"([0-9]{1,10}):([0-9]{1,18}):([0-9]{1,9})")
+# A row's time, its id, and how many of that row's entries have been read.
+_PLACE = re.compile(r"([0-9]{1,18}):([0-9]{1,18}):([0-9]{1,9})")
+_STAMP = "SELECT recorded_at FROM changes WHERE scope_id = :scope AND id = :row"
 
 # One row can hold thousands of entries, so rows are read one by one until the page is full.
 _AFTER = """
@@ -30,20 +32,23 @@ _AFTER = """
 
 
 def page(rt: Runtime, caller: Caller, query: Paging) -> Changes:
-    start = paging.after(query.cursor) or f"{NO_SCOPE}:0:0"
+    start = paging.after(query.cursor) or "0:0:0"
     place = _PLACE.fullmatch(start)
     if place is None:
         raise Invalid("invalid_cursor", "The cursor is not one that this list gave out.")
-    scope_id, row_id, read = map(int, place.groups())
-    # A scope that is made again counts from the start, so its old cursors would skip changes.
-    if scope_id not in (NO_SCOPE, caller.scope_id):
-        raise Invalid(
-            "invalid_cursor", "The cursor is from another scope, or a deleted one. Start without it."
-        )
+    stamp, row_id, read = map(int, place.groups())
     with snapshot(rt.engine) as conn:
+        # A scope that is made again counts from the start, so its old cursors would skip changes. A row's
+        # time tells the two apart, and unlike the scope's id it outlasts an export and restore.
+        if row_id and [stamp] != [
+            _micros(row.recorded_at) for row in fetch(conn, _STAMP, scope=caller.scope_id, row=row_id)
+        ]:
+            raise Invalid(
+                "invalid_cursor", "The cursor is from another scope, or a deleted one. Start without it."
+            )
         rows = fetch(conn, _AFTER, scope=caller.scope_id, row=row_id, read=read, limit=query.limit + 1)
     shown = rows[: query.limit]
-    cursor = _cursor(f"{caller.scope_id}:{shown[-1].id}:{shown[-1].place}" if shown else start)
+    cursor = _cursor(f"{_micros(shown[-1].recorded_at)}:{shown[-1].id}:{shown[-1].place}" if shown else start)
     return Changes(
         items=[
             Change(kind=row.entry[0], id=row.entry[1], action=row.entry[2], recorded_at=row.recorded_at)
@@ -52,6 +57,10 @@ def page(rt: Runtime, caller: Caller, query: Paging) -> Changes:
         next_cursor=cursor if len(rows) > query.limit else None,
         resume_cursor=cursor,
     )
+
+
+def _micros(time: datetime) -> int:
+    return round(time.timestamp() * 1_000_000)
 
 
 def _cursor(place: str) -> str:
