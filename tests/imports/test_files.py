@@ -28,6 +28,12 @@ def test_a_name_survives_each_encoding(api, encoding, delimiter):
     assert api.record("brulee.example")["name"] == "Société Brûlée"
 
 
+def test_a_guessed_code_page_is_the_western_one_and_can_be_overruled(api):
+    assert "`encoding`" in load(api, "Name\nJosé Núñez\n".encode("cp1252"))["warnings"][0]
+    assert load(api, "Name\nŁucja Woźniak\n".encode("cp1250"), {"encoding": "cp1250"})["warnings"] == []
+    assert [one["name"] for one in records(api, "contact")] == ["José Núñez", "Łucja Woźniak"]
+
+
 def test_an_accent_far_down_a_file_is_read(api):
     filler = "".join(f"Firm {n},{'x' * 5000}\n" for n in range(60))
     load(api, f"Company,Note\n{filler}Société Brûlée,la crème à côté\n".encode("cp1252"))
@@ -80,7 +86,7 @@ def test_a_number_in_doubt_is_never_guessed(api):
 
 
 def test_undeclared_numbers_can_be_searched_by_size(api):
-    load(api, "Name,Score\nInes Okafor,9\nMarek Dunn,10\nTomas Reyl,n/a\n")
+    load(api, "Name,Score\nInes Okafor,9-\nMarek Dunn,10.0\nTomas Reyl,n/a\nLena Voss,#DIV/0!\n")
     found = ok(
         api.post("/v1/records/search", json={"where": [{"property": "score", "op": "gt", "value": 9}]})
     )

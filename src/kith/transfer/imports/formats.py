@@ -27,6 +27,8 @@ _DELIMITERS = ",;\t|"
 # The header is looked for among this many rows.
 _TOP = 50
 _SAMPLE_BYTES = 64 * 1024
+# A few accented names are too little to tell code pages apart, so only the commonest is a candidate.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _MAX_DEPTH = 32
 _LONGEST_FOOTER = 20
 _TOTAL = re.compile(r"(grand )?totals?( \(.*\))?:?", re.IGNORECASE)
@@ -61,35 +63,39 @@ class Table:
 
 
 def read(file: IO[bytes], given: Mapping) -> Table:
+    warnings: list[str] = []
     start = file.read(8)
     file.seek(0)
     if start.startswith(b"PK\x03\x04"):
-        warnings: list[str] = []
         return Table(*_below_header(_workbook(file, given, warnings), given), warnings)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise _unreadable("This is an old or a locked Excel file. Save it as XLSX or CSV, with no password.")
-    lines = _text(file, given.encoding)
+    lines = _text(file, given.encoding, warnings)
     top = list(islice(lines, _TOP + (given.header_row or 0)))
     first = next((line.strip() for line in top if line.strip()), "")
     if re.match(r"\[\s*(\{|$)", first):
         raise _unreadable("This is a JSON array. Write it as JSON Lines: one object on each line.")
     if first.startswith("{"):
         headers: list[str] = []
-        return Table(headers, _objects(chain(top, lines), headers), [])
+        return Table(headers, _objects(chain(top, lines), headers), warnings)
     delimiter = given.delimiter or max(_DELIMITERS, key=lambda one: _fit(top, one, given))
-    return Table(*_below_header(_separated(chain(top, lines), delimiter), given), [], delimiter)
+    return Table(*_below_header(_separated(chain(top, lines), delimiter), given), warnings, delimiter)
 
 
 def _unreadable(detail: str) -> Invalid:
     return Invalid("unreadable_file", detail)
 
 
-def _text(file: IO[bytes], encoding: str | None) -> Iterator[str]:
+def _text(file: IO[bytes], encoding: str | None, warnings: list[str]) -> Iterator[str]:
     if encoding is None:
         # A stretch of plain ASCII says nothing about the rest.
         blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
         sample = next((block for block in blocks if not block.isascii() or b"\0" in block), None)
-        encoding = chardet.detect(sample, prefer_superset=True)["encoding"] if sample else "utf-8"
+        encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] if sample else "utf-8"
+        if encoding and not encoding.lower().startswith("utf"):
+            warnings.append(
+                f"The file is read as {encoding}. If letters look wrong, give `encoding` in the mapping."
+            )
         file.seek(0)
     if encoding is None:
         raise _unreadable(

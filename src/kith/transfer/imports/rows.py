@@ -116,8 +116,8 @@ class Reader:
         stated = reading.stated
         own_keys = [key for key in stated.keys if key.kind != "websiteUrl" or self.mapping.type != CONTACT]
         if not (stated.name or own_keys):
-            column, why = next(iter(reading.bad_cells), (None, ""))
-            reading.refusal = (column, f"{why} No key, email or name says whom the row is about.".strip())
+            culprit, why = next(iter(reading.bad_cells), (None, ""))
+            reading.refusal = (culprit, f"{why} No key, email or name says whom the row is about.".strip())
         self._validity(cells, reading)
         return reading
 
@@ -153,7 +153,8 @@ class Reader:
                 try:
                     reading.stated.keys += filter(None, [make_key("phone", value[:100], region=self.region)])
                 except Invalid:
-                    self._keep(reading, column, cell, f"is no whole phone number in {self.region}")
+                    with _checking(reading, column):
+                        self._keep(reading, column, cell, f"is no whole phone number in {self.region}")
 
     def _keep(self, reading: Reading, column: str, cell: Any, why: str) -> None:
         name = property_name(column)

@@ -4,6 +4,7 @@ import re
 import string
 from datetime import UTC
 from typing import Any
+from unicodedata import normalize
 
 from dateutil import parser
 
@@ -12,7 +13,7 @@ from kith.schemas.imports import DateOrder, Decimal
 
 _LONGEST = 50
 _CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
-_GROUPING = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))")
+_GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 _NUMBERS: dict[Decimal, re.Pattern[str]] = {
     ".": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d+)?|\.\d+)([eE][+-]\d{1,2})?", re.ASCII),
     ",": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?|,\d+)([eE][+-]\d{1,2})?", re.ASCII),
@@ -41,7 +42,11 @@ def as_text(cell: Any) -> str:
 
 
 def _digits(text: str) -> str:
-    text = _GROUPING.sub("", _CURRENCY.sub("", text[: _LONGEST + 1]).replace("−", "-")).strip()
+    text = normalize("NFKC", text[: _LONGEST + 1]).replace("−", "-")
+    text = _GROUPING.sub("", _CURRENCY.sub("", text)).strip()
+    # Accountants write a minus after the number, or brackets around it.
+    if text.endswith("-"):
+        return f"-{text[:-1]}"
     return f"-{text[1:-1].strip()}" if text.startswith("(") and text.endswith(")") else text
 
 
@@ -63,7 +68,10 @@ def as_number(cell: Any, mark: Decimal | None) -> int | float:
     if len(text) > _LONGEST or not _NUMBERS[mark or "."].fullmatch(digits):
         raise ValueError("expected a number")
     digits = digits.replace(".", "").replace(",", ".") if mark == "," else digits.replace(",", "")
-    return int(digits) if digits.lstrip("+-").isdigit() and len(digits) < 19 else float(digits)
+    if digits.lstrip("+-").isdigit() and len(digits) < 19:
+        return int(digits)
+    number = float(digits)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 def date_orders(text: str) -> list[DateOrder] | None:

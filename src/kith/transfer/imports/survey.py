@@ -18,8 +18,6 @@ from kith.transfer.imports.spellings import currencies, date_orders, decimal_mar
 _EXAMPLES = 20
 # A column with no number or date among this many cells is text.
 _PATIENCE = 500
-# The share of cells that give a column their type. The others stay as they are.
-_MOST = 0.8
 
 
 @dataclass
@@ -69,8 +67,9 @@ class Column:
 
     @property
     def likely_type(self) -> CellType:
+        """That of most cells. The others stay as they are written."""
         for kind, count in self.kinds.most_common(1):
-            if count >= _MOST * self.filled and not (self.labels or len(self.currencies) > 1):
+            if 2 * count > self.filled and not (self.labels or len(self.currencies) > 1):
                 return kind
         return "text"
 
