@@ -300,3 +300,9 @@ def test_an_edge_shows_every_label(api):
     for label in ("mentor", "landlord"):
         api.save(email=INES, relations=[relation("related_to", email("oda@mail.example"), label=label)])
     assert [edge["label"] for edge in api.edges()] == ["mentor, landlord"]
+
+
+def test_text_ends_an_extracted_employer_without_its_legal_form(api):
+    for text in ("Ines Okafor works at Alder Ltd.", "Ines Okafor no longer works at Alder."):
+        api.save(email=INES, name="Ines Okafor", content=text, collectionGraph=True)
+    assert (api.record(INES)["properties"], api.edges(), len(api.edges(history=True))) == ({}, [], 1)

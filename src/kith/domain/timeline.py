@@ -8,6 +8,8 @@ from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from kith.domain.claims import CHANNELS, Channel, Stance
+from kith.domain.names import name_key
+from kith.domain.registry import COMPANY
 
 _ALWAYS = datetime.min.replace(tzinfo=UTC)
 _NEVER = datetime.max.replace(tzinfo=UTC)
@@ -184,6 +186,13 @@ def _rejects(rejection: Assertion, one: Assertion, start: datetime, accepted: da
     )
 
 
+def _ends(ending: Assertion, target: Any) -> bool:
+    """Text that says someone left Alder means the value "Alder Ltd" too."""
+    if ending.stated or not (isinstance(target, str) and isinstance(ending.target, str)):
+        return ending.target is None or same(target, ending.target)
+    return name_key(target, COMPANY) == name_key(ending.target, COMPANY)
+
+
 class _Sweep:
     """Walks the events in time order, with at most one interval open."""
 
@@ -218,9 +227,9 @@ class _Sweep:
 
     def end(self, one: Assertion, at: datetime) -> None:
         waiting, current = self._waiting, self._open
-        if waiting and not one.via and (one.target is None or same(waiting.target, one.target)):
+        if waiting and not one.via and _ends(one, waiting.target):
             self._waiting = None
-        if current is None or not (one.target is None or same(current.target, one.target)):
+        if current is None or not _ends(one, current.target):
             return
         if one.via:
             # Clearing a property takes back only what a rule drew from it, and from no other that is left.
