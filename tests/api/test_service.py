@@ -42,9 +42,9 @@ def test_the_examples_in_the_docs_run(api):
     ran = []
     for path, methods in document["paths"].items():
         for method, spec in methods.items():
-            if "requestBody" not in spec:
-                continue
-            schema = spec["requestBody"]["content"]["application/json"]["schema"]
+            schema = (
+                spec.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema", {})
+            )
             if "$ref" in schema:
                 schema = document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
             for example in schema.get("examples", []):

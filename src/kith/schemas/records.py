@@ -113,7 +113,7 @@ class Ending(Request):
 
 
 class Merge(Request):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"into": "ines@larkfield.example"}]})
+    model_config = ConfigDict(json_schema_extra={"examples": [{"into": "tomas@quillon.example"}]})
 
     into: Ref
 

@@ -1,3 +1,7 @@
+from typing import Annotated
+
+from fastapi import Path
+
 from kith.api.access import Rt, Writer
 from kith.api.routing import make_router
 from kith.curate import edges, erase, merges
@@ -20,7 +24,9 @@ def reject_edge(id: str, rt: Rt, caller: Writer) -> Erased:
 
 
 @router.post("/records/{ref}/merge")
-def merge_record(ref: str, merge: Merge, rt: Rt, caller: Writer) -> Record:
+def merge_record(
+    ref: Annotated[str, Path(examples=["marek@larkfield.example"])], merge: Merge, rt: Rt, caller: Writer
+) -> Record:
     """Joins this record to another of its type. Both ids keep working."""
     return merges.merge_records(rt, caller, ref, merge.into)
 
