@@ -1,36 +1,68 @@
-"""The command line. Commands import the server only when they run, so that clients start quickly."""
+"""The command line. Only the command that runs is imported, so that clients start quickly."""
 
 import sys
+from importlib import import_module
 
 import typer
 from pydantic import ValidationError
 
-from kith.cli import accounts, backfill, exports, imports, memory, processes, reindex
+from kith.cli.printing import inert, one_line
 from kith.errors import KithError
 
-app = typer.Typer(
-    help="A memory service for AI agents and CRM sync jobs.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.add_typer(processes.app)
-app.add_typer(memory.app)
-app.add_typer(reindex.app)
-app.add_typer(backfill.app)
-app.add_typer(imports.app)
-app.add_typer(exports.app)
-app.add_typer(accounts.org, name="org")
-app.add_typer(accounts.key, name="key")
+# The module of each command, in the order of --help.
+_MODULES = {
+    "serve": "processes",
+    "worker": "processes",
+    "demo": "demo",
+    "save": "memory",
+    "recall": "memory",
+    "status": "memory",
+    "mcp": "mcp",
+    "reindex": "reindex",
+    "backfill": "backfill",
+    "import": "imports",
+    "export": "exports",
+    "restore": "exports",
+    "org": "accounts",
+    "key": "accounts",
+}
 
 
 def main() -> None:
     try:
-        app(prog_name="kith")
-    except (KithError, OSError) as error:
-        sys.exit(f"kith: {error}")
+        _app(sys.argv[1] if sys.argv[1:] else "")(prog_name="kith")
+    except KithError as error:
+        sys.exit(inert("\n".join([f"kith: {error}", *_advice(error)])))
+    except OSError as error:
+        sys.exit(inert(f"kith: {error}"))
     except ValidationError as error:
         sys.exit("\n".join(_explain(error)))
+
+
+def _app(command: str) -> typer.Typer:
+    app = typer.Typer(
+        help="A memory service for AI agents and CRM sync jobs.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for module in [_MODULES[command]] if command in _MODULES else dict.fromkeys(_MODULES.values()):
+        app.add_typer(import_module(f"kith.cli.{module}").app)
+    return app
+
+
+def _advice(error: KithError) -> list[str]:
+    match error.code:
+        case "unreachable":
+            return ["Is `kith serve` running there? KITH_URL names another server."]
+        case "unauthorized":
+            return ["Check KITH_API_KEY. `kith key create` makes a key."]
+        case "ambiguous":
+            return [
+                f"  {one['recordId']}  {one['type']}  {one_line(one['name'] or '')}"
+                for one in error.extra.get("candidates", [])
+            ]
+    return []
 
 
 def _explain(error: ValidationError) -> list[str]:

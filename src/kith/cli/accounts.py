@@ -6,6 +6,9 @@ import typer
 
 org = typer.Typer(help="Orgs.", no_args_is_help=True)
 key = typer.Typer(help="API keys.", no_args_is_help=True)
+app = typer.Typer()
+app.add_typer(org, name="org")
+app.add_typer(key, name="key")
 
 Org = Annotated[str, typer.Argument(help="The org's name.")]
 

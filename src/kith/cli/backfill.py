@@ -1,14 +1,13 @@
 """`kith backfill`."""
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from kith.cli.memory import AsJson, Scope
+from kith.cli.printing import AsJson, Scope, say_json
 from kith.client import Client
-from kith.config import Settings
-from kith.schemas.backfills import Backfill, BackfillReply
+from kith.schemas.backfills import BackfillReply
 
 app = typer.Typer()
 
@@ -25,15 +24,14 @@ def backfill(
     as_json: AsJson = False,
 ) -> None:
     """Run channels over what is already saved, after a model, rule or relation type was added."""
-    given = {"channels": channels, "type": type, "dry_run": dry_run} | ({"since": since} if since else {})
-    request = Backfill.model_validate(given)
-    with Client.find(Settings(), scope) as client:
-        replies = [client.backfill(request)]
+    request: dict[str, Any] = {"channels": channels, "type": type, "since": since, "dry_run": dry_run}
+    with Client(scope=scope) as client:
+        replies = [client.backfill(**request)]
         while cursor := replies[-1].next_cursor:
-            replies.append(client.backfill(request.model_copy(update={"cursor": cursor})))
+            replies.append(client.backfill(**request, cursor=cursor))
     total = _sum(replies)
     if as_json:
-        print(total.model_dump_json(by_alias=True, indent=2))
+        say_json(total)
         return
     print(f"{'Would start' if dry_run else 'Started'} {total.jobs} jobs, on {total.characters:,} characters.")
     for channel, count in total.channels.items():

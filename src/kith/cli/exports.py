@@ -3,26 +3,22 @@
 import gzip
 import json
 import os
-from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kith.cli.memory import AsJson, Scope
+from kith.cli.printing import AsJson, Scope, say, say_json
 from kith.client import Client
-from kith.config import Settings
 from kith.errors import Invalid
-from kith.transfer.export_file import verify
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 app = typer.Typer()
-
-_CHUNK_BYTES = 1024 * 1024
 
 
 @app.command()
@@ -32,11 +28,13 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write the whole org, or one scope, to a file. The file appears only when it is whole."""
+    from kith.transfer.export_file import verify
+
     target = file.resolve()
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise Invalid("invalid_file", f"{file} must be an ordinary file, in a folder that exists.")
     with (
-        Client.find(Settings(), scope) as client,
+        Client(scope=scope) as client,
         TemporaryDirectory(prefix=".kith-export-", dir=target.parent) as folder,
         _progress() as progress,
     ):
@@ -45,9 +43,7 @@ def export(
         partial.touch(0o600)
         with partial.open("w+b") as raw:
             with gzip.open(raw, "wb", compresslevel=3) if file.suffix == ".gz" else nullcontext(raw) as out:
-                for chunk in client.export():
-                    out.write(chunk)
-                    progress.advance(task, len(chunk))
+                client.export(SimpleNamespace(write=lambda chunk: progress.advance(task, out.write(chunk))))
             progress.update(task, description="Checking")
             _, counts = verify(raw)
             os.fsync(raw.fileno())
@@ -62,20 +58,12 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Put an export into an empty org, or a one-scope export into an empty scope."""
-    with Client.find(Settings(), scope) as client, file.open("rb") as raw, _progress() as progress:
-        task = progress.add_task("Sending", total=file.stat().st_size)
-
-        def chunks() -> Iterator[bytes]:
-            while chunk := raw.read(_CHUNK_BYTES):
-                yield chunk
-                progress.advance(task, len(chunk))
-            progress.add_task("Restoring", total=None)
-
+    with Client(scope=scope) as client, file.open("rb") as raw, _progress() as progress:
         # A key that is refused is refused now, and not after the upload.
         client.status()
-        restored = client.restore(chunks())
+        restored = client.restore(progress.wrap_file(raw, file.stat().st_size, description="Restoring"))
     if as_json:
-        print(restored.model_dump_json(by_alias=True, indent=2))
+        say_json(restored)
         return
     print(f"Restored {_summary(restored.counts)}{f' into {restored.scope}' if restored.scope else ''}.")
     if restored.registry == "replaced":
@@ -83,7 +71,7 @@ def restore(
     if restored.vectors_queued:
         print(f"This server has another embedder, so jobs now embed {restored.vectors_queued:,} texts again.")
     for warning in restored.warnings:
-        print(warning)
+        say(warning)
 
 
 def _summary(counts: dict[str, int]) -> str:

@@ -6,10 +6,9 @@ from typing import Annotated
 
 import typer
 
-from kith.cli.memory import AsJson, Scope
+from kith.cli.printing import AsJson, Scope, inert, say_json, warn
 from kith.client import Client
-from kith.config import Settings
-from kith.schemas.imports import Import, ImportQuery
+from kith.schemas.imports import Import
 
 app = typer.Typer()
 
@@ -26,17 +25,15 @@ def import_file(
     as_json: AsJson = False,
 ) -> None:
     """Load a file of records. Run it again whenever the file has changed."""
-    query = ImportQuery(type=type, dry_run=dry_run)
-    with Client.find(Settings(), scope) as client, file.open("rb") as content:
-        report = _followed(
-            client, client.start_import(content, query, mapping.read_bytes() if mapping else None)
-        )
+    columns = mapping.read_bytes() if mapping else b"{}"
+    with Client(scope=scope) as client, file.open("rb") as content:
+        report = _followed(client, client.start_import(content, columns, type=type, dry_run=dry_run))
     if as_json:
-        print(report.model_dump_json(by_alias=True, indent=2))
+        say_json(report)
     else:
         _describe(report)
     if report.status == "failed":
-        sys.exit(f"kith: the import failed after {report.rows_done:,} rows: {report.error}")
+        sys.exit(inert(f"kith: the import failed after {report.rows_done:,} rows: {report.error}"))
     if report.rejected_rows and report.rejected_rows + report.skipped == report.rows:
         sys.exit("kith: no row could be imported.")
 
@@ -67,7 +64,7 @@ def _describe(report: Import) -> None:
     notes += report.warnings
     if report.dry_run:
         # Standard output is the mapping alone, ready for --mapping.
-        print(report.mapping.model_dump_json(by_alias=True, indent=2))
+        say_json(report.mapping)
         notes.append(f"{report.rows:,} rows of type {report.mapping.type}: {left_out}. Nothing was stored.")
     else:
         print(
@@ -75,4 +72,4 @@ def _describe(report: Import) -> None:
             f"{report.updated:,} updated, {report.unchanged:,} unchanged, {left_out}."
         )
     for note in notes:
-        print(note, file=sys.stderr)
+        warn(note)

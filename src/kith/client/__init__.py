@@ -1,5 +1,32 @@
-"""A client of the HTTP API."""
+"""A typed client of the HTTP API. It imports none of the server."""
 
-from kith.client.session import Client, Refused
+from kith.client.errors import (
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    RateLimited,
+    Refused,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+    Unreachable,
+)
+from kith.client.session import AsyncClient, Client
+from kith.errors import KithError
 
-__all__ = ["Client", "Refused"]
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Conflict",
+    "Forbidden",
+    "Invalid",
+    "KithError",
+    "NotFound",
+    "RateLimited",
+    "Refused",
+    "TooLarge",
+    "Unauthorized",
+    "Unavailable",
+    "Unreachable",
+]

@@ -1,0 +1,47 @@
+"""Output for terminals. All text that came from a server or a user goes through here."""
+
+import re
+import sys
+from typing import Annotated, Any
+
+import typer
+from pydantic import BaseModel
+
+from kith.schemas.records import Edge, RecordSummary
+
+Scope = Annotated[str | None, typer.Option(help="The scope to work in.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the reply as JSON.")]
+
+# What a terminal obeys, and the marks that reorder a line. Tabs and line feeds are harmless.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    """Control characters become escapes, of the form that JSON has too."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def say(text: str = "", **style: Any) -> None:
+    """The style is dropped where the output is not a terminal."""
+    typer.secho(inert(text), **style)
+
+
+def warn(text: str) -> None:
+    print(inert(text), file=sys.stderr)
+
+
+def say_json(reply: BaseModel) -> None:
+    say(reply.model_dump_json(by_alias=True, indent=2))
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def name_of(record: RecordSummary) -> str:
+    name = one_line(record.name or record.record_id)
+    return f"{name} (stub)" if record.is_stub else name
+
+
+def sentence_of(edge: Edge) -> str:
+    return f"{name_of(edge.from_)} {edge.relation_type} {name_of(edge.to)}"
