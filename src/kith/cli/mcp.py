@@ -1,0 +1,44 @@
+"""`kith mcp`: the server's tools, for MCP clients that speak stdio."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+from pydantic import ConfigDict
+
+from kith.client import Client
+from kith.config import Settings
+from kith.schemas.base import Reply
+
+app = typer.Typer()
+
+# In this revision a call needs no metadata of its own. Clients of the relay may speak any.
+_HELLO = {
+    "protocolVersion": "2025-11-25",
+    "capabilities": {},
+    "clientInfo": {"name": "kith mcp", "version": "1"},
+}
+
+
+class _Response(Reply):
+    model_config = ConfigDict(extra="allow")
+
+    jsonrpc: str
+
+
+@app.command()
+def mcp(scope: Annotated[str | None, typer.Option(help="The scope to work in.")] = None) -> None:
+    """Offer a running server's tools to an MCP client, on standard input and output."""
+    ask = partial(_ask, Settings(), scope)
+    greeting = ask("initialize", _HELLO)["result"]
+
+    from kith.mcp.relay import relay
+
+    relay(ask, greeting)
+
+
+def _ask(settings: Settings, scope: str | None, method: str, params: dict[str, Any]) -> dict[str, Any]:
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    # Found anew each time: a client outlives restarts of the local server, which may change its port.
+    with Client.find(settings, scope) as client, client._reaching():
+        return client._read(client._http.post("/mcp", json=message), _Response).model_dump()

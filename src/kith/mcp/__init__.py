@@ -1,0 +1,1 @@
+"""The Model Context Protocol: tools for agents, on the same use cases as the REST routes."""

@@ -1,0 +1,105 @@
+"""The tools that read. All answer in the cited Markdown of recall's `context`."""
+
+import sys
+from collections.abc import Sequence
+
+import orjson
+
+from kith.browse import edges, memories, records
+from kith.browse.moment import Moment
+from kith.browse.traverse import traverse
+from kith.db.engine import snapshot
+from kith.errors import NotFound
+from kith.mcp import arguments
+from kith.mcp.refs import USER, check_relations, spelled_out
+from kith.recall import answer, context
+from kith.runtime import Caller, Runtime
+from kith.schemas.graph import Step, Traverse
+from kith.schemas.memories import MemoriesQuery, Memory
+from kith.schemas.recall import FoundMemory, FoundPath, FoundRecord, Recall
+from kith.schemas.records import Edge, EdgesQuery, Record
+
+_SHOWN_EDGES = 25
+_SHOWN_MEMORIES = 10
+
+
+def recall(rt: Runtime, caller: Caller, given: arguments.Recall) -> str:
+    about = given.about and _find(rt, caller, given.about, Moment(given.as_of, None)).record_id
+    reply = answer.recall(rt, caller, Recall(**given.model_dump(exclude={"about"}), about=about))
+    found = reply.records or reply.memories or reply.documents or reply.graph
+    nothing = "What was found does not fit. Raise max_tokens." if found else "Nothing found."
+    warnings = [f"Warning: {orjson.dumps(warning).decode()}" for warning in reply.warnings]
+    return "\n\n".join([reply.context or nothing, *warnings])
+
+
+def look_up(rt: Runtime, caller: Caller, given: arguments.LookUp) -> str:
+    moment = Moment(given.as_of, None)
+    record = _find(rt, caller, given.record, moment)
+    related = edges.page(
+        rt, caller, EdgesQuery(record=record.record_id, as_of=given.as_of, limit=_SHOWN_EDGES)
+    )
+    said = memories.page(
+        rt, caller, record.record_id, MemoriesQuery(as_of=given.as_of, limit=_SHOWN_MEMORIES)
+    )
+    parts = [_cited(rt, caller, moment, [record], related.items, said.items)]
+    if related.next_cursor:
+        parts.append("It has more relationships: use follow.")
+    if said.next_cursor:
+        parts.append("It has older memories: use recall with about.")
+    return "\n\n".join(parts)
+
+
+def follow(rt: Runtime, caller: Caller, given: arguments.Follow) -> str:
+    check_relations(rt, caller, [given.relation] if given.relation else [])
+    moment = Moment(given.as_of, None)
+    start = _find(rt, caller, given.start, moment)
+    direction = given.direction or ("out" if given.relation else "both")
+    step = Step(relation_type=given.relation, direction=direction, repeat=given.repeat)
+    paging = given.model_dump(include={"as_of", "limit", "cursor"})
+    page = traverse(rt, caller, Traverse(from_=start.record_id, steps=[step], **paging))
+    if not page.items:
+        return "Nothing found." + (
+            "" if direction == "both" else ' Direction "both" also looks the other way.'
+        )
+    # Each path's earlier edges end the paths of nearer records, on this page or one before.
+    last_edges = [path.path[-1] for path in page.items]
+    text = _cited(rt, caller, moment, [path.record for path in page.items], last_edges)
+    return (
+        f'{text}\n\nThere are more: call again with cursor "{page.next_cursor}".'
+        if page.next_cursor
+        else text
+    )
+
+
+def _find(rt: Runtime, caller: Caller, ref: str, moment: Moment) -> Record:
+    ref = spelled_out(ref)
+    try:
+        return records.get(rt, caller, ref, moment)
+    except NotFound as error:
+        unknown = "Nothing is saved on the user yet." if ref == USER else error.detail
+        raise NotFound(
+            error.code, f"{unknown} To search all records, use recall with only a query."
+        ) from None
+
+
+def _cited(
+    rt: Runtime,
+    caller: Caller,
+    moment: Moment,
+    shown: Sequence[Record],
+    related: list[Edge],
+    said: Sequence[Memory] = (),
+) -> str:
+    named = {side.record_id for edge in related for side in (edge.from_, edge.to)}
+    named |= {memory.record_id for memory in said if memory.record_id}
+    with snapshot(rt.engine) as conn:
+        known = records.load(conn, caller.scope_id, named, moment)
+    return context.write(
+        [FoundRecord(**vars(record), score=0) for record in shown],
+        [FoundMemory(**vars(memory), score=0) for memory in said],
+        [],
+        [FoundPath(record=shown[0], hops=1, path=related, score=0)],
+        known,
+        # The page sizes bound the result, and a budget would drop lines without saying so.
+        max_tokens=sys.maxsize,
+    )

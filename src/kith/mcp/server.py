@@ -1,0 +1,111 @@
+"""Lists and calls the tools for the SDK, and turns every failure into a result that an agent can act on."""
+
+import logging
+import sys
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import orjson
+from fastapi import Request
+from mcp import MCPError, types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
+from pydantic import ValidationError
+from starlette.types import Receive, Scope, Send
+
+from kith.errors import Forbidden
+from kith.mcp.tools import INSTRUCTIONS, TOOLS, Tool
+from kith.runtime import Caller
+from kith.schemas.problems import invalid_of
+
+# Host and Origin checks protect servers that trust whoever reaches them. This one asks for a key.
+_ANY_HOST = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+_LISTED = {name: tool.listing(name) for name, tool in TOOLS.items()}
+
+log = logging.getLogger(__name__)
+
+
+async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+    """Answers one request, whose caller is known and whose body is within the limit.
+
+    Nothing outlives a stateless request, so each has its own manager, and the app needs no lifespan.
+    """
+    manager = StreamableHTTPSessionManager(
+        _SERVER,
+        stateless=True,
+        json_response=True,
+        security_settings=_ANY_HOST,
+        max_request_body_size=sys.maxsize,
+    )
+    async with manager.run():
+        await manager.handle_request(scope, receive, send)
+
+
+def _allows(caller: Caller, tool: Tool[Any]) -> bool:
+    return tool.effect == "reads" or caller.role != "read"
+
+
+def _request(context: ServerRequestContext[Any]) -> Request:
+    assert isinstance(context.request, Request)
+    return context.request
+
+
+async def _list_tools(
+    context: ServerRequestContext[Any], _: types.PaginatedRequestParams | None
+) -> types.ListToolsResult:
+    caller = _request(context).state.caller
+    return types.ListToolsResult(tools=[_LISTED[name] for name in TOOLS if _allows(caller, TOOLS[name])])
+
+
+async def _call_tool(
+    context: ServerRequestContext[Any], call: types.CallToolRequestParams
+) -> types.CallToolResult:
+    request = _request(context)
+    if call.name not in TOOLS:
+        offered = ", ".join(name for name, tool in TOOLS.items() if _allows(request.state.caller, tool))
+        raise MCPError(types.INVALID_PARAMS, f"There is no tool {call.name[:100]!r}. Use one of: {offered}.")
+    try:
+        text = await _run(request, TOOLS[call.name], call.arguments or {})
+    except Exception as error:
+        problem = await _problem(request, error)
+        shown = {name: problem[name] for name in problem if name not in ("type", "title", "status", "errors")}
+        return types.CallToolResult(
+            content=[types.TextContent(text=orjson.dumps(shown).decode())], is_error=True
+        )
+    return types.CallToolResult(content=[types.TextContent(text=text)])
+
+
+async def _run(request: Request, tool: Tool[Any], given: dict[str, Any]) -> str:
+    caller = request.state.caller
+    if not _allows(caller, tool):
+        raise Forbidden("forbidden", "This needs a key with the role write; this one has the role read.")
+    try:
+        # Many models send null for an argument that they mean to leave out.
+        arguments = tool.arguments(**{name: value for name, value in given.items() if value is not None})
+        return await tool.run(request.app.state.runtime, caller, arguments)
+    except ValidationError as error:
+        raise invalid_of(error.errors(include_input=False)) from None
+
+
+async def _problem(request: Request, error: Exception) -> Any:
+    """What a REST route would have answered. A handler declines an error by raising it again."""
+    handlers = request.app.exception_handlers
+    for kind in type(error).__mro__:
+        if kind in handlers and kind is not Exception:
+            with suppress(type(error)):
+                return orjson.loads((await handlers[kind](request, error)).body)
+    log.error("A tool failed.", exc_info=error)
+    return orjson.loads((await handlers[Exception](request, error)).body)
+
+
+_SERVER = Server(
+    "kith",
+    version=version("kith"),
+    instructions=INSTRUCTIONS,
+    on_list_tools=_list_tools,
+    on_call_tool=_call_tool,
+    get_tool_input_schema=lambda name: _LISTED[name].input_schema if name in _LISTED else None,
+)
