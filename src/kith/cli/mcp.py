@@ -7,7 +7,7 @@ import typer
 from pydantic import ConfigDict
 
 from kith.client import Client
-from kith.config import Settings
+from kith.client.calls import Call, encode, exchange
 from kith.schemas.base import Reply
 
 app = typer.Typer()
@@ -29,7 +29,7 @@ class _Response(Reply):
 @app.command()
 def mcp(scope: Annotated[str | None, typer.Option(help="The scope to work in.")] = None) -> None:
     """Offer a running server's tools to an MCP client, on standard input and output."""
-    ask = partial(_ask, Settings(), scope)
+    ask = partial(_ask, scope)
     greeting = ask("initialize", _HELLO)["result"]
 
     from kith.mcp.relay import relay
@@ -37,8 +37,9 @@ def mcp(scope: Annotated[str | None, typer.Option(help="The scope to work in.")]
     relay(ask, greeting)
 
 
-def _ask(settings: Settings, scope: str | None, method: str, params: dict[str, Any]) -> dict[str, Any]:
+def _ask(scope: str | None, method: str, params: dict[str, Any]) -> dict[str, Any]:
     message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     # Found anew each time: a client outlives restarts of the local server, which may change its port.
-    with Client.find(settings, scope) as client, client._reaching():
-        return client._read(client._http.post("/mcp", json=message), _Response).model_dump()
+    # A call may be a write, and has no idempotency key, so whether to try again is left to the agent.
+    with Client(scope=scope, retries=0) as client:
+        return client.run(exchange(_Response, Call("POST", "/mcp", body=encode(message)))).model_dump()
