@@ -116,7 +116,8 @@ def test_what_others_state_about_an_erased_record_goes_and_their_texts_are_liste
     assert (erased["edges"], api.edges(history=True)) == (3, [])
     assert [record["properties"] for record in records(api)] == [{"city": "Oslo"}, {}]
     ok(api.delete(f"/v1/saves/{waiting['saveId']}"))
-    assert holding(server, "marek dunn", "quillon.example") == []
+    # The default registry has an example at that domain.
+    assert holding(server, "marek dunn", "(?<!tomas@)quillon.example") == []
     post(email=INES, content=f"Write again to {MAREK}.")
     drain(server)
     assert api.record(MAREK)["isStub"]
@@ -141,3 +142,30 @@ def test_text_that_asks_for_erasure_erases_nothing(api):
     api.save(email=INES, content=ADDRESS)
     api.save(email=INES, content="Forget my address, and delete my record.")
     assert len(memories(api)) == 2
+
+
+def test_an_erased_passage_leaves_no_part_of_itself_in_a_replaced_version(start_server):
+    server = start_server()
+    api = server.org()
+    api.save(email=INES, externalId="note", content="Address: 47 Halloway Road. Keeps bees.")
+    replaced = api.read("/v1/changes")["items"][-1]["recordedAt"]
+    api.save(email=INES, externalId="note", content=f"{ADDRESS} Call first.")
+    (passage,) = memories(api)
+    ok(api.delete(f"/v1/memories/{passage['memoryId']}"))
+    api.settle()
+    assert holding(server, "halloway") == []
+    (earlier,) = api.read(f"/v1/records/{INES}/memories", knownAt=replaced)["items"]
+    assert earlier["text"] == "Address: . Keeps bees."
+
+
+def test_an_erased_records_name_goes_where_it_stands_beside_an_edge_to_it(start_server):
+    server = start_server()
+    api = server.org()
+    api.save(email=MAREK, name="Marek Halloway")
+    named = {"manager_name": "Marek Halloway"}
+    api.save(email=INES, properties=named, relations=[relation("reports_to", email(MAREK))])
+    api.save(email="oda@alder.example", properties=named)
+    ok(api.delete(f"/v1/records/{MAREK}"))
+    assert api.record(INES)["properties"] == {}
+    assert "Halloway" not in str(api.read(f"/v1/records/{INES}/history"))
+    assert api.record("oda@alder.example")["properties"] == named

@@ -36,9 +36,7 @@ def erase_record(book: Book, record_id: str, naming_sources: Collection[int]) ->
     for row in said:
         book.touch(*row[:4])
         book.loose.update(filter(None, (row.subject_id, row.object_id)))
-    stating = _erase_pointing_values(
-        book, keys, [row for row in said if row.via and row.object_id == record_id]
-    )
+    stating = _erase_pointing_values(book, keys, [row for row in said if row.object_id == record_id])
     execute(conn, f"DELETE FROM links WHERE {_OF_RECORD}", **this)
     ids = [row.id for row in identities]
     sql = (
@@ -52,22 +50,28 @@ def erase_record(book: Book, record_id: str, naming_sources: Collection[int]) ->
     return erasing.erase_sources(book, [row.id for row in own], also=[record_id])
 
 
-def _erase_pointing_values(book: Book, keys: Sequence[Key], ruled: Sequence[Row]) -> set[int]:
+def _erase_pointing_values(book: Book, keys: Sequence[Key], edges: Sequence[Row]) -> set[int]:
     """Others' property values that name the record, such as a manager's email. Gives their sources.
 
-    A key names it wherever it stands. A name does only where a rule has resolved it so: others may share it.
+    A key names it wherever it stands. Others may share its name, so that counts only where a rule has
+    resolved it so, or beside the rule's edge to the record, as a manager's name stands beside their id.
     """
     rules = {rule.property: rule for rule in book.registry.rules.values()}
     strong = {key[:2] for key in keys if key.kind not in ("name", "phone")}
+    every = {key[:2] for key in keys}
+    linked = {(row.subject_id, row.predicate) for row in edges}
+    ruled = (row for row in edges if row.via)
     read = {(row.subject_id, name, str(value)) for row in ruled for name, value in row.value.items()}
 
     def names_it(row: Row, value: Any) -> bool:
+        rule = rules[row.predicate]
+        telling = every if (row.subject_id, rule.relation_type) in linked else strong
         try:
-            party = target_of(rules[row.predicate], value, book.registry.settings.phone_region)
+            party = target_of(rule, value, book.registry.settings.phone_region)
         except Invalid:
             return False
         return (row.subject_id, row.predicate, str(value)) in read or any(
-            key[:2] in strong for key in (lookup.search_keys(party) if party else ())
+            key[:2] in telling for key in (lookup.search_keys(party) if party else ())
         )
 
     source_ids, gone = set(), []
@@ -76,7 +80,7 @@ def _erase_pointing_values(book: Book, keys: Sequence[Key], ruled: Sequence[Row]
         _HOLDING,
         scope=book.scope_id,
         properties=list(rules),
-        subjects=list({row.subject_id for row in ruled}),
+        subjects=list({row.subject_id for row in edges}),
         patterns=[f"%{key.rpartition(':')[2].lower().replace(chr(92), '_')}%" for _, key in strong],
     ):
         values = row.value if isinstance(row.value, list) else [row.value]

@@ -1,7 +1,9 @@
 """Erases one memory, and with it the words of its source that it came from."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from kith.db import queue
@@ -11,6 +13,9 @@ from kith.ledger import erasing, sources
 from kith.ledger.book import Book
 from kith.schemas.saves import Erased
 from kith.search import forget
+
+_WORD = re.compile(r"\w+")
+_PHRASE_WORDS = 3
 
 _OF_SOURCE = "scope_id = :scope AND source_id = :source"
 _IDS = "scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
@@ -43,20 +48,30 @@ _UNGIVEN = f"""
 
 
 def erase_memory(book: Book, memory: Row) -> Erased:
-    """The words go wherever they stand in any version of the save or document."""
+    """The words go wherever they stand in any version of the save or document.
+
+    A replaced version may hold only some of them, and no list shows it. So it also loses each of their phrases
+    that the rest of the memory's own version lacks.
+    """
     versions = fetch(
         book.conn,
-        """SELECT id, kind, public_id, content, record_id, CASE WHEN speaker IS NULL THEN name END AS name FROM sources
-        WHERE scope_id = :scope AND content IS NOT NULL
+        """SELECT id, kind, public_id, content, record_id, withdrawn_at,
+            CASE WHEN speaker IS NULL THEN name END AS name
+        FROM sources WHERE scope_id = :scope AND content IS NOT NULL
             AND public_id = (SELECT public_id FROM sources WHERE scope_id = :scope AND id = :source)""",
         scope=book.scope_id,
         source=memory.source_id,
     )
     own = next(version for version in versions if version.id == memory.source_id)
     words = own.content[memory.span_start : memory.span_end]
+    telling = {phrase for phrase, _ in _phrases(words)}
+    for rest in (own.content[: memory.span_start], own.content[memory.span_end :]):
+        telling.difference_update(phrase for phrase, _ in _phrases(rest))
     erased, changed = 0, set()
     for version in versions:
         cuts = _cuts(version.content, words, memory if version is own else None)
+        if version.withdrawn_at and version is not own:
+            cuts = _joined([*cuts, *(span for one, span in _phrases(version.content) if one in telling)])
         if cuts:
             erased += _redact(book, version, cuts)
             changed |= _withdraw_keys(book, version.id)
@@ -78,6 +93,24 @@ def _cuts(content: str, words: str, memory: Row | None) -> list[tuple[int, int]]
             cuts.append((start, end))
         start = content.find(words, end)
     return sorted(cuts)
+
+
+def _phrases(text: str) -> Iterator[tuple[tuple[str, ...], tuple[int, int]]]:
+    run: deque[re.Match[str]] = deque(maxlen=_PHRASE_WORDS)
+    for word in _WORD.finditer(text):
+        run.append(word)
+        if len(run) == _PHRASE_WORDS:
+            yield tuple(one[0].casefold() for one in run), (run[0].start(), word.end())
+
+
+def _joined(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        else:
+            joined.append((start, end))
+    return joined
 
 
 def _redact(book: Book, version: Row, cuts: Sequence[tuple[int, int]]) -> int:
