@@ -1,6 +1,7 @@
 """Importing again, and imports as jobs."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -168,3 +169,67 @@ def test_the_command_imports_through_a_celery_worker(start_compose, tmp_path):
     file.write_text("Email\nnobody\n")
     failed = kith.run("import", str(file), "--json")
     assert (failed.returncode, json.loads(failed.stdout)["rejectedRows"]) == (1, 1)
+
+
+def test_deals_that_share_a_name_and_have_no_id_stay_apart(api):
+    def deals():
+        found = (one["properties"] for one in records(api, "deal"))
+        return sorted((one["company_name"], one["amount"]) for one in found)
+
+    head = "Deal Name,Company,Amount\n"
+    load(api, head + "Renewal,Alder,10\n")
+    (first,) = records(api, "deal")
+    report = load(api, head + "Renewal,Birch,20\nRenewal,Alder,11\nRenewal,Alder,30\n")
+    assert counts(report) == {"created": 2, "updated": 1} and "share a name" in report["warnings"][0]
+    assert deals() == [("Alder", 11), ("Alder", 30), ("Birch", 20)]
+    assert api.record(first["recordId"])["properties"]["amount"] == 11
+    assert counts(load(api, head + "Renewal,Birch,21\n")) == {"updated": 1}
+    assert deals() == [("Alder", 11), ("Alder", 30), ("Birch", 21)]
+
+
+def test_the_only_deal_of_its_name_may_change_its_company(api):
+    for company in ("Alder", "Birch", "Cedar"):
+        load(api, f"Deal Name,Company\nRenewal,{company}\n")
+        assert links(api, "deal_with") == [("Renewal", company)]
+
+
+def test_a_second_row_about_one_record_is_reported(api):
+    report = load(api, "Name,Phone\nJo Lind,+1 212 555 0111\nJo Lind,+1 312 555 0122\n")
+    assert report["warnings"] == [
+        "An earlier row is about the same record, and this one's values hold: row 3."
+    ]
+
+
+def test_ids_that_a_spreadsheet_rounded_make_no_records_or_edges(api):
+    file = "Record ID,Full Name,Email,Associated Company ID,Company\n"
+    file += "{},Ines Okafor,{},{},Alder\n{},Marek Dunn,,{},Birch\n"
+    load(api, file.format(123456789012, INES, 987654321012, 123456999012, 987654399999))
+    report = load(api, file.format("1.23456E+11", INES, "9.87654E+11", "1.23457E+11", "9.87654E+11"))
+    assert [(one["row"], one["column"], one["rowStored"]) for one in report["rejected"]] == [
+        (2, "Associated Company ID", True),
+        (2, "Record ID", True),
+        (3, "Record ID", False),
+    ]
+    assert len(records(api, "contact")) == 2
+    assert links(api, "works_at") == [("Ines Okafor", "Alder"), ("Marek Dunn", "Birch")]
+
+
+def test_an_id_written_with_a_point_is_the_whole_number(api):
+    load(api, "id,name,manager_id\n1,Ines Okafor,\n2,Marek Dunn,1.0\n")
+    assert links(api, "reports_to") == [("Marek Dunn", "Ines Okafor")]
+
+
+def test_a_placeholder_is_no_owner_and_no_company(api):
+    file = "Email,Company,Contact owner\n" + INES + ",{},{}\nmarek@birch.example,[not provided],No owner\n"
+    load(api, file.format("Alder", "Oda Berg"))
+    assert len(api.edges()) == 2
+    load(api, file.format("Self-employed", "No owner"))
+    assert api.edges() == []
+    assert api.record(INES)["properties"] == {"employment": "Self-employed"}
+    assert [one["name"] for one in records(api, "company")] == ["Alder"]
+
+
+def test_a_year_of_two_digits_is_more_likely_past_than_far_ahead(api):
+    born, due = (datetime.now(UTC).year + years for years in (-60, 5))
+    load(api, f"Email,Born,Due\n{INES},6/25/{born % 100:02},6/25/{due % 100:02}\n")
+    assert api.record(INES)["properties"] == {"born": f"{born}-06-25", "due": f"{due}-06-25"}

@@ -126,6 +126,8 @@ class Directory:
                 raise NotFound("unknown_record", f"No record has the id {party.record_id!r}.")
             party = replace(party, keys=(_id_key(party.record_id), *party.keys))
         record_type = anchor.type if anchor else party.type or self._likely_type(party, types)
+        if any(key.key.startswith(f"{lookup.ROW_KEY}:") for key in party.keys):
+            return choose(party, record_type, anchor, self._holders_but_by_name, context)
         judged = self.by_id(party.same_as)
         if judged is None or judged.removed:
             return choose(party, record_type, anchor, self.holders, context)
@@ -265,6 +267,9 @@ class Directory:
         if self.book.has_text:
             mentions.follow(self.book.conn, self.book.scope_id, self._gained, self._lost)
         self._gained, self._lost = [], set()
+
+    def _holders_but_by_name(self, key: Key) -> Sequence[Known]:
+        return () if key.kind == "name" else self.holders(key)
 
     def _has_namesake(self, party: Party) -> bool:
         if not party.name or party.type not in (CONTACT, None):

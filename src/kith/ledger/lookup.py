@@ -16,6 +16,9 @@ from kith.domain.registry import COMPANY
 from kith.domain.resolution import Held, Known
 from kith.ledger.book import Book
 
+# The custom key that an import gives to rows which share a name and have no id. It says that the name finds nothing.
+ROW_KEY = "import_row"
+
 # A party with a unique key can only be a namesake that lacks such a key. So a common name or a switchboard
 # number is followed only where one of its first holders does, and a big import stays linear.
 _RECORDS = """

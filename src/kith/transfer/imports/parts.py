@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from nicknames import NickNamer
 
 from kith.domain.employers import COMPANY_NAME
+from kith.domain.identity import make_name
 from kith.domain.ids import digest
-from kith.domain.registry import CONTACT
+from kith.domain.registry import COMPANY, CONTACT
 from kith.schemas.imports import Mapping
 from kith.transfer.imports.rows import Cells, emails_of, ids_of, is_deleted, key_of, name_of
 from kith.transfer.imports.spellings import as_date
@@ -19,6 +20,8 @@ from kith.transfer.imports.survey import Survey, by_header
 _PART_WEIGHT = 8_000
 _ROW_WEIGHT = 8
 _CHARACTERS_A_CELL = 500
+# In the externalId of a deal or the like that has no id, this stands between its name and its company.
+AT_COMPANY = "@"
 
 
 class Entry(NamedTuple):
@@ -29,6 +32,11 @@ class Entry(NamedTuple):
     fault: str | None
     external_id: str
     shared_emails: list[str]
+    # Stands in for an id, where other rows have this one's name.
+    row_key: str | None = None
+    # Whether an earlier row is about the same record and time.
+    repeats: bool = False
+    by_title: bool = False
 
 
 def cut(survey: Survey, mapping: Mapping) -> Iterator[dict[str, Any]]:
@@ -66,16 +74,36 @@ def _batches(weighed: Iterable[tuple[Any, int]]) -> Iterator[list[Any]]:
 
 def entries(survey: Survey, mapping: Mapping) -> Iterator[Entry]:
     """A row's externalId is the same each night. A record's second row has another, so that both count."""
-    shared = _shared_emails(survey, mapping)
+    shared, titles = _shared_emails(survey, mapping), _shared_titles(survey, mapping)
     marks = survey.occurrences(
         (_mark(mapping, by_header(survey.headers, line.cells), shared), line.number)
         for line in survey.lines()
     )
     for line, (mark, occurrence) in zip(survey.lines(), marks, strict=True):
-        emails = emails_of(mapping, by_header(survey.headers, line.cells)) if shared else []
-        yield Entry(
-            *line, f"import:{mapping.source}:{mark}:{occurrence}", [one for one in emails if one in shared]
-        )
+        cells = by_header(survey.headers, line.cells) if shared or titles else {}
+        emails = [one for one in emails_of(mapping, cells) if one in shared]
+        external_id = f"import:{mapping.source}:{mark}:{occurrence}"
+        row_key = digest(external_id)[:16] if titles and _title(mapping, cells) in titles else None
+        yield Entry(*line, external_id, emails, row_key, occurrence > 1 and not row_key, AT_COMPANY in mark)
+
+
+def _title(mapping: Mapping, cells: Cells) -> str | None:
+    """The name of a deal or the like, where the row has nothing else to be known by."""
+    if mapping.type in (CONTACT, COMPANY) or mapping.valid_from:
+        return None
+    linked = mapping.website_url in cells or mapping.linkedin_url in cells
+    if linked or key_of(mapping, cells) or emails_of(mapping, cells) or is_deleted(mapping, cells):
+        return None
+    name = name_of(mapping, cells)
+    return name and make_name(name, mapping.type).key
+
+
+def _shared_titles(survey: Survey, mapping: Mapping) -> set[str]:
+    """Many deals are called "Renewal". Rows of one name that differ are as many records, unless they are a history."""
+    if mapping.type in (CONTACT, COMPANY):
+        return set()
+    pairs = ((title, digest(cells)) for _, cells in survey.records() if (title := _title(mapping, cells)))
+    return {title for title, _ in survey.disagreeing(pairs)}
 
 
 def _mark(mapping: Mapping, cells: Cells, shared: set[str]) -> str:
@@ -85,12 +113,18 @@ def _mark(mapping: Mapping, cells: Cells, shared: set[str]) -> str:
     who = who or next((one for one in emails_of(mapping, cells) if one not in shared), None)
     who = who or cells.get(mapping.linkedin_url or "")
     if not who:
-        where = [column for column, one in mapping.properties.items() if one.name == COMPANY_NAME]
-        where += [one.column for one in mapping.relations if one.relation_type == "works_at"]
-        where = where if mapping.type == CONTACT else [mapping.website_url or ""]
+        where = _company_columns(mapping) if mapping.type == CONTACT else [mapping.website_url or ""]
         name = name_of(mapping, cells)
         who = [name and name.casefold(), *map(cells.get, where if name else [*where, *mapping.phone])]
-    return digest(mapping.type, who, _start(mapping, cells))
+    mark = digest(mapping.type, who, _start(mapping, cells))
+    if _title(mapping, cells):
+        return f"{mark}{AT_COMPANY}{digest(list(map(cells.get, _company_columns(mapping))))[:16]}"
+    return mark
+
+
+def _company_columns(mapping: Mapping) -> list[str]:
+    named = [column for column, one in mapping.properties.items() if one.name == COMPANY_NAME]
+    return named + [one.column for one in mapping.relations if one.relation_type in ("works_at", "deal_with")]
 
 
 def _start(mapping: Mapping, cells: Cells) -> str | None:

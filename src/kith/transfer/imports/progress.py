@@ -50,6 +50,10 @@ class Progress(Tally):
                 self.reject(entry.number, column, reason, row_stored=True)
             for remark in dict.fromkeys(reading.notes):
                 self.note(entry.number, remark)
+            if entry.row_key:
+                self.note(entry.number, "Rows that share a name and have no id are separate records")
+            elif entry.repeats:
+                self.note(entry.number, "An earlier row is about the same record, and this one's values hold")
             return reading.stated
         return None
 

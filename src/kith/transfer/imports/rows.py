@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from kith.domain.employers import COMPANY_NAME
 from kith.domain.identity import MAX_KEY_LENGTH, Key, Party, is_filler, make_key, make_party
 from kith.domain.registry import CONTACT, Property, Registry
 from kith.domain.rules import target_of
@@ -14,14 +15,21 @@ from kith.domain.values import typed
 from kith.errors import Invalid
 from kith.schemas.base import MAX_RELATIONS
 from kith.schemas.imports import Mapping, PropertyColumn, RelationColumn
-from kith.transfer.imports.headers import property_name
-from kith.transfer.imports.spellings import as_date, as_id, as_number, as_text
+from kith.transfer.imports.headers import plain, property_name
+from kith.transfer.imports.spellings import as_date, as_id, as_number, as_text, is_rounded
 
 Cells = dict[str, Any]
 
 _SEVERAL = re.compile(r":::|[;,\n]")
 _TRUE = {"true", "yes", "y", "1", "x", "deleted"}
 _MAX_KEYS = 20
+_ROUNDED = (
+    "A spreadsheet has rounded the id to a power of ten. Export the file again, or format the column as text"
+)
+# What CRMs and profiles write in place of an owner's or a company's name.
+_NOT_KNOWN = {"notprovided", "notspecified"}
+_NOBODY = {"noowner", "unassigned", "nocompany"}
+_NO_EMPLOYER = {"selfemployed", "freelance", "freelancer", "retired", "unemployed"}
 _BOOLEAN = Property(value_type="boolean")
 # The reasons that identities give quote the value, which a stored report must not.
 _EXPECTED = {
@@ -66,7 +74,8 @@ def several(cell: Any) -> list[str]:
 
 def key_of(mapping: Mapping, cells: Cells) -> str | None:
     text = _text(cells, mapping.key.column) if mapping.key else None
-    return as_id(text, mapping.key.name) if mapping.key and text and not is_filler(text) else None
+    usable = text and not (is_filler(text) or is_rounded(text))
+    return as_id(text, mapping.key.name) if mapping.key and usable else None
 
 
 def name_of(mapping: Mapping, cells: Cells) -> str | None:
@@ -81,6 +90,10 @@ def emails_of(mapping: Mapping, cells: Cells) -> list[str]:
 
 
 def ids_of(relation: RelationColumn, cells: Cells) -> list[str]:
+    return [one for one in _written_ids(relation, cells) if not is_rounded(one)]
+
+
+def _written_ids(relation: RelationColumn, cells: Cells) -> list[str]:
     cell = cells.get(relation.column)
     found = [] if cell is None else several(cell) if isinstance(cell, list) else str(cell).split(";")
     if isinstance(cell, float):
@@ -118,6 +131,10 @@ class Reader:
         if not (stated.name or own_keys):
             culprit, why = next(iter(reading.bad_cells), (None, ""))
             reading.refusal = (culprit, f"{why} No key, email or name says whom the row is about.".strip())
+        if (key := self.mapping.key) and is_rounded(_text(cells, key.column) or ""):
+            reading.bad_cells.append((key.column, f"{_ROUNDED}."))
+            if all(one.kind == "phone" for one in own_keys):
+                reading.refusal = reading.bad_cells[-1]
         self._validity(cells, reading)
         return reading
 
@@ -167,6 +184,19 @@ class Reader:
         schema, rule = self.schema.get(one.name), self.rules.get(one.name)
         if isinstance(cell, str) and (rule or one.type not in ("text", None)) and is_filler(cell):
             return
+        word = plain(cell) if rule and rule.to_identity_kind == "name" and isinstance(cell, str) else None
+        if word in _NOT_KNOWN:
+            return
+        if word in _NOBODY or (
+            word in _NO_EMPLOYER and one.name == COMPANY_NAME and self.mapping.type == CONTACT
+        ):
+            reading.stated.properties[one.name] = None
+            if word in _NO_EMPLOYER:
+                reading.stated.properties.setdefault("employment", cell)
+                reading.notes.append(
+                    f"The cell in {column!r} names no company, so it is the property employment"
+                )
+            return
         if schema and schema.value_type == "list":
             value: Any = cell if isinstance(cell, list) else [part.strip() for part in str(cell).split(";")]
         else:
@@ -198,7 +228,9 @@ class Reader:
         kind, to_type = relation.kind or "name", relation.to_entity_type
         named = _text(cells, relation.name_column)
         by_name = make_party("name", named, to_type) if named else None
-        values = ids_of(relation, cells)
+        values = _written_ids(relation, cells)
+        if any(map(is_rounded, values)):
+            raise ValueError(_ROUNDED)
         if len(values) > MAX_RELATIONS:
             raise ValueError(f"expected at most {MAX_RELATIONS:,} values")
         found = (make_party(kind, one, to_type, name=relation.key_name, region=self.region) for one in values)

@@ -2,7 +2,7 @@
 
 import re
 import string
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import Any
 from unicodedata import normalize
 
@@ -31,6 +31,20 @@ _SALESFORCE_ID = re.compile(r"(?=.*[A-Za-z])00[1356Q][0-9A-Za-z]{12}(?:[A-Za-z0-
 _CHECKSUM = string.ascii_uppercase + "012345"
 # What Salesforce writes for no link, and Outlook for no date.
 EMPTY = frozenset({"", "000000000000000AAA", "000000000000000", "0/0/00", "0/0/0000"})
+# What a spreadsheet makes of a long number, and a data frame of a whole one.
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d")
+_WHOLE = re.compile(r"\d+\.0")
+_YEARS_AHEAD = 20
+
+
+class _Calendar(parser.parserinfo):
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """A CRM's dates reach much further back than ahead, so 68 is 1968."""
+        latest = datetime.now(UTC).year + _YEARS_AHEAD
+        return year if year >= 100 or century_specified else latest - (latest - year) % 100
+
+
+_DATES = parser.parser(_Calendar())
 
 
 def as_text(cell: Any) -> str:
@@ -100,7 +114,7 @@ def as_date(cell: Any, order: DateOrder | None) -> str:
             raise ValueError
         if len(orders) == 1:
             order = orders[0]
-        moment = parser.parse(text, dayfirst=bool(orders) and order == "dmy", tzinfos={"GMT": UTC})
+        moment = _DATES.parse(text, dayfirst=bool(orders) and order == "dmy", tzinfos={"GMT": UTC})
         if moment.year < 9999:
             moment = parse_time(moment)
     except (ValueError, OverflowError):
@@ -112,9 +126,15 @@ def is_salesforce_id(text: str) -> bool:
     return bool(_SALESFORCE_ID.fullmatch(text))
 
 
+def is_rounded(text: str) -> bool:
+    return bool(_ROUNDED.fullmatch(text))
+
+
 def as_id(cell: Any, key_name: str | None) -> str:
     """Salesforce writes one id with 15 characters, or with three more that spell out its letter case."""
     text = as_text(cell)
+    if _WHOLE.fullmatch(text):
+        return text[:-2]
     if key_name != "salesforce" or len(text) not in (15, 18) or not (text.isascii() and text.isalnum()):
         return text
     blocks = [text[start : start + 5] for start in (0, 5, 10)]

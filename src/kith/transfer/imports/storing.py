@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from kith.db.sql import Row, fetch, insert
 from kith.domain.claims import Claim
-from kith.domain.identity import UNIQUE_KINDS, Key, Party
+from kith.domain.identity import UNIQUE_KINDS, Key, Party, make_key
 from kith.domain.ids import digest
 from kith.domain.rules import target_of
 from kith.errors import KithError
@@ -19,7 +19,7 @@ from kith.save.drafts import Draft, draft
 from kith.schemas.imports import MAX_LISTED, Mapping, Unmatched
 from kith.schemas.saves import Save
 from kith.transfer.imports import earlier
-from kith.transfer.imports.parts import Entry
+from kith.transfer.imports.parts import AT_COMPANY, Entry
 from kith.transfer.imports.progress import Progress
 from kith.transfer.imports.rows import Reader, Stated
 
@@ -38,6 +38,12 @@ _LAST_STORED = """
     LATERAL (SELECT given_record_id, registry_version FROM sources
         WHERE scope_id = :scope AND id = r.source_id AND until IS NULL OFFSET 0) s
 """
+_ONLY_NAMESAKE = """
+    SELECT start, min(external_id) AS external_id FROM unnest(CAST(:starts AS text[])) AS start, LATERAL (
+        SELECT external_id FROM imported_rows
+        WHERE scope_id = :scope AND external_id > start AND external_id < start || '~' LIMIT 2) r
+    GROUP BY start HAVING count(*) = 1
+"""
 
 
 @dataclass
@@ -51,6 +57,7 @@ def prepare(
     conn: Connection, job: Row, reader: Reader, entries: Sequence[Entry], progress: Progress
 ) -> list[Ready]:
     """All that needs no lock. Gives the rows that say something new, and counts the others."""
+    entries = _continuing(conn, job.scope_id, entries)
     ids = [entry.external_id for entry in entries]
     last = {row.wanted: row for row in fetch(conn, _LAST_STORED, scope=job.scope_id, ids=ids)}
     ready = []
@@ -67,13 +74,25 @@ def prepare(
             progress.unchanged += 1
         else:
             record_id = before.given_record_id if before else None
-            ready.append(
-                Ready(entry.number, said, _draft(entry.external_id, stated, said, record_id, reader))
-            )
+            ready.append(Ready(entry.number, said, _draft(entry, stated, said, record_id, reader)))
     return ready
 
 
-def _draft(external_id: str, stated: Stated, said: str, record_id: str | None, reader: Reader) -> Draft:
+def _continuing(conn: Connection, scope_id: int, entries: Sequence[Entry]) -> Sequence[Entry]:
+    """The only deal of its name is the same row as before, even if its company has changed."""
+    starts = {
+        entry.number: entry.external_id.rpartition(AT_COMPANY)[0] + AT_COMPANY
+        for entry in entries
+        if entry.by_title and not (entry.row_key or entry.repeats)
+    }
+    if not starts:
+        return entries
+    rows = fetch(conn, _ONLY_NAMESAKE, scope=scope_id, starts=list(set(starts.values())))
+    only = {row.start: row.external_id for row in rows}
+    return [one._replace(external_id=only.get(starts.get(one.number), one.external_id)) for one in entries]
+
+
+def _draft(entry: Entry, stated: Stated, said: str, record_id: str | None, reader: Reader) -> Draft:
     """A row may hold more than a save's fields do: several emails, and a target's name beside its id."""
     keyed = any(key.kind in UNIQUE_KINDS for key in stated.keys)
     save = Save.model_validate(
@@ -85,19 +104,21 @@ def _draft(external_id: str, stated: Stated, said: str, record_id: str | None, r
             "properties": stated.properties,
             "valid_from": stated.valid_from,
             "valid_to": stated.valid_to,
-            "external_id": external_id,
+            "external_id": entry.external_id,
             "collection_graph": True,
             "smart_graph": False,
             "entity_graph": False,
         }
     )
+    row_key = make_key("customKey", entry.row_key or "", name=lookup.ROW_KEY)
+    keys = dict.fromkeys([*stated.keys, *filter(None, [row_key])])
     plain = draft(save, reader.registry, False)
     edge = Claim(
         "", "declared", is_edge=True, valid_from=save.valid_from, valid_to=save.valid_to, stated=True
     )
     return replace(
         plain,
-        party=replace(plain.party, keys=tuple(dict.fromkeys(stated.keys))),
+        party=replace(plain.party, keys=tuple(keys)),
         relations=[replace(edge, predicate=kind, target=target) for kind, target in stated.relations],
         stated_digest=said,
         keeps_left_out=True,
