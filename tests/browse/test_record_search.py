@@ -146,3 +146,21 @@ def test_relations_and_mentions_narrow_a_search(api):
     assert names(api, mentions="Quillon", asOf="2001-01-01") == []
     api.document(name="Bid", value="We lost to Blue Harbour.", recordIds=["t@mail.example"])
     assert names(api, mentions="Blue Harbour", type="contact", knownAt="2999-01-01") == ["Marek", "Tomas"]
+
+
+def test_a_records_keys_are_searched_like_properties(api):
+    api.save(name="Ines", email="ines@alder.example", phone="+1 212 555 0111")
+    api.save(name="Marek", properties={"email": "desk@birch.example"})
+    api.save(name="Oda")
+    for name, op, value, expected in [
+        ("email", "eq", "INES@alder.example", ["Ines"]),
+        ("email", "in", ["ines@alder.example", "desk@birch.example", "none"], ["Ines", "Marek"]),
+        ("email", "ne", "ines@alder.example", ["Marek", "Oda"]),
+        ("email", "contains", "@alder.", ["Ines"]),
+        ("email", "exists", True, ["Ines", "Marek"]),
+        ("email", "exists", False, ["Oda"]),
+        ("phone", "eq", "(212) 555-0111", ["Ines"]),
+    ]:
+        assert names(api, where=where(name, op, value)) == expected, (name, op)
+    assert names(api, sort="email") == ["Marek", "Ines", "Oda"]
+    assert names(api, where=where("email", "eq", "ines@alder.example"), knownAt="2999-01-01") == ["Ines"]

@@ -6,11 +6,11 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from kith.browse.evidence import name_of
+from kith.browse.evidence import held_by, name_of
 from kith.browse.moment import Moment
 from kith.db.comparable import members_of, number_of, prefix_of, text_of, time_of
 from kith.db.sql import as_json
-from kith.domain.identity import make_name
+from kith.domain.identity import make_key, make_name
 from kith.domain.registry import COMPANY, Property, Registry
 from kith.domain.times import parse_time
 from kith.domain.values import typed
@@ -18,6 +18,8 @@ from kith.errors import Invalid
 from kith.schemas.search import Condition
 
 NAME = "name"
+# A record's keys of these kinds count as values of the property of that name.
+_KEYS = ("email", "phone", "websiteUrl", "linkedinUrl")
 
 _SIGNS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 _TEXT, _PREFIX, _NUMBER, _TIME = (form("p.value") for form in (text_of, prefix_of, number_of, time_of))
@@ -35,6 +37,7 @@ class Conditions:
             schema for name, schema in registry.properties.items() if record_type in (name, None)
         ]
         self._moment = moment
+        self._region = registry.settings.phone_region
         self._leads: list[str] = []
         # Bounds on one property are read together, because a narrow range is two wide conditions.
         self._bounds: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -46,19 +49,28 @@ class Conditions:
 
     def schema_of(self, name: str) -> Property | None:
         """None also where the record types that are searched disagree about it."""
-        if name == NAME:
-            return Property()
         found = [schema[name] for schema in self._schemas if name in schema]
+        if name == NAME or (name in _KEYS and not found):
+            return Property()
         return found[0] if len({(one.value_type, *one.options) for one in found}) == 1 else None
 
     def value_of(self, name: str) -> str:
         """SQL for the one row `p` with the `value` that record `r` has, or for no row."""
+        if name in _KEYS:
+            return f"(SELECT * FROM {self._values_of(name)} ORDER BY value LIMIT 1) p"
+        return self._values_of(name)
+
+    def _values_of(self, name: str) -> str:
         if name == NAME:
             given = name_of("r", self._moment)
             return f"""(SELECT r.scope_id, '{NAME}' AS name, to_jsonb({given}) AS value
                 WHERE {given} IS NOT NULL OFFSET 0) p"""
-        return f"""(SELECT scope_id, name, value FROM property_values p WHERE scope_id = :scope AND record_id = r.id
-            AND name = {self.bind(name, "text")} AND {self._moment.holds("p")} LIMIT 1) p"""
+        own = f"""(SELECT scope_id, name, value FROM property_values p WHERE scope_id = :scope AND record_id = r.id
+            AND name = {self.bind(name, "text")} AND {self._moment.holds("p")} LIMIT 1)"""
+        if name not in _KEYS:
+            return f"{own} p"
+        return f"""({own} UNION ALL SELECT scope_id, '{name}', to_jsonb(value) FROM identities i
+            WHERE {held_by("i", "r", self._moment)} AND kind = '{name}') p"""
 
     def leads(self) -> list[str]:
         ranges = [self._lead(name, " AND ".join(bounds)) for (name, _), bounds in self._bounds.items()]
@@ -70,7 +82,7 @@ class Conditions:
             test = self._test(condition)
         except ValueError as error:
             raise Invalid("invalid_condition", f"where: {name} {op}: {error}.", property=name) from None
-        found = f"EXISTS (SELECT FROM {self.value_of(name)} WHERE {test} OFFSET 0)"
+        found = f"EXISTS (SELECT FROM {self._values_of(name)} WHERE {test} OFFSET 0)"
         self.tests.append(f"NOT {found}" if op == "ne" or _wants_none(condition) else found)
 
     def _test(self, condition: Condition) -> str:
@@ -96,13 +108,13 @@ class Conditions:
             self._bound(name, _PREFIX, f"{_PREFIX} IS NOT NULL")
             return f"({_IS_SCALAR} AND strpos({_TEXT}, {part}) > 0) OR {self._member(name, [value])}"
         values = [_coerced(one, schema) for one in (value if isinstance(value, list) else [value])]
-        ways = self._equal(name, values, kind)
+        keys = self._keys(name, values)
+        ways = self._equal(name, values + keys if name in _KEYS else values, kind)
         if op != "ne":
-            self._leads.append(
-                self._named(values)
-                if name == NAME
-                else " UNION ALL ".join(self._lead(name, lead) for _, lead in ways)
-            )
+            leads = [] if name == NAME else [self._lead(name, lead) for _, lead in ways]
+            if name in (NAME, *_KEYS):
+                leads.append(self._holding(name, keys))
+            self._leads.append(" UNION ALL ".join(leads))
         return " OR ".join(f"({test})" for test, _ in ways)
 
     def _equal(self, name: str, values: Sequence[Any], kind: str | None) -> list[tuple[str, str]]:
@@ -160,7 +172,7 @@ class Conditions:
         return f"{_PREFIX} {sign} {self.bind(day.isoformat(), 'text')}"
 
     def _bound(self, name: str, form: str, bound: str) -> None:
-        if name != NAME:
+        if name not in (NAME, *_KEYS):
             self._bounds[name, form].append(bound)
 
     def _lead(self, name: str, condition: str) -> str:
@@ -169,11 +181,21 @@ class Conditions:
         return f"""SELECT record_id FROM (SELECT * FROM property_values p WHERE {own} {condition} OFFSET 0) p
             WHERE scope_id = :scope AND {self._moment.holds("p")}"""
 
-    def _named(self, names: Sequence[str]) -> str:
-        keys = sorted({make_name(name, kind).key for name in names for kind in (COMPANY, None)})
+    def _keys(self, name: str, values: Sequence[Any]) -> list[str]:
+        if name == NAME:
+            return sorted({make_name(value, kind).key for value in values for kind in (COMPANY, None)})
+        keys = []
+        for value in values if name in _KEYS else ():
+            # What is no key may still be a property's value.
+            with suppress(Invalid):
+                if key := make_key(name, str(value), region=self._region):
+                    keys.append(key.key)
+        return keys
+
+    def _holding(self, kind: str, keys: list[str]) -> str:
         holder = self._moment.stood_as("i.given_record_id") if self._moment.known_at else "i.record_id"
         return f"""SELECT {holder} FROM unnest({self.bind(keys, "text[]")}) AS wanted, LATERAL (
-            SELECT * FROM identities WHERE scope_id = :scope AND key = wanted AND kind = 'name' OFFSET 0) i"""
+            SELECT * FROM identities WHERE scope_id = :scope AND key = wanted AND kind = '{kind}' OFFSET 0) i"""
 
 
 def _wants_none(condition: Condition) -> bool:
