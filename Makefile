@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup serve test lint lock
+.PHONY: setup serve test test-console lint lock
 
 setup: $(READY)
 
@@ -16,6 +16,10 @@ serve: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# Needs Chromium, on PATH or in KITH_TEST_CHROMIUM.
+test-console: $(READY)
+	$(BIN)/pytest tests/console $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

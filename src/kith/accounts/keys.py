@@ -11,7 +11,7 @@ from kith.db.sql import execute, fetch, fetch_one
 from kith.domain.ids import new_id
 from kith.errors import Forbidden, Invalid, NotFound, Unauthorized
 from kith.runtime import NO_SCOPE, Caller, Role
-from kith.schemas.accounts import ApiKey
+from kith.schemas.accounts import ApiKey, Me
 
 # Each role may do all that those before it may.
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -97,6 +97,12 @@ def find_caller(conn: Connection, key: str, scope: str | None, role: Role) -> Ca
         registry_version=row.registry_version,
         bound=row.scope is not None,
     )
+
+
+def describe_caller(engine: Engine, caller: Caller) -> Me:
+    with engine.begin() as conn:
+        (org,) = fetch(conn, "SELECT name FROM orgs WHERE id = :org", org=caller.org_id)
+    return Me(org=org.name, role=caller.role, scope=caller.scope, bound=caller.bound)
 
 
 def require_whole_org(caller: Caller) -> None:

@@ -11,6 +11,8 @@ from kith.api import routes
 from kith.api.openapi import add_components
 from kith.api.problems import add_handlers
 from kith.api.urls import KeepEncodedSlashes
+from kith.console.serving import add_console
+from kith.mcp.endpoint import mcp_route
 from kith.runtime import Runtime
 
 
@@ -30,4 +32,6 @@ def create_app(runtime: Runtime) -> FastAPI:
     add_components(app)
     for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
         app.include_router(import_module(module.name).router)
+    app.router.routes.append(mcp_route())
+    add_console(app)
     return app

@@ -20,6 +20,13 @@ class ApiKey(Reply):
     revoked_at: datetime | None
 
 
+class Me(Reply):
+    org: str
+    role: str
+    scope: str
+    bound: bool = Field(description="Whether the key reaches this scope alone.")
+
+
 class Scope(Reply):
     name: str
     created_at: datetime

@@ -1,0 +1,128 @@
+// A question, what each source found for it, and why.
+
+import { get, post } from "../api.js";
+import { html } from "../dom.js";
+import { day, number, period, relation } from "../format.js";
+import { button, form, searchBox, toast } from "../parts/controls.js";
+import { backToNow, dateFields } from "../parts/dates.js";
+import { badge, card, empty, failure, heading, meta, row, warnings } from "../parts/layout.js";
+import { nameText, recordLine, recordLink } from "../parts/names.js";
+import { inSteps } from "../parts/paging.js";
+import { conflictNote, documentButton, memoryText, quote } from "../parts/texts.js";
+import { go, href, moment } from "../route.js";
+import { nothingSaved } from "./records.js";
+
+const ARMS = {
+  keyword: ["keywords", "It has words of the question."],
+  vector: ["meaning", "It is close to the question in meaning."],
+  entity: ["named", "The question names the record."],
+  graph: ["graph", "Edges lead to it from a record in the question."],
+  conversation: ["conversation", "The turns around it match."],
+  time: ["time", "It fits the time that the question asks about."],
+  mention: ["mentioned", "A best match names its record."],
+  followup: ["follow-up", "It continues a best match."],
+  text: ["its text", "A matching memory was saved on it."],
+  company: ["company", "It belongs to the record's company."],
+};
+
+function why({ ranks }) {
+  const reasons = Object.entries(ranks ?? {}).sort((a, b) => a[1] - b[1]);
+  const reason = ([arm, rank]) => badge(`${ARMS[arm][0]} #${rank}`, rank === 1 && "accent", ARMS[arm][1]);
+  return reasons.length > 0 && html("div.why", html("span.muted", "Found by"), reasons.map(reason));
+}
+
+function pathText({ record, path }) {
+  // Edges may be walked against their direction, so the walk is traced back from where it ends.
+  const steps = [recordLink(record)];
+  let at = record.recordId;
+  for (const edge of path.toReversed()) {
+    const forward = edge.to.recordId === at;
+    const before = forward ? edge.from : edge.to;
+    const label = forward ? `${relation(edge)} →` : `← ${relation(edge)}`;
+    steps.unshift(recordLink(before), html("span.step", { title: period(edge) }, label));
+    at = before.recordId;
+  }
+  const last = path.at(-1);
+  return [
+    html("div.path", steps),
+    last && [quote(last.evidence.findLast((one) => one.quote)?.quote), meta(period(last))],
+    path.flatMap((edge) => edge.conflicts).map((conflict) => conflictNote(conflict)),
+  ];
+}
+
+const passageText = (found) => [
+  html("p", html("strong", documentButton(found.documentId, found.name)), found.heading && html("span.muted", ` · ${found.heading}`)),
+  html("p.text", found.heading ? found.text.replace(/^#+ .*\n+/, "") : found.text),
+  meta(day(found.timestamp)),
+];
+
+function source(title, items, draw) {
+  const list = items.length ? inSteps({ items }, 4, (item) => row([draw(item), why(item)])) : html("p.none", "Nothing from this source.");
+  return card(title, { note: number(items.length) }, list);
+}
+
+function context(text) {
+  const copy = () => navigator.clipboard.writeText(text).then(() => toast("Copied."));
+  const tools = navigator.clipboard && button("Copy", copy);
+  return card("Context", { note: "what an agent gets for its prompt", tools }, html("pre", { tabindex: 0 }, text));
+}
+
+function results(reply) {
+  if (!reply.context) return [warnings(reply.warnings), empty("Nothing found", "Check the scope and the dates, or try other words.")];
+  return [
+    warnings(reply.warnings),
+    html(
+      "div.columns.even",
+      html("div.stack", source("Memories", reply.memories, memoryText), source("Records", reply.records, recordLine)),
+      html("div.stack", source("Graph", reply.graph, pathText), source("Documents", reply.documents, passageText)),
+    ),
+    context(reply.context),
+  ];
+}
+
+// Questions that this scope's own edges can answer.
+async function suggestions() {
+  const patterns = {
+    reports_to: (name) => `Who does ${name} report to?`,
+    works_at: (name) => `Where does ${name} work?`,
+    uses_vendor: (name) => `Which vendors does ${name} use?`,
+  };
+  const [records, documents, ...edges] = await Promise.all([
+    get("/records", { limit: 1, isStub: false }),
+    get("/context", { limit: 1 }),
+    ...Object.keys(patterns).map((relationType) => get("/edges", { relationType, limit: 1 })),
+  ]);
+  if (!records.items.length && !documents.items.length) return nothingSaved();
+  const questions = [
+    ...edges.flatMap((page) => page.items).map(({ relationType, from }) => from.name && patterns[relationType](from.name)),
+    ...records.items.map(({ name }) => name && `What do we know about ${name}?`),
+  ].filter(Boolean);
+  const link = (q) => html("a.button", { href: href("ask", { q }) }, q);
+  return html(
+    "div.empty",
+    html("strong", "Ask in your own words"),
+    html("p", "Kith searches records, memories, documents and the graph, and shows why each result came."),
+    html("div.suggestions", questions.map(link)),
+  );
+}
+
+export async function askPage(params) {
+  const { q, about } = params;
+  const ask = () => post("/recall", { query: q, about, explain: true, ...moment(params) }).then(results, failure);
+  const box = searchBox("Question", { value: q, placeholder: "Ask about a person, a company or a topic", "data-focus": true });
+  return [
+    heading("Ask"),
+    form(
+      "form.stack.tight",
+      (values) => go(href("ask", { ...values, q: values.q.trim(), about })),
+      html("div.bar.question", box, html("button.primary", "Ask")),
+      html(
+        "div.bar.dates",
+        dateFields(params),
+        backToNow(params, href("ask", { q, about })),
+        about && html("a.button", { href: href("ask", { ...params, about: null }), title: "Ask the whole scope" }, "Only about", nameText({ recordId: about }), "×"),
+      ),
+    ),
+    await (q || about ? ask() : suggestions()),
+  ];
+}

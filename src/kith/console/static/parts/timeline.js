@@ -1,0 +1,71 @@
+// A record's values and edges as bars over the time in which they were true.
+
+import { get, recordPath } from "../api.js";
+import { fill, html } from "../dom.js";
+import { day, period, relation, time, value, words } from "../format.js";
+import { card, empty } from "./layout.js";
+import { recordLink } from "./names.js";
+import { inSteps } from "./paging.js";
+
+const LEAST_SPAN_MS = 7 * 86_400_000;
+
+function describe(version, id) {
+  const label = html("span.muted", version.property ? words(version.property) : relation(version));
+  if (version.property) return [label, " ", value(version.value)];
+  if (version.to.recordId === id) return [recordLink(version.from), " ", label, html("span.muted", " this")];
+  return [label, " ", recordLink(version.to)];
+}
+
+// What has changed comes first, since that is what a timeline is for. Versions of one thing stay together.
+function ordered(versions, id) {
+  const topic = (version) => version.property ?? `${version.relationType} ${version.to.recordId === id}`;
+  const changed = new Set(versions.filter((version) => version.validTo).map(topic));
+  const rank = (version) => (version.to?.recordId === id) * 2 + !changed.has(topic(version));
+  const start = (version) => version.validFrom ?? "";
+  return versions.toSorted((a, b) => rank(a) - rank(b) || topic(a).localeCompare(topic(b)) || start(a).localeCompare(start(b)));
+}
+
+function scale(versions, marker) {
+  const times = versions.flatMap((version) => [version.validFrom, version.validTo]).filter(Boolean).map(Date.parse);
+  const first = Math.min(marker, ...times);
+  const last = Math.max(marker, Date.now(), first + LEAST_SPAN_MS, ...times);
+  const margin = (last - first) * 0.03;
+  const place = (when) => Math.max(0, Math.min(100, ((when - first + margin) / (last - first + 2 * margin)) * 100));
+  return { first, last, place };
+}
+
+export async function timeline(record, { asOf, knownAt }) {
+  const id = record.recordId;
+  const history = (cursor) => get(recordPath(id, "/history"), { knownAt, limit: 1000, cursor });
+  const page = await history();
+  const marker = Date.parse(asOf) || Date.parse(`${knownAt}Z`) || Date.now();
+  const { first, last, place } = scale(page.items, marker);
+  const revised = html("input", { type: "checkbox", onchange: draw });
+  const body = html("div");
+
+  function bar(version) {
+    const left = version.validFrom ? place(Date.parse(version.validFrom)) : 0;
+    const right = version.validTo ? place(Date.parse(version.validTo)) : 100;
+    const state = version.recordedTo ? "revised" : version.validTo && "ended";
+    const track = html(
+      "div.track",
+      { title: `Recorded ${time(version.recordedAt)}` },
+      html("i.span", { class: state, style: { left: `${left}%`, width: `${right - left}%` } }),
+      html("i.marker", { style: { left: `${place(marker)}%` } }),
+    );
+    const dates = html("div.muted.small", period(version), version.recordedTo && html("div", `revised ${time(version.recordedTo)}`));
+    return html("li", html("div.what", describe(version, id)), track, dates);
+  }
+
+  function draw() {
+    const wanted = (version) => version.kind !== "description" && (revised.checked || !version.recordedTo);
+    const sifted = ({ items, nextCursor }) => ({ items: ordered(items.filter(wanted), id), nextCursor });
+    const versions = sifted(page);
+    if (!versions.items.length && !page.nextCursor) return fill(body, empty("No history yet", "Values and edges appear here with their dates."));
+    const axis = html("li.axis", { "aria-hidden": "true" }, html("div"), html("div", html("span", day(first)), html("span", day(last))));
+    fill(body, inSteps(versions, 10, bar, { list: html("ul.timeline", axis), load: (cursor) => history(cursor).then(sifted) }));
+  }
+
+  draw();
+  return card("Timeline", { tools: html("label.check", revised, "Show what Kith has since revised") }, body);
+}

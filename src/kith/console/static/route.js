@@ -1,0 +1,27 @@
+// Where the user is. It all lives in the fragment, which the browser never sends to a server.
+
+import { withQuery } from "./api.js";
+
+export const href = (page, params) => withQuery(`#/${page}`, params);
+
+export function current() {
+  const [, page, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)/);
+  return { page, params: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+export const refresh = () => dispatchEvent(new Event("refresh"));
+
+export function go(target) {
+  if (location.hash === target) refresh();
+  else location.hash = target;
+}
+
+// The date controls as the API takes them. A day stands for its end, so that it includes what happened on it.
+export function moment({ asOf, knownAt } = current().params) {
+  return { asOf: asOf ? `${asOf}T23:59:59.999999Z` : undefined, knownAt: knownAt || undefined };
+}
+
+export function recordHref(id) {
+  const { asOf, knownAt } = current().params;
+  return href("record", { id, asOf, knownAt });
+}
