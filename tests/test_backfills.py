@@ -5,7 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from kith.cli import app
+from kith.cli import app_for
 from kith.save import backfills
 from tests.harness.client import ok
 from tests.standins.bedrock import edge
@@ -125,7 +125,9 @@ def test_the_command_follows_cursors_to_the_end(server, api, monkeypatch):
     monkeypatch.setattr(backfills, "_CHUNKS", 2)
     api.batch({"email": f"p{n}@larkfield.example", "properties": {"company_name": "Alder"}} for n in range(9))
     env = {"KITH_URL": server.url, "KITH_API_KEY": api.key}
-    done = CliRunner().invoke(app, ["backfill", "collectionGraph", "--json"], env=env, catch_exceptions=False)
+    done = CliRunner().invoke(
+        app_for("backfill"), ["backfill", "collectionGraph", "--json"], env=env, catch_exceptions=False
+    )
     assert json.loads(done.stdout)["jobs"] == 9
     api.settle()
     assert relations(api) == ["works_at"] * 9

@@ -83,13 +83,13 @@ def test_a_port_in_use_is_named(kith):
     ],
 )
 def test_a_bad_setting_is_named_and_not_echoed(kith, name, url):
-    done = kith.run("status", **{name: url})
+    done = kith.run("key", "list", **{name: url})
     assert done.stderr.startswith(f"kith: {name}")
     assert "secret" not in done.stderr
 
 
 def test_client_commands_do_not_import_the_server():
-    script = "import sys, kith.cli; print(*sys.modules)"
+    script = "import sys, kith.cli.memory; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "kith.client" in loaded
     assert not loaded & {"sqlalchemy", "fastapi", "celery", "numpy", "boto3"}

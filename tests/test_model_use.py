@@ -3,7 +3,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from kith.cli import app
+from kith.cli import app_for
 from kith.db.sql import execute, fetch
 from kith.providers import check
 from tests.harness.client import eventually, ok
@@ -145,7 +145,7 @@ def test_waiting_work_goes_on_when_the_month_turns(served):
 def test_the_status_command_says_what_is_wrong_with_the_model(served, model):
     model.fails(message="Out of memory.", status=500)
     env = {"KITH_URL": served.url, "KITH_API_KEY": served.org().key}
-    assert "Model:" not in CliRunner().invoke(app, ["status", "--no-check"], env=env).stdout
+    assert "Model:" not in CliRunner().invoke(app_for("status"), ["status", "--no-check"], env=env).stdout
     assert model.calls == []
-    shown = CliRunner().invoke(app, ["status"], env=env).stdout
+    shown = CliRunner().invoke(app_for("status"), ["status"], env=env).stdout
     assert "does not answer. Ollama answered 500: Out of memory" in shown

@@ -1,5 +1,6 @@
 """The command line. Only the command that runs is imported, so that clients start quickly."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 
 from kith.cli.printing import inert, one_line
 from kith.errors import KithError
+from kith.schemas.base import defer_building
 
 # The module of each command, in the order of --help.
 _MODULES = {
@@ -26,11 +28,19 @@ _MODULES = {
     "org": "accounts",
     "key": "accounts",
 }
+_CLIENTS = ("demo", "memory", "backfill", "imports", "exports")
 
 
 def main() -> None:
+    # httpx does without its own command line if this import fails, and then loads neither rich nor pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # What imports allocate lives for good, so collecting it only costs time, now and at exit.
+    gc.disable()
+    app = app_for(sys.argv[1] if sys.argv[1:] else "")
+    gc.freeze()
+    gc.enable()
     try:
-        _app(sys.argv[1] if sys.argv[1:] else "")(prog_name="kith")
+        app(prog_name="kith")
     except KithError as error:
         sys.exit(inert("\n".join([f"kith: {error}", *_advice(error)])))
     except OSError as error:
@@ -39,13 +49,15 @@ def main() -> None:
         sys.exit("\n".join(_explain(error)))
 
 
-def _app(command: str) -> typer.Typer:
+def app_for(command: str) -> typer.Typer:
     app = typer.Typer(
         help="A memory service for AI agents and CRM sync jobs.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+    if command not in _MODULES or _MODULES[command] in _CLIENTS:
+        defer_building()
     for module in [_MODULES[command]] if command in _MODULES else dict.fromkeys(_MODULES.values()):
         app.add_typer(import_module(f"kith.cli.{module}").app)
     return app

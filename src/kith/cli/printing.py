@@ -2,12 +2,14 @@
 
 import re
 import sys
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from pydantic import BaseModel
 
-from kith.schemas.records import Edge, RecordSummary
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from kith.schemas.records import Edge, RecordSummary
 
 Scope = Annotated[str | None, typer.Option(help="The scope to work in.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the reply as JSON.")]
@@ -30,7 +32,7 @@ def warn(text: str) -> None:
     print(inert(text), file=sys.stderr)
 
 
-def say_json(reply: BaseModel) -> None:
+def say_json(reply: "BaseModel") -> None:
     say(reply.model_dump_json(by_alias=True, indent=2))
 
 
@@ -38,10 +40,10 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def name_of(record: RecordSummary) -> str:
+def name_of(record: "RecordSummary") -> str:
     name = one_line(record.name or record.record_id)
     return f"{name} (stub)" if record.is_stub else name
 
 
-def sentence_of(edge: Edge) -> str:
+def sentence_of(edge: "Edge") -> str:
     return f"{name_of(edge.from_)} {edge.relation_type} {name_of(edge.to)}"

@@ -45,10 +45,7 @@ def download(path: str, file: Sink) -> Steps[None]:
 
 
 def exchange(reply: type[M], call: Call) -> Steps[M]:
-    return reply_in((yield call), reply)
-
-
-def reply_in(response: httpx.Response, reply: type[M]) -> M:
+    response = yield call
     if not response.is_success:
         raise refusal_in(response)
     try:

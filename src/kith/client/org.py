@@ -7,12 +7,17 @@ from kith.client.calls import Steps, get, segment, write
 from kith.client.lists import Listing
 from kith.client.methods import operation, paged
 from kith.domain.registry import OrgSettings
-from kith.schemas.accounts import DayUsage, DeletedScope, Scope, Usage
+from kith.schemas.accounts import DayUsage, DeletedScope, Me, Scope, Usage
 from kith.schemas.base import Page
 from kith.schemas.registry import NamedProperty, NamedRelationType, NamedRule
 
 
 class Org:
+    @operation
+    def get_me(self) -> Steps[Me]:
+        """The key's org and role, and the scope that this client reaches."""
+        return get(Me, "/v1/me")
+
     @paged
     def list_relation_types(
         self, **query: Unpack[fields.Paging]

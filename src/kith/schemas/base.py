@@ -37,6 +37,14 @@ class Reply(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
 
 
+def defer_building() -> None:
+    """Wire types defined from now on build their validators on first use, as a short command uses few.
+
+    Not for a server: FastAPI silences its own warnings only for validators that are built at once.
+    """
+    Request.model_config["defer_build"] = Reply.model_config["defer_build"] = True
+
+
 class Page(Reply, Generic[T]):
     items: list[T]
     next_cursor: str | None = None
