@@ -2,7 +2,6 @@
 
 from typing import Annotated, Literal, Self
 
-from phonenumbers import SUPPORTED_REGIONS
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
@@ -88,6 +87,9 @@ class OrgSettings(Entry):
     @field_validator("phone_region")
     @classmethod
     def _is_a_country(cls, region: str) -> str:
+        # Here, because clients load this module and seldom check a region.
+        from phonenumbers import SUPPORTED_REGIONS
+
         if region.upper() not in SUPPORTED_REGIONS:
             raise ValueError("expected a two-letter country code such as US or GB")
         return region.upper()
