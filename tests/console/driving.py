@@ -38,7 +38,7 @@ class Console:
 
     def open(self, name, **params):
         """Goes to a page, and waits until it has replaced the last one."""
-        last = self.page.query_selector("h1")
+        last = self.page.wait_for_selector("main[aria-busy=false] h1")
         self.page.evaluate("to => { location.hash = to }", f"/{name}?{urlencode(params, quote_via=quote)}")
         last.wait_for_element_state("hidden")
         expect(self.page.locator("h1")).not_to_have_text("This page did not load")

@@ -106,10 +106,11 @@ def test_the_graph_of_a_big_company_stays_readable_and_reaches_everyone(console,
 
 def test_the_scope_picker_changes_what_is_shown(console, api):
     api.save(email=INES, name="Ines Okafor")
-    api.scope("team").save(email="noor@larkfield.example", name="Noor Haddad")
     page = console.sign_in(api.key)
     console.open("records")
     expect(page.locator("tbody a.name")).to_have_text(["Ines Okafor"])
+    api.scope("team").save(email="noor@larkfield.example", name="Noor Haddad")
+    page.get_by_label("Scope").hover()
     page.get_by_label("Scope").select_option("team")
     expect(page.locator("tbody a.name")).to_have_text(["Noor Haddad"])
     page.get_by_label("Scope").select_option(label="Another scope…")

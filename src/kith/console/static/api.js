@@ -41,11 +41,15 @@ async function send(method, path, body, key = sessionStorage.getItem("key"), sco
   if (response.status === 401 && session.me) signOut();
   // A proxy in front of Kith answers in a form of its own.
   const isProblem = response.headers.get("Content-Type")?.includes("problem+json");
-  throw new Problem(isProblem ? await response.json() : { detail: `The server answered ${response.status}.` });
+  throw new Problem(
+    isProblem ? await response.json() : { detail: `The server answered ${response.status}.` },
+  );
 }
 
 export function withQuery(path, params = {}) {
-  const query = new URLSearchParams(Object.entries(params).filter(([, value]) => value != null && value !== ""));
+  const query = new URLSearchParams(
+    Object.entries(params).filter(([, value]) => value != null && value !== ""),
+  );
   return query.size ? `${path}?${query}` : path;
 }
 

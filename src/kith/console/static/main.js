@@ -30,7 +30,10 @@ const app = document.getElementById("app");
 const main = html("main");
 let latest = 0;
 
-const missingPage = async () => [heading("No such page"), empty("Nothing here", "Pick a page from the menu.")];
+const missingPage = async () => [
+  heading("No such page"),
+  empty("Nothing here", "Pick a page from the menu."),
+];
 
 async function show({ moved }) {
   if (!session.me) return;

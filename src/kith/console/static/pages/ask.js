@@ -51,30 +51,53 @@ function pathText({ record, path }) {
 }
 
 const passageText = (found) => [
-  html("p", html("strong", documentButton(found.documentId, found.name)), found.heading && html("span.muted", ` · ${found.heading}`)),
+  html(
+    "p",
+    html("strong", documentButton(found.documentId, found.name)),
+    found.heading && html("span.muted", ` · ${found.heading}`),
+  ),
   html("p.text", found.heading ? found.text.replace(/^#+ .*\n+/, "") : found.text),
   meta(day(found.timestamp)),
 ];
 
 function source(title, items, draw) {
-  const list = items.length ? inSteps({ items }, 4, (item) => row([draw(item), why(item)])) : html("p.none", "Nothing from this source.");
+  const list = items.length
+    ? inSteps({ items }, 4, (item) => row([draw(item), why(item)]))
+    : html("p.none", "Nothing from this source.");
   return card(title, { note: number(items.length) }, list);
 }
 
 function context(text) {
   const copy = () => navigator.clipboard.writeText(text).then(() => toast("Copied."));
   const tools = navigator.clipboard && button("Copy", copy);
-  return card("Context", { note: "what an agent gets for its prompt", tools }, html("pre", { tabindex: 0 }, text));
+  return card(
+    "Context",
+    { note: "what an agent gets for its prompt", tools },
+    html("pre", { tabindex: 0 }, text),
+  );
 }
 
 function results(reply) {
-  if (!reply.context) return [warnings(reply.warnings), empty("Nothing found", "Check the scope and the dates, or try other words.")];
+  const sources = [reply.memories, reply.records, reply.graph, reply.documents];
+  if (!sources.flat().length)
+    return [
+      warnings(reply.warnings),
+      empty("Nothing found", "Check the scope and the dates, or try other words."),
+    ];
   return [
     warnings(reply.warnings),
     html(
       "div.columns.even",
-      html("div.stack", source("Memories", reply.memories, memoryText), source("Records", reply.records, recordLine)),
-      html("div.stack", source("Graph", reply.graph, pathText), source("Documents", reply.documents, passageText)),
+      html(
+        "div.stack",
+        source("Memories", reply.memories, memoryText),
+        source("Records", reply.records, recordLine),
+      ),
+      html(
+        "div.stack",
+        source("Graph", reply.graph, pathText),
+        source("Documents", reply.documents, passageText),
+      ),
     ),
     context(reply.context),
   ];
@@ -94,7 +117,9 @@ async function suggestions() {
   ]);
   if (!records.items.length && !documents.items.length) return nothingSaved();
   const questions = [
-    ...edges.flatMap((page) => page.items).map(({ relationType, from }) => from.name && patterns[relationType](from.name)),
+    ...edges
+      .flatMap((page) => page.items)
+      .map(({ relationType, from }) => from.name && patterns[relationType](from.name)),
     ...records.items.map(({ name }) => name && `What do we know about ${name}?`),
   ].filter(Boolean);
   const link = (q) => html("a.button", { href: href("ask", { q }) }, q);
@@ -108,8 +133,9 @@ async function suggestions() {
 
 export async function askPage(params) {
   const { q, about } = params;
-  const ask = () => post("/recall", { query: q, about, explain: true, ...moment(params) }).then(results, failure);
-  const box = searchBox("Question", { value: q, placeholder: "Ask about a person, a company or a topic", "data-focus": true });
+  const ask = () =>
+    post("/recall", { query: q, about, explain: true, ...moment(params) }).then(results, failure);
+  const box = searchBox("Question", { value: q, placeholder: "Ask a question", "data-focus": true });
   return [
     heading("Ask"),
     form(
@@ -120,7 +146,14 @@ export async function askPage(params) {
         "div.bar.dates",
         dateFields(params),
         backToNow(params, href("ask", { q, about })),
-        about && html("a.button", { href: href("ask", { ...params, about: null }), title: "Ask the whole scope" }, "Only about", nameText({ recordId: about }), "×"),
+        about &&
+          html(
+            "a.button",
+            { href: href("ask", { ...params, about: null }), title: "Ask the whole scope" },
+            "Only about",
+            nameText({ recordId: about }),
+            "×",
+          ),
       ),
     ),
     await (q || about ? ask() : suggestions()),

@@ -5,7 +5,19 @@ import { fill, html } from "../dom.js";
 import { count, number, time, words } from "../format.js";
 import { button, form } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
-import { badge, card, cells, empty, failure, figures, heading, meta, row, table, warnings } from "../parts/layout.js";
+import {
+  badge,
+  card,
+  cells,
+  empty,
+  failure,
+  figures,
+  heading,
+  meta,
+  row,
+  table,
+  warnings,
+} from "../parts/layout.js";
 import { mappingTable } from "../parts/mapping.js";
 import { inSteps, paged } from "../parts/paging.js";
 import { go, href } from "../route.js";
@@ -23,7 +35,10 @@ function upload(file, mapping, dryRun) {
 
 function listCard(title, total, columns, items, draw) {
   const list = html("tbody");
-  return items.length > 0 && card(title, { note: number(total) }, inSteps({ items }, 10, draw, { list, frame: table(columns, list) }));
+  return (
+    items.length > 0 &&
+    card(title, { note: number(total) }, inSteps({ items }, 10, draw, { list, frame: table(columns, list) }))
+  );
 }
 
 function findings(report) {
@@ -31,15 +46,40 @@ function findings(report) {
   const unmatched = (one) => cells(one.row, one.column, one.value);
   return [
     warnings(report.warnings),
-    listCard("Rejected", report.rejectedRows + report.rejectedCells, ["Row", "Column", "Reason", "Left out"], report.rejected, rejected),
-    listCard("Ids that match no record", report.unmatchedIds, ["Row", "Column", "Id"], report.unmatched, unmatched),
+    listCard(
+      "Rejected",
+      report.rejectedRows + report.rejectedCells,
+      ["Row", "Column", "Reason", "Left out"],
+      report.rejected,
+      rejected,
+    ),
+    listCard(
+      "Ids that match no record",
+      report.unmatchedIds,
+      ["Row", "Column", "Id"],
+      report.unmatched,
+      unmatched,
+    ),
   ];
 }
 
 function preview(file, holder) {
   const result = html("div.stack");
-  const editor = html("textarea", { name: "mapping", rows: 14, spellcheck: "false", "aria-label": "Mapping as JSON" }, "{}");
-  const editing = html("details.card", html("summary", "Edit the mapping"), form("form.stack.tight.padded", () => check(editor.value), editor, html("div", html("button", "Preview again"))));
+  const editor = html(
+    "textarea",
+    { name: "mapping", rows: 14, spellcheck: "false", "aria-label": "Mapping as JSON" },
+    "{}",
+  );
+  const editing = html(
+    "details.card",
+    html("summary", "Edit the mapping"),
+    form(
+      "form.stack.tight.padded",
+      () => check(editor.value),
+      editor,
+      html("div", html("button", "Preview again")),
+    ),
+  );
 
   async function check(given) {
     fill(result, html("p.muted", { role: "status" }, `Reading ${file.name}…`));
@@ -56,9 +96,23 @@ function preview(file, holder) {
       if (editor.value !== mapping) throw new Error("The mapping has been edited. Preview it again first.");
       go(href("import", { id: (await upload(file, mapping)).importId }));
     }
-    const summary = figures([["Rows", report.rows], ["Record type", words(report.mapping.type)], ["Skipped", report.skipped], ["Rejected rows", report.rejectedRows], ["Rejected cells", report.rejectedCells]]);
-    const tools = button(`Import ${count(report.rows - report.skipped - report.rejectedRows, "row")}`, start, "primary");
-    fill(result, card("Preview", { note: `${file.name}, not stored yet`, tools }, summary, mappingTable(report.mapping)), findings(report));
+    const summary = figures([
+      ["Rows", report.rows],
+      ["Record type", words(report.mapping.type)],
+      ["Skipped", report.skipped],
+      ["Rejected rows", report.rejectedRows],
+      ["Rejected cells", report.rejectedCells],
+    ]);
+    const tools = button(
+      `Import ${count(report.rows - report.skipped - report.rejectedRows, "row")}`,
+      start,
+      "primary",
+    );
+    fill(
+      result,
+      card("Preview", { note: `${file.name}, not stored yet`, tools }, summary, mappingTable(report.mapping)),
+      findings(report),
+    );
   }
 
   fill(holder, result, editing);
@@ -74,7 +128,13 @@ function picker() {
   };
   // The input covers the whole zone, so the browser itself takes a dropped file.
   const input = html("input", { type: "file", "aria-label": "File to import", onchange });
-  const zone = html("div.empty.drop", input, icon("import"), html("strong", "Drop a file here, or choose one"), html("p", "CSV, TSV, XLSX or JSON Lines, up to 200 MB. You see a preview before anything is stored."));
+  const zone = html(
+    "div.empty.drop",
+    input,
+    icon("import"),
+    html("strong", "Drop a file here, or choose one"),
+    html("p", "CSV, TSV, XLSX or JSON Lines, up to 200 MB. You see a preview before anything is stored."),
+  );
   return [zone, holder];
 }
 
@@ -82,17 +142,39 @@ async function reportPage(id) {
   const path = `/imports/${encodeURIComponent(id)}`;
   const holder = html("div.stack");
   function draw(report) {
-    const tools = report.status === "done" && html("a.button.primary", { href: href("records", { type: report.mapping.type }) }, "See the records");
-    const progress = html("div.padded.bar", html("progress", { max: report.rows, value: report.rowsDone, "aria-label": "Rows done" }), badge(report.status, TONES[report.status]));
-    const tally = figures([["Created", report.created], ["Updated", report.updated], ["Unchanged", report.unchanged], ["Skipped", report.skipped], ["Rejected", report.rejectedRows]]);
+    const tools =
+      report.status === "done" &&
+      html("a.button.primary", { href: href("records", { type: report.mapping.type }) }, "See the records");
+    const progress = html(
+      "div.padded.bar",
+      html("progress", { max: report.rows, value: report.rowsDone, "aria-label": "Rows done" }),
+      badge(report.status, TONES[report.status]),
+    );
+    const tally = figures([
+      ["Created", report.created],
+      ["Updated", report.updated],
+      ["Unchanged", report.unchanged],
+      ["Skipped", report.skipped],
+      ["Rejected", report.rejectedRows],
+    ]);
     fill(
       holder,
-      report.error && html("p.notice.bad", report.error, " ", html("a", { href: href("overview") }, "See failed jobs")),
-      card("Report", { note: `${number(report.rowsDone)} of ${count(report.rows, "row")}`, tools }, progress, tally),
+      report.error &&
+        html("p.notice.bad", report.error, " ", html("a", { href: href("overview") }, "See failed jobs")),
+      card(
+        "Report",
+        { note: `${number(report.rowsDone)} of ${count(report.rows, "row")}`, tools },
+        progress,
+        tally,
+      ),
       findings(report),
       card("Mapping", {}, mappingTable(report.mapping)),
     );
-    if (running(report)) get(path, { wait: 1 }).then((next) => holder.isConnected && draw(next), (error) => holder.prepend(failure(error)));
+    if (running(report))
+      get(path, { wait: 1 }).then(
+        (next) => holder.isConnected && draw(next),
+        (error) => holder.prepend(failure(error)),
+      );
   }
   const report = await get(path);
   // The holder is on the page only after this returns, and polling stops when it is not.
@@ -101,8 +183,17 @@ async function reportPage(id) {
 }
 
 function importRow(report) {
-  const link = html("a.name", { href: href("import", { id: report.importId }) }, `${count(report.rows, "row")} of type ${words(report.mapping.type)}`);
-  const details = meta(time(report.createdAt), `${number(report.created)} created`, `${number(report.updated)} updated`, `${number(report.rejectedRows)} rejected`);
+  const link = html(
+    "a.name",
+    { href: href("import", { id: report.importId }) },
+    `${count(report.rows, "row")} of type ${words(report.mapping.type)}`,
+  );
+  const details = meta(
+    time(report.createdAt),
+    `${number(report.created)} created`,
+    `${number(report.updated)} updated`,
+    `${number(report.rejectedRows)} rejected`,
+  );
   return row([link, details], badge(report.status, TONES[report.status]));
 }
 
@@ -111,8 +202,13 @@ export async function importPage({ id }) {
   const load = (cursor) => get("/imports", { limit: 5, cursor });
   const earlier = await load();
   return [
-    heading("Import", `Into the scope “${session.me.scope}”. Importing a file again stores only what changed.`),
-    session.canWrite ? picker() : empty("This key can only read", "Sign in with a write key to import a file."),
+    heading(
+      "Import",
+      `Into the scope “${session.me.scope}”. Importing a file again stores only what changed.`,
+    ),
+    session.canWrite
+      ? picker()
+      : empty("This key can only read", "Sign in with a write key to import a file."),
     earlier.items.length > 0 && card("Earlier imports", {}, paged(earlier, load, importRow)),
   ];
 }

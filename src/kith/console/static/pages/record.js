@@ -19,17 +19,36 @@ const MOST = 1000;
 function dateBar(params) {
   const { id } = params;
   const apply = (values) => go(href("record", { id, ...values }));
-  return form("form.bar.dates", apply, dateFields(params), html("button", "Show"), backToNow(params, href("record", { id })));
+  return form(
+    "form.bar.dates",
+    apply,
+    dateFields(params),
+    html("button", "Show"),
+    backToNow(params, href("record", { id })),
+  );
 }
 
 function header(record, params, editable) {
-  const ask = html("a.button", { href: href("ask", { ...params, id: null, about: record.recordId }) }, "Ask about");
-  const title = html("div.bar", html("h1", { tabindex: -1 }, nameOf(record)), badge(words(record.type)), stubBadge(record));
+  const ask = html(
+    "a.button",
+    { href: href("ask", { ...params, id: null, about: record.recordId }) },
+    "Ask about",
+  );
+  const title = html(
+    "div.bar",
+    html("h1", { tabindex: -1 }, nameOf(record)),
+    badge(words(record.type)),
+    stubBadge(record),
+  );
   return html(
     "header.profile",
     avatar(record),
     html("div.body", title, meta(keysOf(record).slice(0, 4).map(keyText))),
-    html("div.actions", ask, editable && mergeButton(record, (survivor) => go(recordHref(survivor.recordId)))),
+    html(
+      "div.actions",
+      ask,
+      editable && mergeButton(record, (survivor) => go(recordHref(survivor.recordId))),
+    ),
   );
 }
 
@@ -48,43 +67,74 @@ function edgesCard(record, first, load, editable) {
   const wording = (edge) => `${relation(edge)} ${other(edge).name ?? ""}`.toLowerCase();
   function edgeRow(edge) {
     const [verb, link] = [html("span.muted", relation(edge)), recordLink(other(edge))];
-    const line = html("p", leaves(edge) ? [verb, " ", link] : [link, " ", verb, html("span.muted", ` ${nameOf(record)}`)], " ", stubBadge(other(edge)));
-    return row([line, evidence(edge, period(edge)), edge.conflicts.map((one) => conflictNote(one))], editable && edgeActions(edge));
+    const line = html(
+      "p",
+      leaves(edge) ? [verb, " ", link] : [link, " ", verb, html("span.muted", ` ${nameOf(record)}`)],
+      " ",
+      stubBadge(other(edge)),
+    );
+    return row(
+      [line, evidence(edge, period(edge)), edge.conflicts.map((one) => conflictNote(one))],
+      editable && edgeActions(edge),
+    );
   }
   const body = html("div");
   function show(text) {
     const sifted = ({ items, nextCursor }) => ({
-      items: items.filter((edge) => wording(edge).includes(text)).sort((a, b) => leaves(b) - leaves(a) || wording(a).localeCompare(wording(b))),
+      items: items
+        .filter((edge) => wording(edge).includes(text))
+        .sort((a, b) => leaves(b) - leaves(a) || wording(a).localeCompare(wording(b))),
       nextCursor,
     });
     const page = sifted(first);
     const some = page.items.length || page.nextCursor;
-    fill(body, some ? inSteps(page, 6, edgeRow, { load: (cursor) => load(cursor).then(sifted) }) : html("p.none", "No edges."));
+    fill(
+      body,
+      some
+        ? inSteps(page, 6, edgeRow, { load: (cursor) => load(cursor).then(sifted) })
+        : html("p.none", "No edges."),
+    );
   }
   show("");
   const oninput = ({ target }) => show(target.value.trim().toLowerCase());
-  const tools = first.items.length > 6 && html("input", { type: "search", placeholder: "Filter", "aria-label": "Filter edges", oninput });
+  const tools =
+    first.items.length > 6 &&
+    html("input", { type: "search", placeholder: "Filter", "aria-label": "Filter edges", oninput });
   return card("Edges", { note: `${number(first.items.length)}${first.nextCursor ? "+" : ""}`, tools }, body);
 }
 
 function valueText(given) {
   const isLink = typeof given === "string" && /^https?:\/\/\S+$/i.test(given);
-  return isLink ? html("a", { href: given, target: "_blank", rel: "noopener noreferrer" }, given) : value(given);
+  return isLink
+    ? html("a", { href: given, target: "_blank", rel: "noopener noreferrer" }, given)
+    : value(given);
 }
 
 function propertiesCard(record) {
   const pairs = [
-    ...Object.entries(record.properties).sort().map(([name, given]) => [words(name), valueText(given)]),
-    ...keysOf(record).slice(4).map((key) => ["key", keyText(key)]),
+    ...Object.entries(record.properties)
+      .sort()
+      .map(([name, given]) => [words(name), valueText(given)]),
+    ...keysOf(record)
+      .slice(4)
+      .map((key) => ["key", keyText(key)]),
     record.aliases.length > 0 && ["also called", record.aliases.join(", ")],
-    record.createdBy && ["made by", record.createdBy.documentId ? documentButton(record.createdBy.documentId, "a document") : html("code", record.createdBy.saveId)],
+    record.createdBy && [
+      "made by",
+      record.createdBy.documentId
+        ? documentButton(record.createdBy.documentId, "a document")
+        : html("code", record.createdBy.saveId),
+    ],
     ["id", html("code", record.recordId)],
   ].filter(Boolean);
   return card(
     "Properties",
     {},
     record.description && html("p.none", record.description),
-    html("dl.properties", pairs.map(([name, shown]) => html("div", html("dt", name), html("dd", shown)))),
+    html(
+      "dl.properties",
+      pairs.map(([name, shown]) => html("div", html("dt", name), html("dd", shown))),
+    ),
     record.conflicts.map((conflict) => conflictNote(conflict)),
   );
 }
@@ -98,14 +148,21 @@ export async function recordPage(params) {
   const when = moment(params);
   const record = params.id && (await findRecord(params.id, when));
   if (!record) {
-    const reason = when.knownAt ? "Kith did not know it at that time." : "It may have been erased, or belong to another scope.";
-    return [heading("No such record"), when.knownAt && dateBar(params), empty(reason, html("a", { href: href("records") }, "See all records"))];
+    const reason = when.knownAt
+      ? "Kith did not know it at that time."
+      : "It may have been erased, or belong to another scope.";
+    return [
+      heading("No such record"),
+      when.knownAt && dateBar(params),
+      empty(reason, html("a", { href: href("records") }, "See all records")),
+    ];
   }
   const id = record.recordId;
   // A correction changes the present, so it is not offered on a view of the past.
   const editable = session.canWrite && !when.asOf && !when.knownAt;
   const loadEdges = (cursor) => get("/edges", { record: id, limit: MOST, cursor, ...when });
-  const loadMemories = (cursor) => get(recordPath(id, "/memories"), { includeRetired: true, limit: 5, cursor, ...when });
+  const loadMemories = (cursor) =>
+    get(recordPath(id, "/memories"), { includeRetired: true, limit: 5, cursor, ...when });
   const loadDocuments = (cursor) => get("/context", { record: id, limit: 8, cursor });
   const [edges, neighbours, memories, documents, history] = await Promise.all([
     loadEdges(),

@@ -13,7 +13,13 @@ const TYPING_MS = 200;
 
 export function nothingSaved() {
   const advice = session.canWrite
-    ? ["Run ", html("code", "kith demo"), " for a small invented CRM, ", html("a", { href: href("import") }, "import a file"), ", or pick another scope."]
+    ? [
+        "Run ",
+        html("code", "kith demo"),
+        " and pick the scope “demo” for a small invented CRM, or ",
+        html("a", { href: href("import") }, "import a file"),
+        ".",
+      ]
     : "Pick another scope, or come back once something has been saved.";
   return empty(`Nothing is saved in “${session.me.scope}” yet`, advice);
 }
@@ -34,24 +40,41 @@ export async function recordsPage({ q = "", type, stubs }) {
     const load = (cursor) => searchRecords(text, { type, isStub: stubs ? true : undefined, cursor });
     const first = await load();
     if (!first.items.length) {
-      if (text) return empty("No record fits", "Search by part of a name or a whole email or domain, or ", html("a", { href: href("ask", { q: text }) }, "ask it as a question"), ".");
-      return type || stubs ? empty("No records of this kind", "Choose All to see the others.") : nothingSaved();
+      if (text)
+        return empty(
+          "No record fits",
+          "Search by part of a name or a whole email or domain, or ",
+          html("a", { href: href("ask", { q: text }) }, "ask it as a question"),
+          ".",
+        );
+      return type || stubs
+        ? empty("No records of this kind", "Choose All to see the others.")
+        : nothingSaved();
     }
     const body = html("tbody");
     const frame = table(["Name", "Type", "Details", "Key"], body);
-    return [html("p.muted.small", { role: "status" }, count(first.total, "record")), html("div.card.records", paged(first, load, recordRow, { list: body, frame }))];
+    return [
+      html("p.muted.small", { role: "status" }, count(first.total, "record")),
+      html("div.card.records", paged(first, load, recordRow, { list: body, frame })),
+    ];
   }
 
   async function show(text) {
     const found = await list(text).catch(failure);
     if (text !== q) return;
-    const types = new Map([["contact", "People"], ["company", "Companies"]]);
+    const types = new Map([
+      ["contact", "People"],
+      ["company", "Companies"],
+    ]);
     if (type && !types.has(type)) types.set(type, words(type));
-    fill(filters, tabs("Kind", [
-      ["All", href("records", { q }), !type && !stubs],
-      ...[...types].map(([name, label]) => [label, href("records", { q, type: name }), name === type]),
-      ["Stubs", href("records", { q, stubs: 1 }), Boolean(stubs)],
-    ]));
+    fill(
+      filters,
+      tabs("Kind", [
+        ["All", href("records", { q }), !type && !stubs],
+        ...[...types].map(([name, label]) => [label, href("records", { q, type: name }), name === type]),
+        ["Stubs", href("records", { q, stubs: 1 }), Boolean(stubs)],
+      ]),
+    );
     fill(results, found);
   }
 
@@ -66,6 +89,11 @@ export async function recordsPage({ q = "", type, stubs }) {
   }
 
   await show(q);
-  const box = searchBox("Search records", { value: q, placeholder: "Name, email or domain", oninput, "data-focus": true });
+  const box = searchBox("Search records", {
+    value: q,
+    placeholder: "Name, email or domain",
+    oninput,
+    "data-focus": true,
+  });
   return [heading("Records"), html("div.bar", box, filters), results];
 }

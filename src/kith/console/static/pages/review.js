@@ -48,24 +48,42 @@ function conflictRow(fact) {
     if (dropped.length) throw new Error(dropped[0].detail);
     changed("Saved as a stated fact, from now on.");
   }
-  const replaces = (conflict) => conflict.stance === "holds" && (isEdge ? conflict.to : fact.property && !Array.isArray(fact.value));
-  const note = (conflict) => conflictNote(conflict, session.canWrite && replaces(conflict) && button("Accept", () => accept(conflict)));
-  const [label, held] = isEdge ? [relation(fact), recordLink(fact.to)] : [words(fact.property ?? "description"), html("strong", value(fact.value))];
+  const replaces = (conflict) =>
+    conflict.stance === "holds" && (isEdge ? conflict.to : fact.property && !Array.isArray(fact.value));
+  const note = (conflict) =>
+    conflictNote(
+      conflict,
+      session.canWrite && replaces(conflict) && button("Accept", () => accept(conflict)),
+    );
+  const [label, held] = isEdge
+    ? [relation(fact), recordLink(fact.to)]
+    : [words(fact.property ?? "description"), html("strong", value(fact.value))];
   const line = html("p", recordLink(subject), html("span.muted", ` ${label} `), held);
-  return row([line, evidence(fact, period(fact)), fact.conflicts.map(note)], session.canWrite && isEdge && edgeActions(fact));
+  return row(
+    [line, evidence(fact, period(fact)), fact.conflicts.map(note)],
+    session.canWrite && isEdge && edgeActions(fact),
+  );
 }
 
 function stubRow(record) {
   const confirm = () =>
     dialog({
       title: `Erase ${nameOf(record)}`,
-      body: html("p.muted", "This erases the stub, its edges and the properties that point at it, history included. It cannot be undone."),
+      body: html(
+        "p.muted",
+        "This erases the stub, its edges and the properties that point at it, history included. It cannot be undone.",
+      ),
       confirm: "Erase stub",
       kind: "danger",
       submit: () => erase(recordPath(record.recordId)).then(() => changed("The stub has been erased.")),
     });
-  const origin = meta(`named by a ${record.createdBy?.documentId ? "document" : "save"} on ${day(record.recordedAt)}`);
-  return row(html("div.bar", html("div.body", recordLine(record)), origin), session.canWrite && [mergeButton(record, refresh), button("Erase", confirm, "quiet")]);
+  const origin = meta(
+    `named by a ${record.createdBy?.documentId ? "document" : "save"} on ${day(record.recordedAt)}`,
+  );
+  return row(
+    html("div.bar", html("div.body", recordLine(record)), origin),
+    session.canWrite && [mergeButton(record, refresh), button("Erase", confirm, "quiet")],
+  );
 }
 
 const QUEUES = [
@@ -94,7 +112,8 @@ const QUEUES = [
 
 export async function reviewPage({ tab }) {
   const queues = await Promise.all(QUEUES.map(async (queue) => ({ ...queue, first: await queue.load() })));
-  const chosen = queues.find(({ name }) => name === tab) ?? queues.find(({ first }) => first.items.length) ?? queues[0];
+  const chosen =
+    queues.find(({ name }) => name === tab) ?? queues.find(({ first }) => first.items.length) ?? queues[0];
   // Settling the last item should not jump to another list.
   if (location.hash === href("review")) history.replaceState(null, "", href("review", { tab: chosen.name }));
   const link = ({ name, label, first }) => [

@@ -14,7 +14,14 @@ async function submit({ key }) {
 }
 
 export function signInPage(error) {
-  const input = { type: "password", name: "key", required: true, placeholder: "kith_…", autocomplete: "off", "data-focus": true };
+  const input = {
+    type: "password",
+    name: "key",
+    required: true,
+    placeholder: "kith_…",
+    autocomplete: "off",
+    "data-focus": true,
+  };
   return html(
     "main.signin",
     brand(),
@@ -27,6 +34,12 @@ export function signInPage(error) {
       field("API key", input),
       html("button.primary", "Sign in"),
     ),
-    html("p.muted.small", html("code", "kith serve"), " prints a key at its first start, and ", html("code", "kith key create"), " makes more. The key stays in this tab."),
+    html(
+      "p.muted.small",
+      html("code", "kith serve"),
+      " prints a key at its first start, and ",
+      html("code", "kith key create"),
+      " makes more. The key stays in this tab.",
+    ),
   );
 }

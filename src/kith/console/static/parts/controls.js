@@ -39,16 +39,27 @@ export function form(selector, submit, ...children) {
   const onsubmit = (event) => {
     event.preventDefault();
     fill(errors);
-    once(element, () => submit(Object.fromEntries(new FormData(element))), (error) => fill(errors, failure(error)));
+    once(
+      element,
+      () => submit(Object.fromEntries(new FormData(element))),
+      (error) => fill(errors, failure(error)),
+    );
   };
   const element = html(selector, { onsubmit }, children, errors);
   return element;
 }
 
-export const field = (label, attributes) => html("label.field", html("span", label), html("input", attributes));
+export const field = (label, attributes) =>
+  html("label.field", html("span", label), html("input", attributes));
 
 export function searchBox(label, attributes) {
-  const input = html("input", { type: "search", name: "q", "aria-label": label, autocomplete: "off", ...attributes });
+  const input = html("input", {
+    type: "search",
+    name: "q",
+    "aria-label": label,
+    autocomplete: "off",
+    ...attributes,
+  });
   return html("div.search", icon("search"), input, html("kbd", { "aria-hidden": "true" }, "/"));
 }
 
@@ -57,7 +68,11 @@ export function dialog({ title, body, confirm, kind = "primary", submit }) {
     await submit(values);
     element.close();
   };
-  const footer = html("footer", button("Cancel", () => element.close()), html("button", { class: kind }, confirm));
+  const footer = html(
+    "footer",
+    button("Cancel", () => element.close()),
+    html("button", { class: kind }, confirm),
+  );
   const attributes = { "aria-label": title, onclose: () => element.remove() };
   const element = html("dialog", attributes, form("form.stack", done, html("h2", title), body, footer));
   document.body.append(element);

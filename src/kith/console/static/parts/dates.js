@@ -5,7 +5,13 @@ import { field } from "./controls.js";
 
 export function dateFields({ asOf, knownAt }) {
   return [
-    field("True on", { type: "date", name: "asOf", value: asOf, max: "9999-12-31", title: "What was true at the end of that day (asOf)" }),
+    field("True on", {
+      type: "date",
+      name: "asOf",
+      value: asOf,
+      max: "9999-12-31",
+      title: "What was true at the end of that day (asOf)",
+    }),
     field("As known at (UTC)", {
       type: "datetime-local",
       name: "knownAt",
@@ -17,4 +23,5 @@ export function dateFields({ asOf, knownAt }) {
   ];
 }
 
-export const backToNow = ({ asOf, knownAt }, target) => (asOf || knownAt) && html("a.button.past", { href: target }, "Back to now");
+export const backToNow = ({ asOf, knownAt }, target) =>
+  (asOf || knownAt) && html("a.button.past", { href: target }, "Back to now");

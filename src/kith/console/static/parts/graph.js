@@ -38,7 +38,8 @@ function grouped(record, edges, mentioned) {
     add(out ? 1 : -1, relation(edge), out ? edge.to : edge.from, false);
   }
   const all = () => [...groups.values()];
-  const rows = (side) => all().reduce((sum, group) => sum + (group.side === side ? group.records.length : 0), 0);
+  const rows = (side) =>
+    all().reduce((sum, group) => sum + (group.side === side ? group.records.length : 0), 0);
   const lighter = rows(-1) <= rows(1) ? -1 : 1;
   for (const other of mentioned) add(lighter, "mentioned with", other, true);
   for (const group of all()) {
@@ -87,7 +88,14 @@ function pager(group, x, y, width, redraw) {
       redraw(id);
     };
     const onkeydown = (event) => ["Enter", " "].includes(event.key) && (event.preventDefault(), onclick());
-    const attributes = { role: "button", tabindex: 0, "aria-label": id, transform: `translate(${left} ${y})`, onclick, onkeydown };
+    const attributes = {
+      role: "button",
+      tabindex: 0,
+      "aria-label": id,
+      transform: `translate(${left} ${y})`,
+      onclick,
+      onkeydown,
+    };
     return svg("g.turner", attributes, svg("circle", { r: 13 }), svg("text", text));
   }
   const range = `${number(group.start + 1)}–${number(Math.min(group.start + group.size, total))} of ${number(total)}`;
@@ -129,7 +137,13 @@ function sideBySide(record, groups, width, redraw) {
       const [near, far] = [reach / 2 - half, reach / 2 + half];
       lines.push(line(group, curve(at(0), cy, at(near), middle)));
       marks.push(
-        svg("rect.relation", { x: at(reach / 2) - half, y: middle - 11, width: half * 2, height: 22, rx: 11 }),
+        svg("rect.relation", {
+          x: at(reach / 2) - half,
+          y: middle - 11,
+          width: half * 2,
+          height: 22,
+          rx: 11,
+        }),
         svg("text.relation.centred", { x: at(reach / 2), y: middle }, text),
       );
       shown(group).forEach((other, index) => {

@@ -12,4 +12,5 @@ const PATHS = {
   out: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",
 };
 
-export const icon = (name) => svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: PATHS[name] }));
+export const icon = (name) =>
+  svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: PATHS[name] }));

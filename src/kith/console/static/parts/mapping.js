@@ -13,7 +13,12 @@ export function mappingTable(mapping) {
   }
   const key = () => badge("key", "good");
   add(mapping.key?.column, key(), mapping.key?.name);
-  for (const [kind, text] of [["email", "email"], ["phone", "phone"], ["websiteUrl", "website"], ["linkedinUrl", "LinkedIn"]]) {
+  for (const [kind, text] of [
+    ["email", "email"],
+    ["phone", "phone"],
+    ["websiteUrl", "website"],
+    ["linkedinUrl", "LinkedIn"],
+  ]) {
     for (const column of [mapping[kind]].flat()) add(column, key(), text);
   }
   for (const column of mapping.name) add(column, badge("name", "good"));
@@ -28,5 +33,11 @@ export function mappingTable(mapping) {
   add(mapping.validTo, badge("time"), "true until");
   add(mapping.deleted, badge("flag"), "rows to skip");
   for (const column of mapping.ignore) add(column, badge("ignored", "warn"));
-  return table(["Column", "Read as"], html("tbody", [...uses].map(([column, roles]) => cells(column, roles))));
+  return table(
+    ["Column", "Read as"],
+    html(
+      "tbody",
+      [...uses].map(([column, roles]) => cells(column, roles)),
+    ),
+  );
 }

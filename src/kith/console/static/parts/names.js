@@ -7,10 +7,14 @@ import { moment, recordHref } from "../route.js";
 import { toastError } from "./controls.js";
 import { badge } from "./layout.js";
 
+const KEY_KINDS = ["email", "websiteUrl", "linkedinUrl", "phone", "customKey"];
+
 const looked = new Map();
 
 export const forgetNames = () => looked.clear();
-export const keysOf = (record) => record.identities.filter((identity) => identity.kind !== "name");
+// An address says more to a person than another system's id.
+export const keysOf = (record) =>
+  KEY_KINDS.flatMap((kind) => record.identities.filter((identity) => identity.kind === kind));
 export const keyText = (key) => (key.name ? `${key.name} ${key.value}` : key.value);
 export const toneOf = (record) => (["contact", "company"].includes(record.type) ? record.type : "other");
 
@@ -33,15 +37,23 @@ export function nameText(record) {
 }
 
 export const recordLink = (record) => html("a.name", { href: recordHref(record.recordId) }, nameText(record));
-export const stubBadge = (record) => record.isStub && badge("stub", "warn", "Others refer to it, and it has no save of its own.");
+export const stubBadge = (record) =>
+  record.isStub && badge("stub", "warn", "Others refer to it, and it has no save of its own.");
 
 export function initials(name) {
-  return (name.match(/[\p{L}\p{N}]+/gu) ?? ["?"]).slice(0, 2).map((word) => [...word][0].toUpperCase()).join("");
+  return (name.match(/[\p{L}\p{N}]+/gu) ?? ["?"])
+    .slice(0, 2)
+    .map((word) => [...word][0].toUpperCase())
+    .join("");
 }
 
 export function avatar(record) {
   const letters = record.name ? initials(record.name) : initials(nameOf(record)).slice(0, 1);
-  return html("span.avatar", { class: toneOf(record), "data-stub": record.isStub, "aria-hidden": "true" }, letters);
+  return html(
+    "span.avatar",
+    { class: toneOf(record), "data-stub": record.isStub, "aria-hidden": "true" },
+    letters,
+  );
 }
 
 // A line that tells one record from another.
@@ -52,6 +64,12 @@ export function gist(record) {
 
 export function recordLine(record) {
   const details = [words(record.type), gist(record), record.name && keysOf(record).map(keyText)[0]];
-  const text = html("div", recordLink(record), " ", stubBadge(record), html("div.muted.small", details.filter(Boolean).join(" · ")));
+  const text = html(
+    "div",
+    recordLink(record),
+    " ",
+    stubBadge(record),
+    html("div.muted.small", details.filter(Boolean).join(" · ")),
+  );
   return html("div.who", avatar(record), text);
 }

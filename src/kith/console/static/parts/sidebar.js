@@ -37,8 +37,15 @@ function askForScope() {
 function scopePicker() {
   const { scope, bound } = session.me;
   const option = (name) => html("option", { value: name }, name);
-  const select = html("select", { disabled: bound, onchange: choose }, option(scope));
+  const select = html(
+    "select",
+    { disabled: bound, onchange: choose, onfocus: load, onpointerenter: load },
+    option(scope),
+  );
+  let listed;
   const list = ({ items }) => {
+    if (listed === JSON.stringify(items)) return;
+    listed = JSON.stringify(items);
     const names = new Set([scope, ...items.map((one) => one.name)]);
     select.replaceChildren(...[...names].sort().map(option), html("option", { value: "" }, "Another scope…"));
     select.value = scope;
@@ -49,13 +56,18 @@ function scopePicker() {
     if (name) switchScope(name).catch(toastError);
     else askForScope();
   }
-  if (!bound) get("/scopes", { limit: LISTED_SCOPES }).then(list, toastError);
+  // Also when the user reaches for the picker, so that a scope made since then is in it.
+  function load() {
+    if (!bound) get("/scopes", { limit: LISTED_SCOPES }).then(list, toastError);
+  }
+  load();
   return html("label.field.scope", html("span", "Scope"), select);
 }
 
 export function sidebar() {
   const link = ([page, label]) => html("a", { href: href(page) }, icon(page), label);
-  const tool = (name, label, onclick) => html("button.quiet", { "aria-label": label, title: label, onclick }, icon(name));
+  const tool = (name, label, onclick) =>
+    html("button.quiet", { "aria-label": label, title: label, onclick }, icon(name));
   return html(
     "aside.sidebar",
     brand(),

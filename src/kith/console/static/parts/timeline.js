@@ -22,15 +22,21 @@ function ordered(versions, id) {
   const changed = new Set(versions.filter((version) => version.validTo).map(topic));
   const rank = (version) => (version.to?.recordId === id) * 2 + !changed.has(topic(version));
   const start = (version) => version.validFrom ?? "";
-  return versions.toSorted((a, b) => rank(a) - rank(b) || topic(a).localeCompare(topic(b)) || start(a).localeCompare(start(b)));
+  return versions.toSorted(
+    (a, b) => rank(a) - rank(b) || topic(a).localeCompare(topic(b)) || start(a).localeCompare(start(b)),
+  );
 }
 
 function scale(versions, marker) {
-  const times = versions.flatMap((version) => [version.validFrom, version.validTo]).filter(Boolean).map(Date.parse);
+  const times = versions
+    .flatMap((version) => [version.validFrom, version.validTo])
+    .filter(Boolean)
+    .map(Date.parse);
   const first = Math.min(marker, ...times);
   const last = Math.max(marker, Date.now(), first + LEAST_SPAN_MS, ...times);
   const margin = (last - first) * 0.03;
-  const place = (when) => Math.max(0, Math.min(100, ((when - first + margin) / (last - first + 2 * margin)) * 100));
+  const place = (when) =>
+    Math.max(0, Math.min(100, ((when - first + margin) / (last - first + 2 * margin)) * 100));
   return { first, last, place };
 }
 
@@ -53,7 +59,11 @@ export async function timeline(record, { asOf, knownAt }) {
       html("i.span", { class: state, style: { left: `${left}%`, width: `${right - left}%` } }),
       html("i.marker", { style: { left: `${place(marker)}%` } }),
     );
-    const dates = html("div.muted.small", period(version), version.recordedTo && html("div", `revised ${time(version.recordedTo)}`));
+    const dates = html(
+      "div.muted.small",
+      period(version),
+      version.recordedTo && html("div", `revised ${time(version.recordedTo)}`),
+    );
     return html("li", html("div.what", describe(version, id)), track, dates);
   }
 
@@ -61,9 +71,21 @@ export async function timeline(record, { asOf, knownAt }) {
     const wanted = (version) => version.kind !== "description" && (revised.checked || !version.recordedTo);
     const sifted = ({ items, nextCursor }) => ({ items: ordered(items.filter(wanted), id), nextCursor });
     const versions = sifted(page);
-    if (!versions.items.length && !page.nextCursor) return fill(body, empty("No history yet", "Values and edges appear here with their dates."));
-    const axis = html("li.axis", { "aria-hidden": "true" }, html("div"), html("div", html("span", day(first)), html("span", day(last))));
-    fill(body, inSteps(versions, 10, bar, { list: html("ul.timeline", axis), load: (cursor) => history(cursor).then(sifted) }));
+    if (!versions.items.length && !page.nextCursor)
+      return fill(body, empty("No history yet", "Values and edges appear here with their dates."));
+    const axis = html(
+      "li.axis",
+      { "aria-hidden": "true" },
+      html("div"),
+      html("div", html("span", day(first)), html("span", day(last))),
+    );
+    fill(
+      body,
+      inSteps(versions, 10, bar, {
+        list: html("ul.timeline", axis),
+        load: (cursor) => history(cursor).then(sifted),
+      }),
+    );
   }
 
   draw();
