@@ -322,10 +322,10 @@ def test_scopes_and_orgs_see_nothing_of_each_other(api, server):
 
 def test_a_fact_or_its_passage_is_shown_but_not_both(start_server):
     text = "She keeps bees. Ugh, she also hates early calls."
-    facts = {"Ines keeps bees.": "She keeps bees", "Ines dislikes morning meetings.": "hates early calls"}
+    facts = {"Ines keeps bees.": "She keeps bees", "Ines dislikes morning calls.": "hates early calls"}
     with Bedrock() as model:
         model.says(list(facts.items()))
         api = start_server(**model.settings).org()
         api.save(email=INES, name="Ines Okafor", content=text)
-    assert set(texts(api.recall(query="dislikes morning meetings"))) == set(facts)
+    assert set(texts(api.recall(query="dislikes mornings"))) == set(facts)
     assert texts(api.recall(query="ugh, hates early calls")) == [text]
