@@ -6,7 +6,8 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kith.domain.timeline import Assertion, fold
+from kith.domain.assertions import Assertion
+from kith.domain.timeline import fold
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 days = st.integers(0, 12).map(lambda n: START + timedelta(days=n))

@@ -1,46 +1,17 @@
 """Folds the assertions of one slot into a timeline. Neither their order nor the clock is an input."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from kith.domain.claims import CHANNELS, Channel, Stance
+from kith.domain.assertions import Assertion, across_versions
+from kith.domain.claims import CHANNELS
 from kith.domain.names import name_key
 from kith.domain.registry import COMPANY
 
 _ALWAYS = datetime.min.replace(tzinfo=UTC)
-_NEVER = datetime.max.replace(tzinfo=UTC)
-
-
-@dataclass(slots=True, eq=False)
-class Assertion:
-    id: int
-    source_id: int
-    # The record pointed at, or the property's value. None, on an ending, stands for any.
-    target: Any
-    stance: Stance
-    channel: Channel
-    stated: bool
-    observed_at: datetime
-    recorded_at: datetime
-    valid_from: datetime | None = None
-    valid_to: datetime | None = None
-    confidence: float = 1.0
-    # The properties that a rule read.
-    via: Collection[str] = ()
-    # Each repeat of an undated source is a new observation. That of a dated one only wins ties.
-    dated: bool = True
-    repeats: Sequence[datetime] = ()
-    # The save that it is a version of, and when the next version was observed.
-    series: str | None = None
-    until: datetime | None = None
-    # Whether a caller said it of the edge itself. Such an ending overrules what had been said of later times.
-    corrects: bool = False
-    # The assertions of later versions that said the same.
-    restated_by: tuple[int, ...] = ()
 
 
 @dataclass(slots=True)
@@ -79,7 +50,7 @@ def fold(assertions: Sequence[Assertion]) -> list[Interval]:
         if one.stance == "holds" and not (one.valid_to or one.until):
             return [Interval(one.target, one.valid_from or one.observed_at, evidence={one.id: one})]
     sweep = _Sweep()
-    for event in sorted(_events(_without_overruled(_join_versions(assertions))), key=lambda event: event[:3]):
+    for event in sorted(_events(across_versions(assertions)), key=lambda event: event[:3]):
         getattr(sweep, event.action)(event.assertion, event.at)
     return sweep.timeline()
 
@@ -87,49 +58,6 @@ def fold(assertions: Sequence[Assertion]) -> list[Interval]:
 def same(one: Any, other: Any) -> bool:
     """Equality of JSON values, in which true is not 1."""
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
-
-
-def _join_versions(assertions: Iterable[Assertion]) -> list[Assertion]:
-    """What consecutive versions of a save all state is one statement, made by the first of them."""
-    joined: list[Assertion] = []
-    ending: dict[tuple[Any, ...], list[int]] = defaultdict(list)
-    for one in sorted(assertions, key=lambda one: (one.observed_at, one.source_id, one.id)):
-        place = len(joined)
-        statement = (one.series, repr(one.target), one.stance, one.channel, one.valid_from)
-        earlier = ending[statement, one.observed_at] if one.series else None
-        if earlier and joined[earlier[0]].source_id != one.source_id:
-            place = earlier.pop(0)
-            first = joined[place]
-            joined[place] = replace(
-                first,
-                valid_to=one.valid_to,
-                confidence=one.confidence,
-                until=one.until,
-                restated_by=(*first.restated_by, one.id),
-            )
-        else:
-            joined.append(one)
-        if one.until:
-            ending[statement, one.until].append(place)
-    return joined
-
-
-def _without_overruled(assertions: list[Assertion]) -> list[Assertion]:
-    """A version that dates its value back to before an earlier version's began says that one never held."""
-    kept = [one for one in assertions if not one.series or one.stance != "holds"]
-    versioned = [one for one in assertions if one.series and one.stance == "holds"]
-    earliest: dict[tuple[str | None, Channel], datetime] = {}
-    for _, group in groupby(sorted(versioned, key=_until, reverse=True), key=_until):
-        starts = [(one, (one.series, one.channel), one.valid_from or one.observed_at) for one in group]
-        kept += [one for one, series, start in starts if start < earliest.get(series, _NEVER)]
-        for one, series, start in starts:
-            if not one.valid_to and start < _until(one):
-                earliest[series] = min(start, earliest.get(series, _NEVER))
-    return kept
-
-
-def _until(one: Assertion) -> datetime:
-    return one.until or _NEVER
 
 
 def _events(assertions: list[Assertion]) -> Iterator[_Event]:

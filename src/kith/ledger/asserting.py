@@ -11,14 +11,12 @@ import orjson
 
 from kith.db.sql import fetch
 from kith.domain.claims import DESCRIPTION, Claim, Drop
-from kith.domain.employers import NO_EMPLOYER, WORKPLACE_RELATIONS, WORKS_AT
-from kith.domain.identity import Key, Party, is_first_name, is_free_mail
-from kith.domain.registry import CONTACT, RelationType
-from kith.domain.resolution import Choice, Context, Known
+from kith.domain.identity import Key, Party
 from kith.domain.rules import still_follows
 from kith.errors import Invalid, KithError
 from kith.ledger.book import Book
 from kith.ledger.directory import Directory, End
+from kith.ledger.ends import Ends, Place, check, is_new, type_of
 
 AssertionRow = dict[str, Any]
 
@@ -46,8 +44,7 @@ class Asserter:
         self.directory = directory
         self.book: Book = directory.book
         self._held: dict[int, dict[tuple[Any, ...], AssertionRow]] = defaultdict(dict)
-        # Within one text, a name means one record.
-        self._meant: dict[tuple[int, Party], End] = {}
+        self._ends = Ends(directory)
 
     def recall(self, source_ids: Collection[int]) -> None:
         """Reads what these sources already hold."""
@@ -126,7 +123,7 @@ class Asserter:
         """The record that a text names, made a stub where there is none."""
         naming = Claim("", "llm_inference")
         try:
-            place = self._locate(source_id, party, next(iter(about), None), None, naming, ())
+            place = self._ends.locate(source_id, party, next(iter(about), None), None, naming, ())
         except KithError as error:
             outcome.dropped.append(Drop(error.code, error.detail))
             return None
@@ -136,7 +133,7 @@ class Asserter:
         relation = self.book.registry.relation_types.get(claim.predicate) if claim.is_edge else None
         if claim.is_edge and relation is None:
             raise Invalid("unknown_relation_type", "The registry has no such relation type.")
-        start = self._locate(
+        start = self._ends.locate(
             source_id, claim.subject, about, about, claim, relation.from_types if relation else ()
         )
         row = _row(source_id, claim)
@@ -151,11 +148,11 @@ class Asserter:
         if relation and (claim.target or not claim.via):
             # A bare name is most likely a record of the first type, or in a symmetric relation a peer.
             types = sorted(
-                relation.to_types, key=lambda one: not (relation.symmetric and one == _type(start))
+                relation.to_types, key=lambda one: not (relation.symmetric and one == type_of(start))
             )
-            target = self._locate(source_id, claim.target, about, start, claim, types)
-            _check(claim, relation, start, target)
-        if claim.stance == "ended" and not claim.stated and any(_is_new(end) for end in (start, target)):
+            target = self._ends.locate(source_id, claim.target, about, start, claim, types)
+            check(claim, relation, start, target)
+        if claim.stance == "ended" and not claim.stated and any(is_new(end) for end in (start, target)):
             raise Invalid("unknown_record", "It is said to have ended, but no such record is known.")
         subject = self._make(start, source_id, claim, outcome)
         row |= {"subject_id": subject.record.id, "given_subject_id": subject.given_id}
@@ -168,95 +165,15 @@ class Asserter:
             outcome.properties += not claim.is_edge and claim.predicate != DESCRIPTION
         outcome.edge_assertions += [held["id"]] if claim.is_edge else []
 
-    def _locate(
-        self,
-        source_id: int,
-        party: Party | None,
-        about: End | None,
-        start: "Place | None",
-        claim: Claim,
-        types: Sequence[str],
-    ) -> "Place":
-        if party is None:
-            if about is None:
-                raise Invalid("no_subject", "One end is missing.")
-            return about
-        if party.record_id and (known := self.directory.by_id(party.record_id)) and not known.removed:
-            if party.type and party.type != known.type:
-                raise Invalid("type_not_allowed", f"Record {known.id} is a {known.type}, not a {party.type}.")
-            return self.directory.adopt(party, Choice(known.type, [], [known]), Context())
-        if party.record_id:
-            raise Invalid("unknown_record", f"No record has the id {party.record_id!r}.")
-        if not claim.stated and not claim.via and (end := self._meant.get((source_id, party))):
-            return end._replace(record=self.directory.by_id(end.record.id) or end.record)
-        context = _context(party, about, _record(start) if party is claim.target else None, claim, source_id)
-        found = _Found(party, self.directory.find(party, context, types), context)
-        if _is_new(found) and self.directory.was_erased(party, source_id):
-            raise Invalid("erased", "It points at a record that has been erased since.")
-        return found
-
-    def _make(self, place: "Place", source_id: int, claim: Claim, outcome: Outcome) -> End:
-        if isinstance(place, End):
-            return place
-        outcome.stubs += _is_new(place)
-        trusted = claim.stated or claim.via is not None
-        end = self.directory.refer(place.party, place.choice, source_id, place.context, trusted=trusted)
-        self._meant[source_id, place.party] = end
-        return end
+    def _make(self, place: Place, source_id: int, claim: Claim, outcome: Outcome) -> End:
+        outcome.stubs += is_new(place)
+        return self._ends.make(place, source_id, claim)
 
     def _add(self, row: AssertionRow) -> AssertionRow:
         row = self.book.add("assertions", **row | {"id": self.book.number(), "recorded_at": self.book.stamp})
         self._held[row["source_id"]][_mark(row)] = row
         self.book.touch(row["subject_id"], row["predicate"], row["is_edge"], row["object_id"])
         return row
-
-
-@dataclass(frozen=True, slots=True)
-class _Found:
-    """An end that has been looked up. No stub is made for it until the whole claim has been checked."""
-
-    party: Party
-    choice: Choice
-    context: Context
-
-
-Place = End | _Found
-
-
-def _record(place: Place | None) -> Known | None:
-    return place.choice.record or place.choice.joins if isinstance(place, _Found) else place and place.record
-
-
-def _type(place: Place) -> str:
-    return place.record.type if isinstance(place, End) else place.choice.type
-
-
-def _is_new(place: Place | None) -> bool:
-    return isinstance(place, _Found) and _record(place) is None
-
-
-def _context(party: Party, about: End | None, start: Known | None, claim: Claim, source_id: int) -> Context:
-    # A first name from a document that is linked to nobody belongs to that document.
-    owner_id = about.record.id if about else f"source {source_id}"
-    return Context(
-        employer=start.company if start and claim.predicate in WORKPLACE_RELATIONS else NO_EMPLOYER,
-        domains=start.domains if start else (),
-        owner_id=owner_id if not claim.stated and is_first_name(party) else None,
-    )
-
-
-def _check(claim: Claim, relation: RelationType, start: Place, target: Place) -> None:
-    from_type, to_type = _type(start), _type(target)
-    keys = claim.target.keys if claim.target else ()
-    if not relation.allows(from_type, to_type):
-        raise Invalid("type_not_allowed", f"It cannot lead from a {from_type} to a {to_type}.")
-    for key in keys:
-        if key.kind == "websiteUrl" and to_type == CONTACT:
-            raise Invalid("type_not_allowed", f"The website {key.value} is not the key of a contact.")
-        if key.kind == "websiteUrl" and claim.predicate == WORKS_AT and is_free_mail(key.key):
-            raise Invalid("invalid_identity", f"{key.value} is a free-mail domain, not an employer.")
-    if (_record(start) or claim.subject) == (_record(target) or claim.target):
-        raise Invalid("self_reference", "Both ends are the same record.")
 
 
 def _given(party: Party | None) -> Any:

@@ -7,8 +7,9 @@ from itertools import chain
 from typing import Any
 
 from kith.db.sql import Row
+from kith.domain.assertions import Assertion
 from kith.domain.ids import new_id
-from kith.domain.timeline import Assertion, Interval, fold, same
+from kith.domain.timeline import Interval, fold, same
 from kith.ledger import slots, stubs
 from kith.ledger.book import Book, Slot
 from kith.ledger.slots import Version

@@ -9,7 +9,7 @@ from itertools import pairwise, product
 from typing import Any
 
 from kith.db.sql import Row, execute, fetch
-from kith.domain.timeline import Assertion
+from kith.domain.assertions import Assertion
 from kith.ledger import slots
 from kith.ledger.book import Book, Slot
 from kith.ledger.folding import Difference, announce, assign_edge_ids, compare, grown, table_of, timeline_of

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from kith.db.sql import Row, as_json, fetch
-from kith.domain.timeline import Assertion
+from kith.domain.assertions import Assertion
 from kith.ledger.book import Book, Slot
 
 _PROBES = """json_to_recordset(CAST(:probes AS json))

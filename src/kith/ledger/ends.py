@@ -1,0 +1,102 @@
+"""Finds the records at the ends of a claim, checks them, and makes the stubs that are needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kith.domain.claims import Claim
+from kith.domain.employers import NO_EMPLOYER, WORKPLACE_RELATIONS, WORKS_AT
+from kith.domain.identity import Party, is_first_name, is_free_mail
+from kith.domain.registry import CONTACT, RelationType
+from kith.domain.resolution import Choice, Context, Known
+from kith.errors import Invalid
+from kith.ledger.directory import Directory, End
+
+
+@dataclass(frozen=True, slots=True)
+class _Found:
+    """An end that has been looked up. No stub is made for it until the whole claim has been checked."""
+
+    party: Party
+    choice: Choice
+    context: Context
+
+
+Place = End | _Found
+
+
+def _record(place: Place | None) -> Known | None:
+    return place.choice.record or place.choice.joins if isinstance(place, _Found) else place and place.record
+
+
+def type_of(place: Place) -> str:
+    return place.record.type if isinstance(place, End) else place.choice.type
+
+
+def is_new(place: Place | None) -> bool:
+    return isinstance(place, _Found) and _record(place) is None
+
+
+def _context(party: Party, about: End | None, start: Known | None, claim: Claim, source_id: int) -> Context:
+    # A first name from a document that is linked to nobody belongs to that document.
+    owner_id = about.record.id if about else f"source {source_id}"
+    return Context(
+        employer=start.company if start and claim.predicate in WORKPLACE_RELATIONS else NO_EMPLOYER,
+        domains=start.domains if start else (),
+        owner_id=owner_id if not claim.stated and is_first_name(party) else None,
+    )
+
+
+def check(claim: Claim, relation: RelationType, start: Place, target: Place) -> None:
+    from_type, to_type = type_of(start), type_of(target)
+    keys = claim.target.keys if claim.target else ()
+    if not relation.allows(from_type, to_type):
+        raise Invalid("type_not_allowed", f"It cannot lead from a {from_type} to a {to_type}.")
+    for key in keys:
+        if key.kind == "websiteUrl" and to_type == CONTACT:
+            raise Invalid("type_not_allowed", f"The website {key.value} is not the key of a contact.")
+        if key.kind == "websiteUrl" and claim.predicate == WORKS_AT and is_free_mail(key.key):
+            raise Invalid("invalid_identity", f"{key.value} is a free-mail domain, not an employer.")
+    if (_record(start) or claim.subject) == (_record(target) or claim.target):
+        raise Invalid("self_reference", "Both ends are the same record.")
+
+
+class Ends:
+    def __init__(self, directory: Directory) -> None:
+        self.directory = directory
+        # Within one text, a name means one record.
+        self._meant: dict[tuple[int, Party], End] = {}
+
+    def locate(
+        self,
+        source_id: int,
+        party: Party | None,
+        about: End | None,
+        start: Place | None,
+        claim: Claim,
+        types: Sequence[str],
+    ) -> Place:
+        if party is None:
+            if about is None:
+                raise Invalid("no_subject", "One end is missing.")
+            return about
+        if party.record_id and (known := self.directory.by_id(party.record_id)) and not known.removed:
+            if party.type and party.type != known.type:
+                raise Invalid("type_not_allowed", f"Record {known.id} is a {known.type}, not a {party.type}.")
+            return self.directory.adopt(party, Choice(known.type, [], [known]), Context())
+        if party.record_id:
+            raise Invalid("unknown_record", f"No record has the id {party.record_id!r}.")
+        if not claim.stated and not claim.via and (end := self._meant.get((source_id, party))):
+            return end._replace(record=self.directory.by_id(end.record.id) or end.record)
+        context = _context(party, about, _record(start) if party is claim.target else None, claim, source_id)
+        found = _Found(party, self.directory.find(party, context, types), context)
+        if is_new(found) and self.directory.was_erased(party, source_id):
+            raise Invalid("erased", "It points at a record that has been erased since.")
+        return found
+
+    def make(self, place: Place, source_id: int, claim: Claim) -> End:
+        if isinstance(place, End):
+            return place
+        trusted = claim.stated or claim.via is not None
+        end = self.directory.refer(place.party, place.choice, source_id, place.context, trusted=trusted)
+        self._meant[source_id, place.party] = end
+        return end
