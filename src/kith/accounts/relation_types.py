@@ -11,10 +11,10 @@ from kith.accounts.registry import (
     without,
     without_names,
 )
-from kith.db.sql import execute, fetch_one
+from kith.db.sql import fetch_one
 from kith.domain.registry import RelationType
 from kith.errors import Conflict
-from kith.ledger.refold import refold_relation
+from kith.ledger.refold import announce_version, refold_relation
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page, Paging
 from kith.schemas.registry import NamedRelationType
@@ -58,13 +58,7 @@ def delete_relation_type(runtime: Runtime, caller: Caller, name: str) -> NamedRe
             (rule_name for rule_name, rule in change.registry.rules.items() if rule.relation_type == name),
         )
         change.store(relation_types=without(change.registry.relation_types, name))
-        # Waits for writes in progress, and makes those that follow read the new registry.
-        execute(
-            change.conn,
-            "UPDATE scopes SET registry_version = :version WHERE org_id = :org",
-            version=change.version,
-            org=caller.org_id,
-        )
+        announce_version(change.conn, caller.org_id, change.version)
         if stated := fetch_one(
             change.conn,
             """SELECT s.name FROM scopes s, LATERAL (

@@ -81,20 +81,6 @@ def naming(record_id: str, moment: Moment, limit: str = "ALL") -> str:
         WHERE {holder("wanted.key", "text.source_id", moment)} = {record_id}"""
 
 
-def in_memories(
-    conn: Connection, scope_id: int, memory_ids: Collection[int], moment: Moment
-) -> Sequence[Row]:
-    """Each `memory_id` with the `record_id` of each record that it names."""
-    return fetch(
-        conn,
-        f"""SELECT m.id AS memory_id, n.record_id FROM memories m, LATERAL ({named_in("m.id", "m.source_id", moment)}) n
-        WHERE m.scope_id = :scope AND m.id = ANY(CAST(:ids AS bigint[]))""",
-        scope=scope_id,
-        ids=list(memory_ids),
-        **moment.params,
-    )
-
-
 def of_records(
     conn: Connection, scope_id: int, record_ids: Collection[str], moment: Moment, *, limit: int | None = None
 ) -> Sequence[Row]:

@@ -2,9 +2,7 @@
 
 from kith.browse import records, refs
 from kith.curate.writing import writing
-from kith.db import queue
 from kith.db.sql import fetch_one
-from kith.domain.ids import new_id
 from kith.errors import Conflict, Invalid
 from kith.ledger import merging
 from kith.ledger.book import Book
@@ -45,7 +43,7 @@ def unmerge_record(rt: Runtime, caller: Caller, record_id: str) -> Unmerged:
 
 def _settled(book: Book, record_ids: list[str], *, revive: bool = False) -> list[Record]:
     settle(book, revive=revive)
-    book.add("job_steps", **queue.step(new_id("job"), "embed", None, None, record_ids, book.stamp))
+    book.embed_again(record_ids)
     book.flush()
     found = records.load(book.conn, book.scope_id, record_ids)
     return [found[record_id] for record_id in record_ids]

@@ -11,8 +11,8 @@ from dateutil.relativedelta import relativedelta
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_NUMBERS = ["a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-_UNITS = {
+NUMBERS = ["a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+UNITS = {
     "day": relativedelta(days=1),
     "week": relativedelta(weeks=1),
     "month": relativedelta(months=1),
@@ -28,8 +28,8 @@ _AFTERMATH = timedelta(days=7)
 _TOLD_LATER = 0.25
 
 _MONTH = "|".join(f"{month}|{month[:3]}" for month in _MONTHS) + "|sept"
-_UNIT = "|".join(_UNITS)
-_COUNT = rf"\d{{1,3}}|{'|'.join(_NUMBERS)}"
+_UNIT = "|".join(UNITS)
+_COUNT = rf"\d{{1,3}}|{'|'.join(NUMBERS)}"
 _YEAR = r"(?:19|20)\d\d"
 _EXPRESSION = re.compile(
     rf"""\b(?:(?P<iso>{_YEAR}-\d\d-\d\d)
@@ -88,7 +88,7 @@ def _dated(parts: dict[str, str], today: datetime) -> Iterator[Period]:
         with suppress(ValueError):
             start = datetime(year, month, int(day or 1), tzinfo=UTC)
             yield Period(
-                start, start + _UNITS["day" if day else "month"], 1 if year == years[0] else _EARLIER_YEAR
+                start, start + UNITS["day" if day else "month"], 1 if year == years[0] else _EARLIER_YEAR
             )
 
 
@@ -108,20 +108,20 @@ def _other(parts: dict[str, str], today: datetime) -> Period:
             "day", today - timedelta(days=(today.weekday() - _WEEKDAYS.index(parts["weekday"])) % 7 or 7)
         )
     if "ago" in parts:
-        return _whole(parts["ago_unit"], today - _UNITS[parts["ago_unit"]] * _count(parts["ago"]))
+        return _whole(parts["ago_unit"], today - UNITS[parts["ago_unit"]] * _count(parts["ago"]))
     if "span" in parts or parts["which"] == "past":
-        length = _UNITS[parts.get("span_unit") or parts["unit"]] * _count(parts.get("span", "1"))
-        return Period(today - length, today + _UNITS["day"])
-    return _whole(parts["unit"], today - _UNITS[parts["unit"]] * (parts["which"] == "last"))
+        length = UNITS[parts.get("span_unit") or parts["unit"]] * _count(parts.get("span", "1"))
+        return Period(today - length, today + UNITS["day"])
+    return _whole(parts["unit"], today - UNITS[parts["unit"]] * (parts["which"] == "last"))
 
 
 def _count(word: str) -> int:
-    return int(word) if word.isdigit() else max(1, _NUMBERS.index(word))
+    return int(word) if word.isdigit() else max(1, NUMBERS.index(word))
 
 
 def _whole(unit: str, within: datetime) -> Period:
     start = _start(unit, within)
-    return Period(start, start + _UNITS[unit])
+    return Period(start, start + UNITS[unit])
 
 
 def _start(unit: str, time: datetime) -> datetime:

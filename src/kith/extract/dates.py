@@ -8,14 +8,13 @@ from itertools import islice
 from typing import NamedTuple
 
 import regex
-from dateutil.relativedelta import relativedelta
 
+from kith.domain.periods import NUMBERS, UNITS
 from kith.extract.sentences import Span, sentence_around
 
 _MAX_EXPRESSIONS = 50
 _MONTHS = [name[:3].lower() for name in month_name[1:]]
 _WEEKDAYS = [name.lower() for name in day_name]
-_COUNTS = ["a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _STEPS = {"last": -1, "this": 0, "next": 1}
 _DAYS = {
     word: offset
@@ -27,13 +26,6 @@ _DAYS = {
         2: "the day after tomorrow,dopodomani,übermorgen,après-demain",
     }.items()
     for word in listed.split(",")
-}
-_UNITS = {
-    "day": relativedelta(days=1),
-    "week": relativedelta(weeks=1),
-    "month": relativedelta(months=1),
-    "quarter": relativedelta(months=3),
-    "year": relativedelta(years=1),
 }
 _MONTH = "|".join(f"{name}|{name[:3]}" for name in month_name[1:]) + "|Sept"
 _EXPRESSION = regex.compile(
@@ -49,9 +41,9 @@ _EXPRESSION = regex.compile(
     |(?P<year>(?:19|20)\d\d))(?![\w@/]|\.\w)""",
     regex.IGNORECASE | regex.VERBOSE,
     days=_DAYS,
-    units=_UNITS,
+    units=UNITS,
     weekdays=_WEEKDAYS,
-    counts=_COUNTS,
+    counts=NUMBERS,
 )
 # By itself, "May" or "April" may be a person.
 _BEFORE_MONTH = regex.compile(r"(?i)\b(?:in|since|until|till|during|early|late|mid|end of|as of)[ -]$")
@@ -191,7 +183,7 @@ def _read(match: regex.Match[str], today: date) -> list[Days]:
         first = within - timedelta(days=within.weekday() if unit == "week" else 0)
         if months := {"month": 1, "quarter": 3, "year": 12}.get(unit):
             first = first.replace(month=first.month - (first.month - 1) % months, day=1)
-        return Days(span, first, first + _UNITS[unit], unit, "year" not in parts, is_sure)
+        return Days(span, first, first + UNITS[unit], unit, "year" not in parts, is_sure)
 
     month = _MONTHS.index(parts["month"][:3]) + 1 if "month" in parts else int(parts.get("number", 0))
     unit = parts.get("unit") or ("day" if {"day", "weekday"} & set(parts) else "month" if month else "year")
@@ -204,20 +196,20 @@ def _read(match: regex.Match[str], today: date) -> list[Days]:
         return [] if is_name else [whole("day", today + timedelta(days=_DAYS[parts["near"]]))]
     step = _STEPS.get(parts.get("step", ""))
     if "unit" in parts and step is not None:
-        return [whole(unit, today + _UNITS[unit] * step)]
+        return [whole(unit, today + UNITS[unit] * step)]
     ahead, behind = (bool(tense.search(text, start, end)) for tense in (_AHEAD, _BEHIND))
     if "count" in parts:
-        count = int(parts["count"]) if parts["count"].isdigit() else max(1, _COUNTS.index(parts["count"]))
+        count = int(parts["count"]) if parts["count"].isdigit() else max(1, NUMBERS.index(parts["count"]))
         if "ago" in parts:
-            return [whole(unit, today - _UNITS[unit] * count)]
+            return [whole(unit, today - UNITS[unit] * count)]
         # "Built it in two weeks" is a length of time.
-        return [whole(unit, today + _UNITS[unit] * count)] if ahead and not behind else []
+        return [whole(unit, today + UNITS[unit] * count)] if ahead and not behind else []
     if month and step is None and "day" not in parts and not _BEFORE_MONTH.search(text, start, span[0]):
         return []
     if month:
-        period, here = _UNITS["year"], whole(unit, date(today.year, month, int(parts.get("day", 1))))
+        period, here = UNITS["year"], whole(unit, date(today.year, month, int(parts.get("day", 1))))
     else:
-        period = _UNITS["week"]
+        period = UNITS["week"]
         here = whole(unit, today + timedelta(days=_WEEKDAYS.index(parts["weekday"]) - today.weekday()))
     if here.holds(today) and month and not step:
         earlier = later = here.first

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
+from kith.db import queue
 from kith.db.registries import Registries
 from kith.db.sql import execute, fetch_one, insert_all, update
+from kith.domain.ids import new_id
 from kith.domain.registry import Registry
 
 # A transaction takes this many numbers at once. That is far more rows than any of them writes.
@@ -91,6 +93,12 @@ class Book:
         if self._announced.get((kind, target_id)) != (action in _ENDINGS):
             self._announced[kind, target_id] = action in _ENDINGS
             self._changes.append((kind, target_id, action))
+
+    def embed_again(self, record_ids: Collection[str] = (), source_id: int | None = None) -> None:
+        """Stages a job of its own for the vectors of these records' descriptions, or of a source's text."""
+        self.add(
+            "job_steps", **queue.step(new_id("job"), "embed", source_id, source_id, record_ids, self.stamp)
+        )
 
     def flush(self) -> None:
         if self._changes:

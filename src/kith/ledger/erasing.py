@@ -2,10 +2,9 @@
 
 from collections.abc import Collection
 
-from kith.db import queue, replies
+from kith.db import replies
 from kith.db.sql import execute, fetch
 from kith.domain.identity import UNIQUE_KINDS
-from kith.domain.ids import new_id
 from kith.ledger import history, merging, sources, stubs
 from kith.ledger.book import Book
 from kith.schemas.saves import Erased
@@ -98,7 +97,7 @@ def finish(book: Book, record_ids: Collection[str], public_ids: Collection[str])
         conn, book.scope_id, [*public_ids, *(row.id for row in merged if row.standing in gone), *renamed]
     )
     if described:
-        book.add("job_steps", **queue.step(new_id("job"), "embed", None, None, described, book.stamp))
+        book.embed_again(described)
     book.flush()
     return Erased(edges=lost.edges, properties=lost.properties, records=len(unused))
 

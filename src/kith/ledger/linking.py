@@ -4,13 +4,12 @@ from collections.abc import Iterable
 
 from kith.db.sql import insert
 from kith.domain.claims import Channel
-from kith.ledger.book import Book
 from kith.ledger.directory import Directory, End
 
 
 def link(directory: Directory, links: Iterable[tuple[int, End, Channel]]) -> None:
     """Each is a source, a record and a channel. The directory must have been flushed."""
-    book: Book = directory.book
+    book = directory.book
     rows = [
         {
             "scope_id": book.scope_id,

@@ -6,9 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
-from kith.db import queue
 from kith.db.sql import Row, execute, fetch
-from kith.domain.ids import new_id
 from kith.ledger import erasing, sources
 from kith.ledger.book import Book
 from kith.schemas.saves import Erased
@@ -151,7 +149,7 @@ def _redact(book: Book, version: Row, cuts: Sequence[tuple[int, int]]) -> int:
     sources.Memories(book).index_again(shortened)
     erasing.restart_jobs(book, [version.id])
     if shortened:
-        book.add("job_steps", **queue.step(new_id("job"), "embed", version.id, version.id, (), book.stamp))
+        book.embed_again(source_id=version.id)
     return len(gone)
 
 

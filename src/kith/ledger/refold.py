@@ -11,6 +11,12 @@ from kith.ledger.folding import settle
 _SLOTS_AT_ONCE = 5_000
 
 
+def announce_version(conn: Connection, org_id: int, version: int) -> None:
+    """Waits for the org's writes in progress, and makes those that follow read this registry."""
+    sql = "UPDATE scopes SET registry_version = :version WHERE org_id = :org"
+    execute(conn, sql, org=org_id, version=version)
+
+
 def refold_relation(
     conn: Connection, org_id: int, relation_type: str, registry: Registry, version: int
 ) -> None:
@@ -18,9 +24,7 @@ def refold_relation(
     scopes = fetch(
         conn, "SELECT id FROM scopes WHERE org_id = :org ORDER BY id FOR NO KEY UPDATE", org=org_id
     )
-    execute(
-        conn, "UPDATE scopes SET registry_version = :version WHERE org_id = :org", org=org_id, version=version
-    )
+    announce_version(conn, org_id, version)
     # Not the process's own cache, which must not learn of a version that may yet be rolled back.
     registries = Registries()
     for scope in scopes:
