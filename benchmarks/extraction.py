@@ -36,7 +36,7 @@ def save(api, case):
     """The job, once it has ended, however slow the model."""
     job = ok(api.post(case.path, params={"wait": 5}, json=case.body))["job"]
     while job and job["status"] in ("queued", "running"):
-        time.sleep(0.5)
+        time.sleep(2)
         job = api.read(f"/v1/jobs/{job['jobId']}")
     return job
 

@@ -52,6 +52,14 @@ _NO_NAMES = set(
 )
 
 
+def _keep_only(api, relation_types):
+    for rule in api.read("/v1/rules", limit=1000)["items"]:
+        ok(api.delete(f"/v1/rules/{rule['name']}"))
+    for entry in api.read("/v1/relation-types", limit=1000)["items"]:
+        if entry["name"] not in relation_types:
+            ok(api.delete(f"/v1/relation-types/{entry['name']}"))
+
+
 def knowledgenet(api, data, size):
     """Each sentence is a document, which takes one call. Facts that have a pronoun for an end are left out."""
     ceo_of = {
@@ -60,6 +68,7 @@ def knowledgenet(api, data, size):
         "toTypes": ["company"],
     }
     ok(api.put("/v1/relation-types/ceo_of", json=ceo_of))
+    _keep_only(api, {"related_to", *(name for names, _ in _RELATIONS.values() for name in names)})
     sentences = read_lines(data / "knowledgenet" / "sentences.jsonl")
     for number, sentence in enumerate(random.Random(SEED).sample(sentences, size)):
         labels = []

@@ -1,6 +1,11 @@
 """Ollama and OpenAI-compatible servers, over their protocols on loopback."""
 
 import json
+import socket
+import threading
+import time
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 
 import pytest
 
@@ -133,3 +138,31 @@ def test_a_reasoning_model_gets_the_limits_that_it_takes():
         served.reasons = True
         assert ask(served).data["facts"] == []
     assert served.calls[0].request["max_completion_tokens"] > 0
+
+
+@pytest.mark.parametrize(
+    ("last", "is_cut"), [("keeps bees", True), ("sails to Oslo", False), ("Ines", False)]
+)
+def test_a_full_list_counts_as_cut_only_while_its_entries_come_from_the_text(last, is_cut):
+    answer = {"facts": [{"quote": quote, "text": "A fact."} for quote in ("Ines", last)]}
+    with Ollama() as served, pytest.raises(OutputCut) if is_cut else nullcontext():
+        served.answers(answer)
+        model = make_model(Settings(**served.settings))
+        assert model.complete(replace(PROMPT, most_items=2), Memories).data == answer
+
+
+def test_a_reply_that_trickles_without_end_times_out():
+    def trickle(listener):
+        with listener.accept()[0] as client, suppress(ConnectionError):
+            client.recv(65536)
+            client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 100000\r\n\r\n")
+            while client.send(b" "):
+                time.sleep(0.02)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, args=(listener,), daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        with pytest.raises(ModelError, match="did not answer"):
+            make_model(Settings(llm="openai:small", llm_base_url=url, llm_timeout=0.3)).complete(
+                PROMPT, Memories
+            )

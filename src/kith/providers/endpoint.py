@@ -1,5 +1,6 @@
 """A model server that takes JSON over HTTP, with its failures put as what to change."""
 
+import time
 from typing import Any, TypeVar
 
 import httpx
@@ -35,7 +36,7 @@ class Endpoint:
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
         try:
-            response = self._client.post(path, json=body)
+            response = self._send(path, body)
         except httpx.ReadTimeout as error:
             raise ModelError(
                 f"{self._server} did not answer in {self._timeout:g} seconds. "
@@ -65,6 +66,16 @@ class Endpoint:
         """The error for a reply that is not of the protocol's shape."""
         message = f"The reply is not one that {self._server} gives. Check {self._setting}_BASE_URL."
         return ModelError(message, retryable=False)
+
+    def _send(self, path: str, body: dict[str, Any]) -> httpx.Response:
+        """The client's timeout is for each silence. Some gateways send white space for as long as they wait."""
+        deadline, chunks = time.monotonic() + self._timeout, []
+        with self._client.stream("POST", path, json=body) as response:
+            for chunk in response.iter_raw():
+                if time.monotonic() > deadline:
+                    raise httpx.ReadTimeout("The reply does not end.")
+                chunks.append(chunk)
+        return httpx.Response(response.status_code, headers=response.headers, content=b"".join(chunks))
 
     def _refusal(self, response: httpx.Response) -> Refusal:
         status, setting = response.status_code, self._setting

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from kith.domain.names import words
 from kith.providers import chat
 from kith.providers.endpoint import Endpoint
 from kith.providers.protocols import MAX_TOKENS, Completion, ModelError, OutputCut, Prices, Prompt
@@ -72,11 +73,7 @@ class Ollama:
         if reply.done_reason != "stop":
             raise ModelError("Ollama stopped early. Its log may have more.", retryable=True, usage=usage)
         data = chat.json_in(reply.message.content, usage)
-        # A list that reached its bound with no repeat may have had more to say.
-        lists = (
-            (value for value in data.values() if isinstance(value, list)) if isinstance(data, dict) else ()
-        )
-        if any(len(items) == len(set(map(repr, items))) == prompt.most_items for items in lists):
+        if isinstance(data, dict) and any(_had_more(value, prompt) for value in data.values()):
             raise OutputCut("The answer did not fit (too many entries).", retryable=False, usage=usage)
         return Completion(data, usage)
 
@@ -88,3 +85,12 @@ class Ollama:
         ).model_info
         trained = info.get(f"{info.get('general.architecture')}.context_length")
         return min(self._context, trained) if isinstance(trained, int) and trained > 0 else self._context
+
+
+def _had_more(entries: object, prompt: Prompt) -> bool:
+    """Whether a list was stopped by its bound. A model that repeats or invents entries has run out of text."""
+    if not isinstance(entries, list) or not len(entries) == len(set(map(repr, entries))) == prompt.most_items:
+        return False
+    last = entries[-1] if isinstance(entries[-1], dict) else {}
+    cited = set(words(str(last.get("quote") or last.get("name") or "")))
+    return bool(cited) and cited <= set(words(prompt.user.replace("\\n", " ")))
