@@ -101,7 +101,7 @@ def main():
     print(f"embedding alone         {alone:7.0f} texts a second")
 
     with serving() as kith:
-        engine = connect((kith.data_dir / "postgres.url").read_text())
+        engine = connect((kith.data_dir / "postgres.url").read_text(), Settings())
         loaded, spent = 0, 0
         for size in sorted({min(FIRST_STAGE, len(texts)), len(texts)}):
             spent += seconds(load, kith.api, texts[loaded:size], loaded)

@@ -4,6 +4,7 @@ import stat
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 import psycopg
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from kith.config import Settings
 from kith.errors import Conflict
 from kith.local import postgres
+from tests.harness.client import eventually
 
 
 def value(url, query):
@@ -59,3 +61,18 @@ def test_starts_after_whatever_a_kill_left(tmp_path):
         with postgres.borrow(settings) as url:
             assert value(url, "SELECT number FROM kept") == 7
         assert stranger.poll() is None
+
+
+def test_a_killed_postgres_is_started_again(tmp_path):
+    pid_file = tmp_path / "postgres" / "postmaster.pid"
+
+    def kept():
+        with suppress(psycopg.OperationalError):
+            return value(url, "SELECT number FROM kept")
+
+    with postgres.serve(Settings(data_dir=tmp_path), fsync="off") as url:
+        with psycopg.connect(url) as conn:
+            conn.execute("CREATE TABLE kept AS SELECT 7 AS number")
+        os.kill(int(pid_file.read_text().split()[0]), signal.SIGKILL)
+        assert eventually(kept) == 7
+    assert not pid_file.exists()

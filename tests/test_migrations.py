@@ -3,6 +3,7 @@ import sys
 
 import psycopg
 
+from kith.config import Settings
 from kith.db.engine import connect
 from kith.db.tables import metadata
 
@@ -26,7 +27,7 @@ def schema(url):
 
 def test_migrations_build_the_declared_schema(databases, database_url):
     with databases.empty() as declared:
-        engine = connect(declared)
+        engine = connect(declared, Settings())
         with engine.begin() as conn:
             conn.exec_driver_sql("CREATE EXTENSION vector")
             metadata.create_all(conn)
@@ -38,7 +39,8 @@ def test_migrations_build_the_declared_schema(databases, database_url):
 def test_processes_may_migrate_at_once(databases, database_url):
     script = (
         "import sys; from kith.db.engine import connect; from kith.db.migrate import migrate;"
-        "print(flush=True); sys.stdin.read(); migrate(connect(sys.argv[1]))"
+        "print(flush=True); sys.stdin.read(); from kith.config import Settings; "
+        "migrate(connect(sys.argv[1], Settings()))"
     )
     with databases.empty() as url:
         command = [sys.executable, "-c", script, url]

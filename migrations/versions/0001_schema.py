@@ -44,14 +44,14 @@ def upgrade() -> None:
     op.create_table(
         "scopes",
         sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("org_id", sa.Integer(), nullable=False),
+        sa.Column("org_id", sa.Integer(), nullable=True),
         sa.Column("name", Id, nullable=False),
         sa.Column("last_number", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("registry_version", sa.Integer(), server_default="0", nullable=False),
         sa.Column("has_text", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("stamped_at", Time, server_default=sa.text("now()"), nullable=False),
         sa.Column("created_at", Time, server_default=sa.text("now()"), nullable=False),
-        sa.ForeignKeyConstraint(["org_id"], ["orgs.id"], name=op.f("scopes_org_id_fkey"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["org_id"], ["orgs.id"], name=op.f("scopes_org_id_fkey")),
         sa.PrimaryKeyConstraint("id", name=op.f("scopes_pkey")),
         sa.UniqueConstraint("org_id", "name", name=op.f("scopes_org_id_name_key")),
     )
@@ -99,6 +99,7 @@ def upgrade() -> None:
         sa.Column("scope_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("job_id", Id, nullable=False),
         sa.Column("queue", Id, nullable=False),
+        sa.Column("org_id", sa.Integer(), nullable=False),
         sa.Column("source_id", sa.BigInteger(), nullable=True),
         sa.Column("text_source_id", sa.BigInteger(), nullable=True),
         sa.Column("work", postgresql.ARRAY(sa.Text()), nullable=False),
@@ -118,11 +119,14 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("scope_id", "job_id", "queue", name=op.f("job_steps_pkey")),
     )
+    op.create_index(
+        "job_steps_by_age", "job_steps", ["finished_at"], postgresql_where=sa.text("status = 'done'")
+    )
     op.create_index("job_steps_by_source", "job_steps", ["scope_id", "source_id"])
     op.create_index(
         "job_steps_due",
         "job_steps",
-        ["queue", "scope_id", "due_at"],
+        ["queue", "org_id", "scope_id", "due_at"],
         postgresql_where=sa.text("status IN ('queued', 'running')"),
     )
     op.create_index(

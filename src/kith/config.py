@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import Literal
 from urllib.parse import urlsplit
 
 from platformdirs import site_cache_path, user_cache_path, user_data_path
@@ -22,6 +23,12 @@ class Settings(BaseSettings):
     cache_dir: Path = Field(default_factory=_default_cache_dir, description="For downloaded programs.")
     database_url: str | None = Field(None, repr=False)
     broker_url: str | None = Field(None, repr=False)
+    database_connections: int = Field(32, ge=8, description="The most that one process opens.")
+    query_timeout: float = Field(60, ge=0.01, le=86_400, description="Seconds that one statement may take.")
+    rate_limit: int = Field(30_000, ge=1, description="Requests a minute, for each key and API process.")
+    retention_days: float = Field(7, gt=0, le=36_500, description="For finished jobs and idempotency keys.")
+    log_level: Literal["info", "warning", "error"] = "info"
+    metrics_token: str | None = Field(None, repr=False, pattern=r"^[!-~]{16,}$")
     embedder: str = "local"
     embedder_base_url: str | None = Field(None, repr=False)
     embedder_api_key: str | None = Field(None, repr=False, pattern=r"^[!-~]+$")
@@ -44,6 +51,11 @@ class Settings(BaseSettings):
     @classmethod
     def _expand_home(cls, folder: Path) -> Path:
         return folder.expanduser()
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _any_case(cls, level: str) -> str:
+        return level.lower()
 
     @field_validator("database_url", "broker_url")
     @classmethod

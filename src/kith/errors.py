@@ -37,5 +37,9 @@ class Invalid(KithError):
     status = 422
 
 
+class RateLimited(KithError):
+    status = 429
+
+
 class Unavailable(KithError):
     status = 503

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from threading import Lock, Timer
+from threading import Event, Lock, Timer
 from typing import Literal
 
 from sqlalchemy import Engine
 
 from kith.config import Settings
+from kith.db.queue import QUEUES
 from kith.db.registries import Registries
+from kith.db.turns import Turns
 from kith.providers.check import ModelCheck
 from kith.providers.protocols import Embedder, LanguageModel
 from kith.search.postings import PostingLists
@@ -32,8 +34,8 @@ class Runtime:
     registries: Registries = field(default_factory=Registries)
     postings: PostingLists = field(default_factory=PostingLists)
     model_check: ModelCheck = field(default_factory=ModelCheck)
-    # The scope that each queue served last, so that scopes take turns.
-    turns: dict[str, int] = field(default_factory=dict)
+    turns: dict[str, Turns] = field(default_factory=lambda: {queue: Turns(queue) for queue in QUEUES})
+    stopping: Event = field(default_factory=Event)
     _owed: set[str] = field(default_factory=set)
     _owed_lock: Lock = field(default_factory=Lock)
 
@@ -55,6 +57,7 @@ class Runtime:
 
 @dataclass(frozen=True)
 class Caller:
+    key_id: str
     org_id: int
     role: Role
     scope: str

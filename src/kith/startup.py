@@ -18,7 +18,7 @@ def build_runtime(
     """Opens no connection and loads no model: both happen on first use."""
     return Runtime(
         settings=settings,
-        engine=connect(database_url),
+        engine=connect(database_url, settings),
         embedder=embedder or make_embedder(settings),
         model=make_model(settings),
         wake=wake,

@@ -6,12 +6,12 @@ import time
 from collections.abc import Iterable, Sequence
 
 from celery import Celery
-from celery.signals import worker_shutting_down
+from celery.signals import setup_logging, worker_shutting_down
 from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
-from sqlalchemy.exc import SQLAlchemyError
 
-from kith.jobs.run import SLOTS, drain, due_queues
+from kith.jobs import upkeep
+from kith.jobs.run import SLOTS, drain
 from kith.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 _TASK = "kith.drain"
 # The saves of a burst share one message in each such period.
 _COALESCE_SECONDS = 0.05
-_SWEEP_SECONDS = 1
+_RECONNECT_SECONDS = 1
 _BROKER_TIMEOUT_SECONDS = 5
 
 
@@ -39,7 +39,6 @@ def _celery(broker_url: str) -> Celery:
         },
         worker_prefetch_multiplier=0,
         worker_enable_remote_control=False,
-        worker_hijack_root_logger=False,
     )
     return app
 
@@ -72,48 +71,40 @@ class Waker:
                     self._app.send_task(_TASK, args=(queue,), queue=_channel(queue))
             except (BrokerError, RedisError) as error:
                 log.warning("The broker cannot be reached, so jobs wait in Postgres: %s", error)
-                time.sleep(_SWEEP_SECONDS)
+                time.sleep(_RECONNECT_SECONDS)
             time.sleep(_COALESCE_SECONDS)
 
 
 def work(rt: Runtime, broker_url: str, queues: Sequence[str]) -> int:
     """Runs a Celery worker and the sweep until SIGTERM or SIGINT, and gives the exit status."""
     app = _celery(broker_url)
-    stopping = threading.Event()
     slots = {queue: threading.Semaphore(SLOTS[queue]) for queue in queues}
     wanted = {queue: threading.Event() for queue in queues}
 
     @app.task(name=_TASK, shared=False)
     def woken(queue: str) -> None:
         # With the queue's slots taken, this leaves word and returns, so no queue can fill the pool.
+        rt.turns[queue].wake()
         wanted[queue].set()
-        while wanted[queue].is_set() and not stopping.is_set() and slots[queue].acquire(blocking=False):
+        while wanted[queue].is_set() and slots[queue].acquire(blocking=False):
             try:
                 wanted[queue].clear()
-                drain(rt, queue, lambda: stopping.is_set() or wanted[queue].is_set())
+                drain(rt, queue)
             finally:
                 slots[queue].release()
 
-    worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
-    threading.Thread(target=_sweep, args=(rt, queues, stopping), name="kith-sweep", daemon=True).start()
+    worker_shutting_down.connect(lambda **_: rt.stopping.set(), weak=False)
+    # With a receiver, Celery leaves the log as it is.
+    setup_logging.connect(lambda **_: None, weak=False)
+    upkeep.start(rt, queues)
     worker = app.Worker(
         queues=[_channel(queue) for queue in queues],
         # Threads share one copy of the embedding model. A spare one takes messages when slots are busy.
         pool="threads",
         concurrency=sum(SLOTS[queue] for queue in queues) + 1,
-        loglevel="WARNING",
         without_mingle=True,
         without_gossip=True,
         without_heartbeat=True,
     )
     worker.start()
     return worker.exitcode or 0
-
-
-def _sweep(rt: Runtime, queues: Sequence[str], stopping: threading.Event) -> None:
-    """Finds retries that have come due, jobs of dead workers, and jobs whose message was lost."""
-    while not stopping.wait(_SWEEP_SECONDS):
-        try:
-            rt.wake(set(due_queues(rt)).intersection(queues))
-        except SQLAlchemyError as error:
-            log.warning("The sweep cannot read the jobs: %s", error)

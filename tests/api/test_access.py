@@ -138,7 +138,13 @@ def test_deleting_a_scope_leaves_no_row_of_it(server, api):
         (scope,) = fetch(conn, "SELECT id FROM scopes WHERE name = 'leaver'")
     problem(server.org().delete("/v1/scopes/leaver"), 404)
 
-    assert ok(api.delete("/v1/scopes/leaver")) == {"name": "leaver", "records": 2, "saves": 1, "documents": 1}
+    assert ok(api.delete("/v1/scopes/leaver")) == {
+        "name": "leaver",
+        "records": 2,
+        "saves": 1,
+        "documents": 1,
+        "purged": True,
+    }
     with server.runtime.engine.begin() as conn:
         for table in metadata.tables.values():
             if "scope_id" in table.columns:

@@ -79,7 +79,6 @@ def test_an_exhausted_pool_is_a_503(start_server, monkeypatch):
     server = start_server(workers=False)
     api, engine = server.org(), server.runtime.engine
     monkeypatch.setattr(engine.pool, "_timeout", 0.05)
-    monkeypatch.setattr(engine.pool, "_max_overflow", 0)
     with ExitStack() as held:
         for _ in range(engine.pool.size()):
             held.enter_context(engine.connect())

@@ -3,7 +3,7 @@
 from kith.db import queue
 from kith.db.engine import autocommit
 from kith.jobs import extracting
-from kith.jobs.run import due_queues, run_once
+from kith.jobs.run import run_once
 from tests.harness.client import eventually, ok
 from tests.harness.shapes import records
 
@@ -11,8 +11,9 @@ SAVE = {"email": "ines@gmail.com", "properties": {"company_name": "Alder"}, "col
 
 
 def claim(rt, seconds):
-    with autocommit(rt.engine) as conn:
-        return queue.claim(conn, "rules", size=10, after_scope=0, seconds=seconds, age=0)
+    rt.turns["rules"].wake()
+    with rt.turns["rules"].batch(rt.engine, size=10, share=1, lease=seconds) as steps:
+        return steps
 
 
 def test_a_lost_step_is_finished_once_by_another_worker(start_server):
@@ -23,7 +24,8 @@ def test_a_lost_step_is_finished_once_by_another_worker(start_server):
     assert api.post(f"/v1/jobs/{job['jobId']}/retry").json()["code"] == "job_not_failed"
 
     lost = claim(rt, seconds=0.2)
-    eventually(lambda: "rules" in due_queues(rt))
+    with autocommit(rt.engine) as conn:
+        eventually(lambda: queue.due(conn, ["rules"]))
     assert run_once(rt, "rules") and run_once(rt, "embed")
     done = api.read(f"/v1/jobs/{job['jobId']}")
     extracting.run(rt, lost)

@@ -21,7 +21,7 @@ class Databases:
         self._url = url
         self._numbers = count()
         with self.empty() as seed:
-            engine = connect(seed)
+            engine = connect(seed, Settings())
             migrate(engine)
             engine.dispose()
             self._run("CREATE DATABASE migrated TEMPLATE test_0")

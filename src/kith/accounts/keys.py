@@ -7,6 +7,7 @@ from typing import get_args
 from sqlalchemy import Connection, Engine
 
 from kith.accounts.scopes import DEFAULT_SCOPE, check_scope_name
+from kith.db.registries import org_row
 from kith.db.sql import execute, fetch, fetch_one
 from kith.domain.ids import new_id
 from kith.errors import Forbidden, Invalid, NotFound, Unauthorized
@@ -27,7 +28,7 @@ def create_key(
     if label and not label.isprintable():
         raise Invalid("invalid_label", "A key's label holds only printable characters.")
     with engine.begin() as conn:
-        return add_key(conn, _org_id(conn, org_name), role, scope, label)
+        return add_key(conn, org_id_of(conn, org_name), role, scope, label)
 
 
 def add_key(
@@ -54,7 +55,7 @@ def list_keys(engine: Engine, org_name: str) -> list[ApiKey]:
             conn,
             """SELECT id AS key_id, role, scope, label, created_at, revoked_at
             FROM api_keys WHERE org_id = :org ORDER BY id""",
-            org=_org_id(conn, org_name),
+            org=org_id_of(conn, org_name),
         )
     return [ApiKey.model_validate(row, from_attributes=True) for row in rows]
 
@@ -64,7 +65,7 @@ def revoke_key(engine: Engine, org_name: str, key_id: str) -> None:
         if not execute(
             conn,
             "UPDATE api_keys SET revoked_at = coalesce(revoked_at, now()) WHERE org_id = :org AND id = :id",
-            org=_org_id(conn, org_name),
+            org=org_id_of(conn, org_name),
             id=key_id,
         ):
             raise NotFound("unknown_key", f"The org {org_name!r} has no key with that id.")
@@ -74,7 +75,7 @@ def find_caller(conn: Connection, key: str, scope: str | None, role: Role) -> Ca
     """Who holds the key, if it has the role and reaches the scope. Uncached, so revoking is instant."""
     row = fetch_one(
         conn,
-        """SELECT k.org_id, k.role, k.scope, o.registry_version, s.id AS scope_id
+        """SELECT k.id, k.org_id, k.role, k.scope, o.registry_version, s.id AS scope_id
         FROM api_keys k JOIN orgs o ON o.id = k.org_id
         LEFT JOIN scopes s ON s.org_id = k.org_id AND s.name = coalesce(k.scope, :scope)
         WHERE k.digest = :digest AND k.revoked_at IS NULL""",
@@ -90,6 +91,7 @@ def find_caller(conn: Connection, key: str, scope: str | None, role: Role) -> Ca
     if row.scope and scope not in (None, row.scope):
         raise Forbidden("forbidden", f"This key reaches only the scope {row.scope!r}.")
     return Caller(
+        key_id=row.id,
         org_id=row.org_id,
         role=row.role,
         scope=row.scope or scope or DEFAULT_SCOPE,
@@ -101,7 +103,7 @@ def find_caller(conn: Connection, key: str, scope: str | None, role: Role) -> Ca
 
 def describe_caller(engine: Engine, caller: Caller) -> Me:
     with engine.begin() as conn:
-        (org,) = fetch(conn, "SELECT name FROM orgs WHERE id = :org", org=caller.org_id)
+        org = org_row(conn, caller.org_id, "name")
     return Me(org=org.name, role=caller.role, scope=caller.scope, bound=caller.bound)
 
 
@@ -117,7 +119,7 @@ def _digest(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
-def _org_id(conn: Connection, name: str) -> int:
+def org_id_of(conn: Connection, name: str) -> int:
     org = fetch_one(conn, "SELECT id FROM orgs WHERE name = :name", name=name)
     if org is None:
         raise NotFound("unknown_org", f"There is no org named {name!r}.")

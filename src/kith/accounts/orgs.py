@@ -1,10 +1,14 @@
 """Orgs: each has its own keys, registry and scopes."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Engine
 
-from kith.accounts.keys import add_key
+from kith.accounts.keys import add_key, org_id_of
 from kith.accounts.scopes import add_default_scope
-from kith.db.sql import fetch_one
+from kith.db import purging
+from kith.db.engine import lift_timeouts
+from kith.db.sql import Row, execute, fetch, fetch_one
 from kith.domain.defaults import default_registry
 from kith.errors import Conflict, Invalid
 
@@ -30,3 +34,24 @@ def create_org(engine: Engine, name: str) -> str:
             raise Conflict("org_exists", f"The org {name!r} already exists.")
         add_default_scope(conn, org.id)
         return add_key(conn, org.id, "admin")
+
+
+def list_orgs(engine: Engine) -> Sequence[Row]:
+    with engine.begin() as conn:
+        return fetch(
+            conn,
+            """SELECT id, name, created_at, (SELECT count(*) FROM scopes WHERE org_id = orgs.id) AS scopes
+            FROM orgs ORDER BY name""",
+        )
+
+
+def delete_org(engine: Engine, name: str) -> list[int]:
+    """Its keys, registry and usage go at once. Gives its scopes, which are out of reach and yet to be purged."""
+    with engine.begin() as conn:
+        lift_timeouts(conn)
+        org_id = org_id_of(conn, name)
+        # This lock keeps new scopes out.
+        execute(conn, "SELECT FROM orgs WHERE id = :org FOR UPDATE", org=org_id)
+        scope_ids = purging.detach(conn, org_id)
+        execute(conn, "DELETE FROM orgs WHERE id = :org", org=org_id)
+    return scope_ids

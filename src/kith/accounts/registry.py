@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 from kith.accounts.keys import require_whole_org
 from kith.db.engine import autocommit
 from kith.db.paging import after, cut
-from kith.db.sql import execute, fetch
+from kith.db.registries import org_row
+from kith.db.sql import execute
 from kith.domain.registry import Entry, Registry
 from kith.errors import Invalid, NotFound
 from kith.runtime import Caller, Runtime
@@ -56,11 +57,7 @@ def changing(runtime: Runtime, caller: Caller) -> Iterator[Change]:
     """A transaction in which nobody else changes the registry."""
     require_whole_org(caller)
     with runtime.engine.begin() as conn:
-        (org,) = fetch(
-            conn,
-            "SELECT registry, registry_version FROM orgs WHERE id = :org FOR NO KEY UPDATE",
-            org=caller.org_id,
-        )
+        org = org_row(conn, caller.org_id, "registry, registry_version", lock="FOR NO KEY UPDATE")
         yield Change(conn, caller.org_id, Registry.model_validate(org.registry), org.registry_version)
 
 

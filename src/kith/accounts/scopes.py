@@ -1,13 +1,15 @@
 """Scopes: the sealed memories of an org."""
 
 import re
+import time
 
 from sqlalchemy import Connection, Engine
 
-from kith.db.engine import autocommit
+from kith.db import purging
+from kith.db.engine import autocommit, lift_timeouts
 from kith.db.paging import after, cut
-from kith.db.sql import execute, fetch, fetch_one
-from kith.db.tables import metadata
+from kith.db.registries import org_row
+from kith.db.sql import execute, fetch
 from kith.errors import Forbidden, Invalid, NotFound
 from kith.runtime import Caller
 from kith.schemas.accounts import DeletedScope, Scope
@@ -17,6 +19,15 @@ DEFAULT_SCOPE = "default"
 
 # Wide enough for the user ids of other systems: emails, UUIDs, base64 and `provider|123`.
 _NAME = re.compile(r"(?!\.)[A-Za-z0-9_.:@|+=/~-]{1,200}")
+# What is left of a deleted scope after this long goes in the background.
+PURGE_SECONDS = 5
+_HELD = """
+    SELECT count(DISTINCT public_id) FILTER (WHERE kind = 'save') AS saves,
+        count(DISTINCT public_id) FILTER (WHERE kind = 'document') AS documents,
+        (SELECT count(*) FROM records
+         WHERE scope_id = :scope AND removed_at IS NULL AND canonical_id IS NULL) AS records
+    FROM sources WHERE scope_id = :scope
+"""
 
 
 def check_scope_name(name: str) -> None:
@@ -52,29 +63,13 @@ def delete_scope(engine: Engine, caller: Caller, name: str) -> DeletedScope:
     if caller.bound and name != caller.scope:
         raise Forbidden("forbidden", f"This key reaches only the scope {caller.scope!r}.")
     with engine.begin() as conn:
-        # The lock that writers take first, so none is half done and none follows.
-        scope = fetch_one(
-            conn,
-            "SELECT id FROM scopes WHERE org_id = :org AND name = :name FOR NO KEY UPDATE",
-            org=caller.org_id,
-            name=name,
-        )
-        if scope is None:
+        lift_timeouts(conn)
+        org_row(conn, caller.org_id, "id", lock="FOR KEY SHARE")
+        if not (found := purging.detach(conn, caller.org_id, name)):
             raise NotFound("unknown_scope", "There is no scope of that name.")
-        (held,) = fetch(
-            conn,
-            """SELECT count(DISTINCT public_id) FILTER (WHERE kind = 'save') AS saves,
-                count(DISTINCT public_id) FILTER (WHERE kind = 'document') AS documents,
-                (SELECT count(*) FROM records
-                 WHERE scope_id = :scope AND removed_at IS NULL AND canonical_id IS NULL) AS records
-            FROM sources WHERE scope_id = :scope""",
-            scope=scope.id,
-        )
-        # Table by table, which also reaches those that have no foreign key to cascade along.
-        for table in reversed(metadata.sorted_tables):
-            if "scope_id" in table.columns:
-                execute(conn, f"DELETE FROM {table.name} WHERE scope_id = :scope", scope=scope.id)
-        execute(conn, "DELETE FROM scopes WHERE id = :scope", scope=scope.id)
+        (held,) = fetch(conn, _HELD, scope=found[0])
         if name == DEFAULT_SCOPE:
             add_default_scope(conn, caller.org_id)
-    return DeletedScope(name=name, records=held.records, saves=held.saves, documents=held.documents)
+    deadline = time.monotonic() + PURGE_SECONDS
+    purged = all(time.monotonic() < deadline for _ in purging.purge(engine, found[0]))
+    return DeletedScope(name=name, purged=purged, **held._asdict())

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
-from fastapi.concurrency import run_in_threadpool
 
 from kith.accounts.keys import find_caller
 from kith.accounts.scopes import check_scope_name
@@ -18,19 +17,26 @@ from kith.errors import Unauthorized
 from kith.runtime import Caller, Role, Runtime
 
 
-async def authenticate(request: Request, role: Role) -> Caller:
+def bearer_of(request: Request) -> str:
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not key:
         raise Unauthorized("unauthorized", "Send an API key in the header `Authorization: Bearer KEY`.")
+    return key.strip()
+
+
+async def authenticate(request: Request, role: Role, *, writes: bool = False) -> Caller:
+    """Also counts the request against its key's rate limit, and puts it in its org's line."""
+    key, state = bearer_of(request), request.app.state
     scope = None
     # An empty or repeated header is refused: to guess would put one user's data in another's scope.
     if scopes := request.headers.getlist("kith-scope"):
         scope = ",".join(scopes)
         check_scope_name(scope)
-    engine = request.app.state.runtime.engine
-    return await run_in_threadpool(
-        read_first, engine, lambda conn: find_caller(conn, key.strip(), scope, role)
-    )
+    caller = await read_first(state.runtime.engine, lambda conn: find_caller(conn, key, scope, role))
+    request.state.caller = caller
+    state.admission.count(caller)
+    state.admission.line_up(caller, writes=writes)
+    return caller
 
 
 def _from_state(name: str) -> Callable[[Request], Any]:

@@ -8,6 +8,8 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from kith.api import routes
+from kith.api.admission import Admission
+from kith.api.observing import Observed, ProcessMetrics
 from kith.api.openapi import add_components
 from kith.api.problems import add_handlers
 from kith.api.urls import KeepEncodedSlashes
@@ -27,7 +29,10 @@ def create_app(runtime: Runtime) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.runtime = runtime
+    app.state.admission = Admission(runtime.settings)
+    app.state.metrics = ProcessMetrics()
     app.add_middleware(KeepEncodedSlashes)
+    app.add_middleware(Observed, metrics=app.state.metrics)
     add_handlers(app)
     add_components(app)
     for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):

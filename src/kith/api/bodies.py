@@ -1,11 +1,13 @@
 """Request bodies: bounded, parsed, and free of what Postgres cannot store."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 import orjson
 from fastapi import Request
-from fastapi.concurrency import run_in_threadpool
 
+from kith.api.admission import seated
 from kith.errors import Invalid, TooLarge
 from kith.schemas.base import MAX_BODY_BYTES
 
@@ -17,12 +19,12 @@ _LARGE_BYTES = 64 * 1024
 class ParsedRequest(Request):
     """A request whose body has been read. It is JSON whatever its Content-Type: `curl -d` calls it a form."""
 
-    def __init__(self, request: Request, body: bytes, parsed: Any) -> None:
+    def __init__(self, request: Request, body: bytes, value: Any) -> None:
         headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
         request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
         super().__init__(request.scope, request.receive)
         self._bytes = body
-        self._parsed = parsed
+        self._parsed = value
 
     async def body(self) -> bytes:
         return self._bytes
@@ -31,16 +33,22 @@ class ParsedRequest(Request):
         return self._parsed
 
 
-async def read_json(request: Request) -> ParsedRequest:
+@asynccontextmanager
+async def parsed(request: Request) -> AsyncIterator[ParsedRequest]:
+    """The body counts against its org's share of memory until the block ends."""
     _check_size(int(request.headers.get("content-length", 0)))
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        size += len(chunk)
-        _check_size(size)
-        chunks.append(chunk)
-    body = b"".join(chunks)
-    parsed = await run_in_threadpool(_parse, body) if size > _LARGE_BYTES else _parse(body)
-    return ParsedRequest(request, body, parsed)
+    with request.app.state.admission.holding_body(request.state.caller) as hold:
+        chunks, size = [], 0
+        async for chunk in request.stream():
+            size += len(chunk)
+            _check_size(size)
+            hold(len(chunk))
+            chunks.append(chunk)
+        body = b"".join(chunks)
+        chunks.clear()
+        yield ParsedRequest(
+            request, body, await seated(_parse, body) if size > _LARGE_BYTES else _parse(body)
+        )
 
 
 def _check_size(size: int) -> None:

@@ -7,9 +7,9 @@ from weakref import WeakValueDictionary
 
 import orjson
 from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from kith.accounts.retries import earlier_reply, keep_reply
+from kith.api.admission import seated, unrefused
 from kith.db.replies import Retry
 from kith.domain.ids import digest
 from kith.errors import Invalid
@@ -43,11 +43,9 @@ async def answer_once(
     """Gives the reply that this key already got, or runs the handler and keeps its reply."""
     engine, caller, retry = request.app.state.runtime.engine, request.state.caller, request.state.retry
     async with _running.setdefault((caller.org_id, caller.scope, retry.key), asyncio.Lock()):
-        reply = await run_in_threadpool(earlier_reply, engine, caller, retry, for_org=for_org)
+        reply = await seated(earlier_reply, engine, caller, retry, for_org=for_org)
         if reply is not None:
             return Response(orjson.dumps(reply), media_type="application/json")
         response = await handler(request)
-        await run_in_threadpool(
-            keep_reply, engine, caller, retry, orjson.loads(response.body), for_org=for_org
-        )
+        await unrefused(keep_reply, engine, caller, retry, orjson.loads(response.body), for_org=for_org)
         return response

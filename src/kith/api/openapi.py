@@ -35,7 +35,8 @@ _PROBLEMS = {
     "409": "The request is ambiguous, or conflicts with what is stored.",
     "413": "The body is too large.",
     "422": "The request is not valid.",
-    "503": "The database cannot be reached.",
+    "429": "The key has sent too many requests. Retry-After says how long to wait.",
+    "503": "The database cannot be reached, or the server is overloaded. Try again.",
 }
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from kith.db.engine import is_outage, is_timeout, sqlstate
 from kith.errors import Invalid, KithError, Unavailable
 from kith.providers.protocols import ModelError
 from kith.schemas.base import Problem
@@ -19,8 +20,6 @@ MEDIA_TYPE = "application/problem+json"
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 _DETAILS = {404: "There is no such route. See /docs.", 405: "This route does not take that method."}
-# SQLSTATEs that a later try can get past: connection, rollback, resources, lock timeout, shutdown.
-_PASSING = ("08", "40", "53", "55P03", "57")
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +29,8 @@ def add_handlers(app: FastAPI) -> None:
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(HTTPException)(_unrouted)
     app.exception_handler(ClientDisconnect)(_cut_off)
-    app.exception_handler(exc.OperationalError)(_database_failed)
-    app.exception_handler(exc.TimeoutError)(_pool_exhausted)
+    app.exception_handler(exc.SQLAlchemyError)(_database_failed)
     app.exception_handler(ModelError)(_model_failed)
-    app.exception_handler(Exception)(_unexpected)
 
 
 def _respond(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
@@ -42,7 +39,8 @@ def _respond(problem: Problem, headers: Mapping[str, str] | None = None) -> Resp
 
 
 async def _refused(_: Request, error: KithError) -> Response:
-    return _respond(problem_of(error))
+    seconds = error.extra.get("retryAfter")
+    return _respond(problem_of(error), {"Retry-After": str(seconds)} if seconds else None)
 
 
 async def _invalid(_: Request, error: RequestValidationError) -> Response:
@@ -62,26 +60,22 @@ async def _cut_off(_: Request, _error: ClientDisconnect) -> Response:
     return _respond(problem_of(Invalid("invalid_request", "The connection closed before the body ended.")))
 
 
-async def _database_failed(_: Request, error: exc.OperationalError) -> Response:
-    state = getattr(error.orig, "sqlstate", None)
-    if state and not state.startswith(_PASSING):
+async def _database_failed(_: Request, error: exc.SQLAlchemyError) -> Response:
+    if is_timeout(error):
+        log.warning("A query timed out.", exc_info=error)
+        cause = "A query took too long, or waited too long for another write. Try again, or ask for less."
+        return _respond(problem_of(Unavailable("query_timeout", cause)))
+    if not is_outage(error):
         raise error
-    log.warning("The database is unavailable: %s", error.orig)
-    return _respond(
-        problem_of(Unavailable("database_unavailable", "The database is unavailable. Try again."))
-    )
-
-
-async def _pool_exhausted(_: Request, _error: exc.TimeoutError) -> Response:
-    log.warning("No database connection came free in time.")
-    return _respond(problem_of(Unavailable("database_unavailable", "The database is busy. Try again.")))
+    log.warning("The database is unavailable.", extra={"fields": {"sqlstate": sqlstate(error)}})
+    cause = "The database is busy or cannot be reached. Try again."
+    return _respond(problem_of(Unavailable("database_unavailable", cause)))
 
 
 async def _model_failed(_: Request, error: ModelError) -> Response:
     return _respond(problem_of(Unavailable("model_unavailable", str(error))))
 
 
-async def _unexpected(_: Request, _error: Exception) -> Response:
-    # Starlette raises the error again, and the server then logs it and closes the connection.
-    problem = problem_of(KithError("internal_error", "Kith failed. The server's log has the cause."))
-    return _respond(problem, {"Connection": "close"})
+def internal_error() -> Response:
+    cause = "Kith failed. The server's log has the cause, under this reply's X-Request-Id."
+    return _respond(problem_of(KithError("internal_error", cause)))

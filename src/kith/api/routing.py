@@ -1,6 +1,8 @@
 """The route class, which gives every route under /v1 the same conventions."""
 
 from collections.abc import Callable, Coroutine, Iterator
+from contextlib import nullcontext
+from inspect import iscoroutinefunction
 from typing import Any
 from urllib.parse import urlencode
 
@@ -9,7 +11,8 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 
 from kith.api.access import CALLER_WITH, authenticate, given_retry, given_stream, given_wait
-from kith.api.bodies import read_json
+from kith.api.admission import seat
+from kith.api.bodies import parsed
 from kith.api.idempotency import answer_once, retry_of
 from kith.api.openapi import problem_responses, shared_parts
 from kith.api.urls import QueryNames, decode_path, parse_wait
@@ -47,20 +50,23 @@ class Route(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
 
+        async def answer(request: Request) -> Response:
+            # A handler that is a coroutine may wait for a long time, so it takes its own seats.
+            async with nullcontext() if iscoroutinefunction(self.endpoint) else seat():
+                return await handler(request)
+
         async def handle(request: Request) -> Response:
-            request.state.caller = await authenticate(request, self._role)
+            await authenticate(request, self._role, writes=self._writes)
             self._read_url(request)
-            body = None
             if self._streams:
+                request.state.retry = retry_of(request, None)
                 # A request remembers its query, which `_read_url` has just rewritten.
-                request = Request(request.scope, request.receive)
-            else:
-                request = await read_json(request)
-                body = await request.json()
-            request.state.retry = retry_of(request, body) if self._writes else None
-            if request.state.retry and not self._keeps_own_reply:
-                return await answer_once(request, handler, for_org=self._role == "admin")
-            return await handler(request)
+                return await answer(Request(request.scope, request.receive))
+            async with parsed(request) as request:
+                request.state.retry = retry_of(request, await request.json()) if self._writes else None
+                if request.state.retry and not self._keeps_own_reply:
+                    return await answer_once(request, answer, for_org=self._role == "admin")
+                return await answer(request)
 
         return handle
 

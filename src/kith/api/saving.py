@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ValidationError
 
+from kith.api.admission import seated
 from kith.api.waiting import ended
 from kith.db.replies import Retry
 from kith.errors import KithError
@@ -38,7 +38,7 @@ async def save_many(
     retry: Retry | None,
     wait: float,
 ) -> BatchReply[Done]:
-    checked = await run_in_threadpool(lambda: [_checked(shape, item) for item in items])
+    checked = await seated(lambda: [_checked(shape, item) for item in items])
     results = await _save(rt, caller, kind, checked, retry, wait)
     return BatchReply.model_construct(
         items=[Failure(error=problem_of(one)) if isinstance(one, KithError) else one for one in results]
@@ -60,9 +60,7 @@ async def _save(
     retry: Retry | None,
     wait: float,
 ) -> list[Done | KithError | Failure]:
-    results, scope_id = await run_in_threadpool(
-        lambda: batches.run(rt, caller, kind, items, retry, awaited=wait > 0)
-    )
+    results, scope_id = await seated(lambda: batches.run(rt, caller, kind, items, retry, awaited=wait > 0))
     waiting = [(one, one.job.job_id) for one in results if wait and isinstance(one, kind.reply) and one.job]
     if waiting:
         found = await ended(rt, scope_id, {job_id for _, job_id in waiting}, wait)

@@ -2,10 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
-from fastapi.concurrency import run_in_threadpool
-
+from kith.api.admission import unrefused
 from kith.browse import jobs
 from kith.runtime import Runtime
 from kith.schemas.jobs import Job
@@ -14,12 +13,17 @@ _FIRST_PAUSE = 0.005
 _LONGEST_PAUSE = 0.1
 
 
-async def ended(rt: Runtime, scope_id: int, job_ids: Collection[str], seconds: float) -> dict[str, Job]:
-    """The jobs as they are when all have ended, or when the time is up."""
+async def while_pending(rt: Runtime, is_pending: Callable[[], bool], seconds: float) -> None:
+    """A server that is stopping answers at once."""
     deadline, pause = time.monotonic() + seconds, _FIRST_PAUSE
-    while (left := deadline - time.monotonic()) > 0:
+    while (left := deadline - time.monotonic()) > 0 and not rt.stopping.is_set():
         await asyncio.sleep(min(pause, left))
-        if not await run_in_threadpool(jobs.any_pending, rt, scope_id, job_ids):
+        if not await unrefused(is_pending):
             break
         pause = min(pause * 1.3, _LONGEST_PAUSE)
-    return await run_in_threadpool(jobs.current, rt, scope_id, job_ids)
+
+
+async def ended(rt: Runtime, scope_id: int, job_ids: Collection[str], seconds: float) -> dict[str, Job]:
+    """The jobs as they are when all have ended, or when the time is up."""
+    await while_pending(rt, lambda: jobs.any_pending(rt, scope_id, job_ids), seconds)
+    return await unrefused(jobs.current, rt, scope_id, job_ids)

@@ -25,6 +25,7 @@ _MODULES = {
     "import": "imports",
     "export": "exports",
     "restore": "exports",
+    "backup": "backups",
     "org": "accounts",
     "key": "accounts",
 }

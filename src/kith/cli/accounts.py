@@ -1,5 +1,7 @@
 """`kith org` and `kith key`. They work on the database, so they need no key themselves."""
 
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Annotated, Literal
 
 import typer
@@ -23,6 +25,37 @@ def org_create(name: str) -> None:
         print(create_org(engine, name))
 
 
+@org.command("list")
+def org_list() -> None:
+    """List the orgs. The log names them by id."""
+    from kith.accounts.orgs import list_orgs
+    from kith.cli.database import borrowed
+
+    with borrowed() as engine:
+        rows = [(str(one.id), f"{one.created_at:%F}", str(one.scopes), one.name) for one in list_orgs(engine)]
+    _print_table(("id", "created", "scopes", "name"), rows)
+
+
+@org.command("delete")
+def org_delete(name: str, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
+    """Erase an org with its keys and all of its scopes. If this is stopped, a server finishes it."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from kith.accounts.orgs import delete_org
+    from kith.cli.database import borrowed
+    from kith.db import purging
+    from kith.search import hnsw
+
+    if not yes:
+        typer.confirm(f"Erase the org {name!r} and all that it holds, for good?", abort=True, err=True)
+    with borrowed() as engine:
+        for scope_id in track(delete_org(engine, name), "Erasing", console=Console(stderr=True)):
+            for _ in purging.purge(engine, scope_id):
+                pass
+        hnsw.drop_left_over(engine)
+
+
 @key.command("create")
 def key_create(
     org: Org = "default",
@@ -41,21 +74,18 @@ def key_create(
 @key.command("list")
 def key_list(org: Org = "default") -> None:
     """List an org's keys."""
-    from rich.console import Console
-    from rich.table import Table
-
     from kith.accounts.keys import list_keys
     from kith.cli.database import borrowed
 
-    table = Table("id", "role", "scope", "created", "revoked", "label", box=None, pad_edge=False)
     with borrowed() as engine:
-        for found in list_keys(engine, org):
-            revoked = f"{found.revoked_at:%F}" if found.revoked_at else None
-            table.add_row(
-                found.key_id, found.role, found.scope, f"{found.created_at:%F}", revoked, found.label
-            )
-    # Wide enough that no id is ever cut short.
-    Console(markup=False, emoji=False, width=10_000).print(table)
+        keys = list_keys(engine, org)
+    _print_table(
+        ("id", "role", "scope", "created", "revoked", "label"),
+        (
+            (one.key_id, one.role, one.scope, f"{one.created_at:%F}", _day(one.revoked_at), one.label)
+            for one in keys
+        ),
+    )
 
 
 @key.command("revoke")
@@ -68,3 +98,18 @@ def key_revoke(
 
     with borrowed() as engine:
         revoke_key(engine, org, key_id)
+
+
+def _day(moment: datetime | None) -> str | None:
+    return f"{moment:%F}" if moment else None
+
+
+def _print_table(headers: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*headers, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    # Wide enough that no id is ever cut short.
+    Console(markup=False, emoji=False, width=10_000).print(table)

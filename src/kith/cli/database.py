@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from alembic.util import CommandError
+from psycopg.errors import InsufficientPrivilege
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
 from kith.config import Settings
-from kith.db.engine import connect
+from kith.db.engine import connect, sqlstate
 from kith.db.migrate import migrate
 from kith.errors import Unavailable
 from kith.local import postgres
+
+_RIGHTS = "Have an administrator run `CREATE EXTENSION vector` in this database, and let Kith's role create tables there."
 
 
 @contextmanager
@@ -19,7 +22,8 @@ def migrated(engine: Engine) -> Iterator[Engine]:
     try:
         migrate(engine)
     except DBAPIError as error:
-        raise Unavailable("database_unusable", f"Cannot set up the database: {error.orig}") from error
+        advice = f"\n{_RIGHTS}" if sqlstate(error) == InsufficientPrivilege.sqlstate else ""
+        raise Unavailable("database_unusable", f"Cannot set up the database: {error.orig}{advice}") from error
     except CommandError as error:
         raise Unavailable(
             "database_unusable", f"Another version of Kith made this database: {error}"
@@ -35,5 +39,5 @@ def borrowed() -> Iterator[Engine]:
     """The database of KITH_DATABASE_URL, or else the embedded one, whether or not a server is running."""
     settings = Settings()
     source = nullcontext(settings.database_url) if settings.database_url else postgres.borrow(settings)
-    with source as url, migrated(connect(url)) as engine:
+    with source as url, migrated(connect(url, settings)) as engine:
         yield engine

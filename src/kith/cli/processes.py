@@ -23,7 +23,7 @@ def serve(
 @app.command()
 def worker(
     queue: Annotated[
-        list[str] | None, typer.Option(help="embed, index, rules or model. May be repeated. Default: all.")
+        list[str] | None, typer.Option(help="embed, import, index, rules or model. Default: all.")
     ] = None,
 ) -> None:
     """Run background jobs on Celery, and the sweep for lost ones."""

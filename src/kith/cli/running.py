@@ -2,7 +2,6 @@
 
 import gc
 import json
-import logging
 import signal
 import socket
 import sys
@@ -13,6 +12,7 @@ from contextlib import ExitStack
 import uvicorn
 from sqlalchemy import Engine
 
+from kith import logs
 from kith.accounts.orgs import create_org
 from kith.api.app import create_app
 from kith.cli.database import migrated
@@ -43,7 +43,7 @@ _FIRST_SAVE = {
 
 
 def run_server(settings: Settings, host: str, port: int) -> None:
-    _become_service()
+    _become_service(settings)
     home = contact.home(settings.data_dir)
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(host, port))
@@ -77,7 +77,18 @@ def run_server(settings: Settings, host: str, port: int) -> None:
             contact.write(home, contact.ADMIN_KEY, key)
             print(_welcome(url, key))
         print(f"Kith is serving at {url} (API docs: {url}/docs)", flush=True)
-        uvicorn.Server(config).run([listener])
+        _Server(config, rt).run([listener])
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, rt: Runtime) -> None:
+        super().__init__(config)
+        self._rt = rt
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Requests that only wait for a job are answered now, and no more jobs start."""
+        self._rt.stopping.set()
+        await super().shutdown(sockets)
 
 
 def run_worker(settings: Settings, queues: Sequence[str] | None) -> int:
@@ -88,7 +99,7 @@ def run_worker(settings: Settings, queues: Sequence[str] | None) -> int:
         raise Invalid("unknown_queue", f"The queues are {', '.join(QUEUES)}.")
     if not settings.broker_url:
         raise Invalid("no_broker", "Set KITH_BROKER_URL. Without it, `kith serve` runs the jobs itself.")
-    _become_service()
+    _become_service(settings)
     database_url = settings.database_url or _await_embedded_postgres(settings)
     rt = build_runtime(settings, database_url, Waker(settings.broker_url).wake)
     with migrated(rt.engine):
@@ -97,8 +108,8 @@ def run_worker(settings: Settings, queues: Sequence[str] | None) -> int:
         return work(rt, settings.broker_url, queues)
 
 
-def _become_service() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+def _become_service(settings: Settings) -> None:
+    logs.start(settings.log_level)
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
 

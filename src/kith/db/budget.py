@@ -22,12 +22,12 @@ SPENT = """EXISTS (
 _MOVE = """
     UPDATE job_steps SET due_at = {to} WHERE scope_id = :scope AND queue = 'model' AND job_id = ANY(ARRAY(
         SELECT job_id FROM job_steps
-        WHERE queue = 'model' AND scope_id = :scope AND status = 'queued' AND {where} FOR UPDATE SKIP LOCKED))
+        WHERE queue = 'model' AND org_id = :org AND scope_id = :scope AND status = 'queued'
+            AND {where} FOR UPDATE SKIP LOCKED))
 """
 _WITH_WAITING = """
-    SELECT id FROM scopes WHERE org_id = :org AND EXISTS (
-        SELECT FROM job_steps
-        WHERE queue = 'model' AND scope_id = scopes.id AND status = 'queued' AND due_at > now() OFFSET 0)
+    SELECT DISTINCT scope_id FROM job_steps
+    WHERE queue = 'model' AND org_id = :org AND status = 'queued' AND due_at > now()
 """
 # Within the hour at the latest, for the sake of a step that `resume` had to skip.
 _NEXT_LOOK = "date_trunc('hour', now()) + interval '1 hour'"
@@ -39,16 +39,15 @@ def is_spent(conn: Connection, scope_id: int) -> bool:
 
 def postpone(conn: Connection, steps: Sequence[Row]) -> None:
     """Hands the steps back, and puts off all of their scope's model work, so that no worker keeps asking."""
-    scope_id = steps[0].scope_id
+    org_id, scope_id = steps[0].org_id, steps[0].scope_id
     # With this lock, a raise of the budget is either seen here or finds these steps put off.
-    lock = "SELECT FROM orgs WHERE id = (SELECT org_id FROM scopes WHERE id = :scope) FOR SHARE"
-    execute(conn, lock, scope=scope_id)
+    execute(conn, "SELECT FROM orgs WHERE id = :org FOR SHARE", org=org_id)
     queue.release(conn, steps)
     if is_spent(conn, scope_id):
-        execute(conn, _MOVE.format(to=_NEXT_LOOK, where="due_at <= now()"), scope=scope_id)
+        execute(conn, _MOVE.format(to=_NEXT_LOOK, where="due_at <= now()"), org=org_id, scope=scope_id)
 
 
 def resume(conn: Connection, org_id: int) -> None:
     """Makes the org's waiting steps due. The caller holds the org's row."""
-    for scope in fetch(conn, _WITH_WAITING, org=org_id):
-        execute(conn, _MOVE.format(to="now()", where="due_at > now()"), scope=scope.id)
+    for waiting in fetch(conn, _WITH_WAITING, org=org_id):
+        execute(conn, _MOVE.format(to="now()", where="due_at > now()"), org=org_id, scope=waiting.scope_id)

@@ -7,40 +7,84 @@ from typing import Any
 import orjson
 import psycopg
 from psycopg import IsolationLevel
-from sqlalchemy import Connection, Engine, create_engine, event, make_url
+from sqlalchemy import Connection, Engine, create_engine, event, exc, make_url
 
-from kith.db.sql import driver_of
+from kith.config import Settings
+from kith.db.sql import driver_of, execute
 
 # Every query is a look-up within one scope. Planned for its actual values, a scope that the statistics
 # have not seen counts as one row, and any index that starts with scope_id then looks as good as the right
 # one. Generic plans avoid that, and the planning time. A plan made while a table was small is kept as it
 # grows, so it must not be a sequential scan.
 _SESSION = """
-    SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off; SET timezone = 'UTC'
+    SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off; SET timezone = 'UTC';
+    SET statement_timeout = {statement}; SET idle_in_transaction_session_timeout = {idle}
 """
 _PREPARED_STATEMENTS = 500
+_POOL_SECONDS = 5
+# A process that hangs while it holds a scope's lock loses it after this long.
+_IDLE_SECONDS = 120
+_CONNECTION = {
+    "prepare_threshold": 1,
+    "client_encoding": "utf8",
+    "connect_timeout": 5,
+    # A host that vanishes closes no connection. With these, a query to it fails within 15 seconds.
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 5,
+    "tcp_user_timeout": 15_000,
+}
+# SQLSTATEs that a later try can get past: connection, a primary that has become a standby, rollback, resources,
+# lock timeout, shutdown.
+_PASSING = ("08", "25006", "40", "53", "55P03", "57P")
 
 
-def connect(url: str, *, pool_size: int = 10) -> Engine:
+def connect(url: str, settings: Settings) -> Engine:
+    address = make_url(url).set(drivername="postgresql+psycopg")
     engine = create_engine(
-        make_url(url).set(drivername="postgresql+psycopg"),
-        pool_size=pool_size,
-        max_overflow=pool_size,
+        address,
+        pool_size=settings.database_connections,
+        max_overflow=0,
+        pool_timeout=_POOL_SECONDS,
         # The connection used last has its statements prepared.
         pool_use_lifo=True,
         json_deserializer=orjson.loads,
         # Errors reach logs, and parameters hold users' text.
         hide_parameters=True,
-        connect_args={"prepare_threshold": 1, "connect_timeout": 5, "client_encoding": "utf8"},
+        connect_args={name: value for name, value in _CONNECTION.items() if name not in address.query},
     )
-    event.listen(engine, "connect", _prepare)
+    seconds = settings.query_timeout
+    session = _SESSION.format(statement=round(1000 * seconds), idle=round(1000 * max(_IDLE_SECONDS, seconds)))
+
+    @event.listens_for(engine, "connect")
+    def prepare(connection: psycopg.Connection[Any], _record: object) -> None:
+        connection.prepared_max = _PREPARED_STATEMENTS
+        connection.execute(session.encode(), prepare=False)
+        connection.commit()
+
     return engine
 
 
-def _prepare(connection: psycopg.Connection[Any], _record: object) -> None:
-    connection.prepared_max = _PREPARED_STATEMENTS
-    connection.execute(_SESSION, prepare=False)
-    connection.commit()
+def lift_timeouts(conn: Connection) -> None:
+    """For the rest of a transaction whose length follows the size of the data."""
+    for timeout in ("statement_timeout", "idle_in_transaction_session_timeout"):
+        execute(conn, f"SET LOCAL {timeout} = 0")
+
+
+def sqlstate(error: BaseException) -> str:
+    return getattr(getattr(error, "orig", None), "sqlstate", None) or ""
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the database is away or busy, which is no fault of the statement."""
+    if isinstance(error, exc.DBAPIError):
+        unanswered = isinstance(error, exc.OperationalError) and not sqlstate(error)
+        return error.connection_invalidated or unanswered or sqlstate(error).startswith(_PASSING)
+    return isinstance(error, exc.TimeoutError)
+
+
+def is_timeout(error: BaseException) -> bool:
+    return sqlstate(error) == psycopg.errors.QueryCanceled.sqlstate
 
 
 @contextmanager

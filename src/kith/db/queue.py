@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from kith.db.sql import Row, as_json, execute, fetch, insert
+from kith.db.sql import Row, as_json, execute, fetch, fetch_one, insert
 
 QUEUES = ("embed", "import", "index", "rules", "model")
 
@@ -17,18 +17,19 @@ _READY = """status IN ('queued', 'running') AND (lane IS NULL OR job_id = (
     ORDER BY first.source_id, first.job_id LIMIT 1))"""
 _DUE = f"queue = :queue AND {_READY} AND due_at <= now() - make_interval(secs => :age)"
 
-# Scopes take turns: the next one after that served last, or else the first.
+_NEXT_ORG = f"SELECT org_id FROM job_steps WHERE {_DUE} AND org_id > :last ORDER BY org_id LIMIT 1"
+# The next scope after that served last, or else the first.
 _CLAIM = f"""
     WITH turn AS (
-        (SELECT scope_id FROM job_steps WHERE {_DUE} AND scope_id > :last ORDER BY scope_id LIMIT 1)
-        UNION ALL (SELECT scope_id FROM job_steps WHERE {_DUE} ORDER BY scope_id LIMIT 1) LIMIT 1
+        (SELECT scope_id FROM job_steps WHERE {_DUE} AND org_id = :org AND scope_id > :last ORDER BY scope_id LIMIT 1)
+        UNION ALL (SELECT scope_id FROM job_steps WHERE {_DUE} AND org_id = :org ORDER BY scope_id LIMIT 1) LIMIT 1
     )
     UPDATE job_steps SET status = 'running', attempts = attempts + 1, lease = :lease,
         due_at = now() + make_interval(secs => :seconds)
     WHERE scope_id = (SELECT scope_id FROM turn) AND queue = :queue AND job_id = ANY(ARRAY(
-        SELECT job_id FROM job_steps WHERE {_DUE} AND scope_id = (SELECT scope_id FROM turn)
+        SELECT job_id FROM job_steps WHERE {_DUE} AND org_id = :org AND scope_id = (SELECT scope_id FROM turn)
         ORDER BY due_at LIMIT :size FOR UPDATE SKIP LOCKED))
-    RETURNING scope_id, job_id, queue, source_id, text_source_id, work, attempts, failures, lease, result
+    RETURNING org_id, scope_id, job_id, queue, source_id, text_source_id, work, attempts, failures, lease, result
 """
 
 # Skipping what another transaction has locked cannot deadlock. That one erases or requeues the step.
@@ -62,25 +63,38 @@ def step(
 
 def add_again(conn: Connection, scope_id: int, steps: Sequence[Mapping[str, Any]]) -> None:
     """Adds steps to jobs. One that the job has already runs once more, with the new work too."""
+    scope = fetch_one(conn, "SELECT org_id FROM scopes WHERE id = :scope", scope=scope_id) if steps else None
+    if scope is None or scope.org_id is None:
+        return
     insert(
         conn,
         "job_steps",
-        [{**one, "scope_id": scope_id} for one in steps],
+        [{**one, "scope_id": scope_id, "org_id": scope.org_id} for one in steps],
         """ON CONFLICT (scope_id, job_id, queue) DO UPDATE SET status = 'queued', lease = NULL, finished_at = NULL,
         attempts = 0, failures = 0, due_at = excluded.due_at, work = job_steps.work || excluded.work""",
     )
 
 
+def next_org(conn: Connection, queue: str, *, after: int, but: Collection[int], age: float) -> int | None:
+    """The next org that has a step due for `age` seconds. It leaps over the backlogs of those left out."""
+    for last in dict.fromkeys((after, 0)):
+        while found := fetch_one(conn, _NEXT_ORG, queue=queue, last=last, age=float(age)):
+            if (last := int(found.org_id)) not in but:
+                return last
+    return None
+
+
 def claim(
-    conn: Connection, queue: str, *, size: int, after_scope: int, seconds: float, age: float
+    conn: Connection, queue: str, org_id: int, *, size: int, after: int, seconds: float, age: float
 ) -> list[Row]:
-    """Leases steps of one scope that have been due for `age` seconds, oldest first."""
+    """Leases steps of one of the org's scopes that have been due for `age` seconds, oldest first."""
     rows = fetch(
         conn,
         _CLAIM,
         queue=queue,
+        org=org_id,
         size=size,
-        last=after_scope,
+        last=after,
         seconds=float(seconds),
         age=float(age),
         lease=secrets.token_hex(8),
@@ -156,13 +170,28 @@ def retry(conn: Connection, scope_id: int, job_ids: Collection[str]) -> set[str]
     return {row.queue for row in rows}
 
 
-def due(conn: Connection) -> list[str]:
+def due(conn: Connection, queues: Collection[str]) -> list[str]:
     """The queues that have a step that is due, or whose worker was lost."""
     rows = fetch(
         conn,
         f"""SELECT name FROM unnest(CAST(:queues AS text[])) AS name WHERE EXISTS (
             SELECT FROM job_steps
             WHERE queue = name AND {_READY} AND due_at <= now() OFFSET 0)""",
-        queues=list(QUEUES),
+        queues=list(queues),
     )
     return [row.name for row in rows]
+
+
+def prune(conn: Connection, days: float, most: int) -> int:
+    """Deletes old steps that are done. A job with a failed step stays whole, because it can still be retried."""
+    return execute(
+        conn,
+        """DELETE FROM job_steps WHERE ctid = ANY(ARRAY(
+            SELECT ctid FROM job_steps old
+            WHERE status = 'done' AND finished_at < now() - :days * interval '1 day' AND NOT EXISTS (
+                SELECT FROM job_steps WHERE scope_id = old.scope_id AND job_id = old.job_id
+                AND (status <> 'done' OR finished_at >= now() - :days * interval '1 day') OFFSET 0)
+            ORDER BY finished_at LIMIT :most FOR UPDATE SKIP LOCKED))""",
+        days=float(days),
+        most=most,
+    )

@@ -2,8 +2,15 @@
 
 from sqlalchemy import Connection, Engine
 
-from kith.db.sql import fetch
+from kith.db.sql import Row, fetch_one
 from kith.domain.registry import Registry
+from kith.errors import Unauthorized
+
+
+def org_row(conn: Connection, org_id: int, columns: str, *, lock: str = "") -> Row:
+    if row := fetch_one(conn, f"SELECT {columns} FROM orgs WHERE id = :org {lock}", org=org_id):
+        return row
+    raise Unauthorized("unauthorized", "The key's org has just been deleted.")
 
 
 class Registries:
@@ -14,7 +21,7 @@ class Registries:
         """The org's registry, at this version or a later one."""
         known = self._known.get(org_id)
         if known is None or known[0] < version:
-            (row,) = fetch(conn, "SELECT registry, registry_version FROM orgs WHERE id = :org", org=org_id)
+            row = org_row(conn, org_id, "registry, registry_version")
             known = self._known[org_id] = (row.registry_version, Registry.model_validate(row.registry))
         return known[1]
 

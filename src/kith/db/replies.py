@@ -59,3 +59,14 @@ def keep(conn: Connection, scope_id: int, retry: Retry, reply: Any, part: int = 
         digest=retry.request_digest,
         reply=as_json(reply),
     )
+
+
+def prune(conn: Connection, days: float, most: int) -> int:
+    return execute(
+        conn,
+        """DELETE FROM replies WHERE ctid = ANY(ARRAY(
+            SELECT ctid FROM replies WHERE created_at < now() - :days * interval '1 day'
+            ORDER BY created_at LIMIT :most FOR UPDATE SKIP LOCKED))""",
+        days=float(days),
+        most=most,
+    )

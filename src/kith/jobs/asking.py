@@ -15,7 +15,7 @@ from kith.runtime import Runtime
 
 _COUNT = """
     INSERT INTO usage (org_id, day, channel, calls, input_tokens, output_tokens, cost_usd)
-    VALUES (:org, current_date, :channel, 1, :input_tokens, :output_tokens, :cost_usd)
+    SELECT id, current_date, :channel, 1, :input_tokens, :output_tokens, :cost_usd FROM orgs WHERE id = :org
     ON CONFLICT (org_id, day, channel) DO UPDATE SET calls = usage.calls + 1,
         input_tokens = usage.input_tokens + excluded.input_tokens,
         output_tokens = usage.output_tokens + excluded.output_tokens, cost_usd = usage.cost_usd + excluded.cost_usd
@@ -33,8 +33,8 @@ class BudgetSpent(Exception):
 
 
 class Asker:
-    def __init__(self, rt: Runtime, model: LanguageModel, org_id: int, step: Row) -> None:
-        self._rt, self._model, self._org_id, self._step = rt, model, org_id, step
+    def __init__(self, rt: Runtime, model: LanguageModel, step: Row) -> None:
+        self._rt, self._model, self._step = rt, model, step
         self._usage: Counter[str] = Counter((step.result or {}).get("usage", {}))
 
     def __call__(self, prompt: Prompt, shape: type[Shape]) -> Shape:
@@ -77,7 +77,7 @@ class Asker:
     def _count(self, prompt: Prompt, usage: Usage) -> None:
         self._usage.update(asdict(usage), calls=1)
         with autocommit(self._rt.engine) as conn:
-            execute(conn, _COUNT, org=self._org_id, channel=self._channel(prompt), **asdict(usage))
+            execute(conn, _COUNT, org=self._step.org_id, channel=self._channel(prompt), **asdict(usage))
             queue.note(conn, self._step, {"usage": self._usage})
 
     def _channel(self, prompt: Prompt) -> str:

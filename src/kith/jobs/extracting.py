@@ -46,19 +46,17 @@ def _read(rt: Runtime, steps: Sequence[Row]) -> dict[str, storing.Read]:
         if org is None:
             return {}
         found = texts.load(conn, rt.registries.get(conn, org.id, org.registry_version), steps)
-    return {
-        step.job_id: _extract(rt, org.id, step, text) for step in steps if (text := found.get(step.job_id))
-    }
+    return {step.job_id: _extract(rt, step, text) for step in steps if (text := found.get(step.job_id))}
 
 
-def _extract(rt: Runtime, org_id: int, step: Row, text: Text) -> storing.Read:
+def _extract(rt: Runtime, step: Row, text: Text) -> storing.Read:
     if step.queue != "model":
         return storing.prepare(text, builtin.extract(text.reading), BUILT_IN)
     if rt.model is None:
         raise ModelError("This worker has no language model. Give it the API's KITH_LLM.", retryable=False)
     with rt.engine.begin() as conn:
         queue.note(conn, step, {"extractor": rt.model.name})
-    ask = Asker(rt, rt.model, org_id, step)
+    ask = Asker(rt, rt.model, step)
     text = earlier.with_known(rt, step.scope_id, text)
     extraction = resolving.resolved(rt, step.scope_id, text, model.extract(text.reading, ask), ask)
     return storing.prepare(text, extraction, rt.model.name)

@@ -5,10 +5,9 @@ import zlib
 from collections.abc import Sequence
 
 import orjson
-from sqlalchemy.exc import OperationalError
 
 from kith.db import queue
-from kith.db.engine import autocommit
+from kith.db.engine import autocommit, is_outage
 from kith.db.sql import Row, execute, fetch_one
 from kith.ledger.book import open_existing
 from kith.runtime import Runtime
@@ -24,7 +23,7 @@ _PARTS = "import_parts WHERE scope_id = :scope AND import_id = :id"
 _NEXT = f"""
     SELECT i.*, s.org_id, part.*,
         greatest(s.registry_version, (SELECT registry_version FROM orgs WHERE id = s.org_id)) AS registry_version
-    FROM imports i JOIN scopes s ON s.id = :scope
+    FROM imports i JOIN scopes s ON s.id = :scope AND s.org_id IS NOT NULL
     LEFT JOIN LATERAL (SELECT number, content FROM {_PARTS} ORDER BY number LIMIT 1) part ON TRUE
     WHERE i.scope_id = :scope AND i.id = :id
 """
@@ -40,7 +39,7 @@ def run(rt: Runtime, batch: Sequence[Row]) -> None:
                     queue.release(conn, batch)
                 break
     except Exception as error:
-        if not isinstance(error, OperationalError) and step.failures + 1 >= rt.settings.job_attempts:
+        if not is_outage(error) and step.failures + 1 >= rt.settings.job_attempts:
             # No erasure would reach the rows of an import that has failed for good.
             with autocommit(rt.engine) as conn:
                 execute(conn, f"DELETE FROM {_PARTS}", scope=step.scope_id, id=step.job_id)

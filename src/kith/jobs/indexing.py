@@ -13,7 +13,7 @@ from kith.search import hnsw
 
 # With this many embed steps waiting, a load is under way, and an index would soon be out of date.
 _BACKLOG = 256
-_QUEUED = "SELECT FROM job_steps WHERE scope_id = :scope AND status = 'queued'"
+_QUEUED = "SELECT FROM job_steps WHERE org_id = scopes.org_id AND scope_id = :scope AND status = 'queued'"
 _WAITING = f"""
     SELECT now() AS now, EXISTS ({_QUEUED} AND queue = 'index' OFFSET 0) AS staged,
         EXISTS ({_QUEUED} AND queue = 'embed' OFFSET {_BACKLOG}) AS loading

@@ -25,7 +25,9 @@ def embed_again(rt: Runtime, advance: Callable[[int], None], *, everything: bool
     dimensions = rt.embedder.embed(["size"]).shape[1]
     with autocommit(rt.engine) as conn:
         held = spaces.of_all_scopes(conn)
-        scope_ids = [row.id for row in fetch(conn, "SELECT id FROM scopes ORDER BY id")]
+        scope_ids = [
+            row.id for row in fetch(conn, "SELECT id FROM scopes WHERE org_id IS NOT NULL ORDER BY id")
+        ]
     for space in held:
         if space.embedder == rt.embedder.name and (everything or space.dimensions != dimensions):
             with rt.engine.begin() as conn:

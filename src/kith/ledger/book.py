@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from kith.db import queue
-from kith.db.registries import Registries
+from kith.db.registries import Registries, org_row
 from kith.db.sql import execute, fetch_one, insert_all, update
 from kith.domain.ids import new_id
 from kith.domain.registry import Registry
@@ -96,9 +96,10 @@ class Book:
 
     def embed_again(self, record_ids: Collection[str] = (), source_id: int | None = None) -> None:
         """Stages a job of its own for the vectors of these records' descriptions, or of a source's text."""
-        self.add(
-            "job_steps", **queue.step(new_id("job"), "embed", source_id, source_id, record_ids, self.stamp)
-        )
+        self.add_step(queue.step(new_id("job"), "embed", source_id, source_id, record_ids, self.stamp))
+
+    def add_step(self, step: dict[str, Any]) -> None:
+        self.add("job_steps", org_id=self.org_id, **step)
 
     def flush(self) -> None:
         if self._changes:
@@ -162,17 +163,14 @@ def _write(
 def open_named(conn: Connection, registries: Registries, org_id: int, scope: str) -> Book:
     """Locks the scope for the rest of the transaction, and makes it if this is its first write."""
     while not (book := _open(conn, registries, "org_id = :org AND name = :name", org=org_id, name=scope)):
-        execute(
-            conn,
-            "INSERT INTO scopes (org_id, name) VALUES (:org, :name) ON CONFLICT DO NOTHING",
-            org=org_id,
-            name=scope,
-        )
+        org_row(conn, org_id, "id", lock="FOR KEY SHARE")
+        sql = "INSERT INTO scopes (org_id, name) VALUES (:org, :name) ON CONFLICT DO NOTHING"
+        execute(conn, sql, org=org_id, name=scope)
     return book
 
 
 def open_existing(conn: Connection, registries: Registries, scope_id: int) -> Book | None:
-    return _open(conn, registries, "id = :scope", scope=scope_id)
+    return _open(conn, registries, "id = :scope AND org_id IS NOT NULL", scope=scope_id)
 
 
 def _open(conn: Connection, registries: Registries, where: str, **params: Any) -> Book | None:

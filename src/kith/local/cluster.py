@@ -2,6 +2,7 @@
 
 import ctypes
 import fcntl
+import logging
 import os
 import pwd
 import shutil
@@ -10,8 +11,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event, Thread
 from typing import IO
 
 from kith.errors import Unavailable
@@ -21,29 +24,70 @@ USER = "kith"
 # Long enough to replay the write-ahead log after a crash.
 _PATIENCE_SECONDS = 300
 _POLL_SECONDS = 0.02
+_WATCH_SECONDS = 0.2
 _PR_SET_PDEATHSIG = 1
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
 def run(programs: Path, folder: Path, options: Mapping[str, str]) -> Iterator[None]:
     """Runs the cluster in `folder`, which is made if need be. The caller must be its only owner."""
-    log = folder.with_suffix(".log")
-    with folder.with_suffix(".alive").open("w") as alive, log.open("w") as output:
+    stopping, started = Event(), Future[None]()
+    keeper = Thread(target=_keep, args=(programs, folder, options, started, stopping), name="postgres")
+    keeper.start()
+    try:
+        started.result()
+        yield
+    finally:
+        stopping.set()
+        keeper.join()
+
+
+def _keep(
+    programs: Path, folder: Path, options: Mapping[str, str], started: Future[None], stopping: Event
+) -> None:
+    """Starts Postgres, and again whenever it dies. Postgres ends with the thread that started it."""
+    try:
+        with folder.with_suffix(".log").open("w") as output:
+            while not stopping.is_set():
+                with _running(programs, folder, options, output) as server:
+                    if not started.done():
+                        started.set_result(None)
+                    while server.poll() is None and not stopping.wait(_WATCH_SECONDS):
+                        pass
+                if not stopping.is_set():
+                    log.error("Postgres has ended, and is being started again.")
+    except Exception as error:
+        if not started.done():
+            return started.set_exception(error)
+        # The server is of no use without it, and whatever supervises the server can start both.
+        log.error("Postgres could not be started again. See %s.", folder.with_suffix(".log"))
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+@contextmanager
+def _running(
+    programs: Path, folder: Path, options: Mapping[str, str], output: IO[str]
+) -> Iterator[subprocess.Popen[bytes]]:
+    with folder.with_suffix(".alive").open("w") as alive:
         _end_survivors(folder, alive)
         if not folder.exists():
             _create(programs, folder, output, durable=options.get("fsync") != "off")
         flags = [f"--{name}={value}" for name, value in options.items()]
         server = _spawn(programs / "postgres", flags, folder, output, inherit=[alive.fileno()])
-        try:
-            deadline = time.monotonic() + _PATIENCE_SECONDS
-            while _pid_file(folder)[7:8] != ["ready"]:
-                if server.poll() is not None or time.monotonic() > deadline:
-                    raise _failure("start", output)
-                time.sleep(_POLL_SECONDS)
-            yield
-        finally:
-            server.send_signal(signal.SIGINT)
-            server.wait()
+    try:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while _pid_file(folder)[7:8] != ["ready"]:
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise _failure("start", output)
+            time.sleep(_POLL_SECONDS)
+        yield server
+    finally:
+        server.send_signal(signal.SIGINT)
+        server.wait()
+        # A killed server leaves its pid behind, which may go to a stranger.
+        (folder / "postmaster.pid").unlink(missing_ok=True)
 
 
 def _end_survivors(folder: Path, alive: IO[str]) -> None:
@@ -130,6 +174,6 @@ def _pid_file(folder: Path) -> list[str]:
         return []
 
 
-def _failure(action: str, log: IO[str]) -> Unavailable:
-    tail = Path(log.name).read_text(errors="replace")[-2000:]
-    return Unavailable("postgres_failed", f"Postgres could not {action}. From {log.name}:\n{tail}")
+def _failure(action: str, output: IO[str]) -> Unavailable:
+    tail = Path(output.name).read_text(errors="replace")[-2000:]
+    return Unavailable("postgres_failed", f"Postgres could not {action}. From {output.name}:\n{tail}")

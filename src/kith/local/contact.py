@@ -30,7 +30,9 @@ def announce(data_dir: Path, name: str, url: str) -> Iterator[None]:
     try:
         yield
     finally:
-        (data_dir / name).unlink(missing_ok=True)
+        # Another server on the same folder may have put its own there since.
+        if read(data_dir, name) == url:
+            (data_dir / name).unlink(missing_ok=True)
 
 
 def home(data_dir: Path) -> Path:

@@ -13,6 +13,10 @@ from kith.errors import Conflict
 from kith.local import cluster, contact
 from kith.local.programs import install
 
+FOLDER = "postgres"
+# Whoever holds it runs the cluster.
+LOCK = "postgres.lock"
+
 # Stored data depends on the major version.
 _PACKAGES = ("postgresql 18.*", "pgvector >=0.8")
 
@@ -40,6 +44,10 @@ _OPTIONS = {
 _PLAIN_SHORT_PATH = re.compile(r"[\w/.-]{1,85}", re.ASCII)
 
 
+def programs(settings: Settings) -> Path:
+    return install(settings.cache_dir, "postgresql-18", _PACKAGES)
+
+
 @contextmanager
 def serve(settings: Settings, **options: str) -> Iterator[str]:
     """Runs Postgres for as long as a server needs it, lets commands find it, and gives its URL."""
@@ -52,7 +60,7 @@ def serve(settings: Settings, **options: str) -> Iterator[str]:
         ) from None
     with (
         only_server,
-        FileLock(home / "postgres.lock"),
+        FileLock(home / LOCK),
         _run(settings, options) as url,
         contact.announce(home, contact.POSTGRES_URL, url),
     ):
@@ -63,7 +71,7 @@ def serve(settings: Settings, **options: str) -> Iterator[str]:
 def borrow(settings: Settings) -> Iterator[str]:
     """The URL of the running server's Postgres, or else of one that runs until the block ends."""
     home = contact.home(settings.data_dir)
-    owner = FileLock(home / "postgres.lock")
+    owner = FileLock(home / LOCK)
     url = None
     while not url and not owner.is_locked:
         try:
@@ -82,10 +90,9 @@ def borrow(settings: Settings) -> Iterator[str]:
 
 @contextmanager
 def _run(settings: Settings, options: dict[str, str]) -> Iterator[str]:
-    folder = contact.home(settings.data_dir) / "postgres"
+    folder = contact.home(settings.data_dir) / FOLDER
     folder.with_name(contact.POSTGRES_URL).unlink(missing_ok=True)
-    programs = install(settings.cache_dir, "postgresql-18", _PACKAGES)
-    with cluster.run(programs, folder, _OPTIONS | options), _short_path(folder) as host:
+    with cluster.run(programs(settings), folder, _OPTIONS | options), _short_path(folder) as host:
         yield f"postgresql://{cluster.USER}@/postgres?host={host}&port=5432"
 
 

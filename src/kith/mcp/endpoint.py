@@ -9,7 +9,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kith.api.access import authenticate
-from kith.api.bodies import read_json
+from kith.api.bodies import parsed
 
 
 def mcp_route() -> Route:
@@ -26,12 +26,12 @@ class _Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        request.state.caller = await authenticate(request, "read")
-        parsed = await read_json(request)
-        unread: list[Message] = [{"type": "http.request", "body": orjson.dumps(await parsed.json())}]
+        await authenticate(request, "read")
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        sdk = await run_in_threadpool(lambda: self._sdk)
-        await sdk(scope, replay, send)
+        async with parsed(request) as read:
+            unread: list[Message] = [{"type": "http.request", "body": orjson.dumps(await read.json())}]
+            sdk = await run_in_threadpool(lambda: self._sdk)
+            await sdk(scope, replay, send)

@@ -16,6 +16,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from pydantic import ValidationError
 from starlette.types import Receive, Scope, Send
 
+from kith.api.problems import internal_error
 from kith.errors import Forbidden
 from kith.mcp.tools import INSTRUCTIONS, TOOLS, Tool
 from kith.runtime import Caller
@@ -82,6 +83,7 @@ async def _run(request: Request, tool: Tool[Any], given: dict[str, Any]) -> str:
     caller = request.state.caller
     if not _allows(caller, tool):
         raise Forbidden("forbidden", "This needs a key with the role write; this one has the role read.")
+    request.app.state.admission.line_up(caller, writes=tool.effect != "reads")
     try:
         # Many models send null for an argument that they mean to leave out.
         arguments = tool.arguments(**{name: value for name, value in given.items() if value is not None})
@@ -94,11 +96,11 @@ async def _problem(request: Request, error: Exception) -> Any:
     """What a REST route would have answered. A handler declines an error by raising it again."""
     handlers = request.app.exception_handlers
     for kind in type(error).__mro__:
-        if kind in handlers and kind is not Exception:
+        if kind in handlers:
             with suppress(type(error)):
                 return orjson.loads((await handlers[kind](request, error)).body)
     log.error("A tool failed.", exc_info=error)
-    return orjson.loads((await handlers[Exception](request, error)).body)
+    return orjson.loads(internal_error().body)
 
 
 _SERVER = Server(

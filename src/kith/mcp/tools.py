@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
-from fastapi.concurrency import run_in_threadpool
 from mcp import types
 
+from kith.api.admission import seated
 from kith.mcp import arguments, reading, writing
 from kith.mcp.arguments import Arguments, PlainSchema
 from kith.runtime import Caller, Runtime
@@ -46,7 +46,7 @@ class Tool(Generic[A]):
 
 
 def _threaded(run: Callable[[Runtime, Caller, A], str]) -> Callable[[Runtime, Caller, A], Awaitable[str]]:
-    return lambda rt, caller, given: run_in_threadpool(run, rt, caller, given)
+    return lambda rt, caller, given: seated(run, rt, caller, given)
 
 
 TOOLS: dict[str, Tool[Any]] = {

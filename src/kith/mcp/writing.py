@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 import orjson
-from fastapi.concurrency import run_in_threadpool
 
+from kith.api.admission import seated
 from kith.api.saving import save_one
 from kith.curate import edges, erase
 from kith.errors import Conflict, NotFound
@@ -23,7 +23,7 @@ _ID = re.compile(r"(mem|save|doc|edge)_[0-9a-f]{23}")
 
 
 async def remember(rt: Runtime, caller: Caller, given: arguments.Remember) -> str:
-    save = await run_in_threadpool(_save_of, rt, caller, given)
+    save = await seated(_save_of, rt, caller, given)
     reply = await save_one(rt, caller, SAVES, save, None, _WAIT_SECONDS)
     return _json(
         saveId=reply.save_id,

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache, partial
 
 from kith.domain.periods import Period, periods
 from kith.providers.protocols import Embedder, ModelError
@@ -20,6 +21,8 @@ _WHEN = re.compile(r"^(?:when|how long)\b|\b(?:what|which) (?:year|month|date|da
 _PRESENT = re.compile(r"\b(?:now|today|current(?:ly)?|these days|latest)\b", re.IGNORECASE)
 
 
+# After this long, an answer from the other arms is better than none.
+EMBEDDING_SECONDS = 5
 # As many as the server answers requests with.
 _REQUEST_THREADS = 40
 _embedding = ThreadPoolExecutor(_REQUEST_THREADS, thread_name_prefix="question")
@@ -53,13 +56,21 @@ def read(text: str, topic: str, embedder: Embedder, now: datetime) -> Question:
     if not text:
         return Question()
     # A local model runs while the arms that need no vector query the database.
-    meaning = _embedding.submit(_embed, embedder, topic).result
+    meaning = cache(partial(_awaited, _embedding.submit(_embed, embedder, topic)))
     if not embedder.is_local:
         # No connection is to be held through a call that may take seconds.
         meaning()
     times = periods(text, now)
     past = bool(_PAST.search(text) or any(time.end <= now for time in times)) and not _PRESENT.search(text)
     return Question(text, tuple(analyse(topic).counts), past, times, bool(_WHEN.search(text)), meaning)
+
+
+def _awaited(embedding: Future[Meaning]) -> Meaning:
+    try:
+        return embedding.result(EMBEDDING_SECONDS)
+    except TimeoutError:
+        embedding.cancel()
+        return Meaning(warnings=("Nothing was searched by meaning: the embedder did not answer in time.",))
 
 
 def _embed(embedder: Embedder, topic: str) -> Meaning:

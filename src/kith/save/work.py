@@ -67,9 +67,8 @@ def stage(book: Book, planned: Sequence[Work], queues: set[str]) -> list[Job | N
             )
             text_id = work.text.id if work.text else None
             for name, what in work.steps.items():
-                book.add(
-                    "job_steps",
-                    **queue.step(job.job_id, name, work.source.id, text_id, what, book.stamp, work.record_id),
+                book.add_step(
+                    queue.step(job.job_id, name, work.source.id, text_id, what, book.stamp, work.record_id)
                 )
             queues.update(work.steps)
         staged.append(job or by_source.get(work.source.id))

@@ -37,6 +37,7 @@ class DeletedScope(Reply):
     records: int
     saves: int
     documents: int
+    purged: bool = Field(description="False while its rows, which nothing can read, are still being removed.")
 
 
 class UsageQuery(Paging):

@@ -109,6 +109,17 @@ def drop_stale(engine: Engine, embedder_name: str, dimensions: int) -> None:
         _drop_unlisted(conn)
 
 
+def drop_left_over(engine: Engine) -> None:
+    """Drops the indexes of deleted scopes. During a build it leaves them to the builder."""
+    with autocommit(engine) as conn:
+        if not fetch(conn, _UNLISTED, tables=list(spaces.TABLES)) or not try_lock_indexes(conn):
+            return
+        try:
+            _drop_unlisted(conn)
+        finally:
+            conn.invalidate()
+
+
 @contextmanager
 def _sole_builder(engine: Engine) -> Iterator[Connection]:
     with autocommit(engine) as conn:

@@ -6,7 +6,8 @@ from contextlib import closing
 import psycopg
 from sqlalchemy import Connection, Engine
 
-from kith.db.engine import snapshot
+from kith.db.engine import lift_timeouts, snapshot
+from kith.db.registries import org_row
 from kith.db.sql import Row, driver_of, fetch
 from kith.domain.registry import Registry
 from kith.errors import NotFound
@@ -22,9 +23,9 @@ Rows = Generator[tuple[str, str], None, None]
 def export(engine: Engine, org_id: int, scope: str | None) -> Generator[bytes, None, None]:
     """Refuses before its first chunk. It holds a connection until it ends or is closed."""
     with snapshot(engine) as conn:
-        (org,) = fetch(
-            conn, "SELECT id, registry, registry_version, now() AS now FROM orgs WHERE id = :org", org=org_id
-        )
+        # A statement lasts as long as the client takes to read it. The route cuts off one that stalls.
+        lift_timeouts(conn)
+        org = org_row(conn, org_id, "id, registry, registry_version, now() AS now")
         if scope and not any(_scopes(conn, org_id, scope)):
             raise NotFound("unknown_scope", "There is no scope of that name.")
         header = ExportHeader(

@@ -16,6 +16,7 @@ from sqlalchemy.exc import DBAPIError
 from kith.accounts.keys import require_whole_org
 from kith.accounts.scopes import DEFAULT_SCOPE, check_scope_name
 from kith.db import queue
+from kith.db.engine import sqlstate
 from kith.db.sql import fetch_one, insert
 from kith.domain.ids import new_id
 from kith.errors import Invalid
@@ -138,7 +139,7 @@ def _load(
                     yield target
                 (row,) = batch.rows
                 scope_id = _add_scope(conn, org_id, place, row, whole_org)
-                target = Target(conn, scope_id, row["last_number"], rt.embedder, rules_version)
+                target = Target(conn, org_id, scope_id, row["last_number"], rt.embedder, rules_version)
             elif target and batch.kind not in ("usage", "scope"):
                 restore_rows.write(target, batch.kind, batch.rows)
             else:
@@ -175,6 +176,6 @@ def _blaming(lines: str) -> Iterator[None]:
     except (ValueError, orjson.JSONEncodeError) as error:
         raise malformed(lines, str(error)) from None
     except DBAPIError as error:
-        if not (getattr(error.orig, "sqlstate", None) or "").startswith(_BAD_DATA):
+        if not sqlstate(error).startswith(_BAD_DATA):
             raise
         raise malformed(lines, str(error.orig).partition("\n")[0][:200]) from None

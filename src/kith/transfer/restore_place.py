@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from kith.accounts.registry import Change
+from kith.db.registries import org_row
 from kith.db.sql import execute, fetch, fetch_one
 from kith.db.tables import metadata
 from kith.domain.registry import Registry, RelationType
@@ -32,9 +33,7 @@ class Place:
 def clear(conn: Connection, caller: Caller, scope: str | None, given: Registry) -> Place:
     """Removes the empty scope, or all of them. Processes keep posting lists by scope id, so none is reused."""
     org_id = caller.org_id
-    (org,) = fetch(
-        conn, "SELECT registry, registry_version FROM orgs WHERE id = :org FOR NO KEY UPDATE", org=org_id
-    )
+    org = org_row(conn, org_id, "registry, registry_version", lock="FOR NO KEY UPDATE")
     own = Registry.model_validate(org.registry)
     _require_empty(conn, org_id, scope)
     replace = own != given and not caller.bound and not _occupied(conn, org_id, None)

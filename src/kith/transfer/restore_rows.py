@@ -29,6 +29,7 @@ _RECORDS_A_STEP = 50
 @dataclass
 class Target:
     conn: Connection
+    org_id: int
     scope_id: int
     last_number: int
     embedder: Embedder
@@ -90,7 +91,7 @@ def _job_steps(target: Target, rows: Rows) -> None:
         if row["status"] == "queued":
             # Whatever it waited for, a lease, a back-off or a budget, was the other server's.
             row["due_at"] = min(row["due_at"], datetime.now(UTC))
-    _insert(target, "job_steps", rows)
+    _insert(target, "job_steps", [row | {"org_id": target.org_id} for row in rows])
 
 
 def _keywords(target: Target, rows: Rows) -> None:

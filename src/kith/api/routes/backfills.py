@@ -1,8 +1,7 @@
 """Running channels over what is already saved."""
 
-from fastapi.concurrency import run_in_threadpool
-
 from kith.api.access import Admin, Rt, Wait
+from kith.api.admission import seated
 from kith.api.routing import make_router
 from kith.api.waiting import ended
 from kith.save import backfills
@@ -14,7 +13,7 @@ router = make_router("Jobs")
 @router.post("/backfills")
 async def start_backfill(backfill: Backfill, rt: Rt, caller: Admin, wait: Wait) -> BackfillReply:
     """Starts jobs that run the channels over the scope's saves and documents, oldest first."""
-    reply, job_ids = await run_in_threadpool(backfills.start, rt, caller, backfill)
+    reply, job_ids = await seated(backfills.start, rt, caller, backfill)
     if wait and job_ids:
         await ended(rt, caller.scope_id, job_ids, wait)
     return reply

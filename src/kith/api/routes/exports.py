@@ -13,6 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from kith.accounts.retries import earlier_reply, keep_reply
 from kith.accounts.scopes import check_scope_name
 from kith.api.access import Admin, RetryKey, Rt, Streamed
+from kith.api.admission import seated
 from kith.api.downloads import Download
 from kith.api.routing import make_router
 from kith.db.replies import Retry
@@ -54,7 +55,7 @@ async def restore_data(
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             raise Unavailable("no_room", "The server's temporary folder has no room for this file.") from None
-        return await run_in_threadpool(_restore_once, rt, caller, scope, file, retry)
+        return await seated(_restore_once, rt, caller, scope, file, retry)
 
 
 def _scope(request: Request, caller: Caller, query: OneScope) -> str | None:

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from kith.api.access import Rt
-from kith.api.database import ping
+from kith.api.database import ping, read_first
 from kith.api.openapi import problem_responses
 from kith.schemas.accounts import Health
 
@@ -17,7 +17,7 @@ async def alive() -> Health:
 
 
 @router.get("/readyz", operation_id="readyz", responses={503: problem_responses()["503"]})
-def ready(runtime: Rt) -> Health:
+async def ready(runtime: Rt) -> Health:
     """The database answers a query."""
-    ping(runtime.engine)
+    await read_first(runtime.engine, ping)
     return Health()

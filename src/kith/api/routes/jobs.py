@@ -1,9 +1,9 @@
 from typing import Annotated
 
 from fastapi import Query
-from fastapi.concurrency import run_in_threadpool
 
 from kith.api.access import Reader, Rt, Wait, Writer
+from kith.api.admission import seated
 from kith.api.routing import make_router
 from kith.api.waiting import ended
 from kith.browse import jobs
@@ -27,13 +27,13 @@ def list_jobs(query: Annotated[JobsQuery, Query()], rt: Rt, caller: Reader) -> P
 
 @router.get("/jobs/{id}")
 async def get_job(id: str, rt: Rt, caller: Reader, wait: Wait) -> Job:
-    return await _awaited(rt, caller, await run_in_threadpool(jobs.get, rt, caller, id), wait)
+    return await _awaited(rt, caller, await seated(jobs.get, rt, caller, id), wait)
 
 
 @router.post("/jobs/{id}/retry")
 async def retry_job(id: str, rt: Rt, caller: Writer, wait: Wait) -> Job:
     """Runs the failed parts of a job again."""
-    return await _awaited(rt, caller, await run_in_threadpool(retry, rt, caller, id), wait)
+    return await _awaited(rt, caller, await seated(retry, rt, caller, id), wait)
 
 
 @router.get("/status")

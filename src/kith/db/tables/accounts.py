@@ -48,7 +48,8 @@ scopes = Table(
     "scopes",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("org_id", ForeignKey("orgs.id", ondelete="CASCADE"), nullable=False),
+    # Null once the scope has been deleted, while its rows are being purged.
+    Column("org_id", ForeignKey("orgs.id")),
     required("name", Id),
     required("last_number", BigInteger, "0"),
     # The registry version that the scope's facts were last refolded for.

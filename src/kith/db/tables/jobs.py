@@ -12,6 +12,8 @@ job_steps = Table(
     scope_key(),
     Column("job_id", Id, primary_key=True),
     Column("queue", Id, primary_key=True),
+    # The scope's org, so that one index lets orgs take turns.
+    required("org_id", Integer),
     Column("source_id", BigInteger),
     # The version that holds the save's text, which may be an earlier one.
     Column("text_source_id", BigInteger),
@@ -35,6 +37,7 @@ job_steps = Table(
     Index(
         "job_steps_due",
         "queue",
+        "org_id",
         "scope_id",
         "due_at",
         postgresql_where=text("status IN ('queued', 'running')"),
@@ -48,6 +51,7 @@ job_steps = Table(
         postgresql_where=text("lane IS NOT NULL AND status IN ('queued', 'running')"),
     ),
     Index("job_steps_open", "scope_id", "job_id", postgresql_where=text("status <> 'done'")),
+    Index("job_steps_by_age", "finished_at", postgresql_where=text("status = 'done'")),
     Index("job_steps_by_source", "scope_id", "source_id"),
 )
 

@@ -16,7 +16,8 @@ _IMPORTS = """
     SELECT i.*, step.error, CASE
         WHEN step.status = 'queued' AND i.written_at IS NOT NULL THEN 'running'
         WHEN step.status = 'done' AND EXISTS (
-            SELECT FROM job_steps WHERE queue = 'rules' AND scope_id = :scope AND status IN ('queued', 'running')
+            SELECT FROM job_steps WHERE queue = 'rules' AND status IN ('queued', 'running')
+                AND org_id = (SELECT org_id FROM scopes WHERE id = :scope) AND scope_id = :scope
                 AND created_at BETWEEN i.created_at AND i.written_at OFFSET 0) THEN 'running'
         ELSE coalesce(step.status, 'done') END AS status
     FROM imports i LEFT JOIN LATERAL (

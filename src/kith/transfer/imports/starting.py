@@ -15,7 +15,7 @@ from kith.db.engine import autocommit
 from kith.db.replies import Retry
 from kith.db.sql import execute, insert
 from kith.domain.ids import digest, new_id
-from kith.errors import Invalid
+from kith.errors import Conflict, Invalid
 from kith.ledger.book import open_named
 from kith.runtime import Caller, Runtime
 from kith.schemas.imports import Import, ImportQuery, Mapping
@@ -57,14 +57,14 @@ def start(
             _store(conn, scope_id, import_id, survey, mapping, progress)
             # Only now, so that the scope's writers do not wait for the file.
             book = open_named(conn, rt.registries, caller.org_id, caller.scope)
+            if book.scope_id != scope_id:
+                raise Conflict("scope_deleted", "The scope was deleted while the file was being read.")
             if retry and (kept := replies.replay(conn, scope_id, retry)):
                 import_id = kept["importId"]
             else:
                 book.edit("imports", import_id, first_number=book.number(), created_at=book.stamp)
                 # One lane, so that a scope's imports run in the order in which they came.
-                book.add(
-                    "job_steps", **queue.step(import_id, QUEUE, None, None, (), book.stamp) | {"lane": QUEUE}
-                )
+                book.add_step(queue.step(import_id, QUEUE, None, None, (), book.stamp) | {"lane": QUEUE})
                 book.flush()
                 if retry:
                     replies.keep(conn, scope_id, retry, {"importId": import_id})

@@ -1,0 +1,35 @@
+"""Metrics for Prometheus."""
+
+import hmac
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from kith.accounts.keys import require_whole_org
+from kith.api.access import Rt, authenticate, bearer_of
+from kith.api.database import read_first
+from kith.api.openapi import problem_responses
+from kith.jobs.metrics import Backlog
+
+router = APIRouter(tags=["Health"])
+
+
+@router.get(
+    "/metrics",
+    operation_id="metrics",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}, **problem_responses()},
+    openapi_extra={"security": [{"key": []}], "x-role": "read"},
+)
+async def metrics(request: Request, rt: Rt) -> Response:
+    """The job queues of the key's org. With KITH_METRICS_TOKEN as the key, those of all orgs, and the
+    requests and memory of this process."""
+    token, org_id, own = rt.settings.metrics_token, None, b""
+    if token and hmac.compare_digest(bearer_of(request).encode(), token.encode()):
+        own = generate_latest(request.app.state.metrics.registry)
+    else:
+        caller = await authenticate(request, "read")
+        require_whole_org(caller)
+        org_id = caller.org_id
+    backlog = await read_first(rt.engine, lambda conn: Backlog(conn, org_id))
+    return Response(generate_latest(backlog) + own, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,49 @@
+"""Whose steps a process takes next. Orgs take turns on each queue, and so do the scopes of one org."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+
+from sqlalchemy import Engine
+
+from kith.db import queue
+from kith.db.engine import autocommit
+from kith.db.sql import Row
+
+
+class Turns:
+    """The turns on one queue."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._lock = Lock()
+        self._last_org = 0
+        self._last_scopes: dict[int, int] = {}
+        # Batches under way, by org.
+        self._running: Counter[int] = Counter()
+        self._woken = time.monotonic()
+
+    def wake(self) -> None:
+        """Only steps that are due by now are taken, so a stream of saves is worked in batches and not chased."""
+        self._woken = time.monotonic()
+
+    @contextmanager
+    def batch(self, engine: Engine, *, size: int, share: int, lease: float) -> Iterator[list[Row]]:
+        """Leases the next scope's steps. No org has more than `share` batches under way in this process."""
+        with self._lock, autocommit(engine) as conn:
+            age = time.monotonic() - self._woken
+            busy = [org_id for org_id, count in self._running.items() if count >= share]
+            steps = []
+            if org_id := queue.next_org(conn, self._name, after=self._last_org, but=busy, age=age):
+                after = self._last_scopes.get(org_id, 0)
+                steps = queue.claim(conn, self._name, org_id, size=size, after=after, seconds=lease, age=age)
+                self._last_org, self._last_scopes[org_id] = org_id, steps[0].scope_id if steps else after
+            mine = Counter(step.org_id for step in steps[:1])
+            self._running += mine
+        try:
+            yield steps
+        finally:
+            with self._lock:
+                self._running -= mine
