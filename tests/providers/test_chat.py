@@ -148,7 +148,7 @@ def test_a_full_list_counts_as_cut_only_while_its_entries_come_from_the_text(las
     with Ollama() as served, pytest.raises(OutputCut) if is_cut else nullcontext():
         served.answers(answer)
         model = make_model(Settings(**served.settings))
-        assert model.complete(replace(PROMPT, most_items=2), Memories).data == answer
+        assert model.complete(replace(PROMPT, most_items=2, text="Ines keeps bees."), Memories).data == answer
 
 
 def test_a_reply_that_trickles_without_end_times_out():
@@ -166,3 +166,14 @@ def test_a_reply_that_trickles_without_end_times_out():
             make_model(Settings(llm="openai:small", llm_base_url=url, llm_timeout=0.3)).complete(
                 PROMPT, Memories
             )
+
+
+def test_earlier_memories_and_the_text_come_in_turns_of_their_own(served):
+    prompt = replace(PROMPT, text="Ines keeps bees.", context='{"known": {"1": "Ines sails."}}')
+    make_model(Settings(**served.settings)).complete(prompt, Memories)
+    turns = [(turn["role"], json.loads(turn["content"])) for turn in served.calls[0].request["messages"][1:]]
+    assert turns == [
+        ("user", {"known": {"1": "Ines sails."}}),
+        ("assistant", {"facts": [], "properties": []}),
+        ("user", {"text": "Ines keeps bees."}),
+    ]

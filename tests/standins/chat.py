@@ -28,7 +28,9 @@ class Call(bedrock.Call):
 
     @property
     def message(self):
-        return json.loads(self.request["messages"][1]["content"])
+        """All that the user's turns say."""
+        turns = (json.loads(turn["content"]) for turn in self.request["messages"][1::2])
+        return {name: part for turn in turns for name, part in turn.items()}
 
 
 class _Chat(Bedrock):

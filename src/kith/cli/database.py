@@ -14,7 +14,7 @@ from kith.db.migrate import migrate
 from kith.errors import Unavailable
 from kith.local import postgres
 
-_RIGHTS = "Have an administrator run `CREATE EXTENSION vector` in this database, and let Kith's role create tables there."
+_RIGHTS = "An administrator must run `CREATE EXTENSION vector` here, and let Kith's role create tables."
 
 
 @contextmanager

@@ -79,12 +79,8 @@ def memories(reading: Reading, piece: Piece, today: date) -> Prompt:
     properties = sorted(reading.registry.properties.get(record_type, {}).items())
     schema = [_property(name, entry) for name, entry in properties]
     known = {str(number): text for number, text in enumerate(reading.known, 1)}
-    return Prompt(
-        "memories",
-        _MEMORIES,
-        _message(reading, piece, today, {"schema": schema}, {"known": known}),
-        _most_items(piece),
-    )
+    told = _context(reading, piece, today, {"schema": schema}, {"known": known})
+    return replace(_prompt("memories", _MEMORIES, told, piece), context=_json(told) if known else "")
 
 
 def edges(reading: Reading, piece: Piece, today: date, facts: Sequence[Fact]) -> Prompt:
@@ -95,10 +91,10 @@ def edges(reading: Reading, piece: Piece, today: date, facts: Sequence[Fact]) ->
     else:
         scope += _IDENTIFIED if reading.subject else _BOTH_IDENTIFIED
         system = _EDGES.format(types="", description="", scope=scope, example=_IDENTIFIED_EXAMPLE)
-    told = {"memories": [fact.text for fact in facts]}
-    return Prompt(
-        "edges", system, _message(reading, piece, today, {"relations": relations}, told), _most_items(piece)
+    told = _context(
+        reading, piece, today, {"relations": relations}, {"memories": [fact.text for fact in facts]}
     )
+    return _prompt("edges", system, told, piece)
 
 
 def again(prompt: Prompt, attempt: int) -> Prompt:
@@ -112,8 +108,12 @@ def again(prompt: Prompt, attempt: int) -> Prompt:
     )
 
 
-def _most_items(piece: Piece) -> int:
-    return 6 + len(piece.text) // 50
+def _prompt(name: str, system: str, told: dict[str, Any], piece: Piece) -> Prompt:
+    return Prompt(name, system, _json(told | {"text": piece.text}), 6 + len(piece.text) // 50, piece.text)
+
+
+def _json(parts: dict[str, Any]) -> str:
+    return orjson.dumps({name: part for name, part in parts.items() if part}).decode()
 
 
 def _property(name: str, entry: Property) -> str:
@@ -131,18 +131,16 @@ def _relation(name: str, entry: RelationType) -> str:
     return f"{name}{ends}: {entry.description or ' '.join(entry.examples[:1])}".rstrip(": ")
 
 
-def _message(
-    reading: Reading, piece: Piece, today: date, of_org: dict[str, Any], context: dict[str, Any]
-) -> str:
+def _context(
+    reading: Reading, piece: Piece, today: date, of_org: dict[str, Any], of_save: dict[str, Any]
+) -> dict[str, Any]:
     subject, parts = reading.subject, dict(of_org)
     if subject:
         known_as = subject.name or min((key.value for key in subject.keys), default="unnamed")
         parts["subject"] = {"type": subject.type or CONTACT, "name": known_as}
-    parts |= {
+    return parts | {
         "speaker": reading.speaker,
         "date": f"{today.isoformat()} ({today:%A})",
-        **context,
+        **of_save,
         "before": piece.lead_in,
-        "text": piece.text,
     }
-    return orjson.dumps({name: part for name, part in parts.items() if part}).decode()

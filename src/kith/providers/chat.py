@@ -19,11 +19,18 @@ _OVERFLOW = re.compile(
 
 def messages(prompt: Prompt, shape: type[BaseModel]) -> list[dict[str, str]]:
     """Ollama and llama.cpp hold the answer to the schema without showing it to the model."""
-    schema = json.dumps(flat_schema(shape), ensure_ascii=False, separators=(",", ":"))
-    system = (
-        f"{prompt.system}\n\nAnswer with one JSON object and nothing else. It fits this schema:\n{schema}"
-    )
-    return [{"role": "system", "content": system}, {"role": "user", "content": prompt.user}]
+    schema = flat_schema(shape)
+    system = f"{prompt.system}\n\nAnswer with one JSON object and nothing else. It fits this schema:\n"
+    turns = [("user", prompt.user)]
+    if prompt.context:
+        # Given both in one message, a small model repeats the earlier memories and leaves the text unread.
+        nothing = _compact({name: [] for name in schema["properties"]})
+        turns = [("user", prompt.context), ("assistant", nothing), ("user", _compact({"text": prompt.text}))]
+    return [{"role": role, "content": said} for role, said in (("system", system + _compact(schema)), *turns)]
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def post(endpoint: Endpoint, path: str, body: dict[str, Any]) -> Any:

@@ -93,4 +93,4 @@ def _had_more(entries: object, prompt: Prompt) -> bool:
         return False
     last = entries[-1] if isinstance(entries[-1], dict) else {}
     cited = set(words(str(last.get("quote") or last.get("name") or "")))
-    return bool(cited) and cited <= set(words(prompt.user.replace("\\n", " ")))
+    return bool(cited) and cited <= set(words(prompt.text))

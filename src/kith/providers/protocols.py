@@ -19,6 +19,9 @@ class Prompt:
     user: str
     # More entries than any list of a sound answer has, where that can be said.
     most_items: int | None = None
+    # The text that `user` asks about, and `user` without it where the rest holds earlier memories.
+    text: str = ""
+    context: str = ""
 
 
 @dataclass(frozen=True)
