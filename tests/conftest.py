@@ -21,14 +21,9 @@ def pytest_configure():
     for name in list(os.environ):
         if name.startswith(("KITH_", "AWS_")) and name not in ("KITH_TEST_DATA", "KITH_CACHE_DIR"):
             del os.environ[name]
-    os.environ.update(
-        AWS_ACCESS_KEY_ID="testing",
-        AWS_SECRET_ACCESS_KEY="testing",
-        AWS_DEFAULT_REGION="us-east-1",
-        AWS_EC2_METADATA_DISABLED="true",
-        AWS_CONFIG_FILE=os.devnull,
-        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
-    )
+    from tests.standins.bedrock import NO_ACCOUNT
+
+    os.environ.update(NO_ACCOUNT)
 
 
 @pytest.fixture(scope="session")

@@ -56,21 +56,26 @@ class Api(httpx.Client):
     def record(self, ref, /, **params):
         return self.read(f"/v1/records/{quote(ref, safe='')}", **params)
 
-    def edges(self, **params):
-        """The edges of all pages, as one list."""
+    def pages(self, path, /, **params):
+        """The items of all pages, as one list."""
         params = {"limit": 1000} | params
-        page = self.read("/v1/edges", **params)
-        edges = page["items"]
+        page = self.read(path, **params)
+        items = page["items"]
         while page["nextCursor"]:
-            page = self.read("/v1/edges", **params, cursor=page["nextCursor"])
-            edges += page["items"]
-        return edges
+            page = self.read(path, **params, cursor=page["nextCursor"])
+            items += page["items"]
+        return items
+
+    def edges(self, **params):
+        return self.pages("/v1/edges", **params)
 
     def settle(self, seconds=60):
         """Waits until no job is pending, and gives the status."""
 
         def idle():
             status = self.read("/v1/status")
+            # To count a long backlog often would slow the work on it.
+            time.sleep(min(status["pendingJobs"] / 1000, 1))
             return status["pendingJobs"] == 0 and status
 
         return eventually(idle, seconds)

@@ -24,20 +24,20 @@ class Databases:
             engine = connect(seed, Settings())
             migrate(engine)
             engine.dispose()
-            self._run("CREATE DATABASE migrated TEMPLATE test_0")
+            self.run("CREATE DATABASE migrated TEMPLATE test_0")
 
-    def _run(self, statement):
+    def run(self, statement):
         with psycopg.connect(self._url, autocommit=True) as conn:
             conn.execute(statement)
 
     @contextmanager
     def _copy(self, template):
         name = f"test_{next(self._numbers)}"
-        self._run(f"CREATE DATABASE {name} TEMPLATE {template}")
+        self.run(f"CREATE DATABASE {name} TEMPLATE {template}")
         try:
             yield self._url.replace("/postgres?", f"/{name}?")
         finally:
-            self._run(f"DROP DATABASE {name} WITH (FORCE)")
+            self.run(f"DROP DATABASE {name} WITH (FORCE)")
 
     def empty(self):
         return self._copy("template0")

@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from kith.jobs import indexing
+from kith.jobs import indexing, upkeep
 from kith.search import hnsw
 from tests.harness.client import eventually, ok
 from tests.harness.processes import Deployment
@@ -132,8 +132,8 @@ def test_erasure_and_scope_deletion_reach_indexed_vectors(kith):
     (old,) = indexes(url)
     ok(api.delete("/v1/scopes/gone"))
     assert column(url, "SELECT scope_id FROM memory_vectors UNION SELECT scope_id FROM vector_indexes") == []
-    load(api, numbered("oak", 100))
-    assert old not in indexes(url)
+    upkeep.tidy(kith.runtime)
+    eventually(lambda: old not in indexes(url))
 
 
 def test_only_the_largest_scopes_keep_an_index(kith, monkeypatch):

@@ -8,6 +8,7 @@ The last script that was set holds until the next. With none, the model finds no
 """
 
 import json
+import os
 import re
 import threading
 from dataclasses import dataclass
@@ -20,6 +21,15 @@ from botocore.validate import ParamValidator
 
 INPUT_TOKENS = 1500
 OUTPUT_TOKENS = 300
+# With this environment, boto3 looks for no real credentials.
+NO_ACCOUNT = {
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
 
 
 @dataclass(frozen=True)

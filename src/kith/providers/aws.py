@@ -88,7 +88,7 @@ class BedrockRuntime:
             return OutputCut(message, retryable=False)
         advice = _ADVICE.get(code, "").format(setting=self._setting, ability=self._ability)
         advised = f"{message.rstrip('.')}. {advice}".strip()
-        return ModelError(advised, retryable=status in (408, 429) or status >= 500)
+        return ModelError(advised, retryable=status in (408, 429) or status >= 500, throttled=status == 429)
 
     def _connected(self) -> "BedrockRuntimeClient":
         # Not in the constructor: connections must not cross a fork.

@@ -15,8 +15,8 @@ Reply = TypeVar("Reply", bound=BaseModel)
 class Refusal(ModelError):
     """An error status. `body` is for telling its kind, and is never shown."""
 
-    def __init__(self, message: str, *, retryable: bool, body: str) -> None:
-        super().__init__(message, retryable=retryable)
+    def __init__(self, message: str, *, retryable: bool, throttled: bool, body: str) -> None:
+        super().__init__(message, retryable=retryable, throttled=throttled)
         self.body = body
 
 
@@ -91,7 +91,7 @@ class Endpoint:
         else:
             advice = f"Check {setting}_BASE_URL, and that the server has the model in {setting}."
         message = f"{self._server} answered {status}: {self._quoted(_reason(response))}. {advice}"
-        return Refusal(message, retryable=passing, body=response.text)
+        return Refusal(message, retryable=passing, throttled=status == 429, body=response.text)
 
     def _quoted(self, said: str) -> str:
         """Errors reach every caller, and a server may repeat the key in its own."""

@@ -51,9 +51,12 @@ class Completion:
 class ModelError(Exception):
     """A call that gave no usable answer. `retryable` says whether the same call could work later."""
 
-    def __init__(self, message: str, *, retryable: bool, usage: Usage | None = None) -> None:
+    def __init__(
+        self, message: str, *, retryable: bool, usage: Usage | None = None, throttled: bool = False
+    ) -> None:
         super().__init__(message)
         self.retryable = retryable
+        self.throttled = throttled
         self.usage = usage
 
 

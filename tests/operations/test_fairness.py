@@ -1,0 +1,163 @@
+"""One key or org cannot take what others need, and an overloaded server says so."""
+
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import psycopg
+
+from kith.accounts.keys import create_key
+from kith.api import admission, database
+from kith.jobs.run import run_once
+from kith.recall import question
+from tests.api.problems import problem
+from tests.harness.client import eventually, ok
+from tests.standins.bedrock import Bedrock, refusal, saying
+from tests.standins.embedders import Embedders
+
+RULED = {"email": "ines@gmail.com", "properties": {"company_name": "Alder"}, "collectionGraph": True}
+
+
+def send(api, **save):
+    return api.post("/v1/memory/save", json=save)
+
+
+@contextmanager
+def locked(server, api):
+    """Holds the lock of the org's scopes, as a long write does. Gives a count of those that wait for it."""
+    url = server.settings.database_url
+    with psycopg.connect(url) as holder, psycopg.connect(url, autocommit=True) as watcher:
+        sql = "SELECT FROM scopes WHERE org_id = (SELECT id FROM orgs WHERE name = %s) FOR NO KEY UPDATE"
+        holder.execute(sql, [api.org_name])
+        waiting = (
+            "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+        )
+        yield lambda: len(watcher.execute(waiting).fetchall())
+
+
+def test_a_key_past_its_rate_is_told_how_long_to_wait(start_server):
+    server = start_server(workers=False, rate_limit=3)
+    api = server.org()
+    assert [api.get("/v1/scopes").status_code for _ in range(3)] == [200] * 3
+    for refused in (send(api, email="ines@gmail.com"), api.post("/mcp", json={})):
+        assert "3 requests a minute" in problem(refused, 429, "rate_limited")
+        assert 1 <= int(refused.headers["retry-after"]) <= 20
+    other = server.client(create_key(server.runtime.engine, api.org_name, "read"))
+    assert other.read("/v1/records")["items"] == []
+    ok(api.get("/readyz"))
+
+
+def test_an_orgs_blocked_writes_leave_room_for_its_reads_and_for_other_orgs(start_server, monkeypatch):
+    monkeypatch.setattr(admission, "MAX_WAITING", 20)
+    server = start_server(workers=False, database_connections=8)
+    busy, quiet = server.org(), server.org()
+    with ThreadPoolExecutor(21) as pool:
+        with locked(server, busy) as waiting:
+            sent = [pool.submit(send, busy, email=f"p{number}@gmail.com") for number in range(21)]
+            refused = eventually(lambda: next((one.result() for one in sent if one.done()), None))
+            problem(refused, 503, "overloaded")
+            assert refused.headers["retry-after"] == "1"
+            assert eventually(waiting) == 1
+            assert ok(send(quiet, email="ines@gmail.com"))["created"]
+            assert busy.recall(query="anything")["records"] == []
+        assert sorted(one.result().status_code for one in sent) == [200] * 20 + [503]
+    assert len(busy.read("/v1/records")["items"]) == 20
+
+
+def test_a_write_that_gets_no_seat_or_no_lock_in_time_is_a_503_and_stores_nothing(start_server, monkeypatch):
+    monkeypatch.setattr(admission, "WRITE_PATIENCE_SECONDS", 0.05)
+    server = start_server(workers=False, database_connections=8, query_timeout=1.5)
+    api = server.org()
+    with ThreadPoolExecutor(1) as pool, locked(server, api) as waiting:
+        first = pool.submit(send, api, email="ines@gmail.com")
+        eventually(waiting)
+        problem(send(api, email="marek@gmail.com"), 503, "overloaded")
+        problem(first.result(), 503, "query_timeout")
+    assert api.read("/v1/records")["items"] == []
+
+
+def test_an_org_has_only_its_share_of_memory_for_bodies(start_server, monkeypatch):
+    monkeypatch.setattr(admission, "MAX_BODIES_BYTES", 3000)
+    server = start_server(workers=False)
+    busy, quiet, save = server.org(), server.org(), {"email": "ines@gmail.com", "content": "word " * 200}
+    with ThreadPoolExecutor(1) as pool, locked(server, busy) as waiting:
+        first = pool.submit(send, busy, **save)
+        eventually(waiting)
+        problem(send(busy, **save), 503, "overloaded")
+        ok(send(quiet, **save))
+        assert not first.done()
+        pool.shutdown(wait=False)
+    ok(first.result())
+    ok(send(busy, **save))
+
+
+def test_a_frozen_database_is_a_503(start_server, monkeypatch):
+    monkeypatch.setattr(database, "SILENCE_SECONDS", 0.5)
+    server = start_server(workers=False)
+    api = server.org()
+    with server.runtime.engine.connect() as conn:
+        backend = conn.connection.dbapi_connection.info.backend_pid
+    os.kill(backend, signal.SIGSTOP)
+    try:
+        problem(api.get("/v1/scopes"), 503, "database_unavailable")
+    finally:
+        os.kill(backend, signal.SIGCONT)
+
+
+def test_orgs_take_turns_however_many_scopes_one_has(start_server):
+    server = start_server(workers=False)
+    wide, small = server.org(), server.org()
+    scopes = [wide.scope(f"user-{number}") for number in range(4)]
+    for api in (*scopes, small):
+        ok(send(api, **RULED))
+    done = []
+    for _ in range(5):
+        assert run_once(server.runtime, "rules")
+        done.append("".join(str(len(api.edges())) for api in (*scopes, small)))
+    assert done == ["10000", "10001", "11001", "11101", "11111"]
+
+
+def test_a_backfill_on_a_slow_model_leaves_a_slot_for_other_orgs(start_server):
+    freed = threading.Event()
+
+    def answer(call):
+        if "backlog" in call.text:
+            freed.wait(60)
+        return saying()(call)
+
+    with Bedrock() as model:
+        model.answers(answer)
+        server = start_server(**model.settings)
+        busy, quiet = server.org(), server.org()
+        for number in range(8):
+            ok(send(busy.scope(f"user-{number}"), email="ines@gmail.com", content=f"A backlog of {number}."))
+        eventually(lambda: len(model.calls) >= 4)
+        job = quiet.save(email="ines@gmail.com", content="Keeps bees.")["job"]
+        freed.set()
+        assert job["status"] == "done"
+        assert [busy.scope(f"user-{number}").settle()["failedJobs"] for number in range(8)] == [0] * 8
+
+
+def test_throttling_outlasts_the_usual_number_of_tries(start_server):
+    with Bedrock() as model:
+        model.answers(
+            lambda call: refusal("ThrottlingException") if len(model.calls) <= 3 else saying()(call)
+        )
+        api = start_server(**model.settings, job_attempts=1, job_backoff=0).org()
+        job = api.save(email="ines@gmail.com", content="Keeps bees.")["job"]
+    assert (job["status"], job["attempts"]) == ("done", 2)
+
+
+def test_recall_does_not_wait_out_a_hanging_embedder(start_server, monkeypatch):
+    monkeypatch.setattr(question, "EMBEDDING_SECONDS", 0.1)
+    freed = threading.Event()
+    with Embedders() as remote:
+        api = start_server(**remote.settings("ollama:m")).org()
+        api.save(email="ines@gmail.com", content="Keeps bees.")
+        remote.fault = lambda _: freed.wait(60) and None
+        found = api.recall(query="bees")
+        freed.set()
+    assert [memory["text"] for memory in found["memories"]] == ["Keeps bees."]
+    assert "did not answer in time" in found["warnings"][0]

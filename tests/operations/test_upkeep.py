@@ -1,0 +1,139 @@
+"""Pruning, and deleting scopes and orgs."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+
+from kith.accounts import scopes
+from kith.accounts.orgs import delete_org
+from kith.db import purging
+from kith.db.tables import metadata
+from kith.jobs import extracting, upkeep
+from kith.jobs.run import run_once
+from tests.api.problems import problem
+from tests.harness.client import eventually, ok
+from tests.harness.processes import Deployment
+
+
+def run(server, sql):
+    with psycopg.connect(server.settings.database_url) as conn:
+        cursor = conn.execute(sql)
+        return cursor.description and cursor.fetchone()[0]
+
+
+def rows(server):
+    return {name: run(server, f"SELECT count(*) FROM {name}") for name in metadata.tables}
+
+
+def work_off(server):
+    while any(run_once(server.runtime, queue) for queue in ("rules", "embed")):
+        pass
+
+
+def fill(api, count=12):
+    saves = [
+        {
+            "email": f"p{number}@larkfield.example",
+            "content": f"Prefers violet packaging, says p{number}@larkfield.example.",
+            "properties": {"company_name": "Larkfield"},
+            "collectionGraph": True,
+        }
+        for number in range(count)
+    ]
+    ok(api.post("/v1/memory/save/batch", json={"items": saves}))
+
+
+def test_old_jobs_and_keys_are_pruned_and_failed_jobs_stay_whole(start_server):
+    server = start_server(workers=False)
+    api = server.org()
+
+    def save(key, text):
+        body = {"email": "ines@gmail.com", "content": text}
+        return api.post("/v1/memory/save", json=body, headers={"Idempotency-Key": key})
+
+    old, failed = (ok(save(key, f"Text {key}."))["job"]["jobId"] for key in "ab")
+    work_off(server)
+    run(server, f"UPDATE job_steps SET status = 'failed' WHERE job_id = '{failed}' AND queue = 'rules'")
+    run(server, "UPDATE job_steps SET finished_at = now() - interval '7 days 1 minute'")
+    run(server, "UPDATE replies SET created_at = now() - interval '7 days 1 minute'")
+    recent = ok(save("c", "Text c."))["job"]["jobId"]
+    work_off(server)
+    upkeep.tidy(server.runtime)
+
+    problem(api.get(f"/v1/jobs/{old}"), 404)
+    assert {job["jobId"]: job["status"] for job in api.pages("/v1/jobs")} == {
+        failed: "failed",
+        recent: "done",
+    }
+    assert run(server, f"SELECT count(*) FROM job_steps WHERE job_id = '{failed}'") == 2
+    problem(save("c", "Another text."), 422, "idempotency_key_reused")
+    ok(save("a", "Another text."))
+    assert "Text a." in api.recall(query="Text a.")["context"]
+
+
+def test_a_large_scope_is_out_of_reach_at_once_and_its_rows_go_later(start_server, monkeypatch):
+    monkeypatch.setattr(scopes, "PURGE_SECONDS", 0)
+    monkeypatch.setattr(purging, "ROWS_AT_ONCE", 5)
+    server = start_server(workers=False)
+    api = server.org()
+    fill(api, 1)
+    work_off(server)
+    before, leaver = rows(server), api.scope("leaver")
+    fill(leaver)
+    work_off(server)
+    fill(leaver, 20)
+    turns = server.runtime.turns["rules"]
+    turns.wake()
+    with turns.batch(server.runtime.engine, size=8, share=1, lease=60) as running:
+        deleted = ok(api.delete("/v1/scopes/leaver"))
+    assert (deleted["saves"], deleted["purged"], len(running)) == (20, False, 8)
+    assert leaver.recall(query="violet")["memories"] == []
+    assert [scope["name"] for scope in api.pages("/v1/scopes")] == ["default"]
+    assert rows(server)["sources"] == 21
+
+    extracting.run(server.runtime, running)
+    (scope_id,) = purging.detached(server.runtime.engine)
+    left = sum(rows(server).values())
+    for _, _ in zip(range(20), purging.purge(server.runtime.engine, scope_id), strict=False):
+        pass
+    assert 0 < left - sum(rows(server).values()) <= 20 * 5
+    upkeep.tidy(server.runtime)
+    assert rows(server) == before
+
+
+def test_an_org_is_deleted_under_its_writers(start_server):
+    server = start_server()
+    stays, goes = server.org(), server.org("goes")
+    fill(stays)
+    stays.settle()
+    statuses = []
+
+    def write(number):
+        while 401 not in statuses:
+            save = {"email": "ines@gmail.com", "content": f"Amber note {len(statuses)}."}
+            headers = {"Kith-Scope": f"user-{number}-{len(statuses) % 5}"}
+            statuses.append(goes.post("/v1/memory/save", json=save, headers=headers).status_code)
+
+    with ThreadPoolExecutor(4) as pool:
+        writers = pool.map(write, range(4))
+        eventually(lambda: len(statuses) > 30)
+        delete_org(server.runtime.engine, "goes")
+        list(writers)
+    assert set(statuses) == {200, 401}
+    upkeep.tidy(server.runtime)
+    assert run(server, "SELECT count(*) FROM scopes") == run(server, "SELECT count(*) FROM api_keys") == 1
+    assert rows(server)["sources"] == 12
+    assert stays.recall(query="violet")["memories"]
+
+
+def test_org_delete_asks_first_and_leaves_no_row(start_server, tmp_path):
+    server = start_server(workers=False)
+    before, api = rows(server), server.org("acme")
+    fill(api.scope("ana"))
+    work_off(server)
+    with Deployment(tmp_path, KITH_DATABASE_URL=server.settings.database_url) as kith:
+        assert kith.run("org", "delete", "acme", input="n\n").returncode == 1
+        assert kith.output("org", "list").split()[-2:] == ["2", "acme"]
+        kith.output("org", "delete", "acme", input="y\n")
+    assert rows(server) == before
+    problem(api.get("/v1/records"), 401)
