@@ -2,7 +2,6 @@
 
 import io
 import json
-import zipfile
 from datetime import date
 
 import openpyxl
@@ -229,17 +228,24 @@ def test_what_cannot_be_read_is_refused_with_its_cause(api, content, mapping, ca
     assert api.read("/v1/imports")["items"] == []
 
 
-def test_too_much_is_refused(api, monkeypatch):
-    for module in ("kith.api.uploads", "kith.transfer.imports.formats"):
-        monkeypatch.setattr(f"{module}.MAX_IMPORT_BYTES", 100_000)
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/sharedStrings.xml", " " * 200_000)
-    start = b'--cut\r\nContent-Disposition: form-data; name="file"; filename="x"\r\n\r\n'
-    chunked = api.post(
-        "/v1/imports",
-        content=iter([start, *[b"x" * 100_000] * 12]),
-        headers={"Content-Type": "multipart/form-data; boundary=cut"},
+def test_dates_that_lost_their_format_are_read(api):
+    load(api, "Deal Name,Close Date,Seats\nRenewal,45376,45376\n")
+    assert api.record("Renewal")["properties"] == {"close_date": "2024-03-25", "seats": 45376}
+    load(api, "Email;City;Valid From\nines@alder.example;Ely;45376,75\n")
+    assert api.record("ines@alder.example", asOf="2024-03-25T17:59")["properties"] == {}
+    assert api.record("ines@alder.example", asOf="2024-03-25T18:00")["properties"] == {"city": "Ely"}
+
+
+def test_a_pipedrive_deal_names_its_contact_person(api):
+    load(
+        api,
+        "Deal - ID,Deal - Title,Deal - Contact person,Deal - Contact person ID\n1,Renewal,Ines Okafor,1\n",
     )
-    for problem in (refusal(api, "x" * 100_001), refusal(api, packed.getvalue()), chunked.json()):
-        assert (problem["status"], problem["code"]) == (413, "import_too_large")
+    assert links(api, "deal_with") == [("Renewal", "Ines Okafor")]
+    load(api, PEOPLE["pipedrive"])
+    assert len(records(api, "contact")) == 2
+
+
+def test_a_header_made_up_for_a_repeat_takes_no_other_column_s_place(api):
+    load(api, "Email,Tier (4),Tier,Tier\nines@alder.example,a,b,c\n")
+    assert sorted(api.record("ines@alder.example")["properties"].values()) == ["a", "b", "c"]

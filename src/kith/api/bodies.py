@@ -1,19 +1,27 @@
 """Request bodies: bounded, parsed, and free of what Postgres cannot store."""
 
-from collections.abc import AsyncIterator
+import gc
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
+from itertools import islice
 from typing import Any
 
 import orjson
 from fastapi import Request
 
 from kith.api.admission import seated
-from kith.errors import Invalid, TooLarge
-from kith.schemas.base import MAX_BODY_BYTES
+from kith.errors import Invalid, TooLarge, Unavailable
+from kith.schemas.base import MAX_BODY_BYTES, MAX_BODY_VALUES, MAX_VALUES
+from kith.transfer.json_values import count_values
 
 MAX_DEPTH = 64
-# A smaller body is parsed in less time than the hop to a thread takes.
-_LARGE_BYTES = 64 * 1024
+# A smaller body cannot hold too many values, and is parsed in less time than the hop to a thread takes.
+_LARGE_BYTES = 2 * MAX_VALUES
+# Once parsed, a value takes about as much memory as this many bytes of an ordinary body.
+_BYTES_A_VALUE = 10
+_COLLECT_BYTES = 16 * 2**20
+
+_uncollected = 0
 
 
 class ParsedRequest(Request):
@@ -46,9 +54,41 @@ async def parsed(request: Request) -> AsyncIterator[ParsedRequest]:
             chunks.append(chunk)
         body = b"".join(chunks)
         chunks.clear()
-        yield ParsedRequest(
-            request, body, await seated(_parse, body) if size > _LARGE_BYTES else _parse(body)
-        )
+        if size <= _LARGE_BYTES:
+            value = _parse(body)
+        else:
+            values = await seated(count_values, body)
+            if values > MAX_BODY_VALUES:
+                raise TooLarge("body_too_large", f"A body may hold at most {MAX_BODY_VALUES:,} JSON values.")
+            weight = max(size, values * _BYTES_A_VALUE)
+            hold(weight - size)
+            _collect_before(weight)
+            value = await seated(_parse, body)
+        yield ParsedRequest(request, body, value)
+
+
+def _collect_before(weight: int) -> None:
+    """An error's traceback keeps its body in a cycle, and the collector counts objects, not their bytes."""
+    global _uncollected
+    if _uncollected > _COLLECT_BYTES:
+        gc.collect()
+        _uncollected = 0
+    _uncollected += weight
+
+
+def check_values(value: Any) -> None:
+    """Validation keeps an error for each value that is wrong, and holds up the whole process meanwhile."""
+    count = 0
+    for level in _levels(value):
+        count += sum(map(len, level))
+        if count > MAX_VALUES:
+            raise too_many_values()
+
+
+def too_many_values() -> TooLarge:
+    return TooLarge(
+        "too_many_values", f"A request, or one item of a batch, may hold at most {MAX_VALUES:,} JSON values."
+    )
 
 
 def _check_size(size: int) -> None:
@@ -64,24 +104,31 @@ def _parse(body: bytes) -> Any:
     try:
         value = orjson.loads(body)
     except orjson.JSONDecodeError as error:
+        if error.msg.startswith("Not enough memory"):
+            raise Unavailable(
+                "overloaded", "The server has no memory for this body now. Try again."
+            ) from None
         raise Invalid("invalid_json", f"The body is not valid JSON: {error}.") from None
-    if body.count(b"[") + body.count(b"{") > MAX_DEPTH:
-        _check_depth(value)
+    if len(body) > _LARGE_BYTES:
+        # The items of a batch are checked one by one.
+        check_values(value | {"items": None} if isinstance(value, dict) and "items" in value else value)
+    if body.count(b"[") + body.count(b"{") > MAX_DEPTH and any(islice(_levels(value), MAX_DEPTH, None)):
+        raise Invalid("invalid_json", f"The body may be nested at most {MAX_DEPTH} levels deep.")
     # JSON has no other way to write a NUL.
     return _without_nul(value) if rb"\u0000" in body else value
 
 
-def _check_depth(value: Any) -> None:
+def _levels(value: Any) -> Iterator[list[Any]]:
+    """The lists and objects at each depth."""
     level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
+    while level:
+        yield level
         level = [
             child
             for parent in level
             for child in (parent.values() if type(parent) is dict else parent)
             if type(child) is dict or type(child) is list
         ]
-    if level:
-        raise Invalid("invalid_json", f"The body may be nested at most {MAX_DEPTH} levels deep.")
 
 
 def _without_nul(value: Any) -> Any:

@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from kith.api.admission import seated
+from kith.api.bodies import check_values
 from kith.api.waiting import ended
 from kith.db.replies import Retry
-from kith.errors import KithError
+from kith.errors import KithError, TooLarge
 from kith.runtime import Caller, Runtime
 from kith.save import batches
 from kith.save.batches import Done, Kind
@@ -47,7 +48,10 @@ async def save_many(
 
 def _checked(shape: type[Item], item: object) -> Item | KithError:
     try:
+        check_values(item)
         return shape.model_validate(item)
+    except TooLarge as error:
+        return error
     except ValidationError as error:
         return invalid_of(error.errors(include_input=False))
 

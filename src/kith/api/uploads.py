@@ -9,9 +9,12 @@ from pydantic import ValidationError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
+from kith.api.bodies import too_many_values
 from kith.errors import Invalid, TooLarge
+from kith.schemas.base import MAX_VALUES
 from kith.schemas.imports import MAX_IMPORT_BYTES, Mapping
 from kith.schemas.problems import invalid_of
+from kith.transfer.json_values import has_more_values
 
 _MAX_MAPPING_BYTES = 1024 * 1024
 _EXPECTED = "Send multipart/form-data with a `file` and, if you like, a `mapping`: curl -F file=@contacts.csv"
@@ -77,7 +80,11 @@ def _check_size(size: int) -> None:
 
 
 async def _mapping(part: UploadFile | str | None) -> Mapping:
-    text = await part.read(_MAX_MAPPING_BYTES) if isinstance(part, UploadFile) else (part or "").encode()
+    text = await part.read(_MAX_MAPPING_BYTES + 1) if isinstance(part, UploadFile) else (part or "").encode()
+    if len(text) > _MAX_MAPPING_BYTES:
+        raise Invalid("invalid_mapping", f"A mapping may be at most {_MAX_MAPPING_BYTES >> 20} MB.")
+    if has_more_values(text, MAX_VALUES):
+        raise too_many_values()
     if rb"\u0000" in text:
         raise Invalid("invalid_mapping", "The mapping holds a NUL character.")
     try:

@@ -6,7 +6,7 @@ from typing import TypeVar
 from kith.client.calls import Call, Steps, encode, exchange, key_of
 from kith.client.errors import Refused, refusal
 from kith.client.fields import Writing
-from kith.schemas.base import MAX_BATCH, MAX_BODY_BYTES
+from kith.schemas.base import MAX_BATCH, MAX_BODY_BYTES, MAX_BODY_VALUES
 from kith.schemas.saves import BatchReply, Failure
 
 T = TypeVar("T")
@@ -40,11 +40,17 @@ def _encoded(item: object) -> bytes | Failure:
     return encoded
 
 
+def _room_for(item: bytes) -> int:
+    """Its share of the limit on bytes, or of that on values. Commas in a text only make batches smaller."""
+    values = sum(map(item.count, b",[{")) + 1
+    return max(len(item) + 1, values * (MAX_BODY_BYTES // MAX_BODY_VALUES + 1))
+
+
 def _cut(items: Iterable[bytes | Failure]) -> Iterator[list[bytes | Failure]]:
     batch: list[bytes | Failure] = []
     size = 0
     for item in items:
-        length = len(item) + 1 if isinstance(item, bytes) else 0
+        length = _room_for(item) if isinstance(item, bytes) else 0
         if batch and (len(batch) == MAX_BATCH or size + length > _ROOM):
             yield batch
             batch, size = [], 0

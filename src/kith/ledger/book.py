@@ -21,6 +21,8 @@ from kith.domain.registry import Registry
 # A transaction takes this many numbers at once. That is far more rows than any of them writes.
 _NUMBERS = 2**26
 _ROWS_AHEAD = 600
+# A row is one line of an export, and a restore takes only lines of a bounded size.
+_CHANGES_A_ROW = 10_000
 _ENDINGS = ("deleted", "merged")
 
 # The update takes FOR NO KEY UPDATE, which foreign keys do not wait for. The clock is read after the lock.
@@ -102,9 +104,10 @@ class Book:
         self.add("job_steps", org_id=self.org_id, **step)
 
     def flush(self) -> None:
-        if self._changes:
-            self.add("changes", id=self.number(), entries=self._changes, recorded_at=self.stamp)
-            self._changes = []
+        for start in range(0, len(self._changes), _CHANGES_A_ROW):
+            entries = self._changes[start : start + _CHANGES_A_ROW]
+            self.add("changes", id=self.number(), entries=entries, recorded_at=self.stamp)
+        self._changes = []
         self._take_staged()()
 
     @contextmanager

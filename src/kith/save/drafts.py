@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import orjson
+
 from kith.domain.claims import Claim, Drop
 from kith.domain.employers import COMPANY_DOMAIN
 from kith.domain.identity import Key, Party, is_filler, is_free_mail, make_key, make_name
@@ -12,6 +14,7 @@ from kith.domain.values import typed
 from kith.errors import Invalid
 from kith.ledger.sources import Piece, pieces
 from kith.save.declared import claims_of, switches_on
+from kith.schemas.base import MAX_TEXT
 from kith.schemas.saves import Save
 
 _STATED = set(Save.model_fields) - {"content", "extract", "collection_graph", "smart_graph", "entity_graph"}
@@ -58,7 +61,7 @@ class Draft:
         claims = []
         for name, value in given.items():
             try:
-                value = typed(value, schema.get(name))
+                value = typed(sized(value), schema.get(name))
             except ValueError as error:
                 raise Invalid("invalid_property", f"properties.{name}: {error}.", property=name) from None
             claims.append(
@@ -82,6 +85,17 @@ class Draft:
             for one in self.save.remove_identities
         )
         return [key for key in keys if key]
+
+
+def length_of(value: Any) -> int:
+    return len(value if isinstance(value, str) else orjson.dumps(value).decode())
+
+
+def sized(value: Any) -> Any:
+    """Gives a property's value back, or raises ValueError."""
+    if length_of(value) > MAX_TEXT:
+        raise ValueError(f"expected at most {MAX_TEXT:,} characters")
+    return value
 
 
 def draft(save: Save, registry: Registry, has_model: bool) -> Draft:

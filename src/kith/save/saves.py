@@ -17,7 +17,7 @@ from kith.ledger.directory import Directory, End
 from kith.ledger.folding import Folded, settle
 from kith.save import work
 from kith.save.batches import Kind, declared_edges
-from kith.save.drafts import Draft, draft
+from kith.save.drafts import Draft, draft, length_of
 from kith.save.versions import Placed, Versions
 from kith.schemas.base import Dropped
 from kith.schemas.jobs import Job
@@ -187,7 +187,8 @@ def _accept(
 
 
 def _weight(save: Save) -> int:
-    return 2 + (len(save.relations) + len(save.properties)) // 4 + len(save.content or "") // 400
+    entries = (save.relations, save.properties, save.aliases, save.remove_identities)
+    return 2 + sum(map(len, entries)) // 4 + (len(save.content or "") + length_of(save.properties)) // 400
 
 
 SAVES = Kind(SaveReply, _weight, draft, _accept)

@@ -10,6 +10,9 @@ from pydantic.alias_generators import to_camel
 from kith.domain.times import parse_time
 
 MAX_BODY_BYTES = 20 * 1024 * 1024
+# JSON values: in one body, and in one save or other request, or one item of a batch.
+MAX_BODY_VALUES = 1_000_000
+MAX_VALUES = 30_000
 MAX_TEXT = 1_000_000
 MAX_BATCH = 1_000
 MAX_RELATIONS = 1_000

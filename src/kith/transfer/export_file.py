@@ -2,23 +2,32 @@
 
 import gzip
 import hashlib
+import io
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import IO, Any
 
 import orjson
 
-from kith.errors import Invalid
+from kith.errors import Invalid, TooLarge
+from kith.schemas.base import MAX_BODY_VALUES
+from kith.transfer.json_values import has_more_values
 
 FORMAT = "kith-export"
 VERSION = 1
 MEDIA_TYPE = "application/x-ndjson"
-# Several times the largest request, which is the most that one row holds.
-MAX_LINE_BYTES = 128 * 1024 * 1024
+# More than the largest request, which is the most that one row holds.
+MAX_LINE_BYTES = 64 * 1024 * 1024
 
 _END = "end"
 _CHUNK_BYTES = 256 * 1024
+# More than any closing line takes.
+_END_BYTES = 16 * 1024
+# Real exports unpack to less than ten times their size. A small one may unpack to any multiple.
+_MAX_INFLATION = 100
+_SMALL_BYTES = 128 * 1024 * 1024
 _GZIP = b"\x1f\x8b"
 
 
@@ -40,13 +49,21 @@ def framed(header: Mapping[str, Any], rows: Iterable[tuple[str, str]]) -> Iterat
 
 def verify(file: IO[bytes]) -> tuple[dict[str, Any], dict[str, int]]:
     """Gives the header and the counts of a file that is whole and unaltered."""
-    lines = _lines(file)
-    last = next(lines, b"")
-    header = _header(last)
-    digest = hashlib.sha256()
-    for line in lines:
-        digest.update(last)
-        last = line
+    header = _header(next(_lines(file), b""))
+    allowed = max(_SMALL_BYTES, _MAX_INFLATION * file.seek(0, io.SEEK_END))
+    digest, tail = hashlib.sha256(), b""
+    with _unpacked(file) as plain:
+        while block := plain.read(_CHUNK_BYTES):
+            if plain.tell() > allowed:
+                raise TooLarge(
+                    "export_too_packed",
+                    f"A gzipped export may unpack to at most {_MAX_INFLATION} times its size. Send it unpacked.",
+                )
+            tail += block
+            digest.update(tail[:-_END_BYTES])
+            tail = tail[-_END_BYTES:]
+    rest, newline, last = tail.removesuffix(b"\n").rpartition(b"\n")
+    digest.update(rest + newline)
     end = _object(last)
     if end is None or end.get("kind") != _END:
         raise _truncated()
@@ -104,15 +121,23 @@ def _object(line: bytes) -> dict[str, Any] | None:
 
 
 def _lines(file: IO[bytes]) -> Iterator[bytes]:
+    with _unpacked(file) as plain:
+        while line := plain.readline(MAX_LINE_BYTES + 1):
+            if len(line) > MAX_LINE_BYTES or has_more_values(line, MAX_BODY_VALUES):
+                raise Invalid(
+                    "export_malformed",
+                    f"A line may be at most {MAX_LINE_BYTES >> 20} MB, and hold {MAX_BODY_VALUES:,} JSON values.",
+                )
+            yield line
+
+
+@contextmanager
+def _unpacked(file: IO[bytes]) -> Iterator[IO[bytes] | gzip.GzipFile]:
     file.seek(0)
     packed = file.read(len(_GZIP)) == _GZIP
     file.seek(0)
-    plain = gzip.GzipFile(fileobj=file, mode="rb") if packed else file
     try:
-        while line := plain.readline(MAX_LINE_BYTES + 1):
-            if len(line) > MAX_LINE_BYTES:
-                raise Invalid("export_malformed", f"A line may be at most {MAX_LINE_BYTES >> 20} MB.")
-            yield line
+        yield gzip.GzipFile(fileobj=file, mode="rb") if packed else file
     except EOFError:
         raise _truncated() from None
     except (gzip.BadGzipFile, zlib.error) as error:

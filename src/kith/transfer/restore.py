@@ -16,7 +16,7 @@ from sqlalchemy.exc import DBAPIError
 from kith.accounts.keys import require_whole_org
 from kith.accounts.scopes import DEFAULT_SCOPE, check_scope_name
 from kith.db import queue
-from kith.db.engine import sqlstate
+from kith.db.engine import lift_timeouts, sqlstate
 from kith.db.sql import fetch_one, insert
 from kith.domain.ids import new_id
 from kith.errors import Invalid
@@ -81,6 +81,7 @@ def restore(rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes]) -> 
     with rt.engine.begin() as conn:
         with _blaming("line 1"):
             place = restore_place.clear(conn, caller, scope, header.registry)
+        lift_timeouts(conn)
         queued = 0
         for target in _load(rt, conn, caller.org_id, header, place, batches):
             restore_place.require_same_relations(conn, target.scope_id, place.registry, header.registry)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AwareDatetime, BaseModel, ConfigDict, create_model
+from pydantic import AwareDatetime, BaseModel, ConfigDict, FailFast, create_model
 from sqlalchemy import ARRAY, JSON, Connection, DateTime
 from sqlalchemy.types import TypeEngine
 
@@ -40,7 +40,11 @@ class Target:
 
 def checked(kind: str, row: Any) -> dict[str, Any]:
     """The row has exactly its kind's fields, so it can name no other column, and no scope or org."""
-    return dict(_model(kind).model_validate(row))
+    model = _model(kind)
+    # Validation would keep an error for each field.
+    if isinstance(row, dict) and len(row) > 2 * len(model.model_fields):
+        raise ValueError("the row has fields that its kind lacks")
+    return dict(model.model_validate(row))
 
 
 def write(target: Target, kind: str, rows: Rows) -> None:
@@ -66,7 +70,7 @@ def _model(name: str) -> type[BaseModel]:
 
 def _python_type(stored: TypeEngine[Any]) -> Any:
     if isinstance(stored, ARRAY):
-        return list[_python_type(stored.item_type)]  # type: ignore[misc]
+        return Annotated[list[_python_type(stored.item_type)], FailFast()]  # type: ignore[misc]
     if isinstance(stored, JSON):
         return Any
     return AwareDatetime if isinstance(stored, DateTime) else stored.python_type

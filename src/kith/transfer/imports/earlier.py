@@ -9,8 +9,8 @@ from kith.db.sql import Row, fetch
 from kith.domain.ids import digest
 from kith.domain.names import share_a_word
 from kith.schemas.imports import Mapping
+from kith.transfer.imports.cells import emails_of, key_of, name_of
 from kith.transfer.imports.headers import plain
-from kith.transfer.imports.rows import emails_of, key_of, name_of
 from kith.transfer.imports.survey import Survey
 
 _RECENT_IMPORTS = 200

@@ -7,7 +7,7 @@ from kith.domain.registry import COMPANY, CONTACT, IdentityKind, Registry
 from kith.errors import Invalid
 from kith.schemas.imports import CellType, KeyColumn, Mapping, PropertyColumn, RelationColumn
 from kith.transfer.imports import cell_types, headers
-from kith.transfer.imports.rows import emails_of, is_deleted, key_of, name_of
+from kith.transfer.imports.cells import emails_of, is_deleted, key_of, name_of
 from kith.transfer.imports.spellings import is_salesforce_id
 from kith.transfer.imports.survey import Survey
 
@@ -161,7 +161,7 @@ class _Guess:
                         relation_type=relation,
                         to_entity_type=to_type,
                         kind="customKey",
-                        name_column=self.meant.get(named or ""),
+                        name_column=self.meant.get(named),
                     )
                 )
         for one in self.mapping.relations:

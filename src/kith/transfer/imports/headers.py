@@ -72,6 +72,7 @@ MEANINGS = {
         company_domain=_WEBSITE,
         contact_email="contactemail email",
         contact_id="contactid associatedcontactids contactpersonid personid",
+        contact_person="contactperson contactname",
         owner_name=_AGENT,
     ),
 }
@@ -81,7 +82,7 @@ LINKS = {
     (CONTACT, "manager_id"): ("reports_to", CONTACT, "manager_name"),
     (COMPANY, "parent_id"): ("subsidiary_of", COMPANY, "parent_company"),
     (DEAL, "company_id"): ("deal_with", COMPANY, "company_name"),
-    (DEAL, "contact_id"): ("deal_with", CONTACT, None),
+    (DEAL, "contact_id"): ("deal_with", CONTACT, "contact_person"),
 }
 OWNER_LINK = ("owned_by", CONTACT, "owner_name")
 

@@ -12,9 +12,9 @@ from kith.domain.identity import make_name
 from kith.domain.ids import digest
 from kith.domain.registry import COMPANY, CONTACT
 from kith.schemas.imports import Mapping
-from kith.transfer.imports.rows import Cells, emails_of, ids_of, is_deleted, key_of, name_of
+from kith.transfer.imports.cells import Cells, by_header, emails_of, ids_of, is_deleted, key_of, name_of
 from kith.transfer.imports.spellings import as_date
-from kith.transfer.imports.survey import Survey, by_header
+from kith.transfer.imports.survey import Survey
 
 # The scope's other writers wait while a part is stored. A row weighs its cells and its length.
 _PART_WEIGHT = 8_000

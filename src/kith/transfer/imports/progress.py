@@ -3,10 +3,10 @@
 from typing import Any
 
 from kith.schemas.imports import MAX_LISTED, Rejected, Tally
-from kith.transfer.imports.formats import FOOTER
+from kith.transfer.imports.cells import by_header, is_deleted
 from kith.transfer.imports.parts import Entry
-from kith.transfer.imports.rows import Reader, Stated, is_deleted
-from kith.transfer.imports.survey import by_header
+from kith.transfer.imports.rows import Reader, Stated
+from kith.transfer.imports.tables import FOOTER
 
 _ROWS_NAMED = 10
 

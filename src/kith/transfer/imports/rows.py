@@ -1,6 +1,5 @@
 """Turns a row into what its save is to state. A bad cell is left out, and the rest of the row stands."""
 
-import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,15 +12,13 @@ from kith.domain.rules import target_of
 from kith.domain.times import parse_time
 from kith.domain.values import typed
 from kith.errors import Invalid
+from kith.save.drafts import sized
 from kith.schemas.base import MAX_RELATIONS
 from kith.schemas.imports import Mapping, PropertyColumn, RelationColumn
+from kith.transfer.imports.cells import Cells, key_of, name_of, several, text_of, written_ids
 from kith.transfer.imports.headers import plain, property_name
-from kith.transfer.imports.spellings import as_date, as_id, as_number, as_text, is_rounded
+from kith.transfer.imports.spellings import as_date, as_number, as_text, is_rounded
 
-Cells = dict[str, Any]
-
-_SEVERAL = re.compile(r":::|[;,\n]")
-_TRUE = {"true", "yes", "y", "1", "x", "deleted"}
 _MAX_KEYS = 20
 _ROUNDED = (
     "A spreadsheet has rounded the id to a power of ten. Export the file again, or format the column as text"
@@ -62,50 +59,6 @@ class Reading:
     notes: list[str] = field(default_factory=list)
 
 
-def _text(cells: Cells, column: str | None) -> str | None:
-    cell = cells.get(column or "") if column is not None else None
-    return None if cell is None or isinstance(cell, list | dict) else as_text(cell)
-
-
-def several(cell: Any) -> list[str]:
-    parts = map(str, cell) if isinstance(cell, list) else _SEVERAL.split(str(cell))
-    return [part.strip() for part in parts if not is_filler(part)]
-
-
-def key_of(mapping: Mapping, cells: Cells) -> str | None:
-    text = _text(cells, mapping.key.column) if mapping.key else None
-    usable = text and not (is_filler(text) or is_rounded(text))
-    return as_id(text, mapping.key.name) if mapping.key and usable else None
-
-
-def name_of(mapping: Mapping, cells: Cells) -> str | None:
-    parts = (_text(cells, column) or "" for column in mapping.name)
-    name = " ".join(word for part in parts if part.strip("-–—.?") for word in part.split())
-    return None if is_filler(name) else name
-
-
-def emails_of(mapping: Mapping, cells: Cells) -> list[str]:
-    found = (one for column in mapping.email if column in cells for one in several(cells[column]))
-    return [one.lower() for one in found if "@" in one]
-
-
-def ids_of(relation: RelationColumn, cells: Cells) -> list[str]:
-    return [one for one in _written_ids(relation, cells) if not is_rounded(one)]
-
-
-def _written_ids(relation: RelationColumn, cells: Cells) -> list[str]:
-    cell = cells.get(relation.column)
-    found = [] if cell is None else several(cell) if isinstance(cell, list) else str(cell).split(";")
-    if isinstance(cell, float):
-        found = [as_text(cell)]
-    return [as_id(one.strip(), relation.key_name) for one in found if not is_filler(one)]
-
-
-def is_deleted(mapping: Mapping, cells: Cells) -> bool:
-    flag = _text(cells, mapping.deleted) or ""
-    return flag.lower() in _TRUE or (key_of(mapping, cells) or "").lower() == "deleted"
-
-
 class Reader:
     def __init__(self, mapping: Mapping, registry: Registry) -> None:
         self.mapping, self.registry = mapping, registry
@@ -131,7 +84,7 @@ class Reader:
         if not (stated.name or own_keys):
             culprit, why = next(iter(reading.bad_cells), (None, ""))
             reading.refusal = (culprit, f"{why} No key, email or name says whom the row is about.".strip())
-        if (key := self.mapping.key) and is_rounded(_text(cells, key.column) or ""):
+        if (key := self.mapping.key) and is_rounded(text_of(cells, key.column) or ""):
             reading.bad_cells.append((key.column, f"{_ROUNDED}."))
             if all(one.kind == "phone" for one in own_keys):
                 reading.refusal = reading.bad_cells[-1]
@@ -148,12 +101,7 @@ class Reader:
             with _checking(reading, mapping.key.column, "customKey"):
                 stated.keys += filter(None, [make_key("customKey", own_id, name=mapping.key.name)])
         for column in filter(cells.__contains__, mapping.email):
-            for value in several(cells[column]):
-                with _checking(reading, column, "email"):
-                    if value.lower() in shared or len(stated.keys) > _MAX_KEYS:
-                        self._keep(reading, column, cells[column], "is shared by different people")
-                    else:
-                        stated.keys += filter(None, [make_key("email", value)])
+            self._emails(column, cells[column], shared, reading)
         for kind, page in (("linkedinUrl", mapping.linkedin_url), ("websiteUrl", mapping.website_url)):
             if page in cells and not is_filler(str(cells[page])):
                 with _checking(reading, page, kind):
@@ -162,6 +110,18 @@ class Reader:
                     else:
                         self._keep(reading, page, cells[page], "is a page on a shared site")
         self._phones(cells, reading)
+
+    def _emails(self, column: str, cell: Any, shared: Collection[str], reading: Reading) -> None:
+        values = several(cell)
+        own = [value for value in values if value.lower() not in shared]
+        for value in own[:_MAX_KEYS]:
+            with _checking(reading, column, "email"):
+                reading.stated.keys += filter(None, [make_key("email", value)])
+        with _checking(reading, column):
+            if len(own) < len(values):
+                self._keep(reading, column, cell, "is shared by different people")
+            elif len(own) > _MAX_KEYS:
+                self._keep(reading, column, cell, f"goes on past {_MAX_KEYS} addresses")
 
     def _phones(self, cells: Cells, reading: Reading) -> None:
         for column in filter(cells.__contains__, self.mapping.phone):
@@ -176,7 +136,7 @@ class Reader:
     def _keep(self, reading: Reading, column: str, cell: Any, why: str) -> None:
         name = property_name(column)
         reading.stated.properties[name] = typed(
-            cell if isinstance(cell, list) else str(cell), self.schema.get(name)
+            sized(cell if isinstance(cell, list) else str(cell)), self.schema.get(name)
         )
         reading.notes.append(f"The cell in {column!r} {why}, so it is the property {name} and no key")
 
@@ -207,7 +167,7 @@ class Reader:
                     raise
                 value = cell
                 reading.notes.append(f"The cell in {column!r} is no {one.type}, and is kept as it is written")
-        value = typed(value, schema)
+        value = typed(sized(value), schema)
         if rule:
             with _checking(reading, column, rule.to_identity_kind):
                 target_of(rule, value, self.region)
@@ -226,9 +186,9 @@ class Reader:
 
     def _relations(self, relation: RelationColumn, cells: Cells) -> list[tuple[str, Party]]:
         kind, to_type = relation.kind or "name", relation.to_entity_type
-        named = _text(cells, relation.name_column)
+        named = text_of(cells, relation.name_column)
         by_name = make_party("name", named, to_type) if named else None
-        values = _written_ids(relation, cells)
+        values = written_ids(relation, cells)
         if any(map(is_rounded, values)):
             raise ValueError(_ROUNDED)
         if len(values) > MAX_RELATIONS:

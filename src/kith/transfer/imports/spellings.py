@@ -2,7 +2,7 @@
 
 import re
 import string
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from unicodedata import normalize
 
@@ -35,6 +35,9 @@ EMPTY = frozenset({"", "000000000000000AAA", "000000000000000", "0/0/00", "0/0/0
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d")
 _WHOLE = re.compile(r"\d+\.0")
 _YEARS_AHEAD = 20
+# A spreadsheet's date that has lost its format: the days since the epoch, here from 1927 to 2119.
+_SERIAL = re.compile(r"[1-7]\d{4}([.,]\d+)?", re.ASCII)
+_SERIAL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
 class _Calendar(parser.parserinfo):
@@ -108,6 +111,10 @@ def date_orders(text: str) -> list[DateOrder] | None:
 def as_date(cell: Any, order: DateOrder | None) -> str:
     """In RFC 3339, and without a time where the cell has none."""
     text = as_text(cell)
+    if _SERIAL.fullmatch(text):
+        days = float(text.replace(",", "."))
+        moment = _SERIAL_EPOCH + timedelta(seconds=round(days * 86_400))
+        return moment.date().isoformat() if days.is_integer() else moment.isoformat()
     orders = date_orders(text)
     try:
         if orders is None:

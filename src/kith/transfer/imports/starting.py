@@ -11,7 +11,7 @@ import orjson
 from sqlalchemy import Connection
 
 from kith.db import queue, replies
-from kith.db.engine import autocommit
+from kith.db.engine import autocommit, lift_timeouts
 from kith.db.replies import Retry
 from kith.db.sql import execute, insert
 from kith.domain.ids import digest, new_id
@@ -42,7 +42,7 @@ def start(
         file.seek(0)
     registry = rt.registries.fresh(rt.engine, caller.org_id, caller.registry_version)
     with closing(sqlite3.connect("")) as disk:
-        survey = Survey(formats.read(file, given), disk)
+        survey = Survey(formats.read(file, given, disk), disk)
         mapping, warnings = guessing.complete(given, survey, registry)
         with autocommit(rt.engine) as conn:
             warnings += earlier.keep_keys_apart(conn, caller.scope_id, given, mapping, survey)
@@ -54,6 +54,8 @@ def start(
             scope_id = open_named(conn, rt.registries, caller.org_id, caller.scope).scope_id
         import_id = new_id("imp")
         with rt.engine.connect() as conn:
+            # Sorting a large file into parts leaves the transaction idle for minutes.
+            lift_timeouts(conn)
             _store(conn, scope_id, import_id, survey, mapping, progress)
             # Only now, so that the scope's writers do not wait for the file.
             book = open_named(conn, rt.registries, caller.org_id, caller.scope)

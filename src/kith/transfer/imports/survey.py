@@ -12,8 +12,9 @@ import orjson
 
 from kith.domain.identity import is_filler
 from kith.schemas.imports import CellType, DateOrder, Decimal
-from kith.transfer.imports.formats import Line, Table
+from kith.transfer.imports.cells import Cells, by_header
 from kith.transfer.imports.spellings import currencies, date_orders, decimal_marks
+from kith.transfer.imports.tables import Line, Table
 
 _EXAMPLES = 20
 # A column with no number or date among this many cells is text.
@@ -101,7 +102,7 @@ class Survey:
         for number, cells, fault in self._disk.execute("SELECT * FROM lines ORDER BY number"):
             yield Line(number, orjson.loads(cells), fault)
 
-    def records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+    def records(self) -> Iterator[tuple[int, Cells]]:
         """The sound rows: each one's number, and its filled cells by header."""
         return ((line.number, by_header(self.headers, line.cells)) for line in self.lines() if not line.fault)
 
@@ -118,7 +119,7 @@ class Survey:
         rows = self._disk.execute(
             f"""SELECT DISTINCT key, value FROM {name} WHERE key IN (
                 SELECT key FROM {name} GROUP BY key HAVING min(value) <> max(value)) ORDER BY key"""
-        ).fetchall()
+        )
         for key, group in groupby(rows, itemgetter(0)):
             yield key, [value for _, value in islice(group, _EXAMPLES)]
 
@@ -131,7 +132,3 @@ class Survey:
         return self._disk.execute(
             f"SELECT key, row_number() OVER (PARTITION BY key ORDER BY value) FROM {self._hold(pairs)} ORDER BY value"
         )
-
-
-def by_header(headers: list[str], cells: list[Any]) -> dict[str, Any]:
-    return {header: cell for header, cell in zip(headers, cells, strict=False) if cell is not None}
