@@ -89,6 +89,14 @@ def make_key(kind: str, value: str, *, name: str | None = None, region: str = "U
     return Key(kind, normal, normal)
 
 
+def key_if_any(kind: str, value: str, region: str = "US") -> Key | None:
+    """For words from a text, most of which are no key though they look like one."""
+    try:
+        return make_key(kind, value, region=region)
+    except Invalid:
+        return None
+
+
 def make_name(name: str, record_type: str | None) -> Key:
     return Key("name", name_key(name, record_type)[:MAX_KEY_LENGTH], name)
 

@@ -9,14 +9,14 @@ from cleanco.termdata import terms_by_type
 from kith.domain.registry import COMPANY
 
 # Marks are part of the letter in scripts such as Japanese and Hindi, so only Latin and Greek lose them.
-_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{M}+")
+ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{M}+")
 # "S.A." and "O'Neil" are one word each. A point between digits stays: 1.5 is not 15.
 _JOINER = regex.compile(r"['’`]|(?<=\b\p{L})\.(?=\p{L}\b)")
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:\.\d+)*(?:\+\+|#)?")
 
 
 def words(name: str) -> list[str]:
-    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", name).casefold())
+    plain = ACCENT.sub("", unicodedata.normalize("NFKD", name).casefold())
     found: list[str] = _WORD.findall(_JOINER.sub("", unicodedata.normalize("NFC", plain)))
     return found
 

@@ -7,18 +7,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import NamedTuple
 
-from dateutil.relativedelta import relativedelta
+from kith.domain.days import MONTH, NUMBERS, UNITS, WEEKDAYS, count_of, first_day, month_number
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-NUMBERS = ["a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-UNITS = {
-    "day": relativedelta(days=1),
-    "week": relativedelta(weeks=1),
-    "month": relativedelta(months=1),
-    "quarter": relativedelta(months=3),
-    "year": relativedelta(years=1),
-}
 _MAX_EXPRESSIONS = 4
 # A date with no year most likely means the latest such date, but may mean an earlier one.
 _YEARS_BACK = 10
@@ -27,20 +17,19 @@ _EARLIER_YEAR = 0.8
 _AFTERMATH = timedelta(days=7)
 _TOLD_LATER = 0.25
 
-_MONTH = "|".join(f"{month}|{month[:3]}" for month in _MONTHS) + "|sept"
 _UNIT = "|".join(UNITS)
 _COUNT = rf"\d{{1,3}}|{'|'.join(NUMBERS)}"
 _YEAR = r"(?:19|20)\d\d"
 _EXPRESSION = re.compile(
     rf"""\b(?:(?P<iso>{_YEAR}-\d\d-\d\d)
     |(?:(?P<cue>in|during|last|this|of|early|late|mid)\s)?(?:(?P<day>\d\d?)(?:st|nd|rd|th)?\s(?:of\s)?)?
-        (?P<month>{_MONTH})\b\.?(?:\s(?P<day_after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,?\s?(?P<year>{_YEAR}))?
+        (?P<month>{MONTH})\b\.?(?:\s(?P<day_after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,?\s?(?P<year>{_YEAR}))?
     |q(?P<quarter>[1-4])\s(?P<quarter_year>{_YEAR})
     |(?:in|during)\s(?P<whole_year>{_YEAR})(?!-)
     |(?P<near>yesterday|today)
     |(?:last|past)\s(?P<span>{_COUNT})\s(?P<span_unit>{_UNIT})s?
     |(?P<which>last|this|past)\s(?P<unit>{_UNIT})
-    |(?:last|on)\s(?P<weekday>{"|".join(_WEEKDAYS)})
+    |(?:last|on)\s(?P<weekday>{"|".join(WEEKDAYS)})
     |(?P<ago>{_COUNT})\s(?P<ago_unit>{_UNIT})s?\sago)\b""",
     re.IGNORECASE | re.VERBOSE | re.ASCII,
 )
@@ -59,7 +48,7 @@ def periods(question: str, now: datetime) -> list[Period]:
         parts = {name: value.lower() for name, value in match.groupdict().items() if value}
         # A day that no calendar has, such as 31 June, is no time.
         with suppress(ValueError, OverflowError):
-            today = _start("day", now.astimezone(UTC))
+            today = now.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
             found += _dated(parts, today) if "month" in parts else [_other(parts, today)]
     return found
 
@@ -77,7 +66,7 @@ def fit(time: datetime, wanted: list[Period]) -> float:
 
 
 def _dated(parts: dict[str, str], today: datetime) -> Iterator[Period]:
-    month = [name[:3] for name in _MONTHS].index(parts["month"][:3]) + 1
+    month = month_number(parts["month"])
     day = parts.get("day") or parts.get("day_after")
     # By itself, "May" or "April" may be a verb or a person.
     if not (day or "year" in parts or "cue" in parts):
@@ -105,28 +94,16 @@ def _other(parts: dict[str, str], today: datetime) -> Period:
         return _whole("day", today - timedelta(days=parts["near"] == "yesterday"))
     if "weekday" in parts:
         return _whole(
-            "day", today - timedelta(days=(today.weekday() - _WEEKDAYS.index(parts["weekday"])) % 7 or 7)
+            "day", today - timedelta(days=(today.weekday() - WEEKDAYS.index(parts["weekday"])) % 7 or 7)
         )
     if "ago" in parts:
-        return _whole(parts["ago_unit"], today - UNITS[parts["ago_unit"]] * _count(parts["ago"]))
+        return _whole(parts["ago_unit"], today - UNITS[parts["ago_unit"]] * count_of(parts["ago"]))
     if "span" in parts or parts["which"] == "past":
-        length = UNITS[parts.get("span_unit") or parts["unit"]] * _count(parts.get("span", "1"))
+        length = UNITS[parts.get("span_unit") or parts["unit"]] * count_of(parts.get("span", "1"))
         return Period(today - length, today + UNITS["day"])
     return _whole(parts["unit"], today - UNITS[parts["unit"]] * (parts["which"] == "last"))
 
 
-def _count(word: str) -> int:
-    return int(word) if word.isdigit() else max(1, NUMBERS.index(word))
-
-
 def _whole(unit: str, within: datetime) -> Period:
-    start = _start(unit, within)
+    start = first_day(unit, within)
     return Period(start, start + UNITS[unit])
-
-
-def _start(unit: str, time: datetime) -> datetime:
-    day = time.replace(hour=0, minute=0, second=0, microsecond=0)
-    if unit in ("day", "week"):
-        return day - timedelta(days=day.weekday() if unit == "week" else 0)
-    months = {"month": 1, "quarter": 3, "year": 12}[unit]
-    return day.replace(month=day.month - (day.month - 1) % months, day=1)

@@ -1,7 +1,6 @@
 """The days that a text speaks of, worked out in code because models miscount."""
 
 from bisect import bisect_right
-from calendar import day_name, month_name
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from itertools import islice
@@ -9,12 +8,10 @@ from typing import NamedTuple
 
 import regex
 
-from kith.domain.periods import NUMBERS, UNITS
+from kith.domain.days import MONTH, NUMBERS, UNITS, WEEKDAYS, count_of, first_day, month_number
 from kith.extract.sentences import Span, sentence_around
 
 _MAX_EXPRESSIONS = 50
-_MONTHS = [name[:3].lower() for name in month_name[1:]]
-_WEEKDAYS = [name.lower() for name in day_name]
 _STEPS = {"last": -1, "this": 0, "next": 1}
 _DAYS = {
     word: offset
@@ -27,22 +24,21 @@ _DAYS = {
     }.items()
     for word in listed.split(",")
 }
-_MONTH = "|".join(f"{name}|{name[:3]}" for name in month_name[1:]) + "|Sept"
 _EXPRESSION = regex.compile(
     rf"""(?<![\w/@.-])(?:(?P<year>\d{{4}})-(?P<number>\d\d)(?:-(?P<day>\d\d))?
     |(?P<near>\L<days>)
     |(?<!\b(?:the|her|his|my|our|its|their|['’]s)\ )(?P<step>last|this|next)
-        \ (?:(?P<unit>\L<units>)|(?P<weekday>\L<weekdays>)|(?P<month>(?-i:{_MONTH})))(?!\ of\b|\.?\ \d)
-    |(?<=\b(?:on|since|by|until)\ )(?P<weekday>\L<weekdays>)(?!,?\ (?:\d|the\ \d|{_MONTH}|last|next))
+        \ (?:(?P<unit>\L<units>)|(?P<weekday>\L<weekdays>)|(?P<month>(?-i:{MONTH})))(?!\ of\b|\.?\ \d)
+    |(?<=\b(?:on|since|by|until)\ )(?P<weekday>\L<weekdays>)(?!,?\ (?:\d|the\ \d|{MONTH}|last|next))
     |(?<!\b(?:half|twenty|thirty)\ )(?P<count>\d{{1,3}}|\L<counts>)\ (?P<unit>\L<units>)s?\ (?P<ago>ago)
     |(?<=\b(?:in)\ )(?P<count>\d{{1,3}}|\L<counts>)\ (?P<unit>\L<units>)s?
-    |(?:(?P<day>\d\d?)(?:st|nd|rd|th)?\ (?:of\ )?)?(?P<month>(?-i:{_MONTH}))
+    |(?:(?P<day>\d\d?)(?:st|nd|rd|th)?\ (?:of\ )?)?(?P<month>(?-i:{MONTH}))
         (?:\.?\ (?P<day>\d\d?)(?:st|nd|rd|th)?\b)?(?:,?\ (?:of\ )?(?P<year>\d{{4}}))?
     |(?P<year>(?:19|20)\d\d))(?![\w@/]|\.\w)""",
     regex.IGNORECASE | regex.VERBOSE,
     days=_DAYS,
     units=UNITS,
-    weekdays=_WEEKDAYS,
+    weekdays=WEEKDAYS,
     counts=NUMBERS,
 )
 # By itself, "May" or "April" may be a person.
@@ -180,12 +176,10 @@ def _read(match: regex.Match[str], today: date) -> list[Days]:
     text, span = match.string, match.span()
 
     def whole(unit: str, within: date, is_sure: bool = True) -> Days:
-        first = within - timedelta(days=within.weekday() if unit == "week" else 0)
-        if months := {"month": 1, "quarter": 3, "year": 12}.get(unit):
-            first = first.replace(month=first.month - (first.month - 1) % months, day=1)
+        first = first_day(unit, within)
         return Days(span, first, first + UNITS[unit], unit, "year" not in parts, is_sure)
 
-    month = _MONTHS.index(parts["month"][:3]) + 1 if "month" in parts else int(parts.get("number", 0))
+    month = month_number(parts["month"]) if "month" in parts else int(parts.get("number", 0))
     unit = parts.get("unit") or ("day" if {"day", "weekday"} & set(parts) else "month" if month else "year")
     if "year" in parts:
         return [whole(unit, date(int(parts["year"]), month or 1, int(parts.get("day", 1))))]
@@ -199,7 +193,7 @@ def _read(match: regex.Match[str], today: date) -> list[Days]:
         return [whole(unit, today + UNITS[unit] * step)]
     ahead, behind = (bool(tense.search(text, start, end)) for tense in (_AHEAD, _BEHIND))
     if "count" in parts:
-        count = int(parts["count"]) if parts["count"].isdigit() else max(1, NUMBERS.index(parts["count"]))
+        count = count_of(parts["count"])
         if "ago" in parts:
             return [whole(unit, today - UNITS[unit] * count)]
         # "Built it in two weeks" is a length of time.
@@ -210,7 +204,7 @@ def _read(match: regex.Match[str], today: date) -> list[Days]:
         period, here = UNITS["year"], whole(unit, date(today.year, month, int(parts.get("day", 1))))
     else:
         period = UNITS["week"]
-        here = whole(unit, today + timedelta(days=_WEEKDAYS.index(parts["weekday"]) - today.weekday()))
+        here = whole(unit, today + timedelta(days=WEEKDAYS.index(parts["weekday"]) - today.weekday()))
     if here.holds(today) and month and not step:
         earlier = later = here.first
     else:

@@ -7,9 +7,8 @@ import phonenumbers
 import regex
 from tldextract import TLDExtract
 
-from kith.domain.identity import Key, Party, is_free_mail, make_key, registered_domain
+from kith.domain.identity import Key, Party, is_free_mail, key_if_any, registered_domain
 from kith.domain.registry import COMPANY, CONTACT
-from kith.errors import Invalid
 
 # Letters are Latin, so that an address ends where unspaced Japanese or Chinese goes on.
 _ADDRESS = regex.compile(
@@ -72,14 +71,7 @@ def company_key(host: str) -> Key | None:
     """The key of the company behind a host. Free mail and shared sites have none."""
     domain = registered_domain(host.lower())
     # Only with a path does a shared site show as one.
-    return None if is_free_mail(domain) else _key("websiteUrl", f"{domain}/page")
-
-
-def _key(kind: str, value: str, region: str = "US") -> Key | None:
-    try:
-        return make_key(kind, value, region=region)
-    except Invalid:
-        return None
+    return None if is_free_mail(domain) else key_if_any("websiteUrl", f"{domain}/page")
 
 
 def _addresses(text: str, doubtful: bool) -> Iterator[Identifier]:
@@ -87,11 +79,11 @@ def _addresses(text: str, doubtful: bool) -> Iterator[Identifier]:
         written = match[0].rstrip(".:?")
         host = match["host"]
         if match["email"]:
-            key = _key("email", written) if _has_public_ending(written.rpartition("@")[2]) else None
+            key = key_if_any("email", written) if _has_public_ending(written.rpartition("@")[2]) else None
         elif not _is_site(host, marked=bool(match["scheme"]), doubtful=doubtful):
             key = None
         elif registered_domain(host.lower()) == "linkedin.com":
-            key = _key("linkedinUrl", written)
+            key = key_if_any("linkedinUrl", written)
         else:
             key = company_key(host)
         if key:
@@ -121,7 +113,11 @@ def _phones(text: str, region: str, doubtful: bool) -> Iterator[Identifier]:
     for match in _DIGITS.finditer(text):
         written = match[0]
         before = text[max(0, match.start() - 40) : match.start()]
-        if _DATE.match(written) or _SERIAL_CUE.search(before) or not (key := _key("phone", written, region)):
+        if (
+            _DATE.match(written)
+            or _SERIAL_CUE.search(before)
+            or not (key := key_if_any("phone", written, region))
+        ):
             continue
         if (
             doubtful

@@ -7,9 +7,8 @@ from sqlalchemy import Connection
 
 from kith.browse.moment import Moment
 from kith.db.sql import Row, fetch
-from kith.domain.identity import is_free_mail, make_key, work_domain
+from kith.domain.identity import is_free_mail, key_if_any, work_domain
 from kith.domain.registry import COMPANY
-from kith.errors import Invalid
 
 MAX_PEOPLE = 20_000
 
@@ -66,11 +65,7 @@ def _companies(query: Query, record_id: str, moment: Moment) -> tuple[list[str],
 
 
 def _site(value: str) -> str | None:
-    try:
-        key = make_key("websiteUrl", value)
-    except Invalid:
-        # A property may hold any text.
-        return None
+    key = key_if_any("websiteUrl", value)
     return key.key if key and not is_free_mail(key.key) else None
 
 

@@ -1,19 +1,18 @@
-"""The pieces of a text that could be a record's name or key, in the form that look-ups use."""
+"""The pieces of a question that could be a record's name or key, in the form that look-ups use.
 
-import re
+Saved text is read more strictly, by `search/phrases.py`. A question is short, and may be all in lower case.
+"""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from phonenumbers import Leniency, PhoneNumberMatcher
 
-from kith.domain.identity import MAX_KEY_LENGTH, make_key
+from kith.domain.identity import MAX_KEY_LENGTH, key_if_any
 from kith.domain.names import words
-from kith.errors import Invalid
-from kith.search.terms import is_stop_word, is_unspaced
+from kith.search.phrases import LONGEST_NAME, POSSESSIVE, units_of
+from kith.search.terms import is_stop_word
 
-# In words, or in characters where a script has no spaces.
-_LONGEST_NAME = 16
-_POSSESSIVE = re.compile(r"['’]s\b", re.IGNORECASE)
 _WRAPPING = "\"'“”‘’()[]{}<>,;:.!?*`"
 _PHONE_DIGITS = 7
 
@@ -29,7 +28,7 @@ class Span:
 
 def readings(text: str) -> list[str]:
     """The text in a name key's form. A name may end in "'s", and a company's key has no "and"."""
-    plain = words(_POSSESSIVE.sub("", text))
+    plain = words(POSSESSIVE.sub("", text))
     forms = (plain, words(text), [word for word in plain if word != "and"])
     return list(dict.fromkeys(" ".join(form) for form in forms))
 
@@ -38,7 +37,7 @@ def spans(text: str) -> Iterator[Span]:
     for number, reading in enumerate(readings(text)):
         units = list(_units(reading))
         for first, (start, _) in enumerate(units):
-            for _, end in units[first : first + _LONGEST_NAME]:
+            for _, end in units[first : first + LONGEST_NAME]:
                 key = reading[start:end]
                 if len(key) <= MAX_KEY_LENGTH and not is_stop_word(key):
                     yield Span(key, number, start, end)
@@ -52,7 +51,7 @@ def capitalised(text: str) -> set[str]:
 def keys(text: str, region: str) -> list[str]:
     """Addresses and phones in normal form, and codes as they stand: a record id or a custom key is one."""
     found = []
-    for token in _POSSESSIVE.sub("", text).split():
+    for token in POSSESSIVE.sub("", text).split():
         token = token.strip(_WRAPPING)
         if token and not token.isalpha() and len(token) <= MAX_KEY_LENGTH:
             found.append(token)
@@ -66,21 +65,13 @@ def keys(text: str, region: str) -> list[str]:
 
 
 def _normal(kind: str, value: str, region: str) -> list[str]:
-    try:
-        key = make_key(kind, value, region=region)
-    except Invalid:
-        # Most tokens with a point in them are no address.
-        return []
-    return [key.key] if key else []
+    return [key.key] if (key := key_if_any(kind, value, region)) else []
 
 
 def _units(reading: str) -> Iterator[tuple[int, int]]:
     start = 0
-    for at, character in enumerate(reading + " "):
-        alone = is_unspaced(character)
-        if alone or character == " ":
-            if start < at:
-                yield start, at
-            if alone:
-                yield at, at + 1
-            start = at + 1
+    for word in reading.split():
+        for unit in units_of(word):
+            yield start, start + len(unit)
+            start += len(unit)
+        start += 1

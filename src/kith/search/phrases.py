@@ -1,24 +1,22 @@
 """Finds the names and addresses of known records in a text, by their keys."""
 
 from collections.abc import Container, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 import regex
 
-from kith.domain.identity import MAX_KEY_LENGTH, Key, make_key, make_name
+from kith.domain.identity import MAX_KEY_LENGTH, Key, key_if_any, make_name
 from kith.domain.names import words
 from kith.domain.registry import COMPANY, CONTACT
-from kith.errors import Invalid
 from kith.search.terms import analyse, is_stop_word, is_unspaced
 
 # The kinds of identity that text is linked by.
 KINDS = ("name", "email", "websiteUrl", "linkedinUrl")
 
 # In words, or in characters where a script has no spaces.
-_LONGEST_NAME = 16
-_POSSESSIVE = regex.compile(r"['’]s\b", regex.IGNORECASE)
+LONGEST_NAME = 16
+POSSESSIVE = regex.compile(r"['’]s\b", regex.IGNORECASE)
 _ADDRESS = regex.compile(
     r"(?:https?://|[\w.+-]{1,64}@)?(?:[\w-]{1,63}\.){1,8}\p{L}{2,}(?:/[\w%/-]*)?", regex.ASCII
 )
@@ -47,14 +45,11 @@ class _Unit(NamedTuple):
 class Phrases:
     """Ask which of the `openings` some key starts with, then which `candidates` are keys, and then `match`."""
 
-    def __init__(self, text: str, *, any_case: bool = False) -> None:
+    def __init__(self, text: str) -> None:
         self._addresses: list[str] = []
-        self._any_case = any_case
         units = [unit for chunk in text.split() for unit in self._units(chunk)]
         plain = [(place, unit.glue, unit.text) for place, unit in enumerate(units)]
-        self._alone = [
-            Span(unit.text, at, at + 1) for at, unit in enumerate(units) if self._alone_enough(unit)
-        ]
+        self._alone = [Span(unit.text, at, at + 1) for at, unit in enumerate(units) if unit.stands_alone]
         self._readings = [plain]
         if any(unit.whole != unit.text for unit in units):
             self._alone += [span._replace(key=units[span.start].whole) for span in self._alone]
@@ -101,13 +96,10 @@ class Phrases:
             for at in range(len(reading) - 1):
                 start, _, key = reading[at]
                 if key + reading[at + 1][1] + reading[at + 1][2] in openings:
-                    for place, glue, text in reading[at + 1 : at + _LONGEST_NAME]:
+                    for place, glue, text in reading[at + 1 : at + LONGEST_NAME]:
                         key += glue + text
                         if len(key) <= MAX_KEY_LENGTH:
                             yield Span(key, start, place + 1)
-
-    def _alone_enough(self, unit: _Unit) -> bool:
-        return unit.stands_alone or (self._any_case and not is_unspaced(unit.text))
 
     def _units(self, chunk: str) -> tuple[_Unit, ...]:
         if "." in chunk[:-1]:
@@ -116,24 +108,26 @@ class Phrases:
                 # The words inside an email or a URL name nobody.
                 if "@" in address or "/" in address:
                     chunk = chunk.replace(address, " ")
-        return _split(chunk) if len(chunk) <= _LONGEST_NAME * 4 else _split.__wrapped__(chunk)
+        return _split(chunk) if len(chunk) <= LONGEST_NAME * 4 else _split.__wrapped__(chunk)
 
 
 @lru_cache(maxsize=50_000)
 def _split(chunk: str) -> tuple[_Unit, ...]:
-    plain, whole = words(_POSSESSIVE.sub("", chunk)), words(chunk)
+    plain, whole = words(POSSESSIVE.sub("", chunk)), words(chunk)
     capital = not chunk.islower()
     units = []
     for word, with_s in zip(plain, whole if len(whole) == len(plain) else plain, strict=True):
-        parts = [word] if word.isascii() else _scripts(word)
+        parts = units_of(word)
         for place, part in enumerate(parts):
             alone = capital and not is_unspaced(part) and not part.isdigit() and len(part) <= MAX_KEY_LENGTH
             units.append(_Unit(part, with_s if len(parts) == 1 else part, "" if place else " ", alone))
     return tuple(units)
 
 
-def _scripts(word: str) -> list[str]:
+def units_of(word: str) -> list[str]:
     """Each unspaced character apart, and the runs of other letters between them."""
+    if word.isascii():
+        return [word]
     parts: list[list[str]] = []
     for character in word:
         if parts and not is_unspaced(character) and not is_unspaced(parts[-1][0]):
@@ -147,10 +141,7 @@ def _address_keys(address: str) -> list[str]:
     kind = (
         "email" if "@" in address else "linkedinUrl" if "linkedin.com/" in address.lower() else "websiteUrl"
     )
-    # Most things with a point in them are no address.
-    with suppress(Invalid):
-        return [key.key for key in [make_key(kind, address)] if key]
-    return []
+    return [key.key] if (key := key_if_any(kind, address)) else []
 
 
 def is_findable(key: str) -> bool:

@@ -9,6 +9,8 @@ from functools import lru_cache
 import regex
 import Stemmer
 
+from kith.domain.names import ACCENT
+
 _MAX_TERM = 80
 # Frequencies and lengths are stored in two bytes.
 _MAX_COUNT = 32_767
@@ -25,7 +27,6 @@ _IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]")
 _IDEOGRAPH = regex.compile(r"\p{Han}")
 _PART = regex.compile(r"[^-_.@/+]+(?:\+\+$)?")
 _CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)$")
-_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{M}+")
 # Letters that Unicode does not take apart.
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"})
 
@@ -103,7 +104,7 @@ def _word_terms(chunk: str) -> tuple[str, ...]:
 def _fold(chunk: str) -> str:
     plain = chunk.casefold()
     if not plain.isascii():
-        plain = _ACCENT.sub("", unicodedata.normalize("NFD", plain)).translate(_PLAIN)
+        plain = ACCENT.sub("", unicodedata.normalize("NFD", plain)).translate(_PLAIN)
     return _CLITIC.sub("", plain).replace("'", "")
 
 
