@@ -1,6 +1,6 @@
 """Running the arms in order, each on what the earlier ones found, and fusing them for each source."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -55,7 +55,9 @@ def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
         records["entity"] = list(named)
         if rank_records and MEMORIES in shelves:
             records["text"] = _inside(search, shelves[MEMORIES].owners(_LENDERS))
-        admitted = _admitted(search, [*records["entity"], *records.get("text", ())])
+        # The searches have checked what they found.
+        admitted = {*records["keyword"], *records["vector"]}
+        admitted |= _admitted(search, {*records["entity"], *records.get("text", ())} - admitted)
         for arm in records.keys() & {"entity", "text"}:
             records[arm] = [record_id for record_id in records[arm] if record_id in admitted]
 
@@ -119,7 +121,7 @@ def _inside(search: Search, record_ids: Iterable[str]) -> list[str]:
     return [record_id for record_id in record_ids if record_id in inside]
 
 
-def _admitted(search: Search, record_ids: Sequence[str]) -> set[str]:
+def _admitted(search: Search, record_ids: Collection[str]) -> set[str]:
     """Those of these records that pass the request's filters."""
     if not record_ids:
         return set()

@@ -6,6 +6,7 @@ the rare names in a match, whether or not they are records.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 
 import regex
 
@@ -44,9 +45,7 @@ def follow(search: Search, asked: keyword.Asked, candidates: Candidates, starts:
         "mention": _mentioned(search, starts) if search.uses("mention") else {},
         "followup": _sharing_names(search, asked, starts[:_FOLLOWED]) if search.uses("followup") else {},
     }
-    for gains in steps.values():
-        best = sorted(gains, key=lambda id_: -gains[id_])[:_KEPT]
-        candidates.admit(best)
+    candidates.admit(id_ for gains in steps.values() for id_ in nlargest(_KEPT, gains, key=gains.__getitem__))
     for arm, gains in steps.items():
         for memory_id in gains.keys() & candidates.keys():
             candidates[memory_id].gains[arm] = gains[memory_id]

@@ -1,7 +1,9 @@
 """How well a question's word fits a relation type: by its root, or else by the embedder."""
 
+from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,8 +32,10 @@ _WORDS_COMPARED = 5
 _KINDS_COMPARED = 40
 _SENSES_COMPARED = 16
 
-_vectors: dict[tuple[str, str], NDArray[np.float32]] = {}
-_MAX_VECTORS = 8192
+# By embedder and word, the last used last. Questions' words come and go, and those of relation types stay.
+_vectors: OrderedDict[tuple[str, str], NDArray[np.float32]] = OrderedDict()
+_vectors_lock = Lock()
+_MAX_VECTORS = 16_384
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,10 +116,15 @@ def _ends_in(word: str, part: str) -> bool:
 
 
 def _embed(embedder: Embedder, words: set[str]) -> dict[str, NDArray[np.float32]]:
-    found = {word: vector for word in words if (vector := _vectors.get((embedder.name, word))) is not None}
+    with _vectors_lock:
+        found = {word: _vectors[key] for word in words if (key := (embedder.name, word)) in _vectors}
     if missing := sorted(words - found.keys()):
-        if len(_vectors) >= _MAX_VECTORS:
-            _vectors.clear()
-        for word, vector in zip(missing, embedder.embed(missing), strict=True):
-            found[word] = _vectors[embedder.name, word] = vector
+        # Copies, or one word in use would keep its whole batch in memory.
+        found.update(zip(missing, map(np.copy, embedder.embed(missing)), strict=True))
+    with _vectors_lock:
+        for word, vector in found.items():
+            _vectors[embedder.name, word] = vector
+            _vectors.move_to_end((embedder.name, word))
+        while len(_vectors) > _MAX_VECTORS:
+            _vectors.popitem(last=False)
     return found

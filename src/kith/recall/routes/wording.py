@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from kith.domain.registry import Registry, RelationType
+from kith.domain.registry import Registry
 from kith.recall.routes.english import ARTICLES, OWNERS, is_content, is_passive, preposition, root, tokens
 
 End = Literal["from", "to"]
@@ -19,7 +19,6 @@ _IN_EXAMPLE = 0.7
 # A word that describes more types than this, such as "person", tells less and less about any of them.
 _SHARED_BY = 2
 _WHEN_SHARED = 1.3
-_UNREGISTERED = RelationType()
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,14 +32,21 @@ class Sense:
     preposition: str | None = None
 
 
-class Lexicon:
-    """One registry's senses, by relation type and root."""
+class Wording(NamedTuple):
+    name: str
+    inverse: str
+    description: str
+    examples: tuple[str, ...]
+    symmetric: bool
 
-    def __init__(self, registry: Registry) -> None:
-        self.types = registry.relation_types
+
+class Lexicon:
+    """The senses of a registry's relation types, by type and root."""
+
+    def __init__(self, wordings: tuple[Wording, ...]) -> None:
+        self._symmetric = {one.name for one in wordings if one.symmetric}
         self._senses = {
-            name: _senses(name, kind.inverse or "", kind.description, tuple(kind.examples))
-            for name, kind in self.types.items()
+            one.name: _senses(one.name, one.inverse, one.description, one.examples) for one in wordings
         }
         self._spread = Counter(stem for senses in self._senses.values() for stem in senses)
         self._naming = Counter(
@@ -49,7 +55,7 @@ class Lexicon:
         self._weighed: dict[str, dict[str, Sense]] = {}
 
     def is_symmetric(self, relation: str) -> bool:
-        return self.types.get(relation, _UNREGISTERED).symmetric
+        return relation in self._symmetric
 
     def is_common(self, stem: str) -> bool:
         """Whether so many types are described with the word that it asks for none."""
@@ -70,18 +76,17 @@ class Lexicon:
         return sense if spread <= _SHARED_BY else replace(sense, weight=sense.weight * _WHEN_SHARED / spread)
 
 
-# By identity, since a registry is replaced and never changed. The entry keeps the id from being reused.
-_lexicons: dict[int, tuple[Registry, Lexicon]] = {}
-_MAX_LEXICONS = 256
-
-
 def lexicon(registry: Registry) -> Lexicon:
-    known = _lexicons.get(id(registry))
-    if known is None:
-        if len(_lexicons) >= _MAX_LEXICONS:
-            _lexicons.clear()
-        known = _lexicons[id(registry)] = (registry, Lexicon(registry))
-    return known[1]
+    return _lexicon(
+        tuple(
+            Wording(name, kind.inverse or "", kind.description, tuple(kind.examples), kind.symmetric)
+            for name, kind in registry.relation_types.items()
+        )
+    )
+
+
+# By wording, so that all orgs which keep the default relation types share one.
+_lexicon = lru_cache(maxsize=512)(Lexicon)
 
 
 @lru_cache(maxsize=4096)
