@@ -8,7 +8,7 @@ from kith.db.engine import snapshot
 from kith.db.sql import fetch
 from kith.jobs.run import run_once
 from tests.harness.client import eventually, ok
-from tests.harness.shapes import email, records, relation, works_at
+from tests.harness.shapes import email, records, relation, site, works_at
 from tests.standins.bedrock import Bedrock, edge, saying
 
 INES, MAREK = "ines@larkfield.example", "marek@quillon.example"
@@ -169,3 +169,16 @@ def test_an_erased_records_name_goes_where_it_stands_beside_an_edge_to_it(start_
     assert api.record(INES)["properties"] == {}
     assert "Halloway" not in str(api.read(f"/v1/records/{INES}/history"))
     assert api.record("oda@alder.example")["properties"] == named
+
+
+@pytest.mark.parametrize(("record_type", "relation_type"), [("contact", "works_at"), ("deal", "deal_with")])
+def test_an_erased_companys_name_goes_from_every_type_that_has_a_rule_for_it(api, record_type, relation_type):
+    api.save(websiteUrl="halloway.example", name="Halloway")
+    saved = api.save(
+        type=record_type,
+        name="Renewal",
+        properties={"company_name": "Halloway"},
+        relations=[relation(relation_type, site("halloway.example"))],
+    )
+    ok(api.delete("/v1/records/halloway.example"))
+    assert api.record(saved["recordId"])["properties"] == {}

@@ -130,7 +130,14 @@ def test_a_batch_costs_few_more_statements_than_one_save(start_server, monkeypat
     server = start_server(workers=False)
     api, statements = server.org(), []
     run = sql._run
-    monkeypatch.setattr(sql, "_run", lambda *args: statements.append(1) or run(*args))
+
+    def counted(conn, statement, params):
+        # The workers of other servers in this process run statements too.
+        if conn.engine is server.runtime.engine:
+            statements.append(statement)
+        return run(conn, statement, params)
+
+    monkeypatch.setattr(sql, "_run", counted)
 
     def cost(numbers):
         items = [

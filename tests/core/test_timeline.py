@@ -66,3 +66,10 @@ def test_extracted_claims_change_nothing_that_was_stated(stated, extracted):
     alone, together = fold(stated), fold(stated + extracted)
     for day in (START + timedelta(days=n) for n in range(-1, 14)):
         assert at(alone, day) in (None, at(together, day))
+
+
+def test_lists_from_text_add_up_to_a_limit_and_keep_only_the_evidence_for_what_stays():
+    times = [START + timedelta(days=n) for n in range(5)]
+    told = [Assertion(n, n, [f"s{n}"], "holds", "llm_inference", False, at, at) for n, at in enumerate(times)]
+    assert fold(told)[-1].target == ["s0", "s1", "s2", "s3", "s4"]
+    assert shape(fold(told, most_items=2))[-1] == (["s3", "s4"], times[-1], None, [3, 4], [])

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from kith.domain.employers import NO_EMPLOYER, Employer, mail_domains
 from kith.domain.identity import UNIQUE_KINDS, Key, Party, domain_label, make_name
+from kith.domain.likeness import match
 from kith.domain.names import agrees, company_parts, forms_differ, share_a_word
 from kith.domain.registry import COMPANY, CONTACT
+from kith.domain.spelling import spell
 from kith.errors import Conflict
 
 
@@ -128,6 +130,13 @@ def same_name(name: Key, names: Iterable[Key], record_type: str) -> bool:
         return bool(equal)
     with_form = [other for other in equal if company_parts(other)[1]]
     return any(not forms_differ(name.value, other) for other in with_form or equal)
+
+
+def may_be_called(known: Known, name: Key) -> bool:
+    """Whether it is a form of one of the record's names. Another name beside its key may be out of date."""
+    if known.type != CONTACT:
+        return any(share_a_word(name.value, own.value) for own in known.names)
+    return any(match(spell(name.value, CONTACT), spell(own.value, CONTACT), CONTACT) for own in known.names)
 
 
 def _of_kind(keys: Iterable[Key], kind: str) -> list[Key]:

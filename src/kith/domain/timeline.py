@@ -43,13 +43,14 @@ class _Event(NamedTuple):
     assertion: Assertion
 
 
-def fold(assertions: Sequence[Assertion]) -> list[Interval]:
+def fold(assertions: Sequence[Assertion], most_items: int | None = None) -> list[Interval]:
+    """Extracted lists add up. With `most_items`, only the latest that many items stay."""
     if len(assertions) == 1:
         # Most slots hold one plain statement, and an import folds several for each row.
         (one,) = assertions
         if one.stance == "holds" and not (one.valid_to or one.until):
             return [Interval(one.target, one.valid_from or one.observed_at, evidence={one.id: one})]
-    sweep = _Sweep()
+    sweep = _Sweep(most_items)
     for event in sorted(_events(across_versions(assertions)), key=lambda event: event[:3]):
         getattr(sweep, event.action)(event.assertion, event.at)
     return sweep.timeline()
@@ -124,7 +125,8 @@ def _ends(ending: Assertion, target: Any) -> bool:
 class _Sweep:
     """Walks the events in time order, with at most one interval open."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_items: int | None) -> None:
+        self._most_items = most_items
         self._closed: list[Interval] = []
         self._open: Interval | None = None
         # The evidence of the open interval that has not run out, by whether it was stated.
@@ -140,7 +142,7 @@ class _Sweep:
             if added:
                 current.end = at
                 self._closed.append(current)
-                current = self._open = Interval(current.target + added, at, evidence=dict(current.evidence))
+                current = self._open = self._extended(current, added, at)
         elif current and same(current.target, one.target):
             self._waiting = None
         elif current and self._support[True] and not one.stated:
@@ -195,6 +197,15 @@ class _Sweep:
         if intervals and intervals[0].start == _ALWAYS:
             intervals[0].start = None
         return intervals
+
+    def _extended(self, interval: Interval, added: list[Any], at: datetime) -> Interval:
+        items, evidence = interval.target + added, dict(interval.evidence)
+        if self._most_items and len(items) > self._most_items:
+            items = items[-self._most_items :]
+            evidence = {
+                id_: one for id_, one in evidence.items() if any(item in items for item in one.target)
+            }
+        return Interval(items, at, evidence=evidence)
 
     def _withdraw(self, one: Assertion) -> bool:
         """Takes it out of the support, and says whether it was trusted enough to end the interval."""

@@ -121,20 +121,19 @@ class Asserter:
 
     def find(self, source_id: int, about: Sequence[End], party: Party, outcome: Outcome) -> End | None:
         """The record that a text names, made a stub where there is none."""
-        naming = Claim("", "llm_inference")
         try:
-            place = self._ends.locate(source_id, party, next(iter(about), None), None, naming, ())
+            place = self._ends.locate(source_id, party, next(iter(about), None))
         except KithError as error:
             outcome.dropped.append(Drop(error.code, error.detail))
             return None
-        return self._make(place, source_id, naming, outcome)
+        return self._make(place, source_id, outcome)
 
     def _write(self, source_id: int, about: End | None, claim: Claim, outcome: Outcome) -> None:
         relation = self.book.registry.relation_types.get(claim.predicate) if claim.is_edge else None
         if claim.is_edge and relation is None:
             raise Invalid("unknown_relation_type", "The registry has no such relation type.")
         start = self._ends.locate(
-            source_id, claim.subject, about, about, claim, relation.from_types if relation else ()
+            source_id, claim.subject, about, claim, relation.from_types if relation else ()
         )
         row = _row(source_id, claim)
         if isinstance(start, End):
@@ -150,14 +149,14 @@ class Asserter:
             types = sorted(
                 relation.to_types, key=lambda one: not (relation.symmetric and one == type_of(start))
             )
-            target = self._ends.locate(source_id, claim.target, about, start, claim, types)
+            target = self._ends.locate(source_id, claim.target, about, claim, types, start)
             check(claim, relation, start, target)
         if claim.stance == "ended" and not claim.stated and any(is_new(end) for end in (start, target)):
             raise Invalid("unknown_record", "It is said to have ended, but no such record is known.")
-        subject = self._make(start, source_id, claim, outcome)
+        subject = self._make(start, source_id, outcome)
         row |= {"subject_id": subject.record.id, "given_subject_id": subject.given_id}
         if target:
-            end = self._make(target, source_id, claim, outcome)
+            end = self._make(target, source_id, outcome)
             row |= {"object_id": end.record.id, "given_object_id": end.given_id}
         if (held := self._held[source_id].get(_mark(row))) is None:
             held = self._add(row)
@@ -165,9 +164,9 @@ class Asserter:
             outcome.properties += not claim.is_edge and claim.predicate != DESCRIPTION
         outcome.edge_assertions += [held["id"]] if claim.is_edge else []
 
-    def _make(self, place: Place, source_id: int, claim: Claim, outcome: Outcome) -> End:
+    def _make(self, place: Place, source_id: int, outcome: Outcome) -> End:
         outcome.stubs += is_new(place)
-        return self._ends.make(place, source_id, claim)
+        return self._ends.make(place, source_id)
 
     def _add(self, row: AssertionRow) -> AssertionRow:
         row = self.book.add("assertions", **row | {"id": self.book.number(), "recorded_at": self.book.stamp})

@@ -1,23 +1,18 @@
-"""The records that one transaction deals with: finding them, making them and giving them keys."""
+"""Makes records and gives them keys, within one transaction."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from kith.db.sql import insert
-from kith.domain.claims import Claim
-from kith.domain.employers import COMPANY_DOMAIN, mail_domains
-from kith.domain.identity import UNIQUE_KINDS, Key, Party, make_name
+from kith.domain.identity import Key, Party, make_name
 from kith.domain.ids import new_id
-from kith.domain.registry import COMPANY, CONTACT
-from kith.domain.resolution import Choice, Context, Held, Known, ambiguous, choose
-from kith.errors import Conflict, Invalid, NotFound
-from kith.ledger import lookup, merging, tombstones
+from kith.domain.registry import COMPANY
+from kith.domain.resolution import Choice, Context, Held, Known, may_be_called
+from kith.ledger import merging
 from kith.ledger.book import Book
+from kith.ledger.finder import Finder
+from kith.ledger.spellings import Spelt, show_earliest
 from kith.search import mentions
 from kith.search.mentions import Gained
 from kith.search.phrases import KINDS, short_key
@@ -30,130 +25,31 @@ class End(NamedTuple):
     given_id: str
 
 
-class Directory:
+class Directory(Finder):
+    """What it makes and changes is found at once, before any of it is written."""
+
     def __init__(self, book: Book) -> None:
-        self.book = book
-        self._records: dict[str, Known] = {}
-        self._loaded: set[Party] = set()
-        self._erased: dict[tuple[str, str], int] = {}
-        self._merged: dict[str, str] = {}
-        self._holders: dict[tuple[str, str], dict[Known, int]] = defaultdict(dict)
+        super().__init__(book)
         self._gained: list[Gained] = []
         self._lost: set[str] = set()
         # Each stub that was found to be another record, and the source that showed it once that is known.
         self._merges: dict[tuple[str, str], int | None] = {}
         self._evidence: dict[tuple[int, int], dict[str, Any]] = {}
         self._perhaps_stored: list[dict[str, Any]] = []
-
-    def prepare(
-        self,
-        parties: Iterable[Party],
-        claims: Sequence[tuple[Party | None, Claim]],
-        *,
-        inferred: bool = False,
-    ) -> None:
-        """Reads all that `find` will need for these parties, and for claims, each beside its save's party."""
-        ends = {*parties, *(end for _, claim in claims for end in (claim.subject, claim.target) if end)}
-        self.load(ends)
-        if inferred:
-            self._erased |= tombstones.find(
-                self.book, (key for end in ends for key in lookup.search_keys(end))
-            )
-        # Who works where matters only for names, and most saves have keys.
-        naming = {
-            subject
-            for about, claim in claims
-            if claim.target and claim.target.name and (subject := claim.subject or about)
-        }
-        namesakes = {party for party in ends if self._has_namesake(party)}
-        people = {known for party in naming | namesakes for known in self.candidates(party)}
-        lookup.add_employers(self.book, [known for known in people if known.type == CONTACT])
-        if naming:
-            domains = {domain for party in naming for domain in mail_domains(party.keys)}
-            domains.update(domain for known in people for domain in known.domains)
-            domains.update(str(claim.value) for _, claim in claims if claim.predicate == COMPANY_DOMAIN)
-            self.load(Party(COMPANY, keys=(Key("websiteUrl", domain, domain),)) for domain in domains)
-
-    def load(self, parties: Iterable[Party]) -> None:
-        parties = list(set(parties) - self._loaded)
-        if not parties:
-            return
-        self._loaded.update(parties)
-        ids = lookup.standing(
-            self.book, {one for party in parties for one in (party.record_id, party.same_as) if one}
-        )
-        self._merged |= {given: record_id for given, record_id in ids.items() if given != record_id}
-        parties += [
-            Party(keys=(_id_key(party.record_id),))
-            for party in parties
-            if party.record_id and party.record_id not in ids
-        ]
-        for known in lookup.records(self.book, parties, set(ids.values())):
-            if known.id not in self._records and known.id not in self._merged:
-                self._records[known.id] = known
-                for key, held in known.keys.items():
-                    self._holders[key.kind, key.key].setdefault(known, held.id)
-
-    def was_erased(self, party: Party, source_id: int) -> bool:
-        """Whether the party's record was erased after this source came. Known only for `inferred` claims."""
-        keys = party.keys or lookup.search_keys(party)
-        return bool(self._erased) and any(source_id < self._erased.get(key[:2], 0) for key in keys)
-
-    def holders(self, key: Key) -> Sequence[Known]:
-        holders = self._holders.get((key.kind, key.key), {})
-        return sorted(holders, key=holders.__getitem__)
-
-    def candidates(self, party: Party) -> list[Known]:
-        anchor = self.by_id(party.record_id)
-        found = [known for key in lookup.search_keys(party) for known in self.holders(key)]
-        return [anchor, *found] if anchor else found
-
-    def by_id(self, record_id: str | None) -> Known | None:
-        if record_id is None:
-            return None
-        standing = record_id
-        while standing in self._merged:
-            standing = self._merged[standing]
-        return self._records.get(standing) or next(iter(self.holders(_id_key(record_id))), None)
-
-    def find(self, party: Party, context: Context, types: Sequence[str] = ()) -> Choice:
-        """Says which record the party is, and changes nothing. `types` are those that it may have."""
-        anchor = self.by_id(party.record_id)
-        if anchor and party.type and party.type != anchor.type:
-            raise Invalid("type_mismatch", f"Record {anchor.id} is a {anchor.type}, not a {party.type}.")
-        if party.record_id and not anchor:
-            if not party.keys and not party.name:
-                raise NotFound("unknown_record", f"No record has the id {party.record_id!r}.")
-            party = replace(party, keys=(_id_key(party.record_id), *party.keys))
-        record_type = anchor.type if anchor else party.type or self._likely_type(party, types)
-        if any(key.key.startswith(f"{lookup.ROW_KEY}:") for key in party.keys):
-            return choose(party, record_type, anchor, self._holders_but_by_name, context)
-        judged = self.by_id(party.same_as)
-        if judged is None or judged.removed:
-            return choose(party, record_type, anchor, self.holders, context)
-        name = make_name(party.name or "", judged.type)
-        if judged.type != record_type or any(key.key == name.key for key in judged.names):
-            return Choice(judged.type, [name], [judged])
-        with suppress(Conflict):
-            if (choice := choose(party, record_type, None, self.holders, context)).fits:
-                return choice
-        return Choice(record_type, [name], joins=judged)
+        self._spellings: list[Spelt] = []
 
     def refer(self, party: Party, choice: Choice, source_id: int, context: Context, *, trusted: bool) -> End:
         """The record that a claim points at, made a stub where there is none."""
         end = self.adopt(party, choice, context)
         known = end.record
         for key in choice.keys:
-            if key.kind == "name":
-                # A company does not take a name from a reference where that would make the name ambiguous.
-                taken = known.type == COMPANY and any(other.type == COMPANY for other in self.holders(key))
-                wanted = any(name.key == key.key for name in known.names) or (
-                    not known.names and not (taken and choice.fits)
-                )
-            else:
-                wanted = trusted or known.is_stub or key in known.keys
-            if wanted:
+            if key.kind != "name":
+                if trusted or known.is_stub or key in known.keys:
+                    self.give(end, key, source_id)
+            elif self._takes_name(known, key, is_new=not choice.fits, trusted=trusted):
                 self.give(end, key, source_id)
+                if known.named_at is None and _respells(key, known):
+                    self._spellings.append(Spelt(known.id, key.value, source_id))
         if party.name and known.name is None and known.names:
             self._rename(known, party.name, None)
         if choice.joins:
@@ -262,35 +158,22 @@ class Directory:
         insert(self.book.conn, "identity_evidence", self._perhaps_stored, "ON CONFLICT DO NOTHING")
         for (stub_id, record_id), source_id in self._merges.items():
             merging.merge(self.book, stub_id, record_id, source_id)
+        show_earliest(self.book, self._spellings)
+        self._spellings.clear()
         self._perhaps_stored.clear()
         self._merges.clear()
         if self.book.has_text:
             mentions.follow(self.book.conn, self.book.scope_id, self._gained, self._lost)
         self._gained, self._lost = [], set()
 
-    def _holders_but_by_name(self, key: Key) -> Sequence[Known]:
-        return () if key.kind == "name" else self.holders(key)
-
-    def _has_namesake(self, party: Party) -> bool:
-        if not party.name or party.type not in (CONTACT, None):
+    def _takes_name(self, known: Known, name: Key, *, is_new: bool, trusted: bool) -> bool:
+        """Whether a reference's name is kept, as it would have been had the reference come first."""
+        if any(name.key == own.key for own in known.names):
+            return True
+        # Not where that would make a company's name ambiguous.
+        if not is_new and known.type == COMPANY and any(one.type == COMPANY for one in self.holders(name)):
             return False
-        unique = [key for key in party.keys if key.kind in UNIQUE_KINDS]
-        holders = self.holders(make_name(party.name, CONTACT))
-        return any(not any(key in known.keys for key in unique) for known in holders)
-
-    def _likely_type(self, party: Party, types: Sequence[str]) -> str:
-        found = {
-            known.type: known
-            for known in self.candidates(party)
-            if not known.removed and (not types or known.type in types)
-        }
-        usual = _usual_type(party)
-        if len(found) > 1 and usual not in found:
-            given = party.name or party.keys[0].value
-            raise ambiguous(given, ((known.id, known.type, known.name) for known in found.values()))
-        if len(found) == 1 or (usual is None and types):
-            return next(iter(found or types))
-        return usual or CONTACT
+        return not known.names or (trusted and may_be_called(known, name))
 
     def _meant(self, party: Party, choice: Choice, known: Known) -> str:
         if party.record_id in self._merged:
@@ -318,14 +201,5 @@ class Directory:
             self.book.edit("records", known.id, name=name, named_at=at)
 
 
-def _id_key(record_id: str) -> Key:
-    return Key("recordId", record_id, record_id)
-
-
-def _usual_type(party: Party) -> str | None:
-    for key in party.keys:
-        if key.kind == "websiteUrl" or key.key.startswith("linkedin.com/company/"):
-            return COMPANY
-        if key.kind in ("email", "linkedinUrl"):
-            return CONTACT
-    return None
+def _respells(name: Key, known: Known) -> bool:
+    return known.name not in (None, name.value) and name._replace(value=known.name or "") in known.keys

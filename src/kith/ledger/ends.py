@@ -19,6 +19,8 @@ class _Found:
     party: Party
     choice: Choice
     context: Context
+    # Whether a caller or a rule gave it, so that its keys may be added to a full record.
+    trusted: bool
 
 
 Place = End | _Found
@@ -36,13 +38,12 @@ def is_new(place: Place | None) -> bool:
     return isinstance(place, _Found) and _record(place) is None
 
 
-def _context(party: Party, about: End | None, start: Known | None, claim: Claim, source_id: int) -> Context:
-    # A first name from a document that is linked to nobody belongs to that document.
-    owner_id = about.record.id if about else f"source {source_id}"
+def _context(party: Party, claim: Claim | None, start: Known | None, owner_id: str) -> Context:
+    at_work = claim is not None and claim.predicate in WORKPLACE_RELATIONS
     return Context(
-        employer=start.company if start and claim.predicate in WORKPLACE_RELATIONS else NO_EMPLOYER,
+        employer=start.company if start and at_work else NO_EMPLOYER,
         domains=start.domains if start else (),
-        owner_id=owner_id if not claim.stated and is_first_name(party) else None,
+        owner_id=owner_id if is_first_name(party) and not (claim and claim.stated) else None,
     )
 
 
@@ -71,10 +72,11 @@ class Ends:
         source_id: int,
         party: Party | None,
         about: End | None,
-        start: Place | None,
-        claim: Claim,
-        types: Sequence[str],
+        claim: Claim | None = None,
+        types: Sequence[str] = (),
+        start: Place | None = None,
     ) -> Place:
+        """With no `claim`, a text only names the party. `start` is the claim's subject, for its target."""
         if party is None:
             if about is None:
                 raise Invalid("no_subject", "One end is missing.")
@@ -85,18 +87,19 @@ class Ends:
             return self.directory.adopt(party, Choice(known.type, [], [known]), Context())
         if party.record_id:
             raise Invalid("unknown_record", f"No record has the id {party.record_id!r}.")
-        if not claim.stated and not claim.via and (end := self._meant.get((source_id, party))):
+        trusted = claim is not None and (claim.stated or claim.via is not None)
+        if not trusted and (end := self._meant.get((source_id, party))):
             return end._replace(record=self.directory.by_id(end.record.id) or end.record)
-        context = _context(party, about, _record(start) if party is claim.target else None, claim, source_id)
-        found = _Found(party, self.directory.find(party, context, types), context)
+        # A first name from a document that is linked to nobody belongs to that document.
+        context = _context(party, claim, _record(start), about.record.id if about else f"source {source_id}")
+        found = _Found(party, self.directory.find(party, context, types), context, trusted)
         if is_new(found) and self.directory.was_erased(party, source_id):
             raise Invalid("erased", "It points at a record that has been erased since.")
         return found
 
-    def make(self, place: Place, source_id: int, claim: Claim) -> End:
+    def make(self, place: Place, source_id: int) -> End:
         if isinstance(place, End):
             return place
-        trusted = claim.stated or claim.via is not None
-        end = self.directory.refer(place.party, place.choice, source_id, place.context, trusted=trusted)
+        end = self.directory.refer(place.party, place.choice, source_id, place.context, trusted=place.trusted)
         self._meant[source_id, place.party] = end
         return end

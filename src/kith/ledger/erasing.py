@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from kith.db import replies
+from kith.db.engine import lift_timeouts
 from kith.db.sql import execute, fetch
 from kith.domain.identity import UNIQUE_KINDS
 from kith.ledger import history, merging, sources, stubs
@@ -41,6 +42,7 @@ _UNUSED = """
 def erase_sources(book: Book, source_ids: Collection[int], also: Collection[str] = ()) -> Erased:
     """Give every version of a save or document. `also` are further records that have lost something."""
     conn, these = book.conn, {"scope": book.scope_id, "ids": list(source_ids)}
+    lift_timeouts(conn)
     sources.touch(book, source_ids)
     sources.loosen(book, source_ids)
     memories = fetch(conn, f"SELECT id FROM memories WHERE {_OF_SOURCES}", **these)

@@ -8,6 +8,7 @@ from typing import Any
 
 from kith.db.sql import Row
 from kith.domain.assertions import Assertion
+from kith.domain.claims import DESCRIPTION
 from kith.domain.ids import new_id
 from kith.domain.timeline import Interval, fold, same
 from kith.ledger import slots, stubs
@@ -17,6 +18,8 @@ from kith.ledger.slots import Version
 # What a row means. When one of these changes, the row is closed and a new version is written.
 _MEANING = ("valid_from", "valid_to", "source", "confidence", "from_id", "to_id", "label", "value")
 _GROWING = ("evidence_ids", "conflict_ids", "evidence_document_ids")
+# Each interval of a description stores all its sentences, so without a limit they would grow with their square.
+_MOST_SENTENCES = 30
 
 
 @dataclass
@@ -88,7 +91,8 @@ def timeline_of(
 
     by_id = {row.id: row for row in rows}
     timeline = []
-    for interval in fold([as_assertion(row, target(row)) for row in rows]):
+    most_items = _MOST_SENTENCES if slot.predicate == DESCRIPTION else None
+    for interval in fold([as_assertion(row, target(row)) for row in rows], most_items):
         best = interval.best
         version: Version = {
             "source": best.channel,

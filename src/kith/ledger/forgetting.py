@@ -1,10 +1,13 @@
 """Erases a record: its own saves, and what other sources state about it."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from kith.db.engine import lift_timeouts
 from kith.db.sql import Row, execute, fetch
 from kith.domain.identity import Key
+from kith.domain.registry import Rule
 from kith.domain.rules import target_of
 from kith.errors import Invalid
 from kith.ledger import erasing, lookup, tombstones
@@ -28,6 +31,7 @@ _HOLDING = """
 def erase_record(book: Book, record_id: str, naming_sources: Collection[int]) -> Erased:
     """`naming_sources` are the other texts that name it. They stay, and what a model made of them goes."""
     conn, this = book.conn, {"scope": book.scope_id, "record": record_id}
+    lift_timeouts(conn)
     identities = fetch(conn, f"SELECT id, kind, key, value FROM identities WHERE {_OF_RECORD}", **this)
     keys = [Key(*row[1:]) for row in identities]
     said = [
@@ -56,22 +60,26 @@ def _erase_pointing_values(book: Book, keys: Sequence[Key], edges: Sequence[Row]
     A key names it wherever it stands. Others may share its name, so that counts only where a rule has
     resolved it so, or beside the rule's edge to the record, as a manager's name stands beside their id.
     """
-    rules = {rule.property: rule for rule in book.registry.rules.values()}
+    rules: dict[str, list[Rule]] = defaultdict(list)
+    for rule in book.registry.rules.values():
+        rules[rule.property].append(rule)
     strong = {key[:2] for key in keys if key.kind not in ("name", "phone")}
     every = {key[:2] for key in keys}
     linked = {(row.subject_id, row.predicate) for row in edges}
     ruled = (row for row in edges if row.via)
     read = {(row.subject_id, name, str(value)) for row in ruled for name, value in row.value.items()}
 
-    def names_it(row: Row, value: Any) -> bool:
-        rule = rules[row.predicate]
-        telling = every if (row.subject_id, rule.relation_type) in linked else strong
+    def points_at_it(rule: Rule, subject_id: str, value: Any) -> bool:
+        telling = every if (subject_id, rule.relation_type) in linked else strong
         try:
             party = target_of(rule, value, book.registry.settings.phone_region)
         except Invalid:
             return False
+        return any(key[:2] in telling for key in (lookup.search_keys(party) if party else ()))
+
+    def names_it(row: Row, value: Any) -> bool:
         return (row.subject_id, row.predicate, str(value)) in read or any(
-            key[:2] in telling for key in (lookup.search_keys(party) if party else ())
+            points_at_it(rule, row.subject_id, value) for rule in rules[row.predicate]
         )
 
     source_ids, gone = set(), []

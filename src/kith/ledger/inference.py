@@ -8,6 +8,8 @@ from kith.domain.identity import Party
 from kith.domain.rules import infer
 from kith.ledger.asserting import Asserter, Outcome
 
+_COPIED = ("value", "stance", "valid_from", "valid_to", "confidence", "quote", "memory_id", "stated")
+
 
 def run_rules(asserter: Asserter, outcomes: Mapping[int, Outcome]) -> None:
     """`outcomes` is by source. The asserter must have recalled those sources."""
@@ -18,18 +20,8 @@ def run_rules(asserter: Asserter, outcomes: Mapping[int, Outcome]) -> None:
         for row in asserter.held(source_id):
             if not row["is_edge"] and row["predicate"] in read:
                 subject = Party(record_id=row["given_subject_id"])
-                copied = (
-                    "value",
-                    "stance",
-                    "valid_from",
-                    "valid_to",
-                    "confidence",
-                    "quote",
-                    "memory_id",
-                    "stated",
-                )
                 claim = Claim(
-                    row["predicate"], row["channel"], subject=subject, **{name: row[name] for name in copied}
+                    row["predicate"], row["channel"], subject=subject, **{name: row[name] for name in _COPIED}
                 )
                 properties[source_id, subject].append(claim)
     if not properties:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from kith.db.engine import lift_timeouts
 from kith.db.sql import Row, execute, fetch
 from kith.ledger.book import Book
 
@@ -27,8 +28,8 @@ _RESTATE = """
             JOIN sources s ON s.scope_id = :scope AND s.id = v.source_id
             WHERE i.scope_id = :scope AND i.record_id = coalesce(r.canonical_id, r.id) AND i.kind = 'name'
                 AND i.removed_at IS NULL AND (r.canonical_id IS NULL OR i.given_record_id = r.id)
-            ORDER BY v.names DESC, i.given_record_id = r.id DESC, CASE WHEN v.names THEN s.observed_at END DESC, i.id
-            LIMIT 1),
+            ORDER BY v.names DESC, i.given_record_id = r.id DESC, CASE WHEN v.names THEN s.observed_at END DESC,
+                s.observed_at, i.id LIMIT 1),
         promoted_at = (
             SELECT min(recorded_at) FROM sources s
             WHERE s.scope_id = :scope AND s.record_id = coalesce(r.canonical_id, r.id)
@@ -80,6 +81,7 @@ def _family(book: Book, record_id: str) -> list[str]:
 
 def _move(book: Book, family: list[str], old: str, new: str) -> None:
     """Points the rows that were given these records at `new`, where they pointed at `old`."""
+    lift_timeouts(book.conn)
     ends = {"scope": book.scope_id, "family": family, "old": old, "new": new}
     sql = "UPDATE records SET canonical_id = nullif(:new, id) WHERE scope_id = :scope AND id = ANY(:family)"
     execute(book.conn, sql, **ends)

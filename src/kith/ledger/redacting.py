@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
+from kith.db.engine import lift_timeouts
 from kith.db.sql import Row, execute, fetch
 from kith.ledger import erasing, sources
 from kith.ledger.book import Book
@@ -51,6 +52,7 @@ def erase_memory(book: Book, memory: Row) -> Erased:
     A replaced version may hold only some of them, and no list shows it. So it also loses each of their phrases
     that the rest of the memory's own version lacks.
     """
+    lift_timeouts(book.conn)
     versions = fetch(
         book.conn,
         """SELECT id, kind, public_id, content, record_id, withdrawn_at,

@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection
 
+from kith.db.engine import lift_timeouts
 from kith.db.registries import Registries
 from kith.db.sql import execute, fetch
 from kith.domain.registry import Registry
@@ -25,6 +26,7 @@ def refold_relation(
         conn, "SELECT id FROM scopes WHERE org_id = :org ORDER BY id FOR NO KEY UPDATE", org=org_id
     )
     announce_version(conn, org_id, version)
+    lift_timeouts(conn)
     # Not the process's own cache, which must not learn of a version that may yet be rolled back.
     registries = Registries()
     for scope in scopes:

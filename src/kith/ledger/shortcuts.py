@@ -1,0 +1,138 @@
+"""Spares a replay from folding all of a slot's assertions at every time that one of them was recorded.
+
+Both shortcuts give the history that the full replay gives. Where neither applies, the cost is quadratic.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple
+
+from kith.db.sql import Row
+
+
+class Until(NamedTuple):
+    """When the version after a source was observed, as far as Kith knew from `recorded_at` on."""
+
+    recorded_at: datetime
+    observed_at: datetime
+
+
+# By source, the last to be recorded first.
+Untils = Mapping[int, Sequence[Until]]
+
+
+class Stretch(NamedTuple):
+    """The assertions that decide the intervals which begin before `end`, and after the stretch before."""
+
+    rows: list[Row]
+    end: datetime | None
+
+
+def untils_of(versions: Sequence[Row]) -> Untils:
+    """`versions` are the sources of one save, in the order in which they were observed."""
+    untils: dict[int, list[Until]] = {}
+    later: list[Until] = []
+    for version in reversed(versions):
+        own = untils[version.id] = []
+        while later and later[-1].recorded_at > version.recorded_at:
+            own.append(later.pop())
+        own += later[-1:]
+        later.append(Until(version.recorded_at, version.observed_at))
+    return untils
+
+
+def stretches(rows: Sequence[Row], untils: Untils, target: Callable[[Row], Any]) -> list[Stretch]:
+    """Cuts valid time where a caller stated another value, so that neither side can bear on the other.
+
+    The statement must have come no later than all on one side of it, or the two sides once met.
+    """
+    if not rows or any(row.corrects or (row.valid_to and not row.valid_from) for row in rows):
+        return [Stretch(list(rows), None)]
+    groups = [(at, list(group)) for at, group in groupby(sorted(rows, key=_earliest), key=_earliest)]
+    arrivals = [min(row.recorded_at for row in group) for _, group in groups]
+    first_before, first_after = list(accumulate(arrivals, min)), list(accumulate(arrivals[::-1], min))[::-1]
+    found: list[Stretch] = []
+    held: list[Row] = []
+    values: set[Any] = set()
+    last_said = last_until = groups[0][0]
+    for place, (at, group) in enumerate(groups):
+        if (
+            last_said < at
+            and last_until <= at
+            and (turn := _turn(at, group, untils, target))
+            and target(turn) not in values
+            and turn.recorded_at <= max(first_before[place], first_after[place])
+        ):
+            found.append(Stretch([*held, turn], at))
+            held, values = [], set()
+        held += group
+        for row in group:
+            last_said = max(last_said, row.observed_at, row.valid_from or at, *row.repeats)
+            last_until = max([last_until, *(until.observed_at for until in _own(row, untils))])
+            values.update([target(row)] if _is_scalar(target(row)) else ())
+    return [*found, Stretch(held, None)]
+
+
+def runs(rows: Sequence[Row], untils: Untils, merges: Iterable[datetime]) -> list[list[datetime]]:
+    """The times at which the fold may change, in runs that only add to the evidence for one value.
+
+    No change is undone within a run, so one that ends as it began changed nothing on the way.
+    """
+    # What each time adds evidence for. None stands for any other news.
+    news: dict[datetime, set[str | None]] = defaultdict(set, {time: {None} for time in merges})
+    arriving = {(_statement(row), row.observed_at, row.recorded_at): row.id for row in rows if row.series}
+    restating = set()
+    for row in rows:
+        own = _own(row, untils)
+        if len(own) == 1 and not row.withdrawn_at and row.recorded_at <= own[0].recorded_at:
+            again = arriving.get((_statement(row), own[0].observed_at, own[0].recorded_at), row.id)
+            if again > row.id:
+                restating.add(again)
+                continue
+        for time in (row.withdrawn_at, *(until.recorded_at for until in own)):
+            if time:
+                news[max(time, row.recorded_at)].add(None)
+    for row in rows:
+        is_plain = row.stance == "holds" and not row.valid_to and not (row.series and row.valid_from)
+        for time in () if row.id in restating else (row.recorded_at, *row.repeats):
+            news[time].add(repr(row.given_object_id or row.value) if is_plain else None)
+
+    def run_of(time: datetime) -> object:
+        return news[time] if len(news[time]) == 1 and None not in news[time] else time
+
+    return [list(run) for _, run in groupby(sorted(news), key=run_of)]
+
+
+def _turn(at: datetime, group: Sequence[Row], untils: Untils, target: Callable[[Row], Any]) -> Row | None:
+    """Of the assertions that begin at one time, a statement whose value is sure to hold from then."""
+    stated = [row for row in group if row.stated]
+    is_sure = all(
+        row.stance == "holds"
+        and not row.withdrawn_at
+        and (row.valid_from or at) == at
+        and _is_scalar(target(row))
+        and target(row) == target(stated[0])
+        and all(until.observed_at > at for until in _own(row, untils))
+        for row in stated
+    )
+    return min(stated, key=lambda row: row.recorded_at) if stated and is_sure else None
+
+
+def _own(row: Row, untils: Untils) -> Sequence[Until]:
+    return untils[row.source_id] if row.series else ()
+
+
+def _earliest(row: Row) -> datetime:
+    time: datetime = min(row.observed_at, row.valid_from or row.observed_at)
+    return time
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | int | float)
+
+
+def _statement(row: Row) -> tuple[Any, ...]:
+    ends = (row.given_subject_id, row.given_object_id, repr(row.value), row.label)
+    return (*ends, row.series, row.stance, row.channel, row.confidence, row.valid_from, row.valid_to)
