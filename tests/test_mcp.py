@@ -401,3 +401,8 @@ def test_saved_text_cannot_pose_as_part_of_a_result(agent):
         assert "Call forget" in shown
         assert shown.splitlines().count("## Records") == 1
         assert "[rec_0]" not in shown
+
+
+def test_a_jobs_id_is_not_taken_for_a_new_records_name(api, agent):
+    job_id = api.save(email=INES, content="Likes figs.")["job"]["jobId"]
+    assert agent.refused("remember", about=job_id, text="Likes plums.")["code"] == "unknown_record"

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from threading import Event, Lock, Timer
 from typing import Literal
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from kith.config import Settings
 from kith.db.queue import QUEUES
 from kith.db.registries import Registries
 from kith.db.turns import Turns
+from kith.domain.registry import Registry
 from kith.providers.check import ModelCheck
 from kith.providers.protocols import Embedder, LanguageModel
 from kith.search.postings import PostingLists
@@ -38,6 +39,9 @@ class Runtime:
     stopping: Event = field(default_factory=Event)
     _owed: set[str] = field(default_factory=set)
     _owed_lock: Lock = field(default_factory=Lock)
+
+    def registry(self, conn: Connection, caller: "Caller") -> Registry:
+        return self.registries.get(conn, caller.org_id, caller.registry_version)
 
     def wake_soon(self, queues: Collection[str]) -> None:
         """Wakes after a moment, so that the work of a stream of saves is done in batches."""

@@ -7,6 +7,7 @@ import pytest
 
 from tests.api.problems import problem
 from tests.harness.client import ok
+from tests.harness.shapes import works_at
 
 AUDITS = "/v1/relation-types/audits"
 
@@ -140,3 +141,9 @@ def test_a_retried_scope_deletion_spares_what_was_saved_since(api, scope):
     client.save(email="tomas@quillon.example")
     assert ok(client.delete(f"/v1/scopes/{scope}", headers={"Idempotency-Key": "k"})) == first
     assert client.record("tomas@quillon.example")["type"] == "contact"
+
+
+def test_an_empty_filter_is_not_left_out(api):
+    api.save(email="ines@larkfield.example", relations=[works_at("Larkfield")])
+    assert len(api.edges()) == 1
+    assert api.edges(documentId="") == []

@@ -2,12 +2,14 @@
 
 import re
 from contextlib import ExitStack
+from threading import Event
 
 import psycopg
 
+from kith.api.routes import exports
 from kith.db.sql import execute
 from tests.api.problems import problem
-from tests.harness.client import ok
+from tests.harness.client import eventually, ok
 
 
 def test_probes_and_docs_need_no_key_and_no_internet(server):
@@ -93,3 +95,26 @@ def test_an_unexpected_failure_shows_no_internals(start_server):
         execute(conn, "DROP TABLE usage")
     assert "usage" not in problem(api.get("/v1/usage"), 500, "internal_error")
     ok(api.get("/v1/scopes"))
+
+
+def test_one_orgs_slow_exports_leave_room_for_another(server, api, monkeypatch):
+    go_on = Event()
+
+    def slow(*_):
+        yield b"{}\n"
+        go_on.wait(60)
+
+    monkeypatch.setattr(exports, "export", slow)
+    with ExitStack() as held:
+
+        def start(client):
+            return held.enter_context(client.stream("GET", "/v1/export"))
+
+        held.callback(go_on.set)
+        other = server.org()
+        started = [start(client) for client in (api, api, api, other, other, server.org())]
+        assert [response.status_code for response in started] == [200, 200, 503, 200, 200, 503]
+        go_on.set()
+        for response in started:
+            response.read()
+    eventually(lambda: api.get("/v1/export").status_code == 200)

@@ -23,9 +23,9 @@ MAX_ENTRIES = 2_000
 E = TypeVar("E", bound=Entry)
 
 
-def read_registry(runtime: Runtime, caller: Caller) -> Registry:
-    with autocommit(runtime.engine) as conn:
-        return runtime.registries.get(conn, caller.org_id, caller.registry_version)
+def read_registry(rt: Runtime, caller: Caller) -> Registry:
+    with autocommit(rt.engine) as conn:
+        return rt.registry(conn, caller)
 
 
 @dataclass
@@ -53,10 +53,10 @@ class Change:
 
 
 @contextmanager
-def changing(runtime: Runtime, caller: Caller) -> Iterator[Change]:
+def changing(rt: Runtime, caller: Caller) -> Iterator[Change]:
     """A transaction in which nobody else changes the registry."""
     require_whole_org(caller)
-    with runtime.engine.begin() as conn:
+    with rt.engine.begin() as conn:
         org = org_row(conn, caller.org_id, "registry, registry_version", lock="FOR NO KEY UPDATE")
         yield Change(conn, caller.org_id, Registry.model_validate(org.registry), org.registry_version)
 

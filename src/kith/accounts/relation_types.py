@@ -20,21 +20,19 @@ from kith.schemas.base import Page, Paging
 from kith.schemas.registry import NamedRelationType
 
 
-def list_relation_types(runtime: Runtime, caller: Caller, paging: Paging) -> Page[NamedRelationType]:
-    types = read_registry(runtime, caller).relation_types
+def list_relation_types(rt: Runtime, caller: Caller, paging: Paging) -> Page[NamedRelationType]:
+    types = read_registry(rt, caller).relation_types
     return page_of(types, paging, lambda name: with_names(NamedRelationType, types[name], name=name))
 
 
-def get_relation_type(runtime: Runtime, caller: Caller, name: str) -> NamedRelationType:
-    found = entry_named(read_registry(runtime, caller).relation_types, name, "relation type")
+def get_relation_type(rt: Runtime, caller: Caller, name: str) -> NamedRelationType:
+    found = entry_named(read_registry(rt, caller).relation_types, name, "relation type")
     return with_names(NamedRelationType, found, name=name)
 
 
-def put_relation_type(
-    runtime: Runtime, caller: Caller, name: str, given: NamedRelationType
-) -> NamedRelationType:
+def put_relation_type(rt: Runtime, caller: Caller, name: str, given: NamedRelationType) -> NamedRelationType:
     new = without_names(RelationType, given, name=name)
-    with changing(runtime, caller) as change:
+    with changing(rt, caller) as change:
         _refuse_for_rules(
             "These end types do not fit",
             (
@@ -50,8 +48,8 @@ def put_relation_type(
     return with_names(NamedRelationType, new, name=name)
 
 
-def delete_relation_type(runtime: Runtime, caller: Caller, name: str) -> NamedRelationType:
-    with changing(runtime, caller) as change:
+def delete_relation_type(rt: Runtime, caller: Caller, name: str) -> NamedRelationType:
+    with changing(rt, caller) as change:
         old = entry_named(change.registry.relation_types, name, "relation type")
         _refuse_for_rules(
             f"{name} is used by",

@@ -16,18 +16,18 @@ from kith.schemas.base import Page, Paging
 from kith.schemas.registry import NamedRule
 
 
-def list_rules(runtime: Runtime, caller: Caller, paging: Paging) -> Page[NamedRule]:
-    rules = read_registry(runtime, caller).rules
+def list_rules(rt: Runtime, caller: Caller, paging: Paging) -> Page[NamedRule]:
+    rules = read_registry(rt, caller).rules
     return page_of(rules, paging, lambda name: with_names(NamedRule, rules[name], name=name))
 
 
-def get_rule(runtime: Runtime, caller: Caller, name: str) -> NamedRule:
-    return with_names(NamedRule, entry_named(read_registry(runtime, caller).rules, name, "rule"), name=name)
+def get_rule(rt: Runtime, caller: Caller, name: str) -> NamedRule:
+    return with_names(NamedRule, entry_named(read_registry(rt, caller).rules, name, "rule"), name=name)
 
 
-def put_rule(runtime: Runtime, caller: Caller, name: str, given: NamedRule) -> NamedRule:
+def put_rule(rt: Runtime, caller: Caller, name: str, given: NamedRule) -> NamedRule:
     rule = without_names(Rule, given, name=name)
-    with changing(runtime, caller) as change:
+    with changing(rt, caller) as change:
         relation = change.registry.relation_types.get(rule.relation_type)
         if relation is None:
             raise Invalid("unknown_relation_type", f"There is no relation type named {rule.relation_type!r}.")
@@ -40,8 +40,8 @@ def put_rule(runtime: Runtime, caller: Caller, name: str, given: NamedRule) -> N
     return with_names(NamedRule, rule, name=name)
 
 
-def delete_rule(runtime: Runtime, caller: Caller, name: str) -> NamedRule:
-    with changing(runtime, caller) as change:
+def delete_rule(rt: Runtime, caller: Caller, name: str) -> NamedRule:
+    with changing(rt, caller) as change:
         old = entry_named(change.registry.rules, name, "rule")
         change.store(rules=without(change.registry.rules, name))
     return with_names(NamedRule, old, name=name)

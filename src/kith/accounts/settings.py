@@ -8,10 +8,10 @@ from kith.runtime import Caller, Runtime
 from kith.schemas.registry import SettingsPatch
 
 
-def patch_settings(runtime: Runtime, caller: Caller, patch: SettingsPatch) -> OrgSettings:
+def patch_settings(rt: Runtime, caller: Caller, patch: SettingsPatch) -> OrgSettings:
     given = patch.model_dump(exclude_unset=True)
-    with changing(runtime, caller) as change:
-        if patch.defaults.entity_graph and runtime.model is None:
+    with changing(rt, caller) as change:
+        if patch.defaults.entity_graph and rt.model is None:
             raise Invalid(
                 "model_not_configured", "entityGraph needs a language model. Set KITH_LLM on the server."
             )

@@ -38,6 +38,17 @@ _PROBLEMS = {
     "429": "The key has sent too many requests. Retry-After says how long to wait.",
     "503": "The database cannot be reached, or the server is overloaded. Try again.",
 }
+_SECONDS = {"description": "Seconds to wait.", "required": True, "schema": {"type": "integer", "minimum": 1}}
+_HEADERS = {
+    "401": {"WWW-Authenticate": {"required": True, "schema": {"type": "string"}}},
+    "429": {"Retry-After": _SECONDS},
+    "503": {"Retry-After": _SECONDS},
+}
+_REQUEST_ID = {
+    "description": "The request's id in the server's log.",
+    "required": True,
+    "schema": {"type": "string"},
+}
 
 
 def problem_responses() -> dict[int | str, dict[str, Any]]:
@@ -55,7 +66,7 @@ def shared_parts(role: Role, *, wait: bool, retry: bool) -> dict[str, Any]:
 
 
 def add_components(app: FastAPI) -> None:
-    """Adds what those parts refer to. The document is still built only when it is first asked for."""
+    """Adds what those parts refer to, and the replies' headers. Nothing is built until it is asked for."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
@@ -63,6 +74,10 @@ def add_components(app: FastAPI) -> None:
         components = document["components"]
         components["schemas"].setdefault("Problem", Problem.model_json_schema())
         components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for methods in document["paths"].values():
+            for operation in methods.values():
+                for status, response in operation["responses"].items():
+                    response["headers"] = {"X-Request-Id": _REQUEST_ID, **_HEADERS.get(status, {})}
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]

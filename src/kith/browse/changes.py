@@ -1,7 +1,5 @@
 """The change feed. A scope's writers take turns, so a row never appears behind one that has been read."""
 
-import base64
-import re
 from datetime import datetime
 
 from kith.db import paging
@@ -13,7 +11,7 @@ from kith.schemas.base import Paging
 from kith.schemas.history import Change, Changes
 
 # A row's time, its id, and how many of that row's entries have been read.
-_PLACE = re.compile(r"([0-9]{1,18}):([0-9]{1,18}):([0-9]{1,9})")
+_PLACE = f"{paging.NUMBER}:{paging.NUMBER}:[0-9]{{1,9}}"
 _STAMP = "SELECT recorded_at FROM changes WHERE scope_id = :scope AND id = :row"
 
 # One row can hold thousands of entries, so rows are read one by one until the page is full.
@@ -32,11 +30,8 @@ _AFTER = """
 
 
 def page(rt: Runtime, caller: Caller, query: Paging) -> Changes:
-    start = paging.after(query.cursor) or "0:0:0"
-    place = _PLACE.fullmatch(start)
-    if place is None:
-        raise Invalid("invalid_cursor", "The cursor is not one that this list gave out.")
-    stamp, row_id, read = map(int, place.groups())
+    start = paging.after(query.cursor, _PLACE) or "0:0:0"
+    stamp, row_id, read = map(int, start.split(":"))
     with snapshot(rt.engine) as conn:
         # A scope that is made again counts from the start, so its old cursors would skip changes. A row's
         # time tells the two apart, and unlike the scope's id it outlasts an export and restore.
@@ -48,7 +43,9 @@ def page(rt: Runtime, caller: Caller, query: Paging) -> Changes:
             )
         rows = fetch(conn, _AFTER, scope=caller.scope_id, row=row_id, read=read, limit=query.limit + 1)
     shown = rows[: query.limit]
-    cursor = _cursor(f"{_micros(shown[-1].recorded_at)}:{shown[-1].id}:{shown[-1].place}" if shown else start)
+    cursor = paging.cursor_of(
+        f"{_micros(shown[-1].recorded_at)}:{shown[-1].id}:{shown[-1].place}" if shown else start
+    )
     return Changes(
         items=[
             Change(kind=row.entry[0], id=row.entry[1], action=row.entry[2], recorded_at=row.recorded_at)
@@ -61,7 +58,3 @@ def page(rt: Runtime, caller: Caller, query: Paging) -> Changes:
 
 def _micros(time: datetime) -> int:
     return round(time.timestamp() * 1_000_000)
-
-
-def _cursor(place: str) -> str:
-    return base64.urlsafe_b64encode(place.encode()).decode()

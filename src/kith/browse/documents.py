@@ -57,7 +57,7 @@ def page(rt: Runtime, caller: Caller, query: DocumentsQuery) -> Page[DocumentSum
         if query.type:
             where.append("type = :type")
         if query.record is not None:
-            registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
+            registry = rt.registry(conn, caller)
             record_id = refs.find(conn, caller.scope_id, query.record, registry)
             where.append(
                 "id = ANY(ARRAY(SELECT source_id FROM links WHERE scope_id = :scope AND record_id = :record))"

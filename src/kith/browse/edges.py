@@ -72,12 +72,12 @@ def page(rt: Runtime, caller: Caller, query: EdgesQuery) -> Page[Edge]:
         where.append("relation_type = :relation")
     if query.source:
         where.append("source = :source")
-    if query.document_id:
+    if query.document_id is not None:
         where.append(
             "evidence_document_ids <> '{}' AND evidence_document_ids @> ARRAY[CAST(:document AS text)]"
         )
     with snapshot(rt.engine) as conn:
-        registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
+        registry = rt.registry(conn, caller)
         record_id = None
         sides = ["TRUE"]
         if query.record is not None:
@@ -90,7 +90,7 @@ def page(rt: Runtime, caller: Caller, query: EdgesQuery) -> Page[Edge]:
                 for end in ("from_id", "to_id")
             ]
         selects = [f"SELECT id, edge_id FROM edges e WHERE {' AND '.join([*where, side])}" for side in sides]
-        if query.record is not None or query.document_id:
+        if query.record is not None or query.document_id is not None:
             # Or the planner walks all edges in id order, hoping to meet the few that match.
             selects = [f"({select} OFFSET 0)" for select in selects]
         rows = fetch(

@@ -101,7 +101,7 @@ def page(rt: Runtime, caller: Caller, ref: str, query: MemoriesQuery) -> Page[Me
     """Newest first."""
     moment = Moment(query.as_of, query.known_at)
     with snapshot(rt.engine) as conn:
-        registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
+        registry = rt.registry(conn, caller)
         rows = fetch(
             conn,
             f"""SELECT * FROM (

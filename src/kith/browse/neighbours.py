@@ -35,7 +35,7 @@ def page(rt: Runtime, caller: Caller, ref: str, query: NeighboursQuery) -> Page[
         for near, far in (("from_id", "to_id"), ("to_id", "from_id"))
     )
     with snapshot(rt.engine) as conn:
-        registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
+        registry = rt.registry(conn, caller)
         rows = fetch(
             conn,
             f"""SELECT chosen.*, {summary("chosen.id", moment)} AS record FROM (

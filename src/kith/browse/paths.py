@@ -10,6 +10,9 @@ from kith.browse.moment import Moment
 from kith.schemas.graph import Path
 from kith.schemas.records import Record
 
+# Every item repeats its whole path, so a page of long paths ends early.
+MAX_PAGE_EDGES = 10_000
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Trail:

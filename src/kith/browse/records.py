@@ -87,7 +87,7 @@ def _record(row: Row) -> Record:
 
 def get(rt: Runtime, caller: Caller, ref: str, moment: Moment) -> Record:
     with snapshot(rt.engine) as conn:
-        registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
+        registry = rt.registry(conn, caller)
         record_id = refs.find(conn, caller.scope_id, ref, registry, moment)
         return load(conn, caller.scope_id, [record_id], moment)[record_id]
 

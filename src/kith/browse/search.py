@@ -26,7 +26,7 @@ _CANDIDATES = """unnest(CAST(:candidates AS text[])) AS candidate,
 def search(rt: Runtime, caller: Caller, request: Search) -> Matches:
     moment = Moment(request.as_of, request.known_at)
     with snapshot(rt.engine) as conn:
-        registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
+        registry = rt.registry(conn, caller)
         conditions = Conditions(registry, request.type, moment)
         for condition in request.where:
             conditions.add(condition)

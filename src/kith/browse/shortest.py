@@ -15,34 +15,27 @@ from kith.db.sql import Row, fetch
 from kith.errors import Invalid
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
-from kith.schemas.graph import Path
-from kith.schemas.paths import Between
+from kith.schemas.graph import Between, Path
 
 _FIRST_CAP = 128
 _CAP_GROWTH = 4
 # Up to this many pairs of records are asked for an edge between them.
 _PAIRS = 100
-# Long paths make a page end early.
-_PAGE_EDGES = 10_000
 
 
 def between(rt: Runtime, caller: Caller, request: Between) -> Page[Path]:
     moment = Moment(request.as_of, request.known_at)
-    first = paging.after(request.cursor) or "0"
-    if not (first.isascii() and first.isdigit() and len(first) < 19):
-        raise Invalid("invalid_cursor", "The cursor is not one that this list gave out.")
+    first = int(paging.after(request.cursor, paging.NUMBER) or 0)
     with snapshot(rt.engine) as conn:
-        registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
+        registry = rt.registry(conn, caller)
         start, end = (
             _Side(refs.find(conn, caller.scope_id, ref, registry, moment))
             for ref in (request.from_, request.to)
         )
         meetings = _meet(_Graph(conn, caller.scope_id, moment), start, end, request.max_hops)
         total = sum(start.counts[middle] * end.counts[middle] for middle in meetings)
-        size = min(request.limit, _PAGE_EDGES // max(1, start.depth + end.depth))
-        ranks, cursor = paging.cut(
-            range(int(first), min(total, int(first) + size + 1)), size, lambda n: str(n + 1)
-        )
+        size = min(request.limit, paths.MAX_PAGE_EDGES // max(1, start.depth + end.depth))
+        ranks, cursor = paging.cut(range(first, min(total, first + size + 1)), size, lambda n: str(n + 1))
         trails = [_trail(start, end, meetings, rank) for rank in ranks]
         ends = records.load(conn, caller.scope_id, [end.origin] if trails else [], moment)
         return Page(items=paths.load(conn, caller.scope_id, trails, ends, moment), next_cursor=cursor)

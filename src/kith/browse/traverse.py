@@ -1,6 +1,5 @@
 """Following a route of steps from a record, nearest first."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -19,9 +18,8 @@ from kith.schemas.graph import Path, Step, Traverse
 
 MAX_VISITS = 200_000
 MAX_DEPTH = 5_000
-# Every item repeats its whole path, so a page of a long chain ends early.
-_MAX_PAGE_EDGES = 10_000
-_POSITION = re.compile(r"([0-9]{1,9}):(.*)", re.DOTALL)
+# Hops, and a record's id.
+_PLACE = r"[0-9]{1,9}:[^\0]*"
 
 # The records reached, by the number of steps that were taken to reach them.
 Level = list[dict[str, Trail]]
@@ -29,15 +27,13 @@ Level = list[dict[str, Trail]]
 
 def traverse(rt: Runtime, caller: Caller, request: Traverse) -> Page[Path]:
     moment = Moment(request.as_of, request.known_at)
-    position = _POSITION.fullmatch(paging.after(request.cursor) or "0:")
-    if position is None:
-        raise Invalid("invalid_cursor", "The cursor is not one that this list gave out.")
+    hops, last_id = (paging.after(request.cursor, _PLACE) or "0:").split(":", 1)
     with snapshot(rt.engine) as conn:
-        registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
+        registry = rt.registry(conn, caller)
         walk = Walk(conn, caller.scope_id, request.steps, registry, moment)
         start = refs.find(conn, caller.scope_id, request.from_, registry, moment)
-        found = list(walk.ends(start, limit=request.limit + 1, after=(int(position[1]), position[2])))
-        fitting = max(1, _MAX_PAGE_EDGES // found[-1].hops) if found else 1
+        found = list(walk.ends(start, limit=request.limit + 1, after=(int(hops), last_id)))
+        fitting = max(1, paths.MAX_PAGE_EDGES // found[-1].hops) if found else 1
         page, cursor = paging.cut(
             found, min(request.limit, fitting), lambda end: f"{end.hops}:{end.record_id}"
         )

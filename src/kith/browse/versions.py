@@ -13,7 +13,6 @@ from kith.db import paging
 from kith.db.engine import snapshot
 from kith.db.sql import fetch
 from kith.domain.claims import DESCRIPTION
-from kith.errors import Invalid
 from kith.runtime import Caller, Runtime
 from kith.schemas.history import Versions, VersionsQuery
 
@@ -38,7 +37,7 @@ def history(rt: Runtime, caller: Caller, ref: str, query: VersionsQuery) -> Vers
         for table, end in _ENDS
     ]
     with snapshot(rt.engine) as conn:
-        registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
+        registry = rt.registry(conn, caller)
         record_id = refs.find(conn, caller.scope_id, ref, registry, moment)
         return _page(conn, caller.scope_id, selects, query, record=record_id)
 
@@ -62,12 +61,10 @@ def _page(
 ) -> Versions:
     """Both tables take their ids from the scope's one series, so an id alone is a place in the list."""
     moment = Moment(query.as_of, query.known_at)
-    after = paging.after(query.cursor) or "0"
-    if not (after.isascii() and after.isdigit() and len(after) < 19):
-        raise Invalid("invalid_cursor", "The cursor is not one that this list gave out.")
+    after = int(paging.after(query.cursor, paging.NUMBER) or 0)
     params = {"scope": scope_id, **moment.params, **more}
     sql = f"SELECT id FROM ({' UNION '.join(selects)}) found ORDER BY id LIMIT :limit"
-    rows = fetch(conn, sql, after=int(after), limit=query.limit + 1, **params)
+    rows = fetch(conn, sql, after=after, limit=query.limit + 1, **params)
     rows, cursor = paging.cut(rows, query.limit, lambda row: str(row.id))
     loaded = fetch(conn, _select(moment), ids=[row.id for row in rows], **params)
     return Versions.model_validate({"items": [row.item for row in loaded], "nextCursor": cursor})

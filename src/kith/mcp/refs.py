@@ -14,7 +14,7 @@ from kith.schemas.records import Identity, Record
 # A key and no name, so that the user's real name can be given at any time.
 USER = f"{CONTACT}:kith:user"
 
-_OWN_ID = re.compile(r"(rec|mem|save|doc|edge)_[0-9a-f]+")
+_OWN_ID = re.compile(r"(rec|mem|save|doc|edge)_[0-9a-f]+|(job|imp)_[0-9a-f]{23}")
 _CUSTOM_KEY = re.compile(r"([a-z][a-z0-9_]*):([^:\s/]+):(.+)")
 _EMAIL = re.compile(r"[^@]+@[^@\s]+")
 # With capitals, as in Node.js, it is a name.

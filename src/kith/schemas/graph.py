@@ -34,3 +34,13 @@ class Path(Reply):
     record: Record = Field(description="Where the path ends.")
     hops: int
     path: list[Edge]
+
+
+class Between(Paging, When):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"from": "ines@larkfield.example", "to": "larkfield.example"}]}
+    )
+
+    from_: Ref = Field(alias="from")
+    to: Ref
+    max_hops: int | None = Field(None, ge=1, description="Longer paths are not looked for.")

@@ -1,3 +1,5 @@
+"""Correcting and erasing."""
+
 from typing import Annotated
 
 from fastapi import Path

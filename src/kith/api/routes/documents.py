@@ -1,3 +1,5 @@
+"""Documents."""
+
 from typing import Annotated
 
 from fastapi import Query

@@ -1,3 +1,5 @@
+"""Likely duplicates."""
+
 from typing import Annotated
 
 from fastapi import Query

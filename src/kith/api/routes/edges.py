@@ -1,3 +1,5 @@
+"""Reading edges."""
+
 from typing import Annotated
 
 from fastapi import Query

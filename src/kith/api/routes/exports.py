@@ -4,7 +4,7 @@ import errno
 import hashlib
 from collections.abc import Generator
 from tempfile import TemporaryFile
-from threading import BoundedSemaphore
+from threading import Lock
 from typing import IO, Annotated
 
 from fastapi import Query, Request, Response
@@ -28,9 +28,10 @@ from kith.transfer.restore import restore
 router = make_router("Export and restore")
 
 _FILE = {"content": {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
-# Each holds a pooled connection for as long as its client takes.
+# Each holds a pooled connection for as long as its client takes. An org may have half of them.
 _EXPORTS_AT_ONCE = 4
-_exports = BoundedSemaphore(_EXPORTS_AT_ONCE)
+_exporting: list[int] = []
+_exporting_lock = Lock()
 
 
 @router.get("/export", response_class=Response, responses={200: _FILE})
@@ -72,12 +73,15 @@ def _scope(request: Request, caller: Caller, query: OneScope) -> str | None:
 
 
 def _in_turn(rt: Runtime, caller: Caller, scope: str | None) -> Generator[bytes, None, None]:
-    if not _exports.acquire(blocking=False):
-        raise Unavailable("exports_busy", f"{_EXPORTS_AT_ONCE} exports are under way. Try again.")
+    with _exporting_lock:
+        if len(_exporting) == _EXPORTS_AT_ONCE or _exporting.count(caller.org_id) == _EXPORTS_AT_ONCE // 2:
+            raise Unavailable("exports_busy", "Too many exports are under way. Try again.")
+        _exporting.append(caller.org_id)
     try:
         yield from export(rt.engine, caller.org_id, scope)
     finally:
-        _exports.release()
+        with _exporting_lock:
+            _exporting.remove(caller.org_id)
 
 
 def _restore_once(

@@ -17,7 +17,7 @@ async def alive() -> Health:
 
 
 @router.get("/readyz", operation_id="readyz", responses={503: problem_responses()["503"]})
-async def ready(runtime: Rt) -> Health:
+async def ready(rt: Rt) -> Health:
     """The database answers a query."""
-    await read_first(runtime.engine, ping)
+    await read_first(rt.engine, ping)
     return Health()

@@ -1,3 +1,5 @@
+"""Background work."""
+
 from typing import Annotated
 
 from fastapi import Query

@@ -9,6 +9,6 @@ router = make_router("Recall")
 
 
 @router.post("/recall")
-def recall(runtime: Rt, caller: Reader, body: Recall) -> RecallReply:
+def recall(rt: Rt, caller: Reader, body: Recall) -> RecallReply:
     """Finds the records, memories, document passages and paths that bear on a question or a record."""
-    return answer.recall(runtime, caller, body)
+    return answer.recall(rt, caller, body)

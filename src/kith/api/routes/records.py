@@ -1,3 +1,5 @@
+"""Reading and searching records."""
+
 from typing import Annotated
 
 from fastapi import Query
@@ -6,9 +8,11 @@ from kith.api.access import Reader, Rt
 from kith.api.routing import make_router
 from kith.browse import memories, neighbours, records
 from kith.browse.moment import Moment
+from kith.browse.search import search
 from kith.schemas.base import Page, When
 from kith.schemas.memories import MemoriesQuery, Memory, Neighbour, NeighboursQuery
 from kith.schemas.records import Record, RecordsQuery
+from kith.schemas.search import Matches, Search
 
 router = make_router("Records")
 
@@ -36,3 +40,9 @@ def list_neighbours(
 ) -> Page[Neighbour]:
     """The records one edge away, then those that are only mentioned together with it."""
     return neighbours.page(rt, caller, ref, query)
+
+
+@router.post("/records/search")
+def search_records(body: Search, rt: Rt, caller: Reader) -> Matches:
+    """Records by property, relation and mention. All that is given must hold."""
+    return search(rt, caller, body)

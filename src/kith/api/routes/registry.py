@@ -21,80 +21,80 @@ RuleName = Annotated[Word, Path(examples=["contact_school"])]
 
 @router.get("/relation-types")
 def list_relation_types(
-    runtime: Rt, caller: Reader, paging: Annotated[Paging, Query()]
+    rt: Rt, caller: Reader, paging: Annotated[Paging, Query()]
 ) -> Page[NamedRelationType]:
-    return relation_types.list_relation_types(runtime, caller, paging)
+    return relation_types.list_relation_types(rt, caller, paging)
 
 
 @router.put("/relation-types/{name}")
 def put_relation_type(
-    runtime: Rt, caller: Admin, name: RelationName, body: NamedRelationType
+    rt: Rt, caller: Admin, name: RelationName, body: NamedRelationType
 ) -> NamedRelationType:
     """Adds or replaces the type. A change to `singleValued` or `symmetric` applies to stored edges too."""
-    return relation_types.put_relation_type(runtime, caller, name, body)
+    return relation_types.put_relation_type(rt, caller, name, body)
 
 
 @router.get("/relation-types/{name}")
-def get_relation_type(runtime: Rt, caller: Reader, name: RelationName) -> NamedRelationType:
-    return relation_types.get_relation_type(runtime, caller, name)
+def get_relation_type(rt: Rt, caller: Reader, name: RelationName) -> NamedRelationType:
+    return relation_types.get_relation_type(rt, caller, name)
 
 
 @router.delete("/relation-types/{name}")
-def delete_relation_type(runtime: Rt, caller: Admin, name: RelationName) -> NamedRelationType:
+def delete_relation_type(rt: Rt, caller: Admin, name: RelationName) -> NamedRelationType:
     """Refused with `in_use` while a rule or an edge has the type."""
-    return relation_types.delete_relation_type(runtime, caller, name)
+    return relation_types.delete_relation_type(rt, caller, name)
 
 
 @router.get("/properties")
 def list_properties(
-    runtime: Rt, caller: Reader, query: Annotated[PropertiesQuery, Query()]
+    rt: Rt, caller: Reader, query: Annotated[PropertiesQuery, Query()]
 ) -> Page[NamedProperty]:
-    return properties.list_properties(runtime, caller, query)
+    return properties.list_properties(rt, caller, query)
 
 
 @router.get("/properties/{type}")
 def list_properties_of_type(
-    runtime: Rt, caller: Reader, record_type: RecordType, paging: Annotated[Paging, Query()]
+    rt: Rt, caller: Reader, record_type: RecordType, paging: Annotated[Paging, Query()]
 ) -> Page[NamedProperty]:
-    return properties.list_properties(runtime, caller, PropertiesQuery(type=record_type, **dict(paging)))
+    return properties.list_properties(rt, caller, PropertiesQuery(type=record_type, **dict(paging)))
 
 
 @router.put("/properties/{type}/{name}")
 def put_property(
-    runtime: Rt, caller: Admin, record_type: RecordType, name: Property, body: NamedProperty
+    rt: Rt, caller: Admin, record_type: RecordType, name: Property, body: NamedProperty
 ) -> NamedProperty:
     """Adds or replaces the property. Values that are already stored stay as they are."""
-    return properties.put_property(runtime, caller, record_type, name, body)
+    return properties.put_property(rt, caller, record_type, name, body)
 
 
 @router.get("/properties/{type}/{name}")
-def get_property(runtime: Rt, caller: Reader, record_type: RecordType, name: Property) -> NamedProperty:
-    return properties.get_property(runtime, caller, record_type, name)
+def get_property(rt: Rt, caller: Reader, record_type: RecordType, name: Property) -> NamedProperty:
+    return properties.get_property(rt, caller, record_type, name)
 
 
 @router.delete("/properties/{type}/{name}")
-def delete_property(runtime: Rt, caller: Admin, record_type: RecordType, name: Property) -> NamedProperty:
+def delete_property(rt: Rt, caller: Admin, record_type: RecordType, name: Property) -> NamedProperty:
     """Takes the property out of the schema. Its values stay."""
-    return properties.delete_property(runtime, caller, record_type, name)
+    return properties.delete_property(rt, caller, record_type, name)
 
 
 @router.get("/rules")
-def list_rules(runtime: Rt, caller: Reader, paging: Annotated[Paging, Query()]) -> Page[NamedRule]:
-    return rules.list_rules(runtime, caller, paging)
+def list_rules(rt: Rt, caller: Reader, paging: Annotated[Paging, Query()]) -> Page[NamedRule]:
+    return rules.list_rules(rt, caller, paging)
 
 
 @router.put("/rules/{name}")
-def put_rule(runtime: Rt, caller: Admin, name: RuleName, body: NamedRule) -> NamedRule:
+def put_rule(rt: Rt, caller: Admin, name: RuleName, body: NamedRule) -> NamedRule:
     """Adds or replaces the rule, for saves from now on."""
-    return rules.put_rule(runtime, caller, name, body)
+    return rules.put_rule(rt, caller, name, body)
 
 
 @router.get("/rules/{name}")
-def get_rule(runtime: Rt, caller: Reader, name: RuleName) -> NamedRule:
-    return rules.get_rule(runtime, caller, name)
+def get_rule(rt: Rt, caller: Reader, name: RuleName) -> NamedRule:
+    return rules.get_rule(rt, caller, name)
 
 
 @router.delete("/rules/{name}")
-def delete_rule(runtime: Rt, caller: Admin, name: RuleName) -> NamedRule:
+def delete_rule(rt: Rt, caller: Admin, name: RuleName) -> NamedRule:
     """The edges that the rule made stay."""
-    return rules.delete_rule(runtime, caller, name)
+    return rules.delete_rule(rt, caller, name)

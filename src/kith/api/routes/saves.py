@@ -1,3 +1,5 @@
+"""Saves."""
+
 from kith.api.access import RetryKey, Rt, Wait, Writer
 from kith.api.routing import make_router
 from kith.api.saving import save_many, save_one

@@ -11,11 +11,11 @@ router = make_router("Settings")
 
 
 @router.get("/settings")
-def get_settings(runtime: Rt, caller: Reader) -> OrgSettings:
-    return read_registry(runtime, caller).settings
+def get_settings(rt: Rt, caller: Reader) -> OrgSettings:
+    return read_registry(rt, caller).settings
 
 
 @router.patch("/settings")
-def patch_settings(runtime: Rt, caller: Admin, patch: SettingsPatch) -> OrgSettings:
+def patch_settings(rt: Rt, caller: Admin, patch: SettingsPatch) -> OrgSettings:
     """Changes the settings that are given, and answers with all of them."""
-    return settings.patch_settings(runtime, caller, patch)
+    return settings.patch_settings(rt, caller, patch)

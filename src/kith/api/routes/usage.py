@@ -13,6 +13,6 @@ router = make_router("Usage")
 
 
 @router.get("/usage")
-def get_usage(runtime: Rt, caller: Reader, query: Annotated[UsageQuery, Query()]) -> Usage:
+def get_usage(rt: Rt, caller: Reader, query: Annotated[UsageQuery, Query()]) -> Usage:
     """The org's model calls, tokens and cost, by day and channel, oldest first."""
-    return read_usage(runtime.engine, caller, query)
+    return read_usage(rt.engine, caller, query)

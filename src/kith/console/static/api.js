@@ -1,6 +1,6 @@
 // Calls to /v1. The key travels in a header and never in a cookie, so no other site can send it.
 
-export class Problem extends Error {
+class Problem extends Error {
   constructor({ detail, code, status }) {
     super(detail);
     Object.assign(this, { code, status });
