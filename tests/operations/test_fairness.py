@@ -140,7 +140,7 @@ def test_a_backfill_on_a_slow_model_leaves_a_slot_for_other_orgs(start_server):
         assert [busy.scope(f"user-{number}").settle()["failedJobs"] for number in range(8)] == [0] * 8
 
 
-def test_throttling_outlasts_the_usual_number_of_tries(start_server):
+def test_a_throttled_try_does_not_count(start_server):
     with Bedrock() as model:
         model.answers(
             lambda call: refusal("ThrottlingException") if len(model.calls) <= 3 else saying()(call)

@@ -2,10 +2,8 @@
 
 import gzip
 import json
-import os
 from contextlib import nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +11,7 @@ import typer
 
 from kith.cli.printing import AsJson, Scope, say, say_json
 from kith.client import Client
-from kith.errors import Invalid
+from kith.local.files import drafted
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -30,24 +28,17 @@ def export(
     """Write the whole org, or one scope, to a file. The file appears only when it is whole."""
     from kith.transfer.export_file import verify
 
-    target = file.resolve()
-    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
-        raise Invalid("invalid_file", f"{file} must be an ordinary file, in a folder that exists.")
     with (
+        drafted(file) as draft,
         Client(scope=scope) as client,
-        TemporaryDirectory(prefix=".kith-export-", dir=target.parent) as folder,
         _progress() as progress,
+        draft.open("w+b") as raw,
     ):
         task = progress.add_task("Exporting", total=None)
-        partial = Path(folder, "partial")
-        partial.touch(0o600)
-        with partial.open("w+b") as raw:
-            with gzip.open(raw, "wb", compresslevel=3) if file.suffix == ".gz" else nullcontext(raw) as out:
-                client.export(SimpleNamespace(write=lambda chunk: progress.advance(task, out.write(chunk))))
-            progress.update(task, description="Checking")
-            _, counts = verify(raw)
-            os.fsync(raw.fileno())
-        partial.replace(target)
+        with gzip.open(raw, "wb", compresslevel=3) if file.suffix == ".gz" else nullcontext(raw) as out:
+            client.export(SimpleNamespace(write=lambda chunk: progress.advance(task, out.write(chunk))))
+        progress.update(task, description="Checking")
+        _, counts = verify(raw)
     print(json.dumps({"counts": counts}, indent=2) if as_json else f"Exported {_summary(counts)} to {file}.")
 
 

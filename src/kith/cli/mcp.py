@@ -1,11 +1,12 @@
 """`kith mcp`: the server's tools, for MCP clients that speak stdio."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 from pydantic import ConfigDict
 
+from kith.cli.printing import Scope
 from kith.client import Client
 from kith.client.calls import Call, encode, exchange
 from kith.schemas.base import Reply
@@ -27,7 +28,7 @@ class _Response(Reply):
 
 
 @app.command()
-def mcp(scope: Annotated[str | None, typer.Option(help="The scope to work in.")] = None) -> None:
+def mcp(scope: Scope = None) -> None:
     """Offer a running server's tools to an MCP client, on standard input and output."""
     ask = partial(_ask, scope)
     greeting = ask("initialize", _HELLO)["result"]

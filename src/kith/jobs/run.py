@@ -38,7 +38,7 @@ SLOTS = {queue: runner.share + 1 for queue, runner in _RUNNERS.items()}
 # A step that has taken down this many workers is not tried on another.
 _MAX_LOSSES = 20
 _MAX_BACKOFF_SECONDS = 300
-# Quotas are by the minute, and a backfill runs into them. These further tries outlast eight minutes of that.
+# Quotas are by the minute, and a backfill runs into them. This many throttled tries do not count.
 _THROTTLED_TRIES = 7
 
 
@@ -86,7 +86,7 @@ def _run(rt: Runtime, batch: Sequence[Row]) -> None:
         with rt.engine.begin() as conn:
             budget.postpone(conn, batch)
     except ModelError as error:
-        _fail(rt, batch, str(error), retry=error.retryable, spare=_THROTTLED_TRIES * error.throttled)
+        _fail(rt, batch, str(error), retry=error.retryable, throttled=error.throttled)
     except Exception as error:
         if is_outage(error):
             # That is no fault of the step. Its lease runs out and it is claimed again.
@@ -106,9 +106,12 @@ def _about(step: Row, **more: object) -> dict[str, object]:
     return {"fields": {"jobId": step.job_id, "queue": step.queue, "orgId": step.org_id, **more}}
 
 
-def _fail(rt: Runtime, batch: Sequence[Row], error: str, *, retry: bool, spare: int = 0) -> None:
+def _fail(rt: Runtime, batch: Sequence[Row], error: str, *, retry: bool, throttled: bool = False) -> None:
     with autocommit(rt.engine) as conn:
         for step in batch:
+            spare = min((step.result or {}).get("throttled", 0) + throttled, _THROTTLED_TRIES)
+            if throttled:
+                steps.note(conn, step, {"throttled": spare})
             again = retry and step.failures + 1 < rt.settings.job_attempts + spare
             backoff = min(rt.settings.job_backoff * 2 ** min(step.failures, 30), _MAX_BACKOFF_SECONDS)
             steps.fail(conn, [step], error.replace("\0", ""), backoff if again else None)

@@ -10,27 +10,17 @@ from filelock import FileLock
 from kith.config import Settings
 from kith.errors import Conflict, Invalid, NotFound
 from kith.local import contact, postgres
+from kith.local.files import drafted
 
 
 def create(settings: Settings, file: Path) -> None:
-    """One snapshot of all orgs, whether or not a server is running. The file appears only when it is whole."""
-    target = file.resolve()
+    """One snapshot of all orgs, whether or not a server is running."""
     if not (settings.data_dir / postgres.FOLDER).exists():
         raise NotFound("no_database", f"There is no database in {settings.data_dir}. Check KITH_DATA_DIR.")
-    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
-        raise Invalid("invalid_file", f"{file} must be an ordinary file, in a folder that exists.")
-    with postgres.borrow(settings) as url, TemporaryDirectory(prefix=".kith-", dir=target.parent) as folder:
-        partial = Path(folder, "partial")
-        partial.touch(0o600)
+    with drafted(file) as draft, postgres.borrow(settings) as url:
         _run(
-            settings,
-            "pg_dump",
-            "--format=custom",
-            "--compress=zstd:1",
-            f"--file={partial}",
-            f"--dbname={url}",
+            settings, "pg_dump", "--format=custom", "--compress=zstd:1", f"--file={draft}", f"--dbname={url}"
         )
-        partial.replace(target)
 
 
 def restore(settings: Settings, file: Path) -> None:

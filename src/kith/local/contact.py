@@ -1,9 +1,10 @@
 """Files in the data folder through which commands find the local server and its key."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from kith.local.files import drafted
 
 SERVER_URL = "server.url"
 ADMIN_KEY = "admin.key"
@@ -11,10 +12,8 @@ POSTGRES_URL = "postgres.url"
 
 
 def write(data_dir: Path, name: str, value: str) -> None:
-    """The file appears whole, and only its owner can read it."""
-    with tempfile.NamedTemporaryFile("w", dir=data_dir, delete=False) as draft:
-        draft.write(value)
-    Path(draft.name).replace(data_dir / name)
+    with drafted(data_dir / name) as draft:
+        draft.write_text(value)
 
 
 def read(data_dir: Path, name: str) -> str | None:
