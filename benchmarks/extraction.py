@@ -9,7 +9,9 @@ import signal
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -32,8 +34,9 @@ _ASSERTED = f"""
 """
 
 
-def save(api, case):
+def save(org, case):
     """The job, once it has ended, however slow the model."""
+    api = org.scope(case.scope)
     job = ok(api.post(case.path, params={"wait": 5}, json=case.body))["job"]
     while job and job["status"] in ("queued", "running"):
         time.sleep(2)
@@ -73,7 +76,7 @@ def report(part, tally, dropped, planned):
     print(
         f"{part}: {saves} of {planned} saves, {tally['read']} read by the model, {tally['failed']} failed. "
         f"Each that was read: {tally['calls'] / read:.1f} calls, {tally['inputTokens'] / read:.0f} tokens in, "
-        f"{tally['outputTokens'] / read:.0f} out, {tally['seconds'] / read:.1f} s"
+        f"{tally['outputTokens'] / read:.0f} out"
     )
     for side in ("without", "with"):
         right, given, found = (tally[side, count] for count in ("right", "given", "found"))
@@ -89,20 +92,17 @@ def run(kith, db, part, args):
     options = {"kinds": args.kinds} if part == "sales_text" else {}
     cases = list(getattr(sets, part)(org, args.data, getattr(args, part), **options))
     tally, dropped = Counter(), Counter()
+    # The turns of a conversation come in order.
+    pool = ThreadPoolExecutor(args.clients if len({case.scope for case in cases}) > 1 else 1)
     try:
         # All memories first, then all edges: a local server reads the start of a prompt anew when it changes.
         for case in cases:
             if case.body.get("content") and case.body.get("entityGraph"):
-                start = time.perf_counter()
-                job = save(org.scope(case.scope), replace(case, body=case.body | {"entityGraph": False}))
-                tally.update(job["usage"], seconds=time.perf_counter() - start)
+                job = save(org, replace(case, body=case.body | {"entityGraph": False}))
+                tally.update(job["usage"])
                 dropped.update(drop["reason"] for drop in job["dropped"])
-        for case in cases:
-            if args.minutes and tally["seconds"] > 60 * args.minutes:
-                break
-            api, start = org.scope(case.scope), time.perf_counter()
-            job = save(api, case)
-            tally.update(saves=1, labels=len(case.labels), seconds=time.perf_counter() - start)
+        for case, job in zip(cases, pool.map(partial(save, org), cases), strict=True):
+            tally.update(saves=1, labels=len(case.labels))
             if job is None:
                 continue
             tally.update(job["usage"], read=job["usage"]["calls"] > 0, failed=job["status"] == "failed")
@@ -119,6 +119,7 @@ def run(kith, db, part, args):
                     flush=True,
                 )
     finally:
+        pool.shutdown(wait=False, cancel_futures=True)
         report(part, tally, dropped, len(cases))
     if part == "memlab":
         edges = org.scope("memlab").edges()
@@ -135,7 +136,7 @@ def main():
     for part, size in PARTS.items():
         parser.add_argument(f"--{part.replace('_', '-')}", type=int, default=size, help="how many to save")
     parser.add_argument("--kinds", nargs="+", help="only these kinds of sales_text, such as call_notes")
-    parser.add_argument("--minutes", type=float, help="start no further save of a part after this long")
+    parser.add_argument("--clients", type=int, default=4, help="saves under way at once, in different scopes")
     parser.add_argument("--verbose", action="store_true", help="show each save on standard error")
     args = parser.parse_args()
     if not os.environ.get("KITH_LLM"):

@@ -1,9 +1,11 @@
 """Guards for the facts that a model proposes, and for the earlier memories that they are to retire."""
 
+import calendar
 from collections.abc import Sequence
 
 import regex
 
+from kith.domain.identity import Party
 from kith.domain.names import words
 from kith.extract.answers import ProposedFact
 from kith.extract.grounds import Grounds
@@ -14,6 +16,9 @@ from kith.extract.sentences import is_translation, sentence_around
 # One sentence rarely undoes more. A model that names more is listing, not judging.
 MAX_CONTRADICTED = 3
 
+_FULL_NAME = regex.compile(r"\b\p{Lu}\p{Ll}{2,}(?: \p{Lu}\p{Ll}{2,})+")
+# A model works these out from the date.
+_CALENDAR = {name.lower() for name in (*calendar.month_name, *calendar.day_name)}
 _ADDS = regex.compile(
     r"(?i)\b(?:also|additionally|in addition|as well|besides|on top of|anche|auch|aussi|también)\b|\btoo\W*$"
 )
@@ -30,10 +35,24 @@ def fact(proposed: ProposedFact, piece: Piece, grounds: Grounds) -> Fact:
     text = grounds.reading.text
     span = grounds.span(proposed.quote, piece)
     source = text[slice(*sentence_around(text, span))].strip()
-    said = source if is_translation(proposed.text, source) else proposed.text
+    is_sound = not is_translation(proposed.text, source) and not _names_a_stranger(
+        proposed.text, piece, grounds
+    )
+    said = proposed.text if is_sound else source
     grounds.check_sentence(said, piece)
     retired = _contradicted(proposed.contradicts, said, source, grounds.reading.known)
     return Fact(grounds.calendar.dated(said, span), *span, retired)
+
+
+def _names_a_stranger(sentence: str, piece: Piece, grounds: Grounds) -> bool:
+    """Whether it holds a full name of which the model was told no part, such as the one in the prompt's example."""
+    if not (names := _FULL_NAME.findall(sentence)):
+        return False
+    reading = grounds.reading
+    subject = reading.subject or Party()
+    told = (piece.lead_in, piece.text, reading.speaker, subject.name, *subject.aliases, *reading.known)
+    letters = "".join(words(" ".join([*filter(None, told), *(key.value for key in subject.keys)])))
+    return any(not any(word in letters or word in _CALENDAR for word in words(name)) for name in names)
 
 
 def _contradicted(numbers: Sequence[int], said: str, source: str, known: Sequence[str]) -> tuple[int, ...]:

@@ -80,7 +80,10 @@ def memories(reading: Reading, piece: Piece, today: date) -> Prompt:
     schema = [_property(name, entry) for name, entry in properties]
     known = {str(number): text for number, text in enumerate(reading.known, 1)}
     told = _context(reading, piece, today, {"schema": schema}, {"known": known})
-    return replace(_prompt("memories", _MEMORIES, told, piece), context=_json(told) if known else "")
+    earlier = {"schema": schema, "known": known}
+    rest = {name: part for name, part in told.items() if name not in earlier} | {"text": piece.text}
+    halves = (_json(earlier), _json(rest)) if known else None
+    return replace(_prompt("memories", _MEMORIES, told, piece), halves=halves)
 
 
 def edges(reading: Reading, piece: Piece, today: date, facts: Sequence[Fact]) -> Prompt:
@@ -104,7 +107,9 @@ def again(prompt: Prompt, attempt: int) -> Prompt:
         "fits the schema and nothing else. Use an empty list, not null, where there is nothing to give."
     )
     return replace(
-        prompt, system=prompt.system + note, most_items=prompt.most_items and 4 * prompt.most_items
+        prompt,
+        system=prompt.system + note,
+        most_items=prompt.most_items and 2 ** (attempt - 1) * prompt.most_items,
     )
 
 

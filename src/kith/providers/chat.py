@@ -22,10 +22,10 @@ def messages(prompt: Prompt, shape: type[BaseModel]) -> list[dict[str, str]]:
     schema = flat_schema(shape)
     system = f"{prompt.system}\n\nAnswer with one JSON object and nothing else. It fits this schema:\n"
     turns = [("user", prompt.user)]
-    if prompt.context:
+    if prompt.halves:
         # Given both in one message, a small model repeats the earlier memories and leaves the text unread.
         nothing = _compact({name: [] for name in schema["properties"]})
-        turns = [("user", prompt.context), ("assistant", nothing), ("user", _compact({"text": prompt.text}))]
+        turns = [("user", prompt.halves[0]), ("assistant", nothing), ("user", prompt.halves[1])]
     return [{"role": role, "content": said} for role, said in (("system", system + _compact(schema)), *turns)]
 
 

@@ -19,9 +19,10 @@ class Prompt:
     user: str
     # More entries than any list of a sound answer has, where that can be said.
     most_items: int | None = None
-    # The text that `user` asks about, and `user` without it where the rest holds earlier memories.
+    # The text that `user` asks about.
     text: str = ""
-    context: str = ""
+    # Where `user` holds earlier memories: the same in two parts, those first.
+    halves: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
