@@ -61,7 +61,7 @@ def check_length(characters: int) -> None:
 
 
 def top_rows(given: Mapping) -> int:
-    return given.header_row or _TOP
+    return _TOP + (given.header_row or 0)
 
 
 def find_header(lines: Iterable[Line], given: Mapping) -> Header | None:

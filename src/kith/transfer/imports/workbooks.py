@@ -108,6 +108,8 @@ class Workbook:
                 link = next((value for name, value in one.attributes.items() if name.endswith(":id")), "")
                 if link in links and links[link][0] == "worksheet":
                     self.sheets.setdefault(links[link][1], one.attributes["name"])
+        if not self.sheets:
+            raise ValueError("another kind of document")
 
     def _read_formats(self, path: str) -> None:
         codes = dict(BUILTIN_FORMATS)
