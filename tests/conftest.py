@@ -19,7 +19,7 @@ hypothesis_settings.load_profile("quick")
 def pytest_configure():
     """No test may reach the developer's own Kith or AWS account."""
     for name in list(os.environ):
-        if name.startswith(("KITH_", "AWS_")) and name not in ("KITH_TEST_DATA", "KITH_CACHE_DIR"):
+        if name.startswith(("KITH_", "AWS_")) and not name.startswith(("KITH_TEST_", "KITH_CACHE_DIR")):
             del os.environ[name]
     from tests.standins.bedrock import NO_ACCOUNT
 

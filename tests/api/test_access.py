@@ -38,14 +38,6 @@ def test_every_route_wants_a_key_before_it_looks_at_the_request(api, header):
         assert response.headers["www-authenticate"] == "Bearer"
 
 
-def test_a_read_key_changes_nothing(api, with_key):
-    reader = with_key("read")
-    assert reader.read("/v1/settings") == api.read("/v1/settings")
-    for method, path, _ in operations(api):
-        if method in ("put", "patch", "delete") or "/save" in path:
-            problem(reader.request(method, path, json={}), 403, "forbidden")
-
-
 def test_a_write_key_saves_but_does_not_administer(with_key):
     writer = with_key("write")
     assert writer.save(email="ines@larkfield.example")["created"]

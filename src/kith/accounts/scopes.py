@@ -18,7 +18,7 @@ from kith.schemas.base import Page, Paging
 DEFAULT_SCOPE = "default"
 
 # Wide enough for the user ids of other systems: emails, UUIDs, base64 and `provider|123`.
-_NAME = re.compile(r"(?!\.)[A-Za-z0-9_.:@|+=/~-]{1,200}")
+SCOPE_NAME = re.compile(r"[A-Za-z0-9_:@|+=/~-][A-Za-z0-9_.:@|+=/~-]{0,199}")
 # What is left of a deleted scope after this long goes in the background.
 PURGE_SECONDS = 5
 _HELD = """
@@ -31,7 +31,7 @@ _HELD = """
 
 
 def check_scope_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
+    if not SCOPE_NAME.fullmatch(name):
         raise Invalid(
             "invalid_scope",
             "A scope's name, as in Kith-Scope, is 1 to 200 ASCII letters, digits or any of _.:@|+=/~- "

@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
+from kith.accounts.scopes import SCOPE_NAME
 from kith.api.idempotency import MAX_KEY
 from kith.api.problems import MEDIA_TYPE
 from kith.api.urls import MAX_WAIT
@@ -14,7 +15,7 @@ _SCOPE = {
     "name": "Kith-Scope",
     "in": "header",
     "description": "The scope to work in. Without it: the one that the key is bound to, else `default`.",
-    "schema": {"type": "string"},
+    "schema": {"type": "string", "pattern": f"^{SCOPE_NAME.pattern}$"},
 }
 _WAIT = {
     "name": "wait",
@@ -26,7 +27,7 @@ _RETRY = {
     "name": "Idempotency-Key",
     "in": "header",
     "description": "The same request with the same key gets the first reply, and is not carried out again.",
-    "schema": {"type": "string", "minLength": 1, "maxLength": MAX_KEY},
+    "schema": {"type": "string", "minLength": 1, "maxLength": MAX_KEY, "pattern": "^[ -~]+$"},
 }
 _PROBLEMS = {
     "401": "The key is missing, unknown or revoked.",
