@@ -105,7 +105,9 @@ def test_unknown_routes_and_methods_are_problems(api):
     problem(api.get("/v1/nothing"), 404, "not_found")
     response = api.post("/v1/settings")
     problem(response, 405, "method_not_allowed")
-    assert "GET" in response.headers["allow"]
+    assert response.headers["allow"] == "GET, HEAD, PATCH"
+    assert api.post(AUDITS).headers["allow"] == "DELETE, GET, HEAD, PUT"
+    problem(api.post("/console/main.js"), 405)
 
 
 @pytest.mark.parametrize("scope", ["default", "unwritten"])

@@ -6,6 +6,7 @@ from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -49,11 +50,21 @@ async def _invalid(_: Request, error: RequestValidationError) -> Response:
     return _respond(problem_of(invalid_of(errors)))  # type: ignore[arg-type]
 
 
-async def _unrouted(_: Request, error: HTTPException) -> Response:
+async def _unrouted(request: Request, error: HTTPException) -> Response:
     status = HTTPStatus(error.status_code)
     detail = _DETAILS.get(status, error.detail)
     problem = Problem(title=status.phrase, status=status, code=status.name.lower(), detail=detail)
-    return _respond(problem, error.headers)
+    allowed = _methods_at(request) if status == HTTPStatus.METHOD_NOT_ALLOWED else None
+    return _respond(problem, {"Allow": ", ".join(sorted(allowed))} if allowed else error.headers)
+
+
+def _methods_at(request: Request) -> set[str]:
+    """The router names only those of the first route that has the path."""
+    routes = iter_route_contexts(request.app.routes)
+    found = {
+        m for route in routes if route.path_regex.match(request.scope["path"]) for m in route.methods or ()
+    }
+    return found | {"HEAD"} if "GET" in found else found
 
 
 async def _cut_off(_: Request, _error: ClientDisconnect) -> Response:
