@@ -225,3 +225,10 @@ def test_every_quote_stands_in_the_text(fragments, gap):
     claims = extract(reading(text, smart_graph=True)).claims
     assert claims
     assert all(claim.quote in text for claim in claims)
+
+
+def test_identifiers_past_the_limit_are_reported(monkeypatch):
+    monkeypatch.setattr("kith.extract.builtin.MAX_MENTIONED", 2)
+    found = extract(reading("a@alder.example b@alder.example c@alder.example", smart_graph=True))
+    assert [claim.target.keys[0].key for claim in found.claims] == ["a@alder.example", "b@alder.example"]
+    assert [drop.reason for drop in found.dropped] == ["too_many_identifiers"]

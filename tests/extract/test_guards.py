@@ -280,10 +280,8 @@ def test_no_text_or_date_breaks_the_guards(words, day):
         ("Noa Berg eats fish again.", "I eat fish again."),
         ("Ines eats fish again at Fjord Air.", "I eat fish again."),
         ("Ines Okafor eats fish again.", "Ines Okafor eats fish again."),
-        ("Since March Ines eats fish again.", "Since March Ines eats fish again."),
+        ("Every Friday she eats fish again.", "Every Friday she eats fish again."),
     ],
 )
 def test_a_fact_with_a_name_from_nowhere_gives_way_to_its_sentence(proposed, stored):
-    assert [fact.text.partition(" (")[0] for fact in read("I eat fish again.", facts=[proposed]).facts] == [
-        stored
-    ]
+    assert [fact.text for fact in read("I eat fish again.", facts=[proposed]).facts] == [stored]

@@ -202,9 +202,11 @@ class Bedrock:
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        reply = self.server.respond(
-            self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))
-        )
+        length = int(self.headers["Content-Length"])
+        if len(request := self.rfile.read(length)) < length:
+            # The client was killed.
+            return
+        reply = self.server.respond(self.path, self.headers, request)
         body = json.dumps(reply.body).encode()
         try:
             self.send_response(reply.status)

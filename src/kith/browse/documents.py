@@ -15,7 +15,7 @@ from kith.domain.claims import CHANNELS
 from kith.errors import NotFound
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
-from kith.schemas.saves import Document, DocumentsQuery, DocumentSummary, Link
+from kith.schemas.documents import Document, DocumentsQuery, DocumentSummary, Link
 
 _COLUMNS = "id, public_id AS document_id, name, type, tags, observed_at AS timestamp, recorded_at"
 _CURRENT = "scope_id = :scope AND kind = 'document' AND withdrawn_at IS NULL"

@@ -8,12 +8,12 @@ from kith.client.calls import Steps, ask, get, segment
 from kith.client.lists import Listing
 from kith.client.methods import operation, paged
 from kith.schemas.base import Page
+from kith.schemas.documents import Document, DocumentSummary
 from kith.schemas.graph import Path
 from kith.schemas.history import Change, Changes, EdgeVersion, ValueVersion, Versions
 from kith.schemas.memories import Memory, Neighbour, Shape
 from kith.schemas.recall import RecallReply
 from kith.schemas.records import Edge, Record
-from kith.schemas.saves import Document, DocumentSummary
 from kith.schemas.search import Matches
 
 

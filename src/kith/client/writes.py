@@ -8,8 +8,10 @@ from kith.client.batches import in_batches
 from kith.client.calls import Steps, segment, write
 from kith.client.fields import Ref, Time, Writing
 from kith.client.methods import operation
+from kith.schemas.documents import DocumentReply
+from kith.schemas.erasures import Erased, ErasedRecord
 from kith.schemas.records import Edge, Record, Unmerged
-from kith.schemas.saves import BatchReply, DocumentReply, Erased, ErasedRecord, Failure, SaveReply
+from kith.schemas.saves import BatchReply, Failure, SaveReply
 
 
 class Writes:

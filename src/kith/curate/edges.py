@@ -9,8 +9,8 @@ from kith.errors import Invalid, NotFound
 from kith.ledger import corrections
 from kith.ledger.book import Book
 from kith.runtime import Caller, Runtime
+from kith.schemas.erasures import Erased
 from kith.schemas.records import Edge
-from kith.schemas.saves import Erased
 
 
 def end_edge(rt: Runtime, caller: Caller, edge_id: str, at: datetime | None) -> Edge:

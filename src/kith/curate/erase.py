@@ -9,7 +9,7 @@ from kith.errors import NotFound
 from kith.ledger import erasing, forgetting, redacting
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import MAX_PAGE
-from kith.schemas.saves import Erased, ErasedRecord
+from kith.schemas.erasures import Erased, ErasedRecord
 
 _NAMING = f"""
     SELECT n.source_id, (

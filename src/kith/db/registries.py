@@ -6,6 +6,9 @@ from kith.db.sql import Row, fetch_one
 from kith.domain.registry import Registry
 from kith.errors import Unauthorized
 
+# A default registry takes about 100 KB.
+_MOST_ORGS = 1_000
+
 
 def org_row(conn: Connection, org_id: int, columns: str, *, lock: str = "") -> Row:
     if row := fetch_one(conn, f"SELECT {columns} FROM orgs WHERE id = :org {lock}", org=org_id):
@@ -23,6 +26,8 @@ class Registries:
         if known is None or known[0] < version:
             row = org_row(conn, org_id, "registry, registry_version")
             known = self._known[org_id] = (row.registry_version, Registry.model_validate(row.registry))
+            for oldest in list(self._known)[:-_MOST_ORGS]:
+                self._known.pop(oldest, None)
         return known[1]
 
     def fresh(self, engine: Engine, org_id: int, version: int) -> Registry:

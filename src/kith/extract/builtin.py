@@ -19,6 +19,8 @@ from kith.extract.reading import Extraction, Reading
 MENTIONS = "mentions"
 # A pattern can misread, so its claims stay below a stated one's.
 CONFIDENCE = 0.9
+# Each may become a stub, all in one transaction. A longer list is a file to import.
+MAX_MENTIONED = 5_000
 
 
 def extract(reading: Reading) -> Extraction:
@@ -26,7 +28,13 @@ def extract(reading: Reading) -> Extraction:
     if reading.extract and reading.subject:
         _add_properties(extraction, reading, Subject(reading.subject, surnames_in(reading.text)))
     if reading.smart_graph:
-        for party, quote in _mentioned(reading):
+        mentioned = _mentioned(reading)
+        if len(mentioned) > MAX_MENTIONED:
+            detail = (
+                f"Only the first {MAX_MENTIONED:,} of the text's {len(mentioned):,} identifiers were linked."
+            )
+            extraction.dropped.append(Drop("too_many_identifiers", detail))
+        for party, quote in mentioned[:MAX_MENTIONED]:
             if reading.subject is None:
                 extraction.found.append(party)
             else:

@@ -8,7 +8,7 @@ from kith.db.sql import execute, fetch
 from kith.domain.identity import UNIQUE_KINDS
 from kith.ledger import history, merging, sources, stubs
 from kith.ledger.book import Book
-from kith.schemas.saves import Erased
+from kith.schemas.erasures import Erased
 from kith.search import forget, mentions
 
 _OF_SOURCES = "scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))"

@@ -12,7 +12,7 @@ from kith.domain.rules import target_of
 from kith.errors import Invalid
 from kith.ledger import erasing, lookup, tombstones
 from kith.ledger.book import Book
-from kith.schemas.saves import Erased
+from kith.schemas.erasures import Erased
 
 _OF_RECORD = "scope_id = :scope AND record_id = :record"
 _STATEMENTS = """

@@ -10,7 +10,7 @@ from kith.db.engine import lift_timeouts
 from kith.db.sql import Row, execute, fetch
 from kith.ledger import erasing, sources
 from kith.ledger.book import Book
-from kith.schemas.saves import Erased
+from kith.schemas.erasures import Erased
 from kith.search import forget
 
 _WORD = re.compile(r"\w+")

@@ -14,7 +14,9 @@ from kith.mcp.refs import USER, check_relations, identity_of, is_id, known, spel
 from kith.runtime import Caller, Runtime
 from kith.save.documents import DOCUMENTS
 from kith.save.saves import SAVES
-from kith.schemas.saves import DocumentReply, DocumentSave, Erased, Relation, Save, SaveReply
+from kith.schemas.documents import DocumentReply, DocumentSave
+from kith.schemas.erasures import Erased
+from kith.schemas.saves import Relation, Save, SaveReply
 
 # Ample for embedding and rules, and well inside the time that clients give a tool.
 _WAIT_SECONDS = 10

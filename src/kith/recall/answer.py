@@ -26,7 +26,7 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
         )
 
     with snapshot(rt.engine) as conn:
-        registry = rt.registries.get(conn, caller.org_id, caller.registry_version)
+        registry = rt.registry(conn, caller)
         within = None
         if request.about is not None:
             with timings.of("about"):

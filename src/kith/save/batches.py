@@ -13,9 +13,10 @@ from kith.ledger.asserting import Outcome
 from kith.ledger.book import Book, open_named
 from kith.ledger.folding import Folded
 from kith.runtime import Caller, Runtime
+from kith.schemas.documents import DocumentReply
 from kith.schemas.problems import problem_of
 from kith.schemas.records import Edge
-from kith.schemas.saves import DocumentReply, Failure, SaveReply
+from kith.schemas.saves import Failure, SaveReply
 
 Item = TypeVar("Item")
 Ready = TypeVar("Ready")

@@ -7,8 +7,9 @@ from kith.domain.claims import Claim, Drop
 from kith.domain.identity import Party, make_party
 from kith.domain.registry import Registry
 from kith.errors import Invalid
+from kith.schemas.documents import DocumentRelation
 from kith.schemas.records import Identity
-from kith.schemas.saves import DocumentRelation, Relation
+from kith.schemas.saves import Relation
 
 
 def claims_of(

@@ -21,7 +21,7 @@ from kith.save import work
 from kith.save.batches import Kind, declared_edges
 from kith.save.declared import claims_of, switches_on
 from kith.schemas.base import Dropped
-from kith.schemas.saves import DocumentReply, DocumentSave
+from kith.schemas.documents import DocumentReply, DocumentSave
 
 
 @dataclass

@@ -7,8 +7,8 @@ from fastapi import Path
 from kith.api.access import Rt, Writer
 from kith.api.routing import make_router
 from kith.curate import edges, erase, merges
+from kith.schemas.erasures import Erased, ErasedRecord
 from kith.schemas.records import Edge, Ending, Merge, Record, Unmerged
-from kith.schemas.saves import Erased, ErasedRecord
 
 router = make_router("Correcting and erasing")
 

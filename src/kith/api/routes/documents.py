@@ -11,16 +11,16 @@ from kith.browse import documents
 from kith.curate.erase import erase_source
 from kith.save.documents import DOCUMENTS
 from kith.schemas.base import Page
-from kith.schemas.saves import (
-    BatchReply,
+from kith.schemas.documents import (
     Document,
     DocumentBatch,
     DocumentReply,
     DocumentSave,
     DocumentsQuery,
     DocumentSummary,
-    Erased,
 )
+from kith.schemas.erasures import Erased
+from kith.schemas.saves import BatchReply
 
 router = make_router("Documents")
 

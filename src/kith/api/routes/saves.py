@@ -5,7 +5,8 @@ from kith.api.routing import make_router
 from kith.api.saving import save_many, save_one
 from kith.curate.erase import erase_source
 from kith.save.saves import SAVES
-from kith.schemas.saves import BatchReply, Erased, Save, SaveBatch, SaveReply
+from kith.schemas.erasures import Erased
+from kith.schemas.saves import BatchReply, Save, SaveBatch, SaveReply
 
 router = make_router("Save")
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 from kith.cli.demo import crm
 from kith.client import Client, NotFound, Refused
 from kith.errors import Unavailable
-from kith.schemas.saves import DocumentReply, Failure, SaveReply
+from kith.schemas.documents import DocumentReply
+from kith.schemas.saves import Failure, SaveReply
 
 
 def load(client: Client) -> None:
