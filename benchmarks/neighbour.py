@@ -19,7 +19,6 @@ from tests.harness.client import ok
 from tests.harness.databases import run_redis
 
 SAVES = 300
-IDLE_SECONDS = 30
 RECALLS_A_ROUND = 5
 PAUSE_SECONDS = 0.05
 
@@ -43,6 +42,7 @@ def probe(api, rng, goes_on):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
+    parser.add_argument("--idle", type=float, default=30, help="seconds to measure before the import")
     parser.add_argument("--celery", action="store_true", help="run the jobs in a worker")
     args, rng = parser.parse_args(), random.Random(0)
     with ExitStack() as stack:
@@ -55,7 +55,7 @@ def main():
         small = new_org(kith, "small")
         small.batch(notes.save(rng) for _ in range(SAVES))
         small.settle()
-        end = time.monotonic() + IDLE_SECONDS
+        end = time.monotonic() + args.idle
         idle = probe(small, rng, lambda: time.monotonic() < end)
         loading = stack.enter_context(ThreadPoolExecutor(1)).submit(imports.load, kith.api, path)
         busy = probe(small, rng, lambda: not loading.done())

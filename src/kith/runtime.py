@@ -12,6 +12,7 @@ from kith.db.queue import QUEUES
 from kith.db.registries import Registries
 from kith.db.turns import Turns
 from kith.domain.registry import Registry
+from kith.precedence import Precedence
 from kith.providers.check import ModelCheck
 from kith.providers.protocols import Embedder, LanguageModel
 from kith.search.postings import PostingLists
@@ -36,6 +37,7 @@ class Runtime:
     postings: PostingLists = field(default_factory=PostingLists)
     model_check: ModelCheck = field(default_factory=ModelCheck)
     turns: dict[str, Turns] = field(default_factory=lambda: {queue: Turns(queue) for queue in QUEUES})
+    precedence: Precedence = field(default_factory=Precedence)
     stopping: Event = field(default_factory=Event)
     _owed: set[str] = field(default_factory=set)
     _owed_lock: Lock = field(default_factory=Lock)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import psycopg
 
+from kith import precedence
 from kith.accounts.keys import create_key
 from kith.api import admission, database
 from kith.jobs.run import run_once
@@ -161,3 +162,18 @@ def test_recall_does_not_wait_out_a_hanging_embedder(start_server, monkeypatch):
         freed.set()
     assert [memory["text"] for memory in found["memories"]] == ["Keeps bees."]
     assert "did not answer in time" in found["warnings"][0]
+
+
+def test_an_import_pauses_for_another_orgs_request(start_server, monkeypatch):
+    monkeypatch.setattr(precedence, "_LONGEST_PAUSE", 60)
+    server = start_server(workers=False)
+    importer, other = server.org(), server.org()
+    report = ok(importer.post("/v1/imports", files={"file": b"email,name\nola@gmail.com,Ola\n"}))
+    with ThreadPoolExecutor(2) as pool:
+        with locked(server, other) as waiting:
+            request = pool.submit(send, other, email="ines@gmail.com")
+            eventually(waiting)
+            importing = pool.submit(run_once, server.runtime, "import")
+            assert importer.read(f"/v1/imports/{report['importId']}", wait=0.5)["rowsDone"] == 0
+        assert ok(request.result()) and importing.result()
+    assert importer.read(f"/v1/imports/{report['importId']}")["rowsDone"] == 1

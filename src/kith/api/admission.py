@@ -18,6 +18,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from kith.config import Settings
 from kith.errors import RateLimited, Unavailable
+from kith.precedence import Precedence
 from kith.runtime import Caller
 
 P = ParamSpec("P")
@@ -36,18 +37,20 @@ _RATE_SECONDS = 60
 class _Line:
     """An org's reads, or its writes."""
 
-    def __init__(self, seats: int, patience: float) -> None:
+    def __init__(self, org_id: int, seats: int, patience: float) -> None:
+        self.org_id = org_id
         self.seats = asyncio.Semaphore(seats)
         self.patience = patience
         self.length = 0
 
 
 class Admission:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, precedence: Precedence) -> None:
+        self.precedence = precedence
         self._rate = settings.rate_limit
         # The other connections are for jobs, exports and the checks of keys.
         self._size = settings.database_connections // 2
-        self._seats = asyncio.Semaphore(self._size)
+        self.seats = asyncio.Semaphore(self._size)
         self._lines: WeakValueDictionary[tuple[int, bool], _Line] = WeakValueDictionary()
         self._body_bytes: Counter[int] = Counter()
         # By key, the time at which its allowance is whole again.
@@ -71,9 +74,9 @@ class Admission:
         """Sets the line in which this request waits for its seats."""
         if (line := self._lines.get((caller.org_id, writes))) is None:
             line = self._lines[caller.org_id, writes] = (
-                _Line(self._size // 4, WRITE_PATIENCE_SECONDS)
+                _Line(caller.org_id, self._size // 4, WRITE_PATIENCE_SECONDS)
                 if writes
-                else _Line(self._size // 2, READ_PATIENCE_SECONDS)
+                else _Line(caller.org_id, self._size // 2, READ_PATIENCE_SECONDS)
             )
         _place.set((self, line))
 
@@ -108,9 +111,10 @@ async def seat() -> AsyncIterator[None]:
         raise _overloaded("Too many of this org's requests are waiting.")
     line.length += 1
     try:
-        async with asyncio.timeout(line.patience) as patience, line.seats, admission._seats:
+        async with asyncio.timeout(line.patience) as patience, line.seats, admission.seats:
             patience.reschedule(None)
-            yield
+            with admission.precedence.short(line.org_id):
+                yield
     except TimeoutError:
         if not patience.expired():
             raise

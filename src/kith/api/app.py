@@ -29,7 +29,7 @@ def create_app(runtime: Runtime) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.runtime = runtime
-    app.state.admission = Admission(runtime.settings)
+    app.state.admission = Admission(runtime.settings, runtime.precedence)
     app.state.metrics = ProcessMetrics()
     app.add_middleware(KeepEncodedSlashes)
     app.add_middleware(Observed, metrics=app.state.metrics)

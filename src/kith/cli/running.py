@@ -32,6 +32,8 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _GRACE_SECONDS = 5
 # Longer than clients and load balancers keep an idle connection, so that they close it first.
 _KEEP_ALIVE_SECONDS = 75
+# A request gives up the interpreter at each query, and waits this long for it behind every thread that computes.
+_SWITCH_SECONDS = 0.0003
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 _FIRST_SAVE = {
@@ -110,6 +112,7 @@ def run_worker(settings: Settings, queues: Sequence[str] | None) -> int:
 
 def _become_service(settings: Settings) -> None:
     logs.start(settings.log_level)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
 

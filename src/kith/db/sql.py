@@ -12,6 +12,8 @@ import psycopg
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from kith.precedence import give_way
+
 # Rows are read by column name; their shape is that of the query beside them.
 Row = Any
 
@@ -38,6 +40,7 @@ def fetch_one(conn: Connection, sql: str, /, **params: Any) -> Row | None:
 
 def _run(conn: Connection, sql: str, params: Mapping[str, Any]) -> psycopg.RawCursor[Any]:
     """SQLAlchemy keeps the pool and the transaction. Its own way to execute costs as much as most queries."""
+    give_way()
     if not conn.in_transaction():
         conn.begin()
     driver = driver_of(conn)

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import NamedTuple
 
 from kith.db import budget
@@ -35,6 +35,8 @@ _RUNNERS = {
 }
 # Batches that one process runs at once. However much one org has queued, a slot is left for the others.
 SLOTS = {queue: runner.share + 1 for queue, runner in _RUNNERS.items()}
+# A batch of this many comes from a backlog.
+_BULK_STEPS = 64
 # A step that has taken down this many workers is not tried on another.
 _MAX_LOSSES = 20
 _MAX_BACKOFF_SECONDS = 300
@@ -73,9 +75,17 @@ def _run_next(rt: Runtime, queue: str) -> bool:
         if lost := [step for step in claimed if step.attempts - step.failures > _MAX_LOSSES]:
             _fail(rt, lost, f"Its worker was lost {_MAX_LOSSES} times.", retry=False)
         if sound := [step for step in claimed if step not in lost]:
-            with _lease_kept(rt, sound):
+            with _lease_kept(rt, sound), _ranked(rt, sound):
                 _run(rt, sound)
     return bool(claimed)
+
+
+def _ranked(rt: Runtime, batch: Sequence[Row]) -> AbstractContextManager[None]:
+    step = batch[0]
+    if step.queue == "import" or len(batch) >= _BULK_STEPS:
+        return rt.precedence.bulk(step.org_id)
+    # The others mostly wait, for a model or for Postgres.
+    return rt.precedence.short(step.org_id) if step.queue in ("embed", "rules") else nullcontext()
 
 
 def _run(rt: Runtime, batch: Sequence[Row]) -> None:

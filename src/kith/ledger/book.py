@@ -17,6 +17,7 @@ from kith.db.registries import Registries, org_row
 from kith.db.sql import execute, fetch_one, insert_all, update
 from kith.domain.ids import new_id
 from kith.domain.registry import Registry
+from kith.precedence import give_way
 
 # A transaction takes this many numbers at once. That is far more rows than any of them writes.
 _NUMBERS = 2**26
@@ -80,6 +81,7 @@ class Book:
 
     def add(self, table: str, /, **row: Any) -> dict[str, Any]:
         """Stages a new row. All rows of a table must name the same columns."""
+        give_way()
         row["scope_id"] = self.scope_id
         self._rows[table].append(row)
         self._staged[table, row.get("id")] = row

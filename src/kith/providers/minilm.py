@@ -32,7 +32,7 @@ _DEFAULT = _Files(
 # From this many texts on, several cores share them.
 _BULK = 16
 _MOST_THREADS = 8
-_NICENESS = 5
+_NICENESS = 10
 
 
 def _give_way() -> None:

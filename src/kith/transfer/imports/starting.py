@@ -41,7 +41,7 @@ def start(
         retry = Retry(retry.key, digest(retry.request_digest, content, given.model_dump(exclude_unset=True)))
         file.seek(0)
     registry = rt.registries.fresh(rt.engine, caller.org_id, caller.registry_version)
-    with closing(sqlite3.connect("")) as disk:
+    with closing(sqlite3.connect("")) as disk, rt.precedence.bulk(caller.org_id):
         survey = Survey(formats.read(file, given, disk), disk)
         mapping, warnings = guessing.complete(given, survey, registry)
         with autocommit(rt.engine) as conn:

@@ -14,6 +14,7 @@ from kith.domain.rules import target_of
 from kith.errors import KithError
 from kith.ledger import lookup, tombstones
 from kith.ledger.book import Book
+from kith.precedence import give_way
 from kith.save import saves
 from kith.save.drafts import Draft, draft
 from kith.schemas.imports import MAX_LISTED, Mapping, Unmatched
@@ -62,6 +63,7 @@ def prepare(
     last = {row.wanted: row for row in fetch(conn, _LAST_STORED, scope=job.scope_id, ids=ids)}
     ready = []
     for entry in entries:
+        give_way()
         if (stated := progress.read(entry, reader, job.headers)) is None:
             continue
         targets = [

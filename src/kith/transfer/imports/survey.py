@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from kith.domain.identity import is_filler
+from kith.precedence import give_way
 from kith.schemas.imports import CellType, DateOrder, Decimal
 from kith.transfer.imports.cells import Cells, by_header
 from kith.transfer.imports.spellings import currencies, date_orders, decimal_marks
@@ -91,6 +92,7 @@ class Survey:
         self.columns = dict(zip(self.headers, self._seen, strict=True))
 
     def _see(self, line: Line) -> tuple[int, bytes, str | None]:
+        give_way()
         self.rows += 1
         self._seen += [Column() for _ in line.cells[len(self._seen) :]]
         for column, cell in zip(self._seen, () if line.fault else line.cells, strict=False):
@@ -100,6 +102,7 @@ class Survey:
 
     def lines(self) -> Iterator[Line]:
         for number, cells, fault in self._disk.execute("SELECT * FROM lines ORDER BY number"):
+            give_way()
             yield Line(number, orjson.loads(cells), fault)
 
     def records(self) -> Iterator[tuple[int, Cells]]:
