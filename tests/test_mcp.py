@@ -149,7 +149,8 @@ def test_stdio_says_why_it_cannot_start(server, tmp_path):
 def test_neither_the_commands_nor_the_app_load_the_sdk():
     code = (
         "import sys, types, kith.cli, kith.config, kith.api.app as a;"
-        "a.create_app(types.SimpleNamespace(settings=kith.config.Settings(), precedence=None)); sys.exit('mcp' in sys.modules)"
+        "a.create_app(types.SimpleNamespace(settings=kith.config.Settings(), precedence=None));"
+        "sys.exit('mcp' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == 0
 
