@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from kith.config import Settings
-from kith.errors import Conflict
+from kith.errors import Conflict, Unavailable
 from kith.local import postgres
 from tests.harness.client import eventually
 
@@ -61,6 +61,21 @@ def test_starts_after_whatever_a_kill_left(tmp_path):
         with postgres.borrow(settings) as url:
             assert value(url, "SELECT number FROM kept") == 7
         assert stranger.poll() is None
+
+
+def test_a_postgres_that_cannot_be_started_again_ends_its_owner_with_an_error(tmp_path):
+    told = threading.Event()
+    before = signal.signal(signal.SIGTERM, lambda *_: told.set())
+    try:
+        with (
+            pytest.raises(Unavailable, match="again"),
+            postgres.serve(Settings(data_dir=tmp_path), fsync="off"),
+        ):
+            (tmp_path / "postgres" / "postgresql.conf").write_text("not a setting at all")
+            os.kill(int((tmp_path / "postgres" / "postmaster.pid").read_text().split()[0]), signal.SIGINT)
+            eventually(told.is_set)
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def test_a_killed_postgres_is_started_again(tmp_path):

@@ -11,7 +11,7 @@ from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
 
 from kith.jobs import upkeep
-from kith.jobs.run import SLOTS, drain
+from kith.jobs.run import SLOTS, drain, outlasting
 from kith.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -66,12 +66,14 @@ class Waker:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting)
                 queues, self._waiting = self._waiting, set()
-            try:
-                for queue in queues:
-                    self._app.send_task(_TASK, args=(queue,), queue=_channel(queue))
-            except (BrokerError, RedisError) as error:
-                log.warning("The broker cannot be reached, so jobs wait in Postgres: %s", error)
-                time.sleep(_RECONNECT_SECONDS)
+            # A worker's sweep also goes through this thread, so without it no job would run again.
+            with outlasting("wake"):
+                try:
+                    for queue in queues:
+                        self._app.send_task(_TASK, args=(queue,), queue=_channel(queue))
+                except (BrokerError, RedisError) as error:
+                    log.warning("The broker cannot be reached, so jobs wait in Postgres: %s", error)
+                    time.sleep(_RECONNECT_SECONDS)
             time.sleep(_COALESCE_SECONDS)
 
 

@@ -1,16 +1,19 @@
 """One key or org cannot take what others need, and an overloaded server says so."""
 
 import os
+import shutil
 import signal
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import psycopg
 
 from kith import precedence
 from kith.accounts.keys import create_key
-from kith.api import admission, database
+from kith.api import admission, bodies, database
 from kith.jobs.run import run_once
 from kith.recall import question
 from tests.api.problems import problem
@@ -92,6 +95,45 @@ def test_an_org_has_only_its_share_of_memory_for_bodies(start_server, monkeypatc
         pool.shutdown(wait=False)
     ok(first.result())
     ok(send(busy, **save))
+
+
+def test_a_client_that_falls_silent_gives_its_share_back(start_server, monkeypatch):
+    monkeypatch.setattr(admission, "MAX_BODIES_BYTES", 3000)
+    monkeypatch.setattr(bodies, "SILENCE_SECONDS", 0.5)
+    server = start_server(workers=False)
+    api = server.org()
+    head = f"POST /v1/memory/save HTTP/1.1\r\nHost: kith\r\nAuthorization: Bearer {api.key}\r\n"
+    with socket.create_connection(("127.0.0.1", urlsplit(server.url).port), timeout=10) as silent:
+        silent.sendall(f"{head}Content-Length: 1500\r\n\r\n{' ' * 1400}".encode())
+        assert silent.recv(100).startswith(b"HTTP/1.1 422")
+        ok(send(api, email="ines@gmail.com", content="word " * 200))
+
+
+def test_an_orgs_uploads_take_no_more_of_the_disk_than_they_leave(start_server, monkeypatch):
+    server = start_server(workers=False)
+    busy, quiet, usage = server.org(), server.org(), shutil.disk_usage(".")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1500))
+    files = {"file": b"email,name\n" + b"ola@gmail.com,Ola\n" * 50}
+    with ThreadPoolExecutor(1) as pool:
+        with locked(server, busy) as waiting:
+            first = pool.submit(busy.post, "/v1/imports", files=files)
+            eventually(waiting)
+            problem(busy.post("/v1/imports", files=files), 503, "no_room")
+            problem(busy.post("/v1/restore", content=b" " * 1000), 503, "no_room")
+            ok(quiet.post("/v1/imports", files=files))
+        ok(first.result())
+    ok(busy.post("/v1/imports", files=files))
+
+
+def test_an_orgs_locked_steps_hold_up_no_other_org(start_server):
+    server = start_server(workers=False)
+    erasing, other = server.org(), server.org()
+    ok(send(erasing, **RULED))
+    with psycopg.connect(server.settings.database_url) as holder:
+        holder.execute("SELECT FROM job_steps FOR UPDATE")
+        ok(send(other, **RULED))
+        assert run_once(server.runtime, "rules")
+    assert (len(erasing.edges()), len(other.edges())) == (0, 1)
 
 
 def test_a_frozen_database_is_a_503(start_server, monkeypatch):

@@ -3,10 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
+from sqlalchemy import exc
 
 from kith.accounts import scopes
 from kith.accounts.orgs import delete_org
-from kith.db import purging
+from kith.browse import jobs
+from kith.db import purging, replies
 from kith.db.tables import metadata
 from kith.jobs import extracting, upkeep
 from kith.jobs.run import run_once
@@ -99,6 +101,32 @@ def test_a_large_scope_is_out_of_reach_at_once_and_its_rows_go_later(start_serve
     assert 0 < left - sum(rows(server).values()) <= 20 * 5
     upkeep.tidy(server.runtime)
     assert rows(server) == before
+
+
+def test_a_write_that_is_stored_is_answered_though_the_database_then_fails(start_server, monkeypatch):
+    def away(*_):
+        raise exc.TimeoutError
+
+    api = start_server(workers=False).org().scope("leaver")
+    monkeypatch.setattr(jobs, "any_pending", away)
+    saved = ok(
+        api.post("/v1/memory/save?wait=30", json={"email": "ines@gmail.com", "content": "Keeps bees."})
+    )
+    assert saved["job"]["status"] == "queued"
+    monkeypatch.setattr(purging, "purge", away)
+    monkeypatch.setattr(replies, "keep", away)
+    deleted = ok(api.delete("/v1/scopes/leaver", headers={"Idempotency-Key": "leaving"}))
+    assert (deleted["saves"], deleted["purged"]) == (1, False)
+
+
+def test_an_import_that_lost_too_many_workers_keeps_none_of_its_file(start_server):
+    server = start_server(workers=False)
+    api = server.org()
+    report = ok(api.post("/v1/imports", files={"file": b"email,name\nola@gmail.com,Ola\n"}))
+    run(server, "UPDATE job_steps SET attempts = 20")
+    assert run_once(server.runtime, "import")
+    assert api.read(f"/v1/imports/{report['importId']}")["status"] == "failed"
+    assert run(server, "SELECT count(*) FROM import_parts") == 0
 
 
 def test_an_org_is_deleted_under_its_writers(start_server):

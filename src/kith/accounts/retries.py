@@ -6,6 +6,7 @@ from sqlalchemy import Connection, Engine
 
 from kith.accounts.scopes import DEFAULT_SCOPE
 from kith.db import replies
+from kith.db.engine import after_commit
 from kith.db.replies import Retry
 from kith.db.sql import fetch_one
 from kith.runtime import Caller
@@ -18,7 +19,7 @@ def earlier_reply(engine: Engine, caller: Caller, retry: Retry, *, for_org: bool
 
 
 def keep_reply(engine: Engine, caller: Caller, retry: Retry, reply: Any, *, for_org: bool) -> None:
-    with engine.begin() as conn:
+    with after_commit(), engine.begin() as conn:
         if place := _place(conn, caller, retry, for_org):
             replies.keep(conn, *place, reply)
 

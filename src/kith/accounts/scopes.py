@@ -6,7 +6,7 @@ import time
 from sqlalchemy import Connection, Engine
 
 from kith.db import purging
-from kith.db.engine import autocommit, lift_timeouts
+from kith.db.engine import after_commit, autocommit, lift_timeouts
 from kith.db.paging import after, cut
 from kith.db.registries import org_row
 from kith.db.sql import execute, fetch
@@ -70,6 +70,7 @@ def delete_scope(engine: Engine, caller: Caller, name: str) -> DeletedScope:
         (held,) = fetch(conn, _HELD, scope=found[0])
         if name == DEFAULT_SCOPE:
             add_default_scope(conn, caller.org_id)
-    deadline = time.monotonic() + PURGE_SECONDS
-    purged = all(time.monotonic() < deadline for _ in purging.purge(engine, found[0]))
+    deadline, purged = time.monotonic() + PURGE_SECONDS, False
+    with after_commit():
+        purged = all(time.monotonic() < deadline for _ in purging.purge(engine, found[0]))
     return DeletedScope(name=name, purged=purged, **held._asdict())

@@ -6,10 +6,12 @@ and no connection.
 
 import asyncio
 import math
+import shutil
+import tempfile
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from typing import ParamSpec, TypeVar
 from weakref import WeakValueDictionary
@@ -32,6 +34,8 @@ WRITE_PATIENCE_SECONDS = 30
 # Parsed, a body takes about ten times its size. An org may have half of this under way.
 MAX_BODIES_BYTES = 128 * 2**20
 _RATE_SECONDS = 60
+# For the short statements that follow a write: to keep its reply, or to see whether its job has ended.
+_SPARE_SEATS = 2
 
 
 class _Line:
@@ -40,6 +44,8 @@ class _Line:
     def __init__(self, org_id: int, seats: int, patience: float) -> None:
         self.org_id = org_id
         self.seats = asyncio.Semaphore(seats)
+        # However many of its requests wait for jobs, only these stand before another org's.
+        self.spare_seats = asyncio.Semaphore(_SPARE_SEATS)
         self.patience = patience
         self.length = 0
 
@@ -53,10 +59,10 @@ class Admission:
         self.seats = asyncio.Semaphore(self._size)
         self._lines: WeakValueDictionary[tuple[int, bool], _Line] = WeakValueDictionary()
         self._body_bytes: Counter[int] = Counter()
+        self._upload_bytes: Counter[int] = Counter()
         # By key, the time at which its allowance is whole again.
         self._rested: dict[str, float] = {}
-        # For the short statements that follow a write: to keep its reply, or to see whether its job has ended.
-        self.spare_seats = asyncio.Semaphore(2)
+        self.spare_seats = asyncio.Semaphore(_SPARE_SEATS)
 
     def count(self, caller: Caller) -> None:
         """A key may send a minute's requests at once, and gets them back evenly."""
@@ -80,25 +86,42 @@ class Admission:
             )
         _place.set((self, line))
 
-    @contextmanager
-    def holding_body(self, caller: Caller) -> Iterator[Callable[[int], None]]:
-        """Gives a function that is told the size of each part of the body as it arrives."""
-        held, org_id = 0, caller.org_id
-
-        def hold(size: int) -> None:
-            nonlocal held
-            own, total = self._body_bytes[org_id] + size, self._body_bytes.total() + size
+    def holding_body(self, caller: Caller) -> AbstractContextManager[Callable[[int], None]]:
+        def check(own: int, total: int) -> None:
             if own > MAX_BODIES_BYTES // 2 or total > MAX_BODIES_BYTES:
                 raise _overloaded("Too many large requests are under way.")
-            held += size
-            self._body_bytes[org_id] = own
 
-        try:
-            yield hold
-        finally:
-            self._body_bytes[org_id] -= held
-            if not self._body_bytes[org_id]:
-                del self._body_bytes[org_id]
+        return _holding(self._body_bytes, caller.org_id, check)
+
+    def holding_upload(self, caller: Caller) -> AbstractContextManager[Callable[[int], None]]:
+        """An org's files may take as much of the disk as they leave free. Postgres may be on the same one."""
+
+        def check(own: int, _total: int) -> None:
+            if own > shutil.disk_usage(tempfile.gettempdir()).free:
+                raise no_room()
+
+        return _holding(self._upload_bytes, caller.org_id, check)
+
+
+@contextmanager
+def _holding(
+    by_org: Counter[int], org_id: int, check: Callable[[int, int], None]
+) -> Iterator[Callable[[int], None]]:
+    """Gives a function that is told the size of each part of a body as it arrives."""
+    held = 0
+
+    def hold(size: int) -> None:
+        nonlocal held
+        check(by_org[org_id] + size, by_org.total() + size)
+        held += size
+        by_org[org_id] += size
+
+    try:
+        yield hold
+    finally:
+        by_org[org_id] -= held
+        if not by_org[org_id]:
+            del by_org[org_id]
 
 
 _place: ContextVar[tuple[Admission, _Line]] = ContextVar("place")
@@ -130,8 +153,13 @@ async def seated(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> 
 
 async def unrefused(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """For a request whose write has been stored, and which must therefore not be refused."""
-    async with _place.get()[0].spare_seats:
+    admission, line = _place.get()
+    async with line.spare_seats, admission.spare_seats:
         return await run_in_threadpool(work, *args, **kwargs)
+
+
+def no_room() -> Unavailable:
+    return Unavailable("no_room", "The server's temporary folder has no room for this file.")
 
 
 def _overloaded(cause: str) -> Unavailable:

@@ -1,5 +1,6 @@
 """Request bodies: bounded, parsed, and free of what Postgres cannot store."""
 
+import asyncio
 import gc
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
@@ -15,6 +16,8 @@ from kith.schemas.base import MAX_BODY_BYTES, MAX_BODY_VALUES, MAX_VALUES
 from kith.transfer.json_values import count_values
 
 MAX_DEPTH = 64
+# A client that vanishes closes no connection, and would keep its org's share of memory or disk for good.
+SILENCE_SECONDS = 120
 # A smaller body cannot hold too many values, and is parsed in less time than the hop to a thread takes.
 _LARGE_BYTES = 2 * MAX_VALUES
 # Once parsed, a value takes about as much memory as this many bytes of an ordinary body.
@@ -47,7 +50,7 @@ async def parsed(request: Request) -> AsyncIterator[ParsedRequest]:
     _check_size(int(request.headers.get("content-length", 0)))
     with request.app.state.admission.holding_body(request.state.caller) as hold:
         chunks, size = [], 0
-        async for chunk in request.stream():
+        async for chunk in arriving(request):
             size += len(chunk)
             _check_size(size)
             hold(len(chunk))
@@ -65,6 +68,21 @@ async def parsed(request: Request) -> AsyncIterator[ParsedRequest]:
             _collect_before(weight)
             value = await seated(_parse, body)
         yield ParsedRequest(request, body, value)
+
+
+async def arriving(request: Request) -> AsyncIterator[bytes]:
+    chunks = request.stream()
+    while True:
+        try:
+            async with asyncio.timeout(SILENCE_SECONDS):
+                chunk = await anext(chunks, None)
+        except TimeoutError:
+            raise Invalid(
+                "invalid_request", f"No more of the body came for {SILENCE_SECONDS} seconds."
+            ) from None
+        if chunk is None:
+            return
+        yield chunk
 
 
 def _collect_before(weight: int) -> None:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from kith.api.admission import seated
 from kith.api.bodies import check_values
 from kith.api.waiting import ended
+from kith.db.engine import after_commit
 from kith.db.replies import Retry
 from kith.errors import KithError, TooLarge
 from kith.runtime import Caller, Runtime
@@ -67,7 +68,8 @@ async def _save(
     results, scope_id = await seated(lambda: batches.run(rt, caller, kind, items, retry, awaited=wait > 0))
     waiting = [(one, one.job.job_id) for one in results if wait and isinstance(one, kind.reply) and one.job]
     if waiting:
-        found = await ended(rt, scope_id, {job_id for _, job_id in waiting}, wait)
-        for reply, job_id in waiting:
-            reply.job = found.get(job_id)
+        with after_commit():
+            found = await ended(rt, scope_id, {job_id for _, job_id in waiting}, wait)
+            for reply, job_id in waiting:
+                reply.job = found.get(job_id)
     return results

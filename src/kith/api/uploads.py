@@ -1,15 +1,19 @@
-"""The multipart body of an import: bounded, and spooled to disk."""
+"""The bodies of imports and restores. They go to disk first, so that a slow upload holds no connection."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+import errno
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from tempfile import TemporaryFile
 from typing import IO
 
 from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from kith.api.bodies import too_many_values
+from kith.api.admission import no_room
+from kith.api.bodies import arriving, too_many_values
 from kith.errors import Invalid, TooLarge
 from kith.schemas.base import MAX_VALUES
 from kith.schemas.imports import MAX_IMPORT_BYTES, Mapping
@@ -40,13 +44,49 @@ BODY = {
 }
 
 
+@contextmanager
+def _bound_for_disk(request: Request) -> Iterator[AsyncIterator[bytes]]:
+    """The body counts against its org's share of the disk until the block ends."""
+    with request.app.state.admission.holding_upload(request.state.caller) as hold:
+
+        async def chunks() -> AsyncIterator[bytes]:
+            async for chunk in arriving(request):
+                hold(len(chunk))
+                yield chunk
+
+        try:
+            yield chunks()
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise no_room() from None
+
+
+@asynccontextmanager
+async def spooled(request: Request) -> AsyncIterator[IO[bytes]]:
+    """A body of any size."""
+    with _bound_for_disk(request) as chunks, TemporaryFile() as file:
+        async for chunk in chunks:
+            await run_in_threadpool(file.write, chunk)
+        file.flush()
+        yield file
+
+
 @asynccontextmanager
 async def received(request: Request) -> AsyncIterator[tuple[IO[bytes], Mapping]]:
+    """An import's file and mapping."""
     _check_size(int(request.headers.get("content-length", 0)) - _MAX_MAPPING_BYTES)
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise Invalid("invalid_request", _EXPECTED)
+    with _bound_for_disk(request) as chunks:
+        async with _form(request, chunks) as parts:
+            yield parts
+
+
+@asynccontextmanager
+async def _form(request: Request, chunks: AsyncIterator[bytes]) -> AsyncIterator[tuple[IO[bytes], Mapping]]:
     parser = MultiPartParser(
-        request.headers, _bounded(request), max_files=2, max_fields=5, max_part_size=_MAX_MAPPING_BYTES
+        request.headers, _bounded(chunks), max_files=2, max_fields=5, max_part_size=_MAX_MAPPING_BYTES
     )
     try:
         form = await parser.parse()
@@ -64,9 +104,9 @@ async def received(request: Request) -> AsyncIterator[tuple[IO[bytes], Mapping]]
         await form.close()
 
 
-async def _bounded(request: Request) -> AsyncGenerator[bytes, None]:
+async def _bounded(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:
     size = 0
-    async for chunk in request.stream():
+    async for chunk in chunks:
         size += len(chunk)
         _check_size(size - _MAX_MAPPING_BYTES)
         yield chunk

@@ -1,5 +1,6 @@
 """Connections to Postgres."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -37,6 +38,8 @@ _CONNECTION = {
 # SQLSTATEs that a later try can get past: connection, a primary that has become a standby, rollback, resources,
 # lock timeout, shutdown.
 _PASSING = ("08", "25006", "40", "53", "55P03", "57P")
+
+log = logging.getLogger(__name__)
 
 
 def connect(url: str, settings: Settings) -> Engine:
@@ -85,6 +88,17 @@ def is_outage(error: BaseException) -> bool:
 
 def is_timeout(error: BaseException) -> bool:
     return sqlstate(error) == psycopg.errors.QueryCanceled.sqlstate
+
+
+@contextmanager
+def after_commit() -> Iterator[None]:
+    """For work that a stored write can do without. A 503 now would make its caller send the write again."""
+    try:
+        yield
+    except exc.SQLAlchemyError as error:
+        if not (is_outage(error) or is_timeout(error)):
+            raise
+        log.warning("The database failed after a write was stored.", exc_info=error)
 
 
 @contextmanager

@@ -38,6 +38,11 @@ _HELD = """
     WHERE scope_id = :scope AND job_id = ANY(:jobs) AND queue = :queue AND lease = :lease FOR UPDATE
 """
 _MINE = f"step.scope_id = :scope AND step.queue = :queue AND step.job_id = ANY(ARRAY({_HELD} SKIP LOCKED))"
+_RETRY = """
+    UPDATE job_steps SET status = 'queued', attempts = 0, failures = 0, error = NULL, finished_at = NULL,
+        due_at = now()
+    WHERE scope_id = :scope AND status = 'failed'
+"""
 
 
 def step(
@@ -161,13 +166,15 @@ def retry(conn: Connection, scope_id: int, job_ids: Collection[str]) -> set[str]
     """Queues the failed steps of these jobs again, and gives their queues."""
     rows = fetch(
         conn,
-        """UPDATE job_steps SET status = 'queued', attempts = 0, failures = 0, error = NULL, finished_at = NULL,
-            due_at = now()
-        WHERE scope_id = :scope AND job_id = ANY(:jobs) AND status = 'failed' RETURNING queue""",
+        f"{_RETRY} AND job_id = ANY(:jobs) RETURNING queue",
         scope=scope_id,
         jobs=list(job_ids),
     )
     return {row.queue for row in rows}
+
+
+def retry_all(conn: Connection, scope_id: int, queue: str) -> None:
+    execute(conn, f"{_RETRY} AND queue = :queue", scope=scope_id, queue=queue)
 
 
 def due(conn: Connection, queues: Collection[str]) -> list[str]:

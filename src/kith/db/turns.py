@@ -34,12 +34,16 @@ class Turns:
         """Leases the next scope's steps. No org has more than `share` batches under way in this process."""
         with self._lock, autocommit(engine) as conn:
             age = time.monotonic() - self._woken
-            busy = [org_id for org_id, count in self._running.items() if count >= share]
-            steps = []
-            if org_id := queue.next_org(conn, self._name, after=self._last_org, but=busy, age=age):
+            passed = [org_id for org_id, count in self._running.items() if count >= share]
+            steps: list[Row] = []
+            while not steps and (
+                org_id := queue.next_org(conn, self._name, after=self._last_org, but=passed, age=age)
+            ):
                 after = self._last_scopes.get(org_id, 0)
                 steps = queue.claim(conn, self._name, org_id, size=size, after=after, seconds=lease, age=age)
                 self._last_org, self._last_scopes[org_id] = org_id, steps[0].scope_id if steps else after
+                # Steps that are due may be locked, as by a long erasure. That must hold up no other org.
+                passed.append(org_id)
             mine = Counter(step.org_id for step in steps[:1])
             self._running += mine
         try:

@@ -5,9 +5,10 @@ import zlib
 from collections.abc import Sequence
 
 import orjson
+from sqlalchemy import Connection
 
 from kith.db import queue
-from kith.db.engine import autocommit, is_outage
+from kith.db.engine import autocommit
 from kith.db.sql import Row, execute, fetch_one
 from kith.ledger.book import open_existing
 from kith.runtime import Runtime
@@ -32,19 +33,18 @@ _NEXT = f"""
 def run(rt: Runtime, batch: Sequence[Row]) -> None:
     (step,) = batch
     turn_ends = time.monotonic() + _TURN_SECONDS
-    try:
-        while _advance(rt, step):
-            if time.monotonic() > turn_ends:
-                with autocommit(rt.engine) as conn:
-                    queue.release(conn, batch)
-                break
-    except Exception as error:
-        if not is_outage(error) and step.failures + 1 >= rt.settings.job_attempts:
-            # No erasure would reach the rows of an import that has failed for good.
+    while _advance(rt, step):
+        if time.monotonic() > turn_ends:
             with autocommit(rt.engine) as conn:
-                execute(conn, f"DELETE FROM {_PARTS}", scope=step.scope_id, id=step.job_id)
-        raise
+                queue.release(conn, batch)
+            break
     rt.wake([step.queue])
+
+
+def discard_if_failed(conn: Connection, step: Row) -> None:
+    """No erasure would reach the rows of an import that has failed for good."""
+    failed = "SELECT FROM job_steps WHERE scope_id = :scope AND job_id = :id AND status = 'failed'"
+    execute(conn, f"DELETE FROM {_PARTS} AND EXISTS ({failed})", scope=step.scope_id, id=step.job_id)
 
 
 def _advance(rt: Runtime, step: Row) -> bool:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from kith.db import queue
 from kith.db.engine import autocommit
-from kith.db.sql import execute, fetch
+from kith.db.sql import fetch
 from kith.jobs.embedding import embed
 from kith.runtime import Runtime
 from kith.search import hnsw, spaces, vectors
@@ -42,13 +43,7 @@ def embed_again(rt: Runtime, advance: Callable[[int], None], *, everything: bool
             embedded += embed(rt, scope_id, (), record_ids)
             advance(len(record_ids))
         with autocommit(rt.engine) as conn:
-            execute(
-                conn,
-                """UPDATE job_steps SET status = 'queued', attempts = 0, failures = 0, error = NULL,
-                    finished_at = NULL, due_at = now()
-                WHERE scope_id = :scope AND queue = 'embed' AND status = 'failed'""",
-                scope=scope_id,
-            )
+            queue.retry_all(conn, scope_id, "embed")
     return embedded
 
 

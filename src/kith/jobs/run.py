@@ -117,7 +117,7 @@ def _about(step: Row, **more: object) -> dict[str, object]:
 
 
 def _fail(rt: Runtime, batch: Sequence[Row], error: str, *, retry: bool, throttled: bool = False) -> None:
-    with autocommit(rt.engine) as conn:
+    with rt.engine.begin() as conn:
         for step in batch:
             spare = min((step.result or {}).get("throttled", 0) + throttled, _THROTTLED_TRIES)
             if throttled:
@@ -125,6 +125,8 @@ def _fail(rt: Runtime, batch: Sequence[Row], error: str, *, retry: bool, throttl
             again = retry and step.failures + 1 < rt.settings.job_attempts + spare
             backoff = min(rt.settings.job_backoff * 2 ** min(step.failures, 30), _MAX_BACKOFF_SECONDS)
             steps.fail(conn, [step], error.replace("\0", ""), backoff if again else None)
+            if step.queue == "import":
+                importing.discard_if_failed(conn, step)
             # Without the error, in which a model's server may have quoted the text.
             log.warning("A step failed.", extra=_about(step, willRetry=again))
 

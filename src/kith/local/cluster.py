@@ -33,8 +33,8 @@ log = logging.getLogger(__name__)
 @contextmanager
 def run(programs: Path, folder: Path, options: Mapping[str, str]) -> Iterator[None]:
     """Runs the cluster in `folder`, which is made if need be. The caller must be its only owner."""
-    stopping, started = Event(), Future[None]()
-    keeper = Thread(target=_keep, args=(programs, folder, options, started, stopping), name="postgres")
+    stopping, lost, started = Event(), Event(), Future[None]()
+    keeper = Thread(target=_keep, args=(programs, folder, options, started, stopping, lost), name="postgres")
     keeper.start()
     try:
         started.result()
@@ -42,10 +42,19 @@ def run(programs: Path, folder: Path, options: Mapping[str, str]) -> Iterator[No
     finally:
         stopping.set()
         keeper.join()
+        if lost.is_set():
+            raise Unavailable(
+                "postgres_failed", f"Postgres could not be started again. See {folder.with_suffix('.log')}."
+            )
 
 
 def _keep(
-    programs: Path, folder: Path, options: Mapping[str, str], started: Future[None], stopping: Event
+    programs: Path,
+    folder: Path,
+    options: Mapping[str, str],
+    started: Future[None],
+    stopping: Event,
+    lost: Event,
 ) -> None:
     """Starts Postgres, and again whenever it dies. Postgres ends with the thread that started it."""
     try:
@@ -62,7 +71,8 @@ def _keep(
         if not started.done():
             return started.set_exception(error)
         # The server is of no use without it, and whatever supervises the server can start both.
-        log.error("Postgres could not be started again. See %s.", folder.with_suffix(".log"))
+        log.exception("Postgres could not be started again.")
+        lost.set()
         os.kill(os.getpid(), signal.SIGTERM)
 
 

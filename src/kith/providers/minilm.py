@@ -35,7 +35,7 @@ _MOST_THREADS = 8
 _NICENESS = 10
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     """Lets requests go before bulk work. Only on Linux is niceness a thread's own."""
     if sys.platform == "linux":
         os.nice(_NICENESS)
@@ -49,7 +49,7 @@ class MiniLM:
         self.dimensions: int | None = None
         self._files = _Files(repository, "main", "onnx/model.onnx") if repository else _DEFAULT
         self._lock = threading.Lock()
-        self._bulk = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), initializer=_give_way)
+        self._bulk = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), initializer=_lower_priority)
         self._network: _Network | None = None
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:

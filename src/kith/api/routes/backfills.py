@@ -4,6 +4,7 @@ from kith.api.access import Admin, Rt, Wait
 from kith.api.admission import seated
 from kith.api.routing import make_router
 from kith.api.waiting import ended
+from kith.db.engine import after_commit
 from kith.save import backfills
 from kith.schemas.backfills import Backfill, BackfillReply
 
@@ -15,5 +16,6 @@ async def start_backfill(backfill: Backfill, rt: Rt, caller: Admin, wait: Wait) 
     """Starts jobs that run the channels over the scope's saves and documents, oldest first."""
     reply, job_ids = await seated(backfills.start, rt, caller, backfill)
     if wait and job_ids:
-        await ended(rt, caller.scope_id, job_ids, wait)
+        with after_commit():
+            await ended(rt, caller.scope_id, job_ids, wait)
     return reply

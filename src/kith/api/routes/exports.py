@@ -1,14 +1,11 @@
 """Export and restore."""
 
-import errno
 import hashlib
 from collections.abc import Generator
-from tempfile import TemporaryFile
 from threading import Lock
 from typing import IO, Annotated
 
 from fastapi import Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from kith.accounts.retries import earlier_reply, keep_reply
 from kith.accounts.scopes import check_scope_name
@@ -16,6 +13,7 @@ from kith.api.access import Admin, RetryKey, Rt, Streamed
 from kith.api.admission import seated
 from kith.api.downloads import Download
 from kith.api.routing import make_router
+from kith.api.uploads import spooled
 from kith.db.replies import Retry
 from kith.domain.ids import digest
 from kith.errors import Forbidden, Invalid, Unavailable
@@ -46,16 +44,7 @@ async def restore_data(
 ) -> Restored:
     """Puts an export, plain or gzipped, into an empty org or scope: all of it or nothing."""
     scope = _scope(request, caller, query)
-    # On disk first, so that a slow upload holds no lock and no connection.
-    with TemporaryFile() as file:
-        try:
-            async for chunk in request.stream():
-                await run_in_threadpool(file.write, chunk)
-            file.flush()
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            raise Unavailable("no_room", "The server's temporary folder has no room for this file.") from None
+    async with spooled(request) as file:
         return await seated(_restore_once, rt, caller, scope, file, retry)
 
 

@@ -9,6 +9,7 @@ from kith.api.access import Reader, RetryKey, Rt, Streamed, Wait, Writer
 from kith.api.admission import seated
 from kith.api.routing import make_router
 from kith.api.waiting import while_pending
+from kith.db.engine import after_commit
 from kith.runtime import Runtime
 from kith.schemas.base import Page, Paging
 from kith.schemas.imports import Import, ImportQuery
@@ -42,7 +43,9 @@ async def start_import(
     """Reads and checks a file of records, and stores its rows in the background."""
     async with uploads.received(request) as (file, mapping):
         report, scope_id = await seated(starting.start, rt, caller, query, file, mapping, retry)
-    return await _awaited(rt, scope_id, report, wait)
+    with after_commit():
+        return await _awaited(rt, scope_id, report, wait)
+    return report
 
 
 @router.get("/imports")

@@ -9,6 +9,7 @@ from kith.api.admission import seated
 from kith.api.routing import make_router
 from kith.api.waiting import ended
 from kith.browse import jobs
+from kith.db.engine import after_commit
 from kith.jobs.retry import retry_job as retry
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
@@ -35,7 +36,10 @@ async def get_job(id: str, rt: Rt, caller: Reader, wait: Wait) -> Job:
 @router.post("/jobs/{id}/retry")
 async def retry_job(id: str, rt: Rt, caller: Writer, wait: Wait) -> Job:
     """Runs the failed parts of a job again."""
-    return await _awaited(rt, caller, await seated(retry, rt, caller, id), wait)
+    job = await seated(retry, rt, caller, id)
+    with after_commit():
+        return await _awaited(rt, caller, job, wait)
+    return job
 
 
 @router.get("/status")

@@ -1,12 +1,14 @@
 """Metrics for Prometheus."""
 
 import hmac
+from contextlib import nullcontext
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from kith.accounts.keys import require_whole_org
 from kith.api.access import Rt, authenticate, bearer_of
+from kith.api.admission import seat
 from kith.api.database import read_first
 from kith.api.openapi import problem_responses
 from kith.jobs.metrics import Backlog
@@ -31,5 +33,6 @@ async def metrics(request: Request, rt: Rt) -> Response:
         caller = await authenticate(request, "read")
         require_whole_org(caller)
         org_id = caller.org_id
-    backlog = await read_first(rt.engine, lambda conn: Backlog(conn, org_id))
+    async with seat() if org_id else nullcontext():
+        backlog = await read_first(rt.engine, lambda conn: Backlog(conn, org_id))
     return Response(generate_latest(backlog) + own, media_type=CONTENT_TYPE_PLAIN_0_0_4)
