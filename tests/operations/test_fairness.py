@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import psycopg
+import pytest
+from sqlalchemy.exc import OperationalError
 
 from kith import precedence
 from kith.accounts.keys import create_key
@@ -72,13 +74,13 @@ def test_an_orgs_blocked_writes_leave_room_for_its_reads_and_for_other_orgs(star
 
 def test_a_write_that_gets_no_seat_or_no_lock_in_time_is_a_503_and_stores_nothing(start_server, monkeypatch):
     monkeypatch.setattr(admission, "WRITE_PATIENCE_SECONDS", 0.05)
-    server = start_server(workers=False, database_connections=8, query_timeout=1.5)
+    server = start_server(workers=False, database_connections=8, query_timeout=3)
     api = server.org()
     with ThreadPoolExecutor(1) as pool, locked(server, api) as waiting:
         first = pool.submit(send, api, email="ines@gmail.com")
         eventually(waiting)
         problem(send(api, email="marek@gmail.com"), 503, "overloaded")
-        problem(first.result(), 503, "query_timeout")
+        problem(first.result(), 503, "database_unavailable")
     assert api.read("/v1/records")["items"] == []
 
 
@@ -219,3 +221,16 @@ def test_an_import_pauses_for_another_orgs_request(start_server, monkeypatch):
             assert importer.read(f"/v1/imports/{report['importId']}", wait=0.5)["rowsDone"] == 0
         assert ok(request.result()) and importing.result()
     assert importer.read(f"/v1/imports/{report['importId']}")["rowsDone"] == 1
+
+
+def test_a_slow_query_times_out_and_a_job_that_is_held_up_loses_no_try(start_server):
+    server = start_server(workers=False, query_timeout=0.6, job_attempts=1)
+    api = server.org()
+    job = ok(send(api, **RULED))["job"]
+    with locked(server, api), pytest.raises(OperationalError):
+        run_once(server.runtime, "rules")
+    assert api.read(f"/v1/jobs/{job['jobId']}")["error"] is None
+
+    with psycopg.connect(server.settings.database_url) as conn:
+        conn.execute("ALTER TABLE sources ADD CHECK (pg_sleep(5) IS NOT NULL) NOT VALID")
+    problem(send(api, email="marek@gmail.com"), 503, "query_timeout")

@@ -165,3 +165,16 @@ def test_org_delete_asks_first_and_leaves_no_row(start_server, tmp_path):
         kith.output("org", "delete", "acme", input="y\n")
     assert rows(server) == before
     problem(api.get("/v1/records"), 401)
+
+
+def test_deleting_an_org_waits_for_a_writer_that_updates_its_scope_twice(start_server):
+    server = start_server(workers=False)
+    server.org("goes")
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+    with ThreadPoolExecutor(1) as pool:
+        with psycopg.connect(server.settings.database_url) as writer:
+            writer.execute("UPDATE scopes SET last_number = 1")
+            deleting = pool.submit(delete_org, server.runtime.engine, "goes")
+            eventually(lambda: run(server, waiting))
+            writer.execute("UPDATE scopes SET has_text = true")
+        assert len(deleting.result()) == 1

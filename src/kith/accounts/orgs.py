@@ -8,6 +8,7 @@ from kith.accounts.keys import add_key, org_id_of
 from kith.accounts.scopes import add_default_scope
 from kith.db import purging
 from kith.db.engine import lift_timeouts
+from kith.db.registries import lock_whole_org
 from kith.db.sql import Row, execute, fetch, fetch_one
 from kith.domain.defaults import default_registry
 from kith.errors import Conflict, Invalid
@@ -50,8 +51,7 @@ def delete_org(engine: Engine, name: str) -> list[int]:
     with engine.begin() as conn:
         lift_timeouts(conn)
         org_id = org_id_of(conn, name)
-        # This lock keeps new scopes out.
-        execute(conn, "SELECT FROM orgs WHERE id = :org FOR UPDATE", org=org_id)
+        lock_whole_org(conn, org_id)
         scope_ids = purging.detach(conn, org_id)
         execute(conn, "DELETE FROM orgs WHERE id = :org", org=org_id)
     return scope_ids

@@ -74,7 +74,7 @@ async def _cut_off(_: Request, _error: ClientDisconnect) -> Response:
 async def _database_failed(_: Request, error: exc.SQLAlchemyError) -> Response:
     if is_timeout(error):
         log.warning("A query timed out.", exc_info=error)
-        cause = "A query took too long, or waited too long for another write. Try again, or ask for less."
+        cause = "A query took too long. Try again, or ask for less."
         return _respond(problem_of(Unavailable("query_timeout", cause)))
     if not is_outage(error):
         raise error

@@ -19,7 +19,7 @@ from kith.db.sql import driver_of, execute
 # grows, so it must not be a sequential scan.
 _SESSION = """
     SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off; SET timezone = 'UTC';
-    SET statement_timeout = {statement}; SET idle_in_transaction_session_timeout = {idle}
+    SET statement_timeout = {statement}; SET lock_timeout = {lock}; SET idle_in_transaction_session_timeout = {idle}
 """
 _PREPARED_STATEMENTS = 500
 _POOL_SECONDS = 5
@@ -56,8 +56,9 @@ def connect(url: str, settings: Settings) -> Engine:
         hide_parameters=True,
         connect_args={name: value for name, value in _CONNECTION.items() if name not in address.query},
     )
-    seconds = settings.query_timeout
-    session = _SESSION.format(statement=round(1000 * seconds), idle=round(1000 * max(_IDLE_SECONDS, seconds)))
+    limit = round(1000 * settings.query_timeout)
+    # A wait for a lock ends first, which tells a statement that is held up from one that is too slow.
+    session = _SESSION.format(statement=limit, lock=limit // 2, idle=max(1000 * _IDLE_SECONDS, limit))
 
     @event.listens_for(engine, "connect")
     def prepare(connection: psycopg.Connection[Any], _record: object) -> None:
@@ -70,7 +71,7 @@ def connect(url: str, settings: Settings) -> Engine:
 
 def lift_timeouts(conn: Connection) -> None:
     """For the rest of a transaction whose length follows the size of the data."""
-    for timeout in ("statement_timeout", "idle_in_transaction_session_timeout"):
+    for timeout in ("statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout"):
         execute(conn, f"SET LOCAL {timeout} = 0")
 
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, Engine
 
-from kith.db.sql import Row, fetch_one
+from kith.db.sql import Row, execute, fetch_one
 from kith.domain.registry import Registry
 from kith.errors import Unauthorized
 
@@ -14,6 +14,16 @@ def org_row(conn: Connection, org_id: int, columns: str, *, lock: str = "") -> R
     if row := fetch_one(conn, f"SELECT {columns} FROM orgs WHERE id = :org {lock}", org=org_id):
         return row
     raise Unauthorized("unauthorized", "The key's org has just been deleted.")
+
+
+def lock_whole_org(conn: Connection, org_id: int) -> None:
+    """Waits for the org's writers, and keeps new scopes out.
+
+    The strongest lock on the org comes last, because a writer that holds its scope may still check that key.
+    """
+    org_row(conn, org_id, "id", lock="FOR NO KEY UPDATE")
+    execute(conn, "SELECT FROM scopes WHERE org_id = :org ORDER BY id FOR UPDATE", org=org_id)
+    org_row(conn, org_id, "id", lock="FOR UPDATE")
 
 
 class Registries:

@@ -128,6 +128,7 @@ def _sole_builder(engine: Engine) -> Iterator[Connection]:
             while not try_lock_indexes(conn):
                 time.sleep(0.5)
             execute(conn, "SET statement_timeout = 0")
+            execute(conn, "SET lock_timeout = 0")
             yield conn
         finally:
             # The lock and the build's settings end with the session.

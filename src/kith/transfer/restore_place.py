@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from kith.accounts.registry import Change
-from kith.db.registries import org_row
+from kith.db.registries import lock_whole_org, org_row
 from kith.db.sql import execute, fetch, fetch_one
 from kith.db.tables import metadata
 from kith.domain.registry import Registry, RelationType
@@ -39,8 +39,7 @@ def clear(conn: Connection, caller: Caller, scope: str | None, given: Registry) 
     replace = own != given and not caller.bound and not _occupied(conn, org_id, None)
     reach = None if replace else scope
     if reach is None:
-        # This lock keeps new scopes out as well.
-        execute(conn, "SELECT FROM orgs WHERE id = :org FOR UPDATE", org=org_id)
+        lock_whole_org(conn, org_id)
     execute(conn, f"SELECT FROM scopes WHERE {_within(reach)} ORDER BY id FOR UPDATE", org=org_id, name=reach)
     # A writer may have been under way.
     _require_empty(conn, org_id, reach)
