@@ -285,3 +285,18 @@ def test_no_text_or_date_breaks_the_guards(words, day):
 )
 def test_a_fact_with_a_name_from_nowhere_gives_way_to_its_sentence(proposed, stored):
     assert [fact.text for fact in read("I eat fish again.", facts=[proposed]).facts] == [stored]
+
+
+@pytest.mark.parametrize(
+    ("text", "start", "end", "is_kept"),
+    [
+        ("Birch, a subsidiary of the Alder Group, ships it.", "Birch", "Alder Group", True),
+        ("Birch, a subsidiary of the Alder Group, ships it.", "Alder Group", "Birch", False),
+        ("Birch is a subsidiary of Alder, which Cedar owns.", "Alder", "Cedar", True),
+        ("Cedar owns Alder. Birch is a subsidiary of Alder.", "Alder", "Cedar", True),
+    ],
+)
+def test_an_edge_that_the_text_states_the_other_way_round_is_dropped(text, start, end, is_kept):
+    ends = {"from_name": start, "to_name": end, "from_type": "company", "to_type": "company"}
+    found = read(text, subject=None, edges=[edge("subsidiary_of", **ends)])
+    assert (len(edges(found)), reasons(found)) == ((1, []) if is_kept else (0, ["not_stated"]))

@@ -21,6 +21,7 @@ from kith.extract.sentences import Mood, Span, may_tell_of_an_end, mood, overall
 _PERSONAL = {"works_at", "lives_in"}
 # To want or consider something is to be interested in it.
 _WISHES = {"interested_in"}
+_POINTING = ("_of", "_to", "_by")
 _PRONOUN = regex.compile(r"\b(?:I|(?i:me|my|we|our|s?he|her|his|him))\b")
 
 
@@ -47,6 +48,8 @@ def edge(proposed: ProposedEdge, answer: Edges, span: Span, piece: Piece, ground
         raise Refused("not_about_subject", f"Neither end of {name} is this record; that needs entityGraph.")
     if not relation.allows(start.type or CONTACT, end.type or CONTACT):
         raise Refused("type_not_allowed", f"{name} does not go from a {start.type} to a {end.type}.")
+    if not relation.symmetric and _reads_backwards(name, start, end, piece):
+        raise Refused("not_stated", f"The text states {name} in the other direction.")
     places = _places(name, start, end, span, piece, grounds)
     moods = [mood(reading.text, place) for place in places]
     said = overall(moods)
@@ -83,6 +86,28 @@ def _places(name: str, start: Party, end: Party, span: Span, piece: Piece, groun
         paired += [max(place, others[0])] if others else []
         alone.append(place)
     return paired or alone
+
+
+def _reads_backwards(name: str, start: Party, end: Party, piece: Piece) -> bool:
+    """Whether a sentence reads: the end, the relation's own words, the start. "Birch, a subsidiary of Alder"."""
+    if not name.endswith(_POINTING):
+        return False
+    words = r"\s+".join(map(regex.escape, name.split("_")))
+    leading = regex.compile(rf"(?i)\b{words}\s+(?:the\s+)?$")
+    starts, ends = (
+        [
+            first
+            for first, _ in _mentions(one, piece)
+            if leading.search(piece.whole[max(0, first - 80) : first])
+        ]
+        for one in (start, end)
+    )
+    # "Ola reports to Ines, whose boss is Marek" does not speak against Ines reporting to Marek.
+    return not ends and any(
+        sentence_around(piece.whole, (place, place + 1))[0] <= other < place
+        for place in starts
+        for other, _ in _mentions(end, piece)
+    )
 
 
 def _mentions(one: Party, piece: Piece) -> list[Span]:
