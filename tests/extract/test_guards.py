@@ -300,3 +300,8 @@ def test_an_edge_that_the_text_states_the_other_way_round_is_dropped(text, start
     ends = {"from_name": start, "to_name": end, "from_type": "company", "to_type": "company"}
     found = read(text, subject=None, edges=[edge("subsidiary_of", **ends)])
     assert (len(edges(found)), reasons(found)) == ((1, []) if is_kept else (0, ["not_stated"]))
+
+
+def test_a_word_that_only_holds_part_of_a_name_does_not_vouch_for_it():
+    found = read("I chair the board.", facts=["Ines chairs the board of Fjord Air."])
+    assert [fact.text for fact in found.facts] == ["I chair the board."]

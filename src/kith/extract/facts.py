@@ -51,8 +51,10 @@ def _names_a_stranger(sentence: str, piece: Piece, grounds: Grounds) -> bool:
     reading = grounds.reading
     subject = reading.subject or Party()
     told = (piece.lead_in, piece.text, reading.speaker, subject.name, *subject.aliases, *reading.known)
-    letters = "".join(words(" ".join([*filter(None, told), *(key.value for key in subject.keys)])))
-    return any(not any(word in letters or word in _CALENDAR for word in words(name)) for name in names)
+    known = _CALENDAR.union(words(" ".join(filter(None, told))))
+    # An address runs the parts of a name together.
+    keys = " ".join(key.key for key in subject.keys)
+    return any(not any(word in known or word in keys for word in words(name)) for name in names)
 
 
 def _contradicted(numbers: Sequence[int], said: str, source: str, known: Sequence[str]) -> tuple[int, ...]:
