@@ -18,8 +18,8 @@ import psycopg
 
 from benchmarks import extraction_sets as sets
 from benchmarks.serving import new_org, serving
-from kith.domain.identity import is_filler
-from kith.extract.prompts import SUBJECT
+from kith.domain.identity.keys import is_filler
+from kith.extraction.prompts import SUBJECT
 from kith.local import contact
 from tests.harness.client import ok
 

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from benchmarks.serving import serving
-from kith.domain.names import name_key, words
+from kith.domain.identity.names import name_key, words
 from kith.domain.registry import COMPANY
 
 PROPERTIES = ("job_title", "company_name")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from benchmarks.extraction_patterns import read_lines
-from kith.domain.names import words
+from kith.domain.identity.names import words
 from tests.harness.client import ok
 
 SEED = 0

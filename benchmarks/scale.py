@@ -11,11 +11,11 @@ from benchmarks.serving import percentile, seconds, serving
 from kith.config import Settings
 from kith.db.engine import connect, snapshot
 from kith.db.sql import fetch
+from kith.index import spaces
+from kith.index.spaces import MEMORIES
+from kith.index.vectors import literal
 from kith.providers.select import make_embedder
 from kith.recall import nearest
-from kith.search import spaces
-from kith.search.shelves import MEMORIES
-from kith.search.vectors import literal
 from tests.harness.client import ok
 
 FIRST_STAGE = 9000

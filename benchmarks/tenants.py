@@ -6,11 +6,11 @@ import time
 
 from benchmarks import notes
 from benchmarks.serving import percentile, seconds, serving
-from kith.accounts.orgs import create_org
 from kith.config import Settings
 from kith.db.engine import autocommit, connect
 from kith.db.sql import fetch
 from kith.local import contact
+from kith.orgs.orgs import create_org
 from tests.harness.client import ok
 
 SAVES = 20

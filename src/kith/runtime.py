@@ -8,14 +8,16 @@ from typing import Literal
 from sqlalchemy import Connection, Engine
 
 from kith.config import Settings
-from kith.db.queue import QUEUES
+from kith.db.engine import connect
 from kith.db.registries import Registries
-from kith.db.turns import Turns
 from kith.domain.registry import Registry
+from kith.index.postings import PostingLists
 from kith.precedence import Precedence
 from kith.providers.check import ModelCheck
 from kith.providers.protocols import Embedder, LanguageModel
-from kith.search.postings import PostingLists
+from kith.providers.select import make_embedder, make_model
+from kith.queue.steps import QUEUES
+from kith.queue.turns import Turns
 
 Role = Literal["read", "write", "admin"]
 
@@ -71,3 +73,19 @@ class Caller:
     registry_version: int
     # Whether the key reaches this scope alone.
     bound: bool = False
+
+
+def build_runtime(
+    settings: Settings,
+    database_url: str,
+    wake: Callable[[Iterable[str]], None],
+    embedder: Embedder | None = None,
+) -> Runtime:
+    """Opens no connection and loads no model: both happen on first use."""
+    return Runtime(
+        settings=settings,
+        engine=connect(database_url, settings),
+        embedder=embedder or make_embedder(settings),
+        model=make_model(settings),
+        wake=wake,
+    )

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from kith.accounts.keys import create_key, list_keys, revoke_key
-from kith.accounts.orgs import create_org
 from kith.db.sql import execute, fetch
 from kith.db.tables import metadata
 from kith.errors import Conflict, Invalid, NotFound
+from kith.orgs.keys import create_key, list_keys, revoke_key
+from kith.orgs.orgs import create_org
 from tests.api.problems import problem
 from tests.harness.client import ok
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kith.accounts.keys import create_key
+from kith.orgs.keys import create_key
 
 
 def test_me_names_the_org_the_role_and_the_scope(server, api):

@@ -10,9 +10,9 @@ import re
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from kith.accounts.keys import ROLES, create_key, list_keys, revoke_key
-from kith.api.app import create_app
-from kith.transfer.export_file import MEDIA_TYPE
+from kith.app import create_app
+from kith.exports.file_format import MEDIA_TYPE
+from kith.orgs.keys import ROLES, create_key, list_keys, revoke_key
 from tests.api import operations
 from tests.api.deriving import Deriving, leaked
 from tests.api.furnishing import ORG_SECRET, SCOPE_SECRET, add_ines, furnish

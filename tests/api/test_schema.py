@@ -11,7 +11,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from kith.transfer.export_file import MEDIA_TYPE
+from kith.exports.file_format import MEDIA_TYPE
 from tests.api.furnishing import INES, furnish
 
 SECONDS = os.environ.get("KITH_TEST_FUZZ_SECONDS")
@@ -80,7 +80,7 @@ def configuration(names):
 def test_no_request_gets_a_500_or_a_reply_outside_the_schema(server, api, tmp_path, caplog):
     (tmp_path / "schemathesis.toml").write_text(configuration(furnish(server, api)))
     (tmp_path / "hooks.py").write_text(HOOKS)
-    caplog.set_level("INFO", "kith.api.observing")
+    caplog.set_level("INFO", "kith.api.observability")
     done = subprocess.run(
         [
             Path(sys.executable).with_name("schemathesis"),

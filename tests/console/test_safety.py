@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from playwright.sync_api import expect
 
-from kith.accounts.keys import create_key, list_keys, revoke_key
+from kith.orgs.keys import create_key, list_keys, revoke_key
 from tests.console.driving import INES
 
 SCRIPT = "<script>alert(1)</script>"

@@ -7,10 +7,10 @@ from uuid import uuid4
 
 import uvicorn
 
-from kith.accounts.orgs import create_org
-from kith.api.app import create_app
-from kith.jobs.threads import Threads
-from kith.startup import build_runtime
+from kith.app import create_app
+from kith.orgs.orgs import create_org
+from kith.runtime import build_runtime
+from kith.worker.threads import Threads
 from tests.harness.client import Api, eventually
 
 

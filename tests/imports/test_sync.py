@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from kith.db.sql import fetch
-from kith.jobs import importing
-from kith.jobs.run import run_once
-from kith.transfer.imports import parts, storing
+from kith.imports import importer, parts, storage
+from kith.worker.runner import run_once
 from tests.harness.client import ok
 from tests.imports.files import counts, links, load, records, send
 
@@ -113,7 +112,7 @@ def test_an_erasure_reaches_the_ids_in_a_report(api):
 def idle(start_server, monkeypatch):
     """A server that runs no jobs, where a part is one row and a turn is one part."""
     monkeypatch.setattr(parts, "_PART_WEIGHT", 1)
-    monkeypatch.setattr(importing, "_TURN_SECONDS", 0)
+    monkeypatch.setattr(importer, "_TURN_SECONDS", 0)
     return start_server(workers=False, job_backoff=0.000001)
 
 
@@ -136,12 +135,12 @@ def test_scopes_take_turns_and_an_import_that_is_cut_off_resumes(idle, monkeypat
         run_once(idle.runtime, "import")
     assert [one.read(path)["rowsDone"] for one, path in zip(scopes, paths, strict=True)] == [1, 1]
 
-    def cut_off(*args, store=storing.store):
+    def cut_off(*args, store=storage.store):
         store(*args)
         raise ConnectionError
 
     with monkeypatch.context() as patch:
-        patch.setattr(storing, "store", cut_off)
+        patch.setattr(storage, "store", cut_off)
         run_once(idle.runtime, "import")
     assert len(records(api, "contact")) == 1
     run_all(idle)

@@ -14,10 +14,10 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 from kith import precedence
-from kith.accounts.keys import create_key
-from kith.api import admission, bodies, database
-from kith.jobs.run import run_once
+from kith.orgs.keys import create_key
 from kith.recall import question
+from kith.web import access, admission, bodies
+from kith.worker.runner import run_once
 from tests.api.problems import problem
 from tests.harness.client import eventually, ok
 from tests.standins.bedrock import Bedrock, refusal, saying
@@ -139,7 +139,7 @@ def test_an_orgs_locked_steps_hold_up_no_other_org(start_server):
 
 
 def test_a_frozen_database_is_a_503(start_server, monkeypatch):
-    monkeypatch.setattr(database, "SILENCE_SECONDS", 0.5)
+    monkeypatch.setattr(access, "SILENCE_SECONDS", 0.5)
     server = start_server(workers=False)
     api = server.org()
     with server.runtime.engine.connect() as conn:

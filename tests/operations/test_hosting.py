@@ -12,7 +12,7 @@ from kith.cli.database import migrated
 from kith.config import Settings
 from kith.db.engine import connect
 from kith.errors import Unavailable
-from kith.jobs import upkeep
+from kith.worker import upkeep
 from tests.harness.client import eventually, ok
 from tests.harness.processes import Deployment
 from tests.standins.bedrock import Bedrock

@@ -7,10 +7,10 @@ import sys
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from kith.accounts.keys import create_key
 from kith.db.sql import execute
-from kith.jobs.run import run_once
 from kith.logs import Lines
+from kith.orgs.keys import create_key
+from kith.worker.runner import run_once
 from tests.api.problems import problem
 from tests.harness.client import eventually, ok
 from tests.standins.bedrock import Bedrock

@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 from sqlalchemy import exc
 
-from kith.accounts import scopes
-from kith.accounts.orgs import delete_org
-from kith.browse import jobs
-from kith.db import purging, replies
+from kith.db import idempotency, purge
 from kith.db.tables import metadata
-from kith.jobs import extracting, upkeep
-from kith.jobs.run import run_once
+from kith.extraction import pipeline
+from kith.orgs import scopes
+from kith.orgs.orgs import delete_org
+from kith.queue import jobs
+from kith.worker import upkeep
+from kith.worker.runner import run_once
 from tests.api.problems import problem
 from tests.harness.client import eventually, ok
 from tests.harness.processes import Deployment
@@ -75,7 +76,7 @@ def test_old_jobs_and_keys_are_pruned_and_failed_jobs_stay_whole(start_server):
 
 def test_a_large_scope_is_out_of_reach_at_once_and_its_rows_go_later(start_server, monkeypatch):
     monkeypatch.setattr(scopes, "PURGE_SECONDS", 0)
-    monkeypatch.setattr(purging, "ROWS_AT_ONCE", 5)
+    monkeypatch.setattr(purge, "ROWS_AT_ONCE", 5)
     server = start_server(workers=False)
     api = server.org()
     fill(api, 1)
@@ -93,10 +94,10 @@ def test_a_large_scope_is_out_of_reach_at_once_and_its_rows_go_later(start_serve
     assert [scope["name"] for scope in api.pages("/v1/scopes")] == ["default"]
     assert rows(server)["sources"] == 21
 
-    extracting.run(server.runtime, running)
-    (scope_id,) = purging.detached(server.runtime.engine)
+    pipeline.run(server.runtime, running)
+    (scope_id,) = purge.detached(server.runtime.engine)
     left = sum(rows(server).values())
-    for _, _ in zip(range(20), purging.purge(server.runtime.engine, scope_id), strict=False):
+    for _, _ in zip(range(20), purge.purge(server.runtime.engine, scope_id), strict=False):
         pass
     assert 0 < left - sum(rows(server).values()) <= 20 * 5
     upkeep.tidy(server.runtime)
@@ -113,8 +114,8 @@ def test_a_write_that_is_stored_is_answered_though_the_database_then_fails(start
         api.post("/v1/memory/save?wait=30", json={"email": "ines@gmail.com", "content": "Keeps bees."})
     )
     assert saved["job"]["status"] == "queued"
-    monkeypatch.setattr(purging, "purge", away)
-    monkeypatch.setattr(replies, "keep", away)
+    monkeypatch.setattr(purge, "purge", away)
+    monkeypatch.setattr(idempotency, "keep", away)
     deleted = ok(api.delete("/v1/scopes/leaver", headers={"Idempotency-Key": "leaving"}))
     assert (deleted["saves"], deleted["purged"]) == (1, False)
 

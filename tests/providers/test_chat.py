@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from kith.config import Settings
-from kith.extract.answers import Edges, Memories
+from kith.extraction.answers import Edges, Memories
 from kith.providers.protocols import InvalidOutput, ModelError, OutputCut, Prompt
 from kith.providers.select import make_model
 from tests.standins.bedrock import Reply

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from kith.domain.defaults import default_registry
-from kith.domain.registry import RelationType
-from kith.recall.routes import meaning
-from kith.recall.routes.wording import lexicon
+from kith.domain.registry import RelationType, default_registry
+from kith.recall.paths import meaning
+from kith.recall.paths.wording import lexicon
 
 
 def test_orgs_share_a_lexicon_only_where_their_relation_types_are_the_same():

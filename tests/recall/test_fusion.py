@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kith.domain.fusion import fuse
+from kith.recall.fusion import fuse
 
 rankings = st.lists(st.integers(0, 12), unique=True)
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from kith.search.passages import estimate_tokens
+from kith.index.passages import estimate_tokens
 from tests.standins.bedrock import Bedrock
 
 INES = "ines@larkfield.example"

@@ -8,11 +8,11 @@ from weakref import WeakValueDictionary
 import orjson
 from fastapi import Request, Response
 
-from kith.accounts.retries import earlier_reply, keep_reply
-from kith.api.admission import seated, unrefused
-from kith.db.replies import Retry
+from kith.db.idempotency import IdempotencyKey
 from kith.domain.ids import digest
 from kith.errors import Invalid
+from kith.orgs.idempotency import earlier_reply, keep_reply
+from kith.web.admission import with_connection_slot, with_connection_slot_no_timeout
 
 MAX_KEY = 255
 _QUOTED = re.compile(r'"(.*)"')
@@ -23,7 +23,7 @@ _ESCAPE = re.compile(r'\\(["\\])')
 _running: WeakValueDictionary[tuple[int, str, str], asyncio.Lock] = WeakValueDictionary()
 
 
-def retry_of(request: Request, body: object) -> Retry | None:
+def retry_of(request: Request, body: object) -> IdempotencyKey | None:
     key = request.headers.get("idempotency-key")
     if key is None:
         return None
@@ -34,7 +34,7 @@ def retry_of(request: Request, body: object) -> Retry | None:
             "invalid_request", f"Idempotency-Key: expected 1 to {MAX_KEY} printable ASCII characters."
         )
     query = sorted(request.query_params.multi_items())
-    return Retry(key, digest(request.method, request.scope["path"], query, body))
+    return IdempotencyKey(key, digest(request.method, request.scope["path"], query, body))
 
 
 async def answer_once(
@@ -43,9 +43,11 @@ async def answer_once(
     """Gives the reply that this key already got, or runs the handler and keeps its reply."""
     engine, caller, retry = request.app.state.runtime.engine, request.state.caller, request.state.retry
     async with _running.setdefault((caller.org_id, caller.scope, retry.key), asyncio.Lock()):
-        reply = await seated(earlier_reply, engine, caller, retry, for_org=for_org)
+        reply = await with_connection_slot(earlier_reply, engine, caller, retry, for_org=for_org)
         if reply is not None:
             return Response(orjson.dumps(reply), media_type="application/json")
         response = await handler(request)
-        await unrefused(keep_reply, engine, caller, retry, orjson.loads(response.body), for_org=for_org)
+        await with_connection_slot_no_timeout(
+            keep_reply, engine, caller, retry, orjson.loads(response.body), for_org=for_org
+        )
         return response

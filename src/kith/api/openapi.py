@@ -4,12 +4,12 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from kith.accounts.scopes import SCOPE_NAME
 from kith.api.idempotency import MAX_KEY
-from kith.api.problems import MEDIA_TYPE
 from kith.api.urls import MAX_WAIT
+from kith.orgs.scopes import SCOPE_NAME
 from kith.runtime import Role
 from kith.schemas.base import Problem
+from kith.web.problems import MEDIA_TYPE
 
 _SCOPE = {
     "name": "Kith-Scope",

@@ -10,13 +10,13 @@ from fastapi import APIRouter, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 
-from kith.api.access import CALLER_WITH, authenticate, given_retry, given_stream, given_wait
-from kith.api.admission import seat
-from kith.api.bodies import parsed
 from kith.api.idempotency import answer_once, retry_of
 from kith.api.openapi import problem_responses, shared_parts
 from kith.api.urls import QueryNames, decode_path, parse_wait
 from kith.runtime import Role
+from kith.web.access import CALLER_WITH, authenticate, given_retry, given_stream, given_wait
+from kith.web.admission import connection_slot
+from kith.web.bodies import parsed
 
 
 def make_router(tag: str) -> APIRouter:
@@ -52,7 +52,7 @@ class Route(APIRoute):
 
         async def answer(request: Request) -> Response:
             # A handler that is a coroutine may wait for a long time, so it takes its own seats.
-            async with nullcontext() if iscoroutinefunction(self.endpoint) else seat():
+            async with nullcontext() if iscoroutinefunction(self.endpoint) else connection_slot():
                 return await handler(request)
 
         async def handle(request: Request) -> Response:

@@ -26,8 +26,8 @@ _MODULES = {
     "export": "exports",
     "restore": "exports",
     "backup": "backups",
-    "org": "accounts",
-    "key": "accounts",
+    "org": "orgs",
+    "key": "orgs",
 }
 _CLIENTS = ("demo", "memory", "backfill", "imports", "exports")
 

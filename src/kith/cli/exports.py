@@ -26,7 +26,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write the whole org, or one scope, to a file. The file appears only when it is whole."""
-    from kith.transfer.export_file import verify
+    from kith.exports.file_format import verify
 
     with (
         drafted(file) as draft,

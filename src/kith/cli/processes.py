@@ -15,7 +15,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
 ) -> None:
     """Run the API, with its own Postgres and background work unless URLs are set for those."""
-    from kith.cli.running import run_server
+    from kith.cli.servers import run_server
 
     run_server(Settings(), host, port)
 
@@ -27,6 +27,6 @@ def worker(
     ] = None,
 ) -> None:
     """Run background jobs on Celery, and the sweep for lost ones."""
-    from kith.cli.running import run_worker
+    from kith.cli.servers import run_worker
 
     raise typer.Exit(run_worker(Settings(), queue))

@@ -22,7 +22,7 @@ def reindex(
 
     from kith.cli.database import borrowed
     from kith.errors import Unavailable
-    from kith.jobs import reindexing
+    from kith.index import reindexing
     from kith.providers.protocols import ModelError
     from kith.providers.select import make_embedder
     from kith.runtime import Runtime

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 # Clients import the names below, and should not pay for the libraries that identities need.
 if TYPE_CHECKING:
-    from kith.domain.identity import Party
+    from kith.domain.identity.keys import Party
 
 Channel = Literal["declared", "property_inference", "llm_inference", "pattern_inference"]
 Stance = Literal["holds", "ended", "rejected"]

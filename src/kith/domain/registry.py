@@ -1,5 +1,8 @@
 """What an org configures: relation types, the property schema, rules and settings."""
 
+import tomllib
+from functools import cache
+from importlib.resources import files
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
@@ -14,11 +17,11 @@ IdentityKind = Literal["email", "websiteUrl", "phone", "linkedinUrl", "name", "c
 ValueType = Literal["text", "number", "boolean", "date", "options", "list"]
 
 
-class Entry(BaseModel):
+class RegistryEntry(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, extra="forbid", frozen=True)
 
 
-class RelationType(Entry):
+class RelationType(RegistryEntry):
     description: str = Field("", max_length=2000)
     single_valued: bool = False
     symmetric: bool = False
@@ -40,7 +43,7 @@ class RelationType(Entry):
         return fits(from_type, to_type) or (self.symmetric and fits(to_type, from_type))
 
 
-class Property(Entry):
+class Property(RegistryEntry):
     value_type: ValueType = "text"
     options: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field([], max_length=1000)
     description: str = Field("", max_length=2000, description="Guides extraction.")
@@ -54,7 +57,7 @@ class Property(Entry):
         return self
 
 
-class Rule(Entry):
+class Rule(RegistryEntry):
     record_type: Word
     property: PropertyName
     relation_type: Word
@@ -72,14 +75,14 @@ class Rule(Entry):
         return self
 
 
-class Switches(Entry):
+class Switches(RegistryEntry):
     collection_graph: bool = False
     smart_graph: bool = False
     entity_graph: bool = False
     extract_entities: bool = False
 
 
-class OrgSettings(Entry):
+class OrgSettings(RegistryEntry):
     defaults: Switches = Switches()
     phone_region: str = Field("US", description="The country of phone numbers that have no country code.")
     monthly_token_budget: int | None = Field(None, ge=0, le=10**15)
@@ -95,9 +98,15 @@ class OrgSettings(Entry):
         return region.upper()
 
 
-class Registry(Entry):
+class Registry(RegistryEntry):
     relation_types: dict[str, RelationType] = {}
     # By record type, then by name.
     properties: dict[str, dict[str, Property]] = {}
     rules: dict[str, Rule] = {}
     settings: OrgSettings = OrgSettings()
+
+
+@cache
+def default_registry() -> Registry:
+    text = files("kith.domain").joinpath("defaults.toml").read_text(encoding="utf-8")
+    return Registry.model_validate(tomllib.loads(text))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from kith.domain.claims import Claim, Drop
-from kith.domain.identity import Party, is_free_mail, make_party
+from kith.domain.identity.keys import Party, is_free_mail, make_party
 from kith.domain.registry import Registry, Rule
 from kith.errors import Invalid
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from kith.domain.assertions import Assertion, across_versions
 from kith.domain.claims import CHANNELS
-from kith.domain.names import name_key
+from kith.domain.identity.names import name_key
 from kith.domain.registry import COMPANY
 
 _ALWAYS = datetime.min.replace(tzinfo=UTC)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from kith.db.sql import execute
-from kith.ledger.book import Book
+from kith.ledger.transaction import Transaction
 
 # Passes over a memory that was erased while a model read it.
 _ADD = """
@@ -15,10 +15,8 @@ _ADD = """
 """
 
 
-def add(book: Book, pairs: Collection[tuple[int, int]]) -> None:
+def add(tx: Transaction, pairs: Collection[tuple[int, int]]) -> None:
     """The memories must have been flushed."""
     if pairs:
         ones, others = ([pair[side] for pair in pairs] for side in (0, 1))
-        execute(
-            book.conn, _ADD, scope=book.scope_id, stamp=book.stamp, ones=ones + others, others=others + ones
-        )
+        execute(tx.conn, _ADD, scope=tx.scope_id, stamp=tx.stamp, ones=ones + others, others=others + ones)

@@ -6,8 +6,8 @@ from kith.db.sql import Row, fetch
 from kith.domain.claims import Stance
 from kith.domain.ids import new_id
 from kith.ledger import sources
-from kith.ledger.book import Book
-from kith.ledger.folding import settle
+from kith.ledger.facts import settle
+from kith.ledger.transaction import Transaction
 
 # The other intervals between the same two records, on either side of an edge.
 _AROUND = """
@@ -22,28 +22,28 @@ _ENDS = """
 """
 
 
-def end(book: Book, edge: Row, at: datetime) -> None:
+def end(tx: Transaction, edge: Row, at: datetime) -> None:
     """It also overrules what Kith was told before now about the time after `at`."""
-    _correct(book, edge, "ended", at, edge.valid_to)
+    _correct(tx, edge, "ended", at, edge.valid_to)
 
 
-def reject(book: Book, edge: Row) -> None:
+def reject(tx: Transaction, edge: Row) -> None:
     """It covers all time up to the neighbouring intervals, so that no backfill brings the edge back."""
-    (around,) = fetch(book.conn, _AROUND, scope=book.scope_id, **edge._asdict())
-    _correct(book, edge, "rejected", around.since, around.until)
+    (around,) = fetch(tx.conn, _AROUND, scope=tx.scope_id, **edge._asdict())
+    _correct(tx, edge, "rejected", around.since, around.until)
 
 
 def _correct(
-    book: Book, edge: Row, stance: Stance, valid_from: datetime | None, valid_to: datetime | None
+    tx: Transaction, edge: Row, stance: Stance, valid_from: datetime | None, valid_to: datetime | None
 ) -> None:
-    source = sources.Source(book.number(), new_id("fix"), book.stamp)
-    sources.add(book, source, "correction", "", book.stamp)
+    source = sources.SourceVersion(tx.number(), new_id("fix"), tx.stamp)
+    sources.add(tx, source, "correction", "", tx.stamp)
     # One for each pair of records that the evidence was given, so that it stays with them through an unmerge.
-    for ends in fetch(book.conn, _ENDS, scope=book.scope_id, evidence_ids=edge.evidence_ids):
-        book.add(
+    for ends in fetch(tx.conn, _ENDS, scope=tx.scope_id, evidence_ids=edge.evidence_ids):
+        tx.add(
             "assertions",
             **ends._asdict(),
-            id=book.number(),
+            id=tx.number(),
             source_id=source.id,
             is_edge=True,
             predicate=edge.relation_type,
@@ -53,9 +53,9 @@ def _correct(
             confidence=1,
             valid_from=valid_from,
             valid_to=valid_to,
-            recorded_at=book.stamp,
+            recorded_at=tx.stamp,
         )
-    book.touch(edge.from_id, edge.relation_type, True, edge.to_id)
-    book.flush()
-    settle(book)
-    book.flush()
+    tx.touch(edge.from_id, edge.relation_type, True, edge.to_id)
+    tx.flush()
+    settle(tx)
+    tx.flush()

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kith.domain.claims import Claim
-from kith.domain.employers import NO_EMPLOYER, WORKPLACE_RELATIONS, WORKS_AT
-from kith.domain.identity import Party, is_first_name, is_free_mail
+from kith.domain.identity.employers import NO_EMPLOYER, WORKPLACE_RELATIONS, WORKS_AT
+from kith.domain.identity.keys import Party, is_first_name, is_free_mail
+from kith.domain.identity.resolution import KnownRecord, Resolution, ResolutionContext
 from kith.domain.registry import CONTACT, RelationType
-from kith.domain.resolution import Choice, Context, Known
 from kith.errors import Invalid
-from kith.ledger.directory import Directory, End
+from kith.ledger.directory import Directory, Referent
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,30 +17,32 @@ class _Found:
     """An end that has been looked up. No stub is made for it until the whole claim has been checked."""
 
     party: Party
-    choice: Choice
-    context: Context
+    choice: Resolution
+    context: ResolutionContext
     # Whether a caller or a rule gave it, so that its keys may be added to a full record.
     trusted: bool
 
 
-Place = End | _Found
+Place = Referent | _Found
 
 
-def _record(place: Place | None) -> Known | None:
+def _record(place: Place | None) -> KnownRecord | None:
     return place.choice.record or place.choice.joins if isinstance(place, _Found) else place and place.record
 
 
 def type_of(place: Place) -> str:
-    return place.record.type if isinstance(place, End) else place.choice.type
+    return place.record.type if isinstance(place, Referent) else place.choice.type
 
 
 def is_new(place: Place | None) -> bool:
     return isinstance(place, _Found) and _record(place) is None
 
 
-def _context(party: Party, claim: Claim | None, start: Known | None, owner_id: str) -> Context:
+def _context(
+    party: Party, claim: Claim | None, start: KnownRecord | None, owner_id: str
+) -> ResolutionContext:
     at_work = claim is not None and claim.predicate in WORKPLACE_RELATIONS
-    return Context(
+    return ResolutionContext(
         employer=start.company if start and at_work else NO_EMPLOYER,
         domains=start.domains if start else (),
         owner_id=owner_id if is_first_name(party) and not (claim and claim.stated) else None,
@@ -65,13 +67,13 @@ class Ends:
     def __init__(self, directory: Directory) -> None:
         self.directory = directory
         # Within one text, a name means one record.
-        self._meant: dict[tuple[int, Party], End] = {}
+        self._meant: dict[tuple[int, Party], Referent] = {}
 
     def locate(
         self,
         source_id: int,
         party: Party | None,
-        about: End | None,
+        about: Referent | None,
         claim: Claim | None = None,
         types: Sequence[str] = (),
         start: Place | None = None,
@@ -84,7 +86,7 @@ class Ends:
         if party.record_id and (known := self.directory.by_id(party.record_id)) and not known.removed:
             if party.type and party.type != known.type:
                 raise Invalid("type_not_allowed", f"Record {known.id} is a {known.type}, not a {party.type}.")
-            return self.directory.adopt(party, Choice(known.type, [], [known]), Context())
+            return self.directory.adopt(party, Resolution(known.type, [], [known]), ResolutionContext())
         if party.record_id:
             raise Invalid("unknown_record", f"No record has the id {party.record_id!r}.")
         trusted = claim is not None and (claim.stated or claim.via is not None)
@@ -97,8 +99,8 @@ class Ends:
             raise Invalid("erased", "It points at a record that has been erased since.")
         return found
 
-    def make(self, place: Place, source_id: int) -> End:
-        if isinstance(place, End):
+    def make(self, place: Place, source_id: int) -> Referent:
+        if isinstance(place, Referent):
             return place
         end = self.directory.refer(place.party, place.choice, source_id, place.context, trusted=place.trusted)
         self._meant[source_id, place.party] = end

@@ -6,23 +6,23 @@ from contextlib import suppress
 from dataclasses import replace
 
 from kith.domain.claims import Claim
-from kith.domain.employers import COMPANY_DOMAIN, mail_domains
-from kith.domain.identity import UNIQUE_KINDS, Key, Party, make_name
+from kith.domain.identity.employers import COMPANY_DOMAIN, mail_domains
+from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, make_name
+from kith.domain.identity.resolution import KnownRecord, Resolution, ResolutionContext, ambiguous, choose
 from kith.domain.registry import COMPANY, CONTACT
-from kith.domain.resolution import Choice, Context, Known, ambiguous, choose
 from kith.errors import Conflict, Invalid, NotFound
 from kith.ledger import lookup, tombstones
-from kith.ledger.book import Book
+from kith.ledger.transaction import Transaction
 
 
 class Finder:
-    def __init__(self, book: Book) -> None:
-        self.book = book
-        self._records: dict[str, Known] = {}
+    def __init__(self, tx: Transaction) -> None:
+        self.tx = tx
+        self._records: dict[str, KnownRecord] = {}
         self._loaded: set[Party] = set()
         self._erased: dict[tuple[str, str], int] = {}
         self._merged: dict[str, str] = {}
-        self._holders: dict[tuple[str, str], dict[Known, int]] = defaultdict(dict)
+        self._holders: dict[tuple[str, str], dict[KnownRecord, int]] = defaultdict(dict)
 
     def prepare(
         self,
@@ -35,9 +35,7 @@ class Finder:
         ends = {*parties, *(end for _, claim in claims for end in (claim.subject, claim.target) if end)}
         self.load(ends)
         if inferred:
-            self._erased |= tombstones.find(
-                self.book, (key for end in ends for key in lookup.search_keys(end))
-            )
+            self._erased |= tombstones.find(self.tx, (key for end in ends for key in lookup.search_keys(end)))
         # Who works where matters only for names, and most saves have keys.
         naming = {
             subject
@@ -46,7 +44,7 @@ class Finder:
         }
         namesakes = {party for party in ends if self._has_namesake(party)}
         people = {known for party in naming | namesakes for known in self.candidates(party)}
-        lookup.add_employers(self.book, [known for known in people if known.type == CONTACT])
+        lookup.add_employers(self.tx, [known for known in people if known.type == CONTACT])
         if naming:
             domains = {domain for party in naming for domain in mail_domains(party.keys)}
             domains.update(domain for known in people for domain in known.domains)
@@ -59,7 +57,7 @@ class Finder:
             return
         self._loaded.update(parties)
         ids = lookup.standing(
-            self.book, {one for party in parties for one in (party.record_id, party.same_as) if one}
+            self.tx, {one for party in parties for one in (party.record_id, party.same_as) if one}
         )
         self._merged |= {given: record_id for given, record_id in ids.items() if given != record_id}
         parties += [
@@ -67,7 +65,7 @@ class Finder:
             for party in parties
             if party.record_id and party.record_id not in ids
         ]
-        for known in lookup.records(self.book, parties, set(ids.values())):
+        for known in lookup.records(self.tx, parties, set(ids.values())):
             if known.id not in self._records and known.id not in self._merged:
                 self._records[known.id] = known
                 for key, held in known.keys.items():
@@ -78,16 +76,16 @@ class Finder:
         keys = party.keys or lookup.search_keys(party)
         return bool(self._erased) and any(source_id < self._erased.get(key[:2], 0) for key in keys)
 
-    def holders(self, key: Key) -> Sequence[Known]:
+    def holders(self, key: Key) -> Sequence[KnownRecord]:
         holders = self._holders.get((key.kind, key.key), {})
         return sorted(holders, key=holders.__getitem__)
 
-    def candidates(self, party: Party) -> list[Known]:
+    def candidates(self, party: Party) -> list[KnownRecord]:
         anchor = self.by_id(party.record_id)
         found = [known for key in lookup.search_keys(party) for known in self.holders(key)]
         return [anchor, *found] if anchor else found
 
-    def by_id(self, record_id: str | None) -> Known | None:
+    def by_id(self, record_id: str | None) -> KnownRecord | None:
         if record_id is None:
             return None
         standing = record_id
@@ -95,7 +93,7 @@ class Finder:
             standing = self._merged[standing]
         return self._records.get(standing) or next(iter(self.holders(_id_key(record_id))), None)
 
-    def find(self, party: Party, context: Context, types: Sequence[str] = ()) -> Choice:
+    def find(self, party: Party, context: ResolutionContext, types: Sequence[str] = ()) -> Resolution:
         """Says which record the party is, and changes nothing. `types` are those that it may have."""
         anchor = self.by_id(party.record_id)
         if anchor and party.type and party.type != anchor.type:
@@ -112,13 +110,13 @@ class Finder:
             return choose(party, record_type, anchor, self.holders, context)
         name = make_name(party.name or "", judged.type)
         if judged.type != record_type or any(key.key == name.key for key in judged.names):
-            return Choice(judged.type, [name], [judged])
+            return Resolution(judged.type, [name], [judged])
         with suppress(Conflict):
             if (choice := choose(party, record_type, None, self.holders, context)).fits:
                 return choice
-        return Choice(record_type, [name], joins=judged)
+        return Resolution(record_type, [name], joins=judged)
 
-    def _holders_but_by_name(self, key: Key) -> Sequence[Known]:
+    def _holders_but_by_name(self, key: Key) -> Sequence[KnownRecord]:
         return () if key.kind == "name" else self.holders(key)
 
     def _has_namesake(self, party: Party) -> bool:

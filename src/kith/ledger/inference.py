@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from kith.domain.claims import Claim
-from kith.domain.identity import Party
+from kith.domain.identity.keys import Party
 from kith.domain.rules import infer
-from kith.ledger.asserting import Asserter, Outcome
+from kith.ledger.assertions import Asserter, Outcome
 
 _COPIED = ("value", "stance", "valid_from", "valid_to", "confidence", "quote", "memory_id", "stated")
 
 
 def run_rules(asserter: Asserter, outcomes: Mapping[int, Outcome]) -> None:
     """`outcomes` is by source. The asserter must have recalled those sources."""
-    registry = asserter.book.registry
+    registry = asserter.tx.registry
     read = {rule.property for rule in registry.rules.values()}
     properties: dict[tuple[int, Party], list[Claim]] = defaultdict(list)
     for source_id in sorted(outcomes):

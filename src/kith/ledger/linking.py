@@ -4,21 +4,21 @@ from collections.abc import Iterable
 
 from kith.db.sql import insert
 from kith.domain.claims import Channel
-from kith.ledger.directory import Directory, End
+from kith.ledger.directory import Directory, Referent
 
 
-def link(directory: Directory, links: Iterable[tuple[int, End, Channel]]) -> None:
+def link(directory: Directory, links: Iterable[tuple[int, Referent, Channel]]) -> None:
     """Each is a source, a record and a channel. The directory must have been flushed."""
-    book = directory.book
+    tx = directory.tx
     rows = [
         {
-            "scope_id": book.scope_id,
+            "scope_id": tx.scope_id,
             "source_id": source_id,
             "given_record_id": end.given_id,
             "record_id": (directory.by_id(end.record.id) or end.record).id,
             "channel": channel,
-            "recorded_at": book.stamp,
+            "recorded_at": tx.stamp,
         }
         for source_id, end, channel in links
     ]
-    insert(book.conn, "links", rows, "ON CONFLICT DO NOTHING")
+    insert(tx.conn, "links", rows, "ON CONFLICT DO NOTHING")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from kith.db.sql import as_json, fetch
-from kith.domain.employers import (
+from kith.domain.identity.employers import (
     COMPANY_DOMAIN,
     COMPANY_NAME,
     WORKPLACE_RELATIONS,
@@ -11,10 +11,10 @@ from kith.domain.employers import (
     Employer,
     employer_from,
 )
-from kith.domain.identity import UNIQUE_KINDS, Key, Party, make_name
+from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, make_name
+from kith.domain.identity.resolution import HeldKey, KnownRecord
 from kith.domain.registry import COMPANY
-from kith.domain.resolution import Held, Known
-from kith.ledger.book import Book
+from kith.ledger.transaction import Transaction
 
 # The custom key that an import gives to rows which share a name and have no id. It says that the name finds nothing.
 ROW_KEY = "import_row"
@@ -84,20 +84,20 @@ def search_keys(party: Party) -> list[Key]:
     return [*party.keys, *(make_name(party.name, kind) for kind in types if party.name)]
 
 
-def standing(book: Book, record_ids: Collection[str]) -> dict[str, str]:
+def standing(tx: Transaction, record_ids: Collection[str]) -> dict[str, str]:
     """For each id that exists, the record that stands for it today."""
     if not record_ids:
         return {}
     rows = fetch(
-        book.conn,
+        tx.conn,
         "SELECT id, coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = ANY(:ids)",
-        scope=book.scope_id,
+        scope=tx.scope_id,
         ids=list(record_ids),
     )
     return {row[0]: row[1] for row in rows}
 
 
-def records(book: Book, parties: Iterable[Party], record_ids: Iterable[str]) -> list[Known]:
+def records(tx: Transaction, parties: Iterable[Party], record_ids: Iterable[str]) -> list[KnownRecord]:
     keys: set[str] = set()
     shared: set[tuple[str, str, str]] = set()
     for party in parties:
@@ -109,15 +109,15 @@ def records(book: Book, parties: Iterable[Party], record_ids: Iterable[str]) -> 
             else:
                 keys.add(key.key)
     rows = fetch(
-        book.conn,
+        tx.conn,
         _RECORDS,
-        scope=book.scope_id,
+        scope=tx.scope_id,
         keys=as_json(list(keys)),
         shared=as_json([{"key": key, "kind": kind, "prefix": prefix} for key, kind, prefix in shared]),
         ids=as_json(list(record_ids)),
     )
     return [
-        Known(
+        KnownRecord(
             row.id,
             row.type,
             row.name,
@@ -125,20 +125,20 @@ def records(book: Book, parties: Iterable[Party], record_ids: Iterable[str]) -> 
             row.is_stub,
             row.removed,
             row.owner_id,
-            {Key(*key[2:]): Held(*key[:2]) for key in row.held or ()},
+            {Key(*key[2:]): HeldKey(*key[:2]) for key in row.held or ()},
         )
         for row in rows
     ]
 
 
-def add_employers(book: Book, people: Sequence[Known]) -> None:
+def add_employers(tx: Transaction, people: Sequence[KnownRecord]) -> None:
     if not people:
         return
     rows = fetch(
-        book.conn,
+        tx.conn,
         _EMPLOYERS,
-        scope=book.scope_id,
-        now=book.stamp,
+        scope=tx.scope_id,
+        now=tx.stamp,
         ids=[known.id for known in people],
         unkeyed=[known.id for known in people if not any(key.kind in UNIQUE_KINDS for key in known.keys)],
         workplace=list(WORKPLACE_RELATIONS),

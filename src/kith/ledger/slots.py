@@ -6,7 +6,7 @@ from typing import Any
 
 from kith.db.sql import Row, as_json, fetch
 from kith.domain.assertions import Assertion
-from kith.ledger.book import Book, Slot
+from kith.ledger.transaction import Slot, Transaction
 
 _PROBES = """json_to_recordset(CAST(:probes AS json))
     AS probe(place int, subject text, predicate text, is_edge bool, object text)"""
@@ -68,33 +68,35 @@ _VALUES = f"""
         ) found {{where}} OFFSET 0) p
 """
 
-Version = dict[str, Any]
+FactVersion = dict[str, Any]
 
 
-def take_touched(book: Book) -> list[Slot]:
+def take_touched(tx: Transaction) -> list[Slot]:
     """The touched slots. One of a many-valued relation with no object stands for all of its objects."""
-    slots, book.touched = book.touched, set()
-    wide = [slot for slot in slots if slot.object is None and book.slot(*slot[:3], "").object is not None]
+    slots, tx.touched = tx.touched, set()
+    wide = [slot for slot in slots if slot.object is None and tx.slot(*slot[:3], "").object is not None]
     slots.difference_update(wide)
-    for row in _probe(book, _OBJECTS, wide):
-        slots.add(book.slot(wide[row.place].subject, wide[row.place].predicate, True, row.object_id))
+    for row in _probe(tx, _OBJECTS, wide):
+        slots.add(tx.slot(wide[row.place].subject, wide[row.place].predicate, True, row.object_id))
     return sorted(slots, key=lambda slot: (*slot[:3], slot.object or ""))
 
 
-def assertions(book: Book, slots: Sequence[Slot]) -> dict[Slot, list[Row]]:
+def assertions(tx: Transaction, slots: Sequence[Slot]) -> dict[Slot, list[Row]]:
     """Withdrawn assertions are among them."""
     found: dict[Slot, list[Row]] = defaultdict(list)
-    for row in _probe(book, _ASSERTIONS, slots):
+    for row in _probe(tx, _ASSERTIONS, slots):
         found[slots[row.place]].append(row)
     return found
 
 
-def versions(book: Book, slots: Collection[Slot], *, history: bool = False) -> dict[Slot, list[Version]]:
+def versions(
+    tx: Transaction, slots: Collection[Slot], *, history: bool = False
+) -> dict[Slot, list[FactVersion]]:
     """The rows that Kith holds now, or with `history` all that it ever held."""
-    found: dict[Slot, list[Version]] = defaultdict(list)
+    found: dict[Slot, list[FactVersion]] = defaultdict(list)
     for is_edge, sql in ((True, _EDGES), (False, _VALUES)):
         wanted = [slot for slot in slots if slot.is_edge == is_edge]
-        for row in _probe(book, sql.format(where="" if history else "WHERE recorded_to IS NULL"), wanted):
+        for row in _probe(tx, sql.format(where="" if history else "WHERE recorded_to IS NULL"), wanted):
             version = row._asdict()
             found[wanted[version.pop("place")]].append(version)
     return found
@@ -122,11 +124,11 @@ def as_assertion(row: Row, target: Any) -> Assertion:
     )
 
 
-def _probe(book: Book, sql: str, slots: Sequence[Slot]) -> Sequence[Row]:
+def _probe(tx: Transaction, sql: str, slots: Sequence[Slot]) -> Sequence[Row]:
     probes = []
     for place, slot in enumerate(slots):
         probes.append({"place": place, **slot._asdict()})
-        relation = book.registry.relation_types.get(slot.predicate)
+        relation = tx.registry.relation_types.get(slot.predicate)
         if slot.object and slot.object != slot.subject and relation and relation.symmetric:
             probes.append({**probes[-1], "subject": slot.object, "object": slot.subject})
-    return fetch(book.conn, sql, scope=book.scope_id, probes=as_json(probes)) if probes else ()
+    return fetch(tx.conn, sql, scope=tx.scope_id, probes=as_json(probes)) if probes else ()

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from kith.db.sql import as_json, fetch
-from kith.ledger.book import Book
+from kith.ledger.transaction import Transaction
 
 # The shown spelling was the earliest so far, so only the new ones need comparing with it.
 _RESPELL = """
@@ -33,10 +33,10 @@ class Spelt(NamedTuple):
     source_id: int
 
 
-def show_earliest(book: Book, spellings: Collection[Spelt]) -> None:
+def show_earliest(tx: Transaction, spellings: Collection[Spelt]) -> None:
     """The sources and their identities must have been flushed."""
     if spellings:
         given, ids = as_json([one._asdict() for one in spellings]), list({one.record_id for one in spellings})
-        for row in fetch(book.conn, _RESPELL, scope=book.scope_id, given=given, ids=ids):
-            book.changed("record", row.id)
-            book.described.add(row.id)
+        for row in fetch(tx.conn, _RESPELL, scope=tx.scope_id, given=given, ids=ids):
+            tx.changed("record", row.id)
+            tx.described.add(row.id)

@@ -1,7 +1,7 @@
 """Removes stubs that nothing refers to any more."""
 
 from kith.db.sql import fetch
-from kith.ledger.book import Book
+from kith.ledger.transaction import Transaction
 
 
 def _in_use(end: str, edge_end: str) -> str:
@@ -28,10 +28,10 @@ _REMOVE = f"""
 """
 
 
-def remove_loose(book: Book) -> None:
+def remove_loose(tx: Transaction) -> None:
     """The row stays, marked, for reads with knownAt."""
-    if book.loose:
-        book.flush()
-        for row in fetch(book.conn, _REMOVE, scope=book.scope_id, ids=list(book.loose), stamp=book.stamp):
-            book.changed("record", row.id, "deleted")
-        book.loose.clear()
+    if tx.loose:
+        tx.flush()
+        for row in fetch(tx.conn, _REMOVE, scope=tx.scope_id, ids=list(tx.loose), stamp=tx.stamp):
+            tx.changed("record", row.id, "deleted")
+        tx.loose.clear()

@@ -8,8 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kith.api.access import authenticate
-from kith.api.bodies import parsed
+from kith.web.access import authenticate
+from kith.web.bodies import parsed
 
 
 def mcp_route() -> Route:

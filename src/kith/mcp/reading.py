@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import orjson
 
-from kith.browse import edges, memories, records
-from kith.browse.moment import Moment
-from kith.browse.traverse import traverse
 from kith.db.engine import snapshot
 from kith.errors import NotFound
+from kith.graph.paths import traverse
 from kith.mcp import arguments
 from kith.mcp.refs import USER, check_relations, spelled_out
 from kith.recall import answer, context
+from kith.records import edges, memories, records
+from kith.records.moment import Moment
 from kith.runtime import Caller, Runtime
 from kith.schemas.graph import Step, Traverse
 from kith.schemas.memories import MemoriesQuery, Memory

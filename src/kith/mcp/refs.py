@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from kith.accounts.registry import read_registry
-from kith.browse import records
-from kith.browse.moment import NOW
 from kith.domain.registry import COMPANY, CONTACT
 from kith.errors import Invalid, NotFound
+from kith.orgs.registry import read_registry
+from kith.records import records
+from kith.records.moment import NOW
 from kith.runtime import Caller, Runtime
 from kith.schemas.records import Identity, Record
 

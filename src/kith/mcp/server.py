@@ -16,11 +16,11 @@ from mcp.server.transport_security import TransportSecuritySettings
 from pydantic import ValidationError
 from starlette.types import Receive, Scope, Send
 
-from kith.api.problems import internal_error
 from kith.errors import Forbidden
 from kith.mcp.tools import INSTRUCTIONS, TOOLS, Tool
 from kith.runtime import Caller
 from kith.schemas.problems import invalid_of
+from kith.web.problems import internal_error
 
 # Host and Origin checks protect servers that trust whoever reaches them. This one asks for a key.
 _ANY_HOST = TransportSecuritySettings(enable_dns_rebinding_protection=False)

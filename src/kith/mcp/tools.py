@@ -6,10 +6,10 @@ from typing import Any, Generic, Literal, TypeVar
 
 from mcp import types
 
-from kith.api.admission import seated
 from kith.mcp import arguments, reading, writing
 from kith.mcp.arguments import Arguments, PlainSchema
 from kith.runtime import Caller, Runtime
+from kith.web.admission import with_connection_slot
 
 INSTRUCTIONS = (
     "Kith is your long-term memory of the user, and of people, companies and documents. Use recall before you "
@@ -46,7 +46,7 @@ class Tool(Generic[A]):
 
 
 def _threaded(run: Callable[[Runtime, Caller, A], str]) -> Callable[[Runtime, Caller, A], Awaitable[str]]:
-    return lambda rt, caller, given: seated(run, rt, caller, given)
+    return lambda rt, caller, given: with_connection_slot(run, rt, caller, given)
 
 
 TOOLS: dict[str, Tool[Any]] = {

@@ -5,18 +5,18 @@ from typing import Any
 
 import orjson
 
-from kith.api.admission import seated
-from kith.api.saving import save_one
-from kith.curate import edges, erase
+from kith.corrections import edges, erasures
 from kith.errors import Conflict, NotFound
 from kith.mcp import arguments
 from kith.mcp.refs import USER, check_relations, identity_of, is_id, known, spelled_out
 from kith.runtime import Caller, Runtime
-from kith.save.documents import DOCUMENTS
-from kith.save.saves import SAVES
+from kith.saves.documents import DOCUMENTS
+from kith.saves.saves import SAVES
 from kith.schemas.documents import DocumentReply, DocumentSave
 from kith.schemas.erasures import Erased
 from kith.schemas.saves import Relation, Save, SaveReply
+from kith.web.admission import with_connection_slot
+from kith.web.saves import save_one
 
 # Ample for embedding and rules, and well inside the time that clients give a tool.
 _WAIT_SECONDS = 10
@@ -25,7 +25,7 @@ _ID = re.compile(r"(mem|save|doc|edge)_[0-9a-f]{23}")
 
 
 async def remember(rt: Runtime, caller: Caller, given: arguments.Remember) -> str:
-    save = await seated(_save_of, rt, caller, given)
+    save = await with_connection_slot(_save_of, rt, caller, given)
     reply = await save_one(rt, caller, SAVES, save, None, _WAIT_SECONDS)
     return _json(
         saveId=reply.save_id,
@@ -59,11 +59,11 @@ async def save_document(rt: Runtime, caller: Caller, given: arguments.SaveDocume
 def forget(rt: Runtime, caller: Caller, given: arguments.Forget) -> str:
     match shaped[1] if (shaped := _ID.fullmatch(given.id)) else None:
         case "mem":
-            erased = erase.erase_memory(rt, caller, given.id)
+            erased = erasures.erase_memory(rt, caller, given.id)
         case "save":
-            erased = erase.erase_source(rt, caller, "save", given.id)
+            erased = erasures.erase_source(rt, caller, "save", given.id)
         case "doc":
-            erased = erase.erase_source(rt, caller, "document", given.id)
+            erased = erasures.erase_source(rt, caller, "document", given.id)
         case "edge":
             erased = edges.reject_edge(rt, caller, given.id)
         case _:
@@ -82,7 +82,7 @@ def _forget_record(rt: Runtime, caller: Caller, record_id: str) -> str:
             f"Nothing has the exact id {record_id[:100]!r}, so nothing was erased. "
             "Find it with recall or look_up, and give the id that stands in brackets.",
         )
-    erased = erase.erase_record(rt, caller, record_id)
+    erased = erasures.erase_record(rt, caller, record_id)
     return _json(
         erased=_counts(erased),
         stillNamedIn=[text.memory_id for text in erased.still_named_in[:_SHOWN]],

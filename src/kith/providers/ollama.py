@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from kith.domain.names import words
+from kith.domain.identity.names import words
 from kith.providers import chat
 from kith.providers.endpoint import Endpoint
 from kith.providers.protocols import MAX_TOKENS, Completion, ModelError, OutputCut, Prices, Prompt

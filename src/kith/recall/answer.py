@@ -2,15 +2,16 @@
 
 from datetime import UTC, datetime
 
-from kith.browse import paths, records, refs
-from kith.browse.moment import Moment
 from kith.db.engine import snapshot
+from kith.graph import paths
+from kith.index import spaces
 from kith.recall import context, focus, question, ranking, speakers, texts
 from kith.recall.search import Search
 from kith.recall.timings import Timings
+from kith.records import records, refs
+from kith.records.moment import Moment
 from kith.runtime import Caller, Runtime
 from kith.schemas.recall import FoundPath, FoundRecord, Recall, RecallReply
-from kith.search import spaces
 
 
 def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from kith.index.spaces import DOCUMENTS, IN_SPACE
 from kith.recall.arms import keyword
 from kith.recall.nearest import SIMILARITY
 from kith.recall.search import Search
-from kith.search.shelves import DOCUMENTS
-from kith.search.spaces import IN_SPACE
 
 # Where all that was found is about equally near, small differences must not look large.
 _LEAST_SPREAD = 0.15

@@ -5,10 +5,10 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from kith.browse.moment import Moment
 from kith.db.sql import Row, fetch
-from kith.domain.identity import is_free_mail, key_if_any, work_domain
+from kith.domain.identity.keys import is_free_mail, key_if_any, work_domain
 from kith.domain.registry import COMPANY
+from kith.records.moment import Moment
 
 MAX_PEOPLE = 20_000
 

@@ -7,9 +7,9 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any
 
+from kith.index.passages import estimate_tokens
 from kith.schemas.recall import FoundDocument, FoundMemory, FoundPath, FoundRecord
 from kith.schemas.records import Conflict, Edge, Record, RecordSummary
-from kith.search.passages import estimate_tokens
 
 # One line, given the most characters that each quoted text in it may take.
 Entry = Callable[[int], str]

@@ -5,12 +5,12 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from kith.browse import mentions
-from kith.browse.moment import Moment
 from kith.db.sql import fetch
+from kith.index.spaces import DOCUMENTS, MEMORIES, corpus_of
 from kith.recall import colleagues
+from kith.records import mentions
+from kith.records.moment import Moment
 from kith.schemas.records import Record
-from kith.search.shelves import DOCUMENTS, MEMORIES, shelf_of
 
 # Up to this many memories are searched by their ids. More are searched as the whole scope is, under a filter.
 FEW_MEMORIES = 1000
@@ -65,7 +65,7 @@ def find(conn: Connection, scope_id: int, record_id: str, moment: Moment, *, wid
         **moment.params,
     )
     shelves = {
-        shelf: sorted({row.id for row in rows if shelf_of(row.kind) == shelf})
+        shelf: sorted({row.id for row in rows if corpus_of(row.kind) == shelf})
         for shelf in (MEMORIES, DOCUMENTS)
     }
     return Focus(record_ids, shelves if len(rows) <= FEW_MEMORIES else None, mentioning, warnings)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from phonenumbers import Leniency, PhoneNumberMatcher
 
-from kith.domain.identity import MAX_KEY_LENGTH, key_if_any
-from kith.domain.names import words
-from kith.search.phrases import LONGEST_NAME, POSSESSIVE, units_of
-from kith.search.terms import is_stop_word
+from kith.domain.identity.keys import MAX_KEY_LENGTH, key_if_any
+from kith.domain.identity.names import words
+from kith.domain.language.terms import is_stop_word
+from kith.index.phrases import LONGEST_NAME, POSSESSIVE, units_of
 
 _WRAPPING = "\"'“”‘’()[]{}<>,;:.!?*`"
 _PHONE_DIGITS = 7

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sized
 from typing import TypeVar
 
+from kith.index import hnsw
+from kith.index.spaces import IN_SPACE, RECORDS, Space
 from kith.recall.search import Search
-from kith.search import hnsw
-from kith.search.shelves import RECORDS
-from kith.search.spaces import IN_SPACE, Space
 
 Found = TypeVar("Found", bound=Sized)
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
 
-from kith.domain.periods import Period, periods
+from kith.domain.language.periods import Period, periods
+from kith.domain.language.terms import analyse
+from kith.index.vectors import literal
 from kith.providers.protocols import Embedder, ModelError
-from kith.search.terms import analyse
-from kith.search.vectors import literal
 
 _PAST = re.compile(
     r"\b(?:used to|formerly|former|previous(?:ly)?|before|earlier|originally|ever|history|in the past"

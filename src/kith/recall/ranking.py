@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from kith.browse.paths import Trail
-from kith.domain.fusion import Fused, fuse
 from kith.domain.registry import Registry
+from kith.index.spaces import DOCUMENTS, MEMORIES
 from kith.recall.arms import entity, graph, keyword, vector
+from kith.recall.fusion import Fused, fuse
 from kith.recall.search import Search
 from kith.recall.shelf import Shelf
 from kith.recall.timings import Timings
-from kith.search.shelves import DOCUMENTS, MEMORIES
+from kith.records.related import Trail
 
 # In a digest, the record's own text comes before that of its company.
 _DIGEST_WEIGHTS = {"entity": 1.0, "company": 0.4}

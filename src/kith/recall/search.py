@@ -7,14 +7,14 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from kith.browse.moment import Moment
 from kith.db.sql import Row, fetch
+from kith.index import spaces
+from kith.index.postings import PostingLists
 from kith.providers.protocols import Embedder
 from kith.recall.focus import Focus
 from kith.recall.question import Question
+from kith.records.moment import Moment
 from kith.schemas.recall import Arm, Recall
-from kith.search import spaces
-from kith.search.postings import PostingLists
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Search:
     postings: PostingLists
 
     @cached_property
-    def stock(self) -> spaces.Stock:
+    def stock(self) -> spaces.CorpusSize:
         return spaces.stock(self.conn, self.scope_id)
 
     @property

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from math import exp
 
-from kith.browse import mentions
-from kith.domain.fusion import Fused
 from kith.recall.arms import conversation, entity, hops, keyword, time, vector
 from kith.recall.candidates import Candidate, Candidates
+from kith.recall.fusion import Fused
 from kith.recall.search import Search
 from kith.recall.timings import Timings
+from kith.records import mentions
 
 # Points for the text of a record in question, and as much again shared by its texts where they are few.
 _OWN = 2.0

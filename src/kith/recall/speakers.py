@@ -9,9 +9,9 @@ from sqlalchemy import Engine
 
 from kith.db.engine import autocommit
 from kith.db.sql import as_json, fetch
-from kith.domain.names import words
-from kith.search.shelves import MEMORIES
-from kith.search.terms import analyse
+from kith.domain.identity.names import words
+from kith.domain.language.terms import analyse
+from kith.index.spaces import MEMORIES
 
 _CAPITALISED = regex.compile(r"\b(\p{Lu}\p{L}{1,40})\b(?:['’]s\b)?")
 _MAX_WORDS = 20

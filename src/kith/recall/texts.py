@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from kith.browse.memories import SOURCE_COLUMNS, fields, superseded
 from kith.db.sql import Row
-from kith.domain.fusion import Fused
+from kith.domain.language.terms import analyse
+from kith.recall.fusion import Fused
 from kith.recall.search import Search
+from kith.records.memories import SOURCE_COLUMNS, fields, superseded
 from kith.schemas.recall import FoundDocument, FoundMemory
-from kith.search.terms import analyse
 
 _SUPERSEDED_SHARE = 0.5
 

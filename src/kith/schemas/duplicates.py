@@ -2,11 +2,13 @@
 
 from pydantic import Field
 
-from kith.domain.duplicates import LIKELY
-from kith.domain.likeness import Reason
+from kith.domain.identity.likeness import Reason
 from kith.domain.registry import Word
 from kith.schemas.base import Paging, Reply, Request
 from kith.schemas.records import RecordSummary, Ref
+
+# The score from which a pair is suggested.
+LIKELY = 0.7
 
 
 class DuplicatesQuery(Paging):

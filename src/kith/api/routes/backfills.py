@@ -1,12 +1,12 @@
 """Running channels over what is already saved."""
 
-from kith.api.access import Admin, Rt, Wait
-from kith.api.admission import seated
 from kith.api.routing import make_router
-from kith.api.waiting import ended
 from kith.db.engine import after_commit
-from kith.save import backfills
+from kith.saves import backfills
 from kith.schemas.backfills import Backfill, BackfillReply
+from kith.web.access import Admin, Rt, Wait
+from kith.web.admission import with_connection_slot
+from kith.web.waiting import ended
 
 router = make_router("Jobs")
 
@@ -14,7 +14,7 @@ router = make_router("Jobs")
 @router.post("/backfills")
 async def start_backfill(backfill: Backfill, rt: Rt, caller: Admin, wait: Wait) -> BackfillReply:
     """Starts jobs that run the channels over the scope's saves and documents, oldest first."""
-    reply, job_ids = await seated(backfills.start, rt, caller, backfill)
+    reply, job_ids = await with_connection_slot(backfills.start, rt, caller, backfill)
     if wait and job_ids:
         with after_commit():
             await ended(rt, caller.scope_id, job_ids, wait)

@@ -4,12 +4,10 @@ from typing import Annotated
 
 from fastapi import Query
 
-from kith.api.access import Reader, RetryKey, Rt, Wait, Writer
 from kith.api.routing import make_router
-from kith.api.saving import save_many, save_one
-from kith.browse import documents
-from kith.curate.erase import erase_source
-from kith.save.documents import DOCUMENTS
+from kith.corrections.erasures import erase_source
+from kith.records import documents
+from kith.saves.documents import DOCUMENTS
 from kith.schemas.base import Page
 from kith.schemas.documents import (
     Document,
@@ -21,6 +19,8 @@ from kith.schemas.documents import (
 )
 from kith.schemas.erasures import Erased
 from kith.schemas.saves import BatchReply
+from kith.web.access import Reader, RetryKey, Rt, Wait, Writer
+from kith.web.saves import save_many, save_one
 
 router = make_router("Documents")
 

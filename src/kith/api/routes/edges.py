@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import Query
 
-from kith.api.access import Reader, Rt
 from kith.api.routing import make_router
-from kith.browse import edges
-from kith.browse.moment import Moment
+from kith.records import edges
+from kith.records.moment import Moment
 from kith.schemas.base import Page, When
 from kith.schemas.records import Edge, EdgesQuery
+from kith.web.access import Reader, Rt
 
 router = make_router("Edges")
 

@@ -7,21 +7,20 @@ from typing import IO, Annotated
 
 from fastapi import Query, Request, Response
 
-from kith.accounts.retries import earlier_reply, keep_reply
-from kith.accounts.scopes import check_scope_name
-from kith.api.access import Admin, RetryKey, Rt, Streamed
-from kith.api.admission import seated
-from kith.api.downloads import Download
 from kith.api.routing import make_router
-from kith.api.uploads import spooled
-from kith.db.replies import Retry
+from kith.api.streams import Download, spooled
+from kith.db.idempotency import IdempotencyKey
 from kith.domain.ids import digest
 from kith.errors import Forbidden, Invalid, Unavailable
+from kith.exports.export import export
+from kith.exports.file_format import MEDIA_TYPE
+from kith.exports.restore import restore
+from kith.orgs.idempotency import earlier_reply, keep_reply
+from kith.orgs.scopes import check_scope_name
 from kith.runtime import Caller, Runtime
 from kith.schemas.exports import OneScope, Restored
-from kith.transfer.export import export
-from kith.transfer.export_file import MEDIA_TYPE
-from kith.transfer.restore import restore
+from kith.web.access import Admin, RetryKey, Rt, Streamed
+from kith.web.admission import with_connection_slot
 
 router = make_router("Export and restore")
 
@@ -45,7 +44,7 @@ async def restore_data(
     """Puts an export, plain or gzipped, into an empty org or scope: all of it or nothing."""
     scope = _scope(request, caller, query)
     async with spooled(request) as file:
-        return await seated(_restore_once, rt, caller, scope, file, retry)
+        return await with_connection_slot(_restore_once, rt, caller, scope, file, retry)
 
 
 def _scope(request: Request, caller: Caller, query: OneScope) -> str | None:
@@ -74,13 +73,13 @@ def _in_turn(rt: Runtime, caller: Caller, scope: str | None) -> Generator[bytes,
 
 
 def _restore_once(
-    rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes], retry: Retry | None
+    rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes], retry: IdempotencyKey | None
 ) -> Restored:
     if retry is None:
         return restore(rt, caller, scope, file)
     file.seek(0)
     sent = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-    retry = Retry(retry.key, digest(retry.request_digest, scope, sent))
+    retry = IdempotencyKey(retry.key, digest(retry.request_digest, scope, sent))
     if earlier := earlier_reply(rt.engine, caller, retry, for_org=True):
         return Restored.model_validate(earlier)
     restored = restore(rt, caller, scope, file)

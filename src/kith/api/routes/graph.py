@@ -4,15 +4,15 @@ from typing import Annotated
 
 from fastapi import Query
 
-from kith.api.access import Reader, Rt
 from kith.api.routing import make_router
-from kith.browse.moment import Moment
-from kith.browse.shape import shape
-from kith.browse.shortest import between
-from kith.browse.traverse import traverse
+from kith.graph.paths import traverse
+from kith.graph.shape import shape
+from kith.graph.shortest import between
+from kith.records.moment import Moment
 from kith.schemas.base import Page, When
 from kith.schemas.graph import Between, Path, Traverse
 from kith.schemas.memories import Shape
+from kith.web.access import Reader, Rt
 
 router = make_router("Graph")
 

@@ -2,10 +2,9 @@
 
 from fastapi import APIRouter
 
-from kith.api.access import Rt
-from kith.api.database import ping, read_first
 from kith.api.openapi import problem_responses
 from kith.schemas.accounts import Health
+from kith.web.access import Rt, ping, read_first
 
 router = APIRouter(tags=["Health"])
 

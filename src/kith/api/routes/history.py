@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import Query
 
-from kith.api.access import Reader, Rt
 from kith.api.routing import make_router
-from kith.browse import changes, versions
+from kith.records import changes, history
 from kith.schemas.base import Paging
 from kith.schemas.history import Changes, Versions, VersionsQuery
+from kith.web.access import Reader, Rt
 
 router = make_router("History")
 
@@ -16,13 +16,13 @@ router = make_router("History")
 @router.get("/records/{ref}/history")
 def list_history(ref: str, query: Annotated[VersionsQuery, Query()], rt: Rt, caller: Reader) -> Versions:
     """Every value and edge that the record has had, in the order recorded."""
-    return versions.history(rt, caller, ref, query)
+    return history.history(rt, caller, ref, query)
 
 
 @router.get("/conflicts")
 def list_conflicts(query: Annotated[VersionsQuery, Query()], rt: Rt, caller: Reader) -> Versions:
     """The stated values and edges that an extracted claim disagrees with."""
-    return versions.in_conflict(rt, caller, query)
+    return history.in_conflict(rt, caller, query)
 
 
 @router.get("/changes")

@@ -4,16 +4,16 @@ from typing import Annotated
 
 from fastapi import Query
 
-from kith.api import uploads
-from kith.api.access import Reader, RetryKey, Rt, Streamed, Wait, Writer
-from kith.api.admission import seated
+from kith.api import streams
 from kith.api.routing import make_router
-from kith.api.waiting import while_pending
 from kith.db.engine import after_commit
+from kith.imports import intake, reports
 from kith.runtime import Runtime
 from kith.schemas.base import Page, Paging
 from kith.schemas.imports import Import, ImportQuery
-from kith.transfer.imports import reports, starting
+from kith.web.access import Reader, RetryKey, Rt, Streamed, Wait, Writer
+from kith.web.admission import with_connection_slot
+from kith.web.waiting import while_pending
 
 router = make_router("Imports")
 
@@ -31,7 +31,7 @@ async def _awaited(rt: Runtime, scope_id: int, report: Import, wait: float) -> I
     return report
 
 
-@router.post("/imports", openapi_extra={"requestBody": uploads.BODY})
+@router.post("/imports", openapi_extra={"requestBody": streams.BODY})
 async def start_import(
     query: Annotated[ImportQuery, Query()],
     request: Streamed,
@@ -41,8 +41,8 @@ async def start_import(
     wait: Wait,
 ) -> Import:
     """Reads and checks a file of records, and stores its rows in the background."""
-    async with uploads.received(request) as (file, mapping):
-        report, scope_id = await seated(starting.start, rt, caller, query, file, mapping, retry)
+    async with streams.received(request) as (file, mapping):
+        report, scope_id = await with_connection_slot(intake.start, rt, caller, query, file, mapping, retry)
     with after_commit():
         return await _awaited(rt, scope_id, report, wait)
     return report
@@ -56,4 +56,6 @@ def list_imports(query: Annotated[Paging, Query()], rt: Rt, caller: Reader) -> P
 
 @router.get("/imports/{id}")
 async def get_import(id: str, rt: Rt, caller: Reader, wait: Wait) -> Import:
-    return await _awaited(rt, caller.scope_id, await seated(reports.get, rt, caller.scope_id, id), wait)
+    return await _awaited(
+        rt, caller.scope_id, await with_connection_slot(reports.get, rt, caller.scope_id, id), wait
+    )

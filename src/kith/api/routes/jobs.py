@@ -4,16 +4,17 @@ from typing import Annotated
 
 from fastapi import Query
 
-from kith.api.access import Reader, Rt, Wait, Writer
-from kith.api.admission import seated
 from kith.api.routing import make_router
-from kith.api.waiting import ended
-from kith.browse import jobs
 from kith.db.engine import after_commit
-from kith.jobs.retry import retry_job as retry
+from kith.queue import jobs
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.jobs import Job, JobsQuery, Status, StatusQuery
+from kith.web.access import Reader, Rt, Wait, Writer
+from kith.web.admission import with_connection_slot
+from kith.web.waiting import ended
+from kith.worker import status
+from kith.worker.status import retry_job as retry
 
 router = make_router("Jobs")
 
@@ -30,13 +31,13 @@ def list_jobs(query: Annotated[JobsQuery, Query()], rt: Rt, caller: Reader) -> P
 
 @router.get("/jobs/{id}")
 async def get_job(id: str, rt: Rt, caller: Reader, wait: Wait) -> Job:
-    return await _awaited(rt, caller, await seated(jobs.get, rt, caller, id), wait)
+    return await _awaited(rt, caller, await with_connection_slot(jobs.get, rt, caller, id), wait)
 
 
 @router.post("/jobs/{id}/retry")
 async def retry_job(id: str, rt: Rt, caller: Writer, wait: Wait) -> Job:
     """Runs the failed parts of a job again."""
-    job = await seated(retry, rt, caller, id)
+    job = await with_connection_slot(retry, rt, caller, id)
     with after_commit():
         return await _awaited(rt, caller, job, wait)
     return job
@@ -45,4 +46,4 @@ async def retry_job(id: str, rt: Rt, caller: Writer, wait: Wait) -> Job:
 @router.get("/status")
 def get_status(query: Annotated[StatusQuery, Query()], rt: Rt, caller: Reader) -> Status:
     """The scope's background work, and the models in use."""
-    return jobs.status(rt, caller, query)
+    return status.status(rt, caller, query)

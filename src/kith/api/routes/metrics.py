@@ -6,12 +6,11 @@ from contextlib import nullcontext
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from kith.accounts.keys import require_whole_org
-from kith.api.access import Rt, authenticate, bearer_of
-from kith.api.admission import seat
-from kith.api.database import read_first
 from kith.api.openapi import problem_responses
-from kith.jobs.metrics import Backlog
+from kith.orgs.keys import require_whole_org
+from kith.queue.metrics import Backlog
+from kith.web.access import Rt, authenticate, bearer_of, read_first
+from kith.web.admission import connection_slot
 
 router = APIRouter(tags=["Health"])
 
@@ -33,6 +32,6 @@ async def metrics(request: Request, rt: Rt) -> Response:
         caller = await authenticate(request, "read")
         require_whole_org(caller)
         org_id = caller.org_id
-    async with seat() if org_id else nullcontext():
+    async with connection_slot() if org_id else nullcontext():
         backlog = await read_first(rt.engine, lambda conn: Backlog(conn, org_id))
     return Response(generate_latest(backlog) + own, media_type=CONTENT_TYPE_PLAIN_0_0_4)

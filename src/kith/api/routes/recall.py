@@ -1,9 +1,9 @@
 """Recall."""
 
-from kith.api.access import Reader, Rt
 from kith.api.routing import make_router
 from kith.recall import answer
 from kith.schemas.recall import Recall, RecallReply
+from kith.web.access import Reader, Rt
 
 router = make_router("Recall")
 

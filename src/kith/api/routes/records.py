@@ -4,15 +4,16 @@ from typing import Annotated
 
 from fastapi import Query
 
-from kith.api.access import Reader, Rt
 from kith.api.routing import make_router
-from kith.browse import memories, neighbours, records
-from kith.browse.moment import Moment
-from kith.browse.search import search
+from kith.graph import neighbours
+from kith.records import memories, records
+from kith.records.moment import Moment
+from kith.records.search import search
 from kith.schemas.base import Page, When
 from kith.schemas.memories import MemoriesQuery, Memory, Neighbour, NeighboursQuery
 from kith.schemas.records import Record, RecordsQuery
 from kith.schemas.search import Matches, Search
+from kith.web.access import Reader, Rt
 
 router = make_router("Records")
 

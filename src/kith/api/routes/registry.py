@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import Path, Query
 
-from kith.accounts import properties, relation_types, rules
-from kith.api.access import Admin, Reader, Rt
 from kith.api.routing import make_router
 from kith.domain.registry import PropertyName, Word
+from kith.orgs import registry, relation_types
 from kith.schemas.base import Page, Paging
 from kith.schemas.registry import NamedProperty, NamedRelationType, NamedRule, PropertiesQuery
+from kith.web.access import Admin, Reader, Rt
 
 router = make_router("Registry")
 
@@ -49,14 +49,14 @@ def delete_relation_type(rt: Rt, caller: Admin, name: RelationName) -> NamedRela
 def list_properties(
     rt: Rt, caller: Reader, query: Annotated[PropertiesQuery, Query()]
 ) -> Page[NamedProperty]:
-    return properties.list_properties(rt, caller, query)
+    return registry.list_properties(rt, caller, query)
 
 
 @router.get("/properties/{type}")
 def list_properties_of_type(
     rt: Rt, caller: Reader, record_type: RecordType, paging: Annotated[Paging, Query()]
 ) -> Page[NamedProperty]:
-    return properties.list_properties(rt, caller, PropertiesQuery(type=record_type, **dict(paging)))
+    return registry.list_properties(rt, caller, PropertiesQuery(type=record_type, **dict(paging)))
 
 
 @router.put("/properties/{type}/{name}")
@@ -64,37 +64,37 @@ def put_property(
     rt: Rt, caller: Admin, record_type: RecordType, name: Property, body: NamedProperty
 ) -> NamedProperty:
     """Adds or replaces the property. Values that are already stored stay as they are."""
-    return properties.put_property(rt, caller, record_type, name, body)
+    return registry.put_property(rt, caller, record_type, name, body)
 
 
 @router.get("/properties/{type}/{name}")
 def get_property(rt: Rt, caller: Reader, record_type: RecordType, name: Property) -> NamedProperty:
-    return properties.get_property(rt, caller, record_type, name)
+    return registry.get_property(rt, caller, record_type, name)
 
 
 @router.delete("/properties/{type}/{name}")
 def delete_property(rt: Rt, caller: Admin, record_type: RecordType, name: Property) -> NamedProperty:
     """Takes the property out of the schema. Its values stay."""
-    return properties.delete_property(rt, caller, record_type, name)
+    return registry.delete_property(rt, caller, record_type, name)
 
 
 @router.get("/rules")
 def list_rules(rt: Rt, caller: Reader, paging: Annotated[Paging, Query()]) -> Page[NamedRule]:
-    return rules.list_rules(rt, caller, paging)
+    return registry.list_rules(rt, caller, paging)
 
 
 @router.put("/rules/{name}")
 def put_rule(rt: Rt, caller: Admin, name: RuleName, body: NamedRule) -> NamedRule:
     """Adds or replaces the rule, for saves from now on."""
-    return rules.put_rule(rt, caller, name, body)
+    return registry.put_rule(rt, caller, name, body)
 
 
 @router.get("/rules/{name}")
 def get_rule(rt: Rt, caller: Reader, name: RuleName) -> NamedRule:
-    return rules.get_rule(rt, caller, name)
+    return registry.get_rule(rt, caller, name)
 
 
 @router.delete("/rules/{name}")
 def delete_rule(rt: Rt, caller: Admin, name: RuleName) -> NamedRule:
     """The edges that the rule made stay."""
-    return rules.delete_rule(rt, caller, name)
+    return registry.delete_rule(rt, caller, name)

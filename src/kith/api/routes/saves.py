@@ -1,12 +1,12 @@
 """Saves."""
 
-from kith.api.access import RetryKey, Rt, Wait, Writer
 from kith.api.routing import make_router
-from kith.api.saving import save_many, save_one
-from kith.curate.erase import erase_source
-from kith.save.saves import SAVES
+from kith.corrections.erasures import erase_source
+from kith.saves.saves import SAVES
 from kith.schemas.erasures import Erased
 from kith.schemas.saves import BatchReply, Save, SaveBatch, SaveReply
+from kith.web.access import RetryKey, Rt, Wait, Writer
+from kith.web.saves import save_many, save_one
 
 router = make_router("Save")
 

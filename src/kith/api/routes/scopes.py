@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import Query
 
-from kith.accounts import scopes
-from kith.accounts.keys import describe_caller
-from kith.api.access import Admin, Reader, Rt
 from kith.api.routing import make_router
+from kith.orgs import scopes
+from kith.orgs.keys import describe_caller
 from kith.schemas.accounts import DeletedScope, Me, Scope
 from kith.schemas.base import Page, Paging
+from kith.web.access import Admin, Reader, Rt
 
 router = make_router("Scopes")
 

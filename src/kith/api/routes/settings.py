@@ -1,11 +1,11 @@
 """An org's settings."""
 
-from kith.accounts import settings
-from kith.accounts.registry import read_registry
-from kith.api.access import Admin, Reader, Rt
 from kith.api.routing import make_router
 from kith.domain.registry import OrgSettings
+from kith.orgs import registry
+from kith.orgs.registry import read_registry
 from kith.schemas.registry import SettingsPatch
+from kith.web.access import Admin, Reader, Rt
 
 router = make_router("Settings")
 
@@ -18,4 +18,4 @@ def get_settings(rt: Rt, caller: Reader) -> OrgSettings:
 @router.patch("/settings")
 def patch_settings(rt: Rt, caller: Admin, patch: SettingsPatch) -> OrgSettings:
     """Changes the settings that are given, and answers with all of them."""
-    return settings.patch_settings(rt, caller, patch)
+    return registry.patch_settings(rt, caller, patch)

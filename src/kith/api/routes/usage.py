@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import Query
 
-from kith.accounts.usage import read_usage
-from kith.api.access import Reader, Rt
 from kith.api.routing import make_router
+from kith.orgs.usage import read_usage
 from kith.schemas.accounts import Usage, UsageQuery
+from kith.web.access import Reader, Rt
 
 router = make_router("Usage")
 

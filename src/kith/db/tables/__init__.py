@@ -1,17 +1,6 @@
 """The declared schema. A test compares it with what the migrations build."""
 
-from kith.db.tables import accounts, duplicates, facts, imports, jobs, mentions, records, search, sources
+from kith.db.tables import facts, imports, index, jobs, orgs, records, sources
 from kith.db.tables.columns import metadata
 
-__all__ = [
-    "accounts",
-    "duplicates",
-    "facts",
-    "imports",
-    "jobs",
-    "mentions",
-    "metadata",
-    "records",
-    "search",
-    "sources",
-]
+__all__ = ["facts", "imports", "index", "jobs", "metadata", "orgs", "records", "sources"]

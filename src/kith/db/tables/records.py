@@ -99,3 +99,16 @@ tombstones = Table(
     required("number", BigInteger),
     in_scope(),
 )
+
+
+dismissals = Table(
+    "dismissals",
+    metadata,
+    scope_key(),
+    Column("first_id", Id, primary_key=True),
+    Column("second_id", Id, primary_key=True),
+    part_of("records", "first_id"),
+    part_of("records", "second_id"),
+    # Erasing a record finds its rows from either end.
+    Index("dismissals_by_second", "scope_id", "second_id"),
+)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from kith.index.spaces import DOCUMENTS, IN_SPACE
 from kith.recall import naming
 from kith.recall.nearest import SIMILARITY
 from kith.recall.search import Search
-from kith.search.shelves import DOCUMENTS
-from kith.search.spaces import IN_SPACE
 
 # Enough for a question of several hundred words. Keywords and vectors still read the rest.
 _MAX_SPANS = 5000

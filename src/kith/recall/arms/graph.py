@@ -8,19 +8,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kith.browse import adjacency
-from kith.browse.adjacency import Exit
-from kith.browse.paths import Trail
 from kith.db.sql import Row
 from kith.domain.registry import Registry
 from kith.recall.arms import starts
 from kith.recall.arms.starts import Start
 from kith.recall.focus import sources_of
-from kith.recall.routes.english import tokens
-from kith.recall.routes.meaning import Meanings
-from kith.recall.routes.scoring import Hop, Verdict, judge
-from kith.recall.routes.wording import lexicon
+from kith.recall.paths.english import tokens
+from kith.recall.paths.meaning import Meanings
+from kith.recall.paths.scoring import Hop, Verdict, judge
+from kith.recall.paths.wording import lexicon
 from kith.recall.search import Search
+from kith.records import related
+from kith.records.related import Exit, Trail
 
 # A question that asks for a route is short. The other arms read the rest of a long one.
 _CHARACTERS = 600
@@ -55,7 +54,7 @@ def leads(
         return []
     question = tokens(search.question.text[:_CHARACTERS])
     seeds = {**seeds, **starts.speaker(search, question)}
-    kinds = adjacency.kinds(search.conn, search.scope_id, seeds) if seeds else ()
+    kinds = related.kinds(search.conn, search.scope_id, seeds) if seeds else ()
     if not kinds:
         return []
     placed = starts.place(search, question, seeds)
@@ -69,7 +68,7 @@ def leads(
         if not beam or hop == search.request.hops or walk.is_done(hop, guessed):
             break
         ends = {trail.record_id for trails in beam.values() for trail in trails}
-        kinds = adjacency.kinds(search.conn, search.scope_id, ends)
+        kinds = related.kinds(search.conn, search.scope_id, ends)
     return walk.leads(seeds, relevance)
 
 
@@ -159,7 +158,7 @@ class _Walk:
         rows: dict[Exit, list[Row]] = defaultdict(list)
         if counts:
             sources = self._own_sources() if onward else None
-            for row in adjacency.sample(
+            for row in related.sample(
                 search.conn, search.scope_id, counts, search.moment, ended=ended, stated_by=sources
             ):
                 rows[Exit(row.near, row.relation_type, row.outward)].append(row)

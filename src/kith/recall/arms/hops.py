@@ -10,11 +10,11 @@ from heapq import nlargest
 
 import regex
 
-from kith.browse import mentions
+from kith.domain.language.terms import analyse
 from kith.recall.arms import keyword
 from kith.recall.candidates import Candidate, Candidates
 from kith.recall.search import Search
-from kith.search.terms import analyse
+from kith.records import mentions
 
 _MENTION = 3.0
 _FOLLOWUP = 4.0

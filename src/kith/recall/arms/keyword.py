@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kith.index.spaces import RECORDS
 from kith.recall.search import Search
-from kith.search.shelves import RECORDS
 
 # Gentler on repeats and on length than the textbook's 1.2 and 0.75, because passages are short.
 _K1 = 0.9

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kith.domain.names import name_key
+from kith.domain.identity.names import name_key
 from kith.domain.registry import CONTACT
-from kith.recall.routes import cues
-from kith.recall.routes.english import Token, is_content
+from kith.recall.paths import cues
+from kith.recall.paths.english import Token, is_content
 from kith.recall.search import Search
 
 # A seed that is less sure than this is a guess from what the other arms found.

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from kith.domain.periods import fit
+from kith.domain.language.periods import fit
 from kith.recall.arms import keyword
 from kith.recall.candidates import Candidate
 from kith.recall.search import Search

@@ -1,10 +1,9 @@
 """The vector arm: the nearest of the vectors that the question's embedder made."""
 
+from kith.index.spaces import IN_SPACE, RECORDS
 from kith.recall import nearest
 from kith.recall.nearest import SIMILARITY
 from kith.recall.search import Search
-from kith.search.shelves import RECORDS
-from kith.search.spaces import IN_SPACE
 
 
 def memories(search: Search, shelf: int) -> dict[int, float]:

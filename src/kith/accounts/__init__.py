@@ -1,1 +1,0 @@
-"""Orgs, keys, scopes and what an org configures."""

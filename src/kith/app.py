@@ -1,0 +1,42 @@
+"""The FastAPI application."""
+
+import pkgutil
+from importlib import import_module
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from kith.api import routes
+from kith.api.observability import Observed, ProcessMetrics
+from kith.api.openapi import add_components
+from kith.api.urls import KeepEncodedSlashes
+from kith.console.serving import add_console
+from kith.mcp.endpoint import mcp_route
+from kith.runtime import Runtime
+from kith.web.admission import Admission
+from kith.web.problems import add_handlers
+
+
+def create_app(runtime: Runtime) -> FastAPI:
+    app = FastAPIOffline(
+        title="Kith",
+        version=version("kith"),
+        description="Memory for AI agents and CRM sync jobs. To try a route, paste a key under Authorize.",
+        redoc_url=None,
+        redirect_slashes=False,
+        # Swagger UI would otherwise send the address of this API to its makers' validator.
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.runtime = runtime
+    app.state.admission = Admission(runtime.settings, runtime.precedence)
+    app.state.metrics = ProcessMetrics()
+    app.add_middleware(KeepEncodedSlashes)
+    app.add_middleware(Observed, metrics=app.state.metrics)
+    add_handlers(app)
+    add_components(app)
+    for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
+        app.include_router(import_module(module.name).router)
+    app.router.routes.append(mcp_route())
+    add_console(app)
+    return app

@@ -1,1 +1,0 @@
-"""Use cases that read records, edges and documents."""

@@ -1,0 +1,201 @@
+"""Starting and stopping the server and the worker."""
+
+import gc
+import json
+import signal
+import socket
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+import uvicorn
+from sqlalchemy import Engine
+
+from kith import logs
+from kith.app import create_app
+from kith.cli.database import migrated
+from kith.config import Settings
+from kith.db.engine import autocommit
+from kith.errors import Conflict, Invalid, Unavailable
+from kith.index import spaces
+from kith.local import contact, postgres
+from kith.orgs.orgs import create_org
+from kith.providers.protocols import ModelError
+from kith.queue.steps import QUEUES
+from kith.runtime import Runtime, build_runtime
+from kith.worker.threads import Threads
+
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+# Within the ten seconds that Docker allows before it kills.
+_GRACE_SECONDS = 5
+# Longer than clients and load balancers keep an idle connection, so that they close it first.
+_KEEP_ALIVE_SECONDS = 75
+# A request gives up the interpreter at each query, and waits this long for it behind every thread that computes.
+_SWITCH_SECONDS = 0.0003
+_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+_FIRST_SAVE = {
+    "email": "ines@larkfield.example",
+    "name": "Ines Okafor",
+    "content": "Ines Okafor works at Larkfield Robotics as Head of Product.",
+    "collectionGraph": True,
+}
+
+
+def run_server(settings: Settings, host: str, port: int) -> None:
+    _become_service(settings)
+    home = contact.home(settings.data_dir)
+    with ExitStack() as stack:
+        listener = stack.enter_context(_bind(host, port))
+        database_url = settings.database_url or stack.enter_context(postgres.serve(settings))
+        threads = Threads()
+        wake = threads.wake
+        if settings.broker_url:
+            from kith.worker.celery import Waker
+
+            wake = Waker(settings.broker_url).wake
+        rt = build_runtime(settings, database_url, wake)
+        stack.enter_context(migrated(rt.engine))
+        _load_embedder(rt)
+        if not settings.broker_url:
+            threads.start(rt)
+            stack.callback(threads.stop)
+        config = uvicorn.Config(
+            create_app(rt),
+            log_config=None,
+            access_log=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        config.load()
+        _calm_collector()
+
+        listener.listen(config.backlog)
+        url = _url(listener)
+        stack.enter_context(contact.announce(home, contact.SERVER_URL, url))
+        if key := _first_key(rt.engine):
+            contact.write(home, contact.ADMIN_KEY, key)
+            print(_welcome(url, key))
+        print(f"Kith is serving at {url} (API docs: {url}/docs)", flush=True)
+        _Server(config, rt).run([listener])
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, rt: Runtime) -> None:
+        super().__init__(config)
+        self._rt = rt
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Requests that only wait for a job are answered now, and no more jobs start."""
+        self._rt.stopping.set()
+        await super().shutdown(sockets)
+
+
+def run_worker(settings: Settings, queues: Sequence[str] | None) -> int:
+    from kith.worker.celery import Waker, work
+
+    queues = sorted(set(queues or QUEUES))
+    if not set(queues) <= set(QUEUES):
+        raise Invalid("unknown_queue", f"The queues are {', '.join(QUEUES)}.")
+    if not settings.broker_url:
+        raise Invalid("no_broker", "Set KITH_BROKER_URL. Without it, `kith serve` runs the jobs itself.")
+    _become_service(settings)
+    database_url = settings.database_url or _await_embedded_postgres(settings)
+    rt = build_runtime(settings, database_url, Waker(settings.broker_url).wake)
+    with migrated(rt.engine):
+        _load_embedder(rt)
+        _calm_collector()
+        return work(rt, settings.broker_url, queues)
+
+
+def _become_service(settings: Settings) -> None:
+    logs.start(settings.log_level)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _stop)
+
+
+def _calm_collector() -> None:
+    """What start-up allocated lives for good, and a batch makes many objects and few cycles."""
+    gc.freeze()
+    gc.set_threshold(100_000)
+
+
+def _stop(*_: object) -> None:
+    """Unwinds the stack, which stops all that was started. uvicorn passes the signal on when it is done."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(0)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Comes first, so that a port in use is reported before anything is downloaded."""
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except OSError as error:
+        raise Unavailable(
+            "cannot_listen",
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host.",
+        ) from error
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = _LOOPBACK.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _load_embedder(rt: Runtime) -> None:
+    print(
+        f"Loading the embedding model {rt.embedder.name} (a local one is downloaded once)...", file=sys.stderr
+    )
+    try:
+        rt.embedder.embed(["warm"])
+    except ModelError as error:
+        if not error.retryable:
+            raise Unavailable("embedder_unavailable", str(error)) from error
+        print(f"Starting without the embedder: {error}", file=sys.stderr)
+    with autocommit(rt.engine) as conn:
+        for warning in spaces.warnings(spaces.of_all_scopes(conn), rt.embedder):
+            print(warning, file=sys.stderr)
+
+
+def _await_embedded_postgres(settings: Settings) -> str:
+    print(f"KITH_DATABASE_URL is not set: looking for `kith serve` on {settings.data_dir}.", file=sys.stderr)
+    while not (url := contact.read(settings.data_dir, contact.POSTGRES_URL)):
+        time.sleep(0.2)
+    return url
+
+
+def _first_key(engine: Engine) -> str | None:
+    try:
+        return create_org(engine, "default")
+    except Conflict:
+        return None
+
+
+def _welcome(url: str, key: str) -> str:
+    return f"""
+Made the org `default`. Its admin key is printed only this once:
+
+  {key}
+
+Save something:
+
+  curl '{url}/v1/memory/save?wait=10' \\
+    -H 'Authorization: Bearer {key}' \\
+    -H 'Content-Type: application/json' \\
+    -d '{json.dumps(_FIRST_SAVE)}'
+
+Then ask for it:
+
+  curl '{url}/v1/recall' \\
+    -H 'Authorization: Bearer {key}' \\
+    -H 'Content-Type: application/json' \\
+    -d '{{"query": "Where does Ines work?"}}'
+"""

@@ -1,0 +1,1 @@
+"""Ends and rejects edges, merges records, and erases."""

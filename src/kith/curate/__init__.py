@@ -1,1 +1,0 @@
-"""Use cases that correct and erase."""

@@ -1,0 +1,1 @@
+"""Which record a key or a name means."""

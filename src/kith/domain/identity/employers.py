@@ -1,0 +1,68 @@
+"""Where a person works, as far as telling namesakes apart needs to know."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from kith.domain.identity.keys import Key, domain_label, registered_domain, work_domain
+from kith.domain.identity.names import agrees, forms_differ, name_key
+from kith.domain.registry import COMPANY
+
+WORKS_AT = "works_at"
+COMPANY_NAME = "company_name"
+COMPANY_DOMAIN = "company_domain"
+# Both ends of these relations are taken to be at one company.
+WORKPLACE_RELATIONS = ("reports_to", "manages", "colleague_of")
+
+
+@dataclass(frozen=True, slots=True)
+class Employer:
+    names: frozenset[str] = frozenset()
+    domains: frozenset[str] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.names or self.domains)
+
+    def __or__(self, other: "Employer") -> "Employer":
+        return Employer(self.names | other.names, self.domains | other.domains)
+
+    def is_also(self, other: "Employer") -> bool:
+        if self.names and other.names:
+            return any(
+                name_key(one, COMPANY) == name_key(two, COMPANY) and not forms_differ(one, two)
+                for one in self.names
+                for two in other.names
+            )
+        return bool(self.domains & other.domains) or any(
+            agrees(name, domain_label(domain))
+            for name in self.names | other.names
+            for domain in (other.domains if self.names else self.domains)
+        )
+
+    def differs_from(self, other: "Employer") -> bool:
+        return bool(self and other) and not self.is_also(other)
+
+    def with_mail(self, keys: Iterable[Key]) -> "Employer":
+        """Adds the domains of a person's addresses. One that disagrees with the company's name says nothing."""
+        domains = {
+            domain
+            for domain in mail_domains(keys)
+            if not self or any(agrees(name, domain_label(domain)) for name in self.names)
+        }
+        return Employer(self.names, self.domains | domains)
+
+
+NO_EMPLOYER = Employer()
+
+
+def mail_domains(keys: Iterable[Key]) -> list[str]:
+    found = (work_domain(key.key) for key in keys if key.kind == "email")
+    return [registered_domain(domain) for domain in found if domain]
+
+
+def employer_from(keys: Iterable[Key]) -> Employer:
+    """The company that has these keys and names."""
+    keys = list(keys)
+    return Employer(
+        frozenset(key.value for key in keys if key.kind == "name"),
+        frozenset(key.key for key in keys if key.kind == "websiteUrl"),
+    )

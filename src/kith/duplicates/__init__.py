@@ -1,0 +1,1 @@
+"""Suggests records to merge."""

@@ -1,0 +1,98 @@
+"""Searches a scope for likely duplicates, and keeps the result for the requests that follow."""
+
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+from heapq import nsmallest
+from threading import Lock
+from weakref import WeakValueDictionary
+
+from sqlalchemy import Connection, Engine
+
+from kith.db.engine import snapshot
+from kith.db.sql import fetch
+from kith.duplicates.profiles import profiles_by_type
+from kith.duplicates.scoring import Pair, likely_pairs
+from kith.runtime import Caller
+
+# Of each type. As these are merged or dismissed, the next ones come up.
+_MOST_PAIRS = 100_000
+_KEPT_SCOPES = 8
+# From this many records a search takes seconds, and a stream of writes must not keep one running. It is then
+# reused, whatever has been written, for this many times as long as it took.
+LARGE_SCOPE = 10_000
+REST = 5
+
+# What was said of a record holds for the one that it has been merged into.
+_APART = """
+    SELECT (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = said.one) AS one,
+        (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = said.other) AS other
+    FROM (
+        SELECT first_id, second_id FROM dismissals WHERE scope_id = :scope
+        UNION ALL SELECT record_id, into_id FROM merges WHERE scope_id = :scope AND undone_at > merged_at
+    ) said (one, other)
+"""
+
+
+@dataclass(frozen=True)
+class _Search:
+    """It holds no names, so an erasure need not reach it."""
+
+    by_type: dict[str, list[Pair]]
+    last_number: int
+    rests_until: float
+
+
+_searches: OrderedDict[tuple[Engine, int], _Search] = OrderedDict()
+# A search holds all of a scope's names in memory, so an org runs one at a time.
+_turns: "WeakValueDictionary[tuple[Engine, int], Lock]" = WeakValueDictionary()
+_guard = Lock()
+
+
+def by_type(engine: Engine, caller: Caller, last_number: int) -> dict[str, list[Pair]]:
+    """The scope's pairs, by `rank`. Every write moves its `last_number`. Some may have been settled since."""
+    key = (engine, caller.scope_id)
+    if search := _kept(key, last_number):
+        return search.by_type
+    with _guard:
+        turn = _turns.setdefault((engine, caller.org_id), Lock())
+    with turn:
+        search = _kept(key, last_number) or _search(engine, caller.scope_id, last_number)
+        with _guard:
+            _searches[key] = search
+            _searches.move_to_end(key)
+            if len(_searches) > _KEPT_SCOPES:
+                _searches.popitem(last=False)
+    return search.by_type
+
+
+def rank(pair: Pair) -> str:
+    """Sorts the best first. A cursor made of it keeps its place while pairs are merged away."""
+    return f"{1 - pair.score:.2f} {pair.first} {pair.second}"
+
+
+def apart(conn: Connection, scope_id: int) -> set[tuple[str, str]]:
+    """The pairs that were dismissed or unmerged, each with its lesser id first."""
+    return {(min(row), max(row)) for row in fetch(conn, _APART, scope=scope_id)}
+
+
+def _kept(key: tuple[Engine, int], last_number: int) -> _Search | None:
+    with _guard:
+        search = _searches.get(key)
+        if search and (search.last_number == last_number or time.monotonic() < search.rests_until):
+            _searches.move_to_end(key)
+            return search
+    return None
+
+
+def _search(engine: Engine, scope_id: int, last_number: int) -> _Search:
+    start = time.monotonic()
+    with snapshot(engine) as conn:
+        settled = apart(conn, scope_id)
+        profiles = profiles_by_type(conn, scope_id)
+    found = {
+        record_type: nsmallest(_MOST_PAIRS, likely_pairs(of_type, record_type, settled), key=rank)
+        for record_type, of_type in profiles.items()
+    }
+    end, large = time.monotonic(), sum(map(len, profiles.values())) >= LARGE_SCOPE
+    return _Search(found, last_number, end + REST * (end - start) if large else 0)

@@ -1,0 +1,157 @@
+"""Weighs the names, keys and employers of records of one type, and lists the pairs that may be one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
+
+from kith.domain.identity.keys import domain_label
+from kith.domain.identity.likeness import Match, Reason, match
+from kith.domain.identity.names import agrees, share_a_word
+from kith.domain.registry import COMPANY, CONTACT
+from kith.duplicates.blocking import Profile, alike_names, shared_keys
+from kith.schemas.duplicates import LIKELY
+
+_POSSIBLE = 0.5
+# From here up a match stands by itself. Below, it is worth less for each other record that fits as well.
+_FIRM = 0.8
+_PER_RIVAL = 0.03
+# What it takes to outweigh two values of one custom key.
+_VERY_STRONG = 0.85
+# A word is common once it stands in this many unrelated names.
+_UNRELATED = 4
+# Among more names than this, three initials fit some name by chance.
+_FEW_NAMES = 2000
+
+
+class Pair(NamedTuple):
+    """The lower id, which is the older record's, comes first."""
+
+    first: str
+    second: str
+    score: float
+    reason: Reason
+
+
+def likely_pairs(
+    profiles: Sequence[Profile], record_type: str, apart: Container[tuple[str, str]]
+) -> list[Pair]:
+    """`apart` has the pairs of ids, lower first, that are known to be two."""
+    best: dict[tuple[str, str], Match] = {}
+    for one, other, found in _matches(profiles, record_type):
+        ids = (one.id, other.id) if one.id < other.id else (other.id, one.id)
+        bar = _VERY_STRONG if _keys_differ(one, other) else _POSSIBLE
+        if one is not other and round(found.score, 2) >= bar and ids not in apart:
+            best[ids] = max(found, best.get(ids, found))
+    pairs = [Pair(*ids, round(found.score, 2), found.reason) for ids, found in best.items()]
+    firm = [pair for pair in pairs if pair.score >= _FIRM]
+    return firm + _among_rivals([pair for pair in pairs if pair.score < _FIRM], firm)
+
+
+def _matches(profiles: Sequence[Profile], record_type: str) -> Iterator[tuple[Profile, Profile, Match]]:
+    common = _common_words(profiles, record_type)
+    for (one, first), (other, second) in alike_names(profiles, record_type):
+        if found := match(first, second, record_type, common):
+            if record_type == CONTACT:
+                says_little = len(first.words) == len(second.words) == 1 or (
+                    common.issuperset(first.words) and first.words != second.words
+                )
+                score = _as_people(one, other, found.score, says_little)
+            elif record_type == COMPANY:
+                are_initials = found.reason == "abbreviation" and found.score < _FIRM
+                is_doubtful = (are_initials and len(profiles) > _FEW_NAMES) or _domains_differ(one, other)
+                score = found.score - (0.17 if is_doubtful else 0)
+            else:
+                # Deals and events often share a title, or most of one.
+                score = found.score - 0.12
+            yield one, other, Match(score, found.reason)
+    for one, other in shared_keys(profiles):
+        if found := _by_keys(one, other, record_type):
+            yield one, other, found
+
+
+def _as_people(one: Profile, other: Profile, alike: float, name_says_little: bool) -> float:
+    """Strangers share names, so only a company in common makes a match firm."""
+    if one.employer.is_also(other.employer):
+        return alike
+    if one.employer and other.employer:
+        return 0
+    doubts = (one.has_unique_key and other.has_unique_key) + name_says_little
+    return min(alike - 0.1, _FIRM - 0.01) - 0.12 * doubts
+
+
+def _by_keys(one: Profile, other: Profile, record_type: str) -> Match | None:
+    names = [(first, second) for first in one.names for second in other.names]
+    if names and all(first.numbers != second.numbers for first, second in names):
+        return None
+    has_domain = not set(one.domains).isdisjoint(other.domains)
+    if not has_domain and set(one.phones).isdisjoint(other.phones):
+        return _name_and_domain(one, other)
+    reason: Reason = "shared_domain" if has_domain else "shared_phone"
+    if scores := [found.score for first, second in names if (found := match(first, second, record_type))]:
+        return Match(min(0.99, max(scores) + 0.1), reason)
+    if record_type != COMPANY:
+        return None
+    is_alike = not names or any(share_a_word(first.given, second.given) for first, second in names)
+    return Match(0.75 if is_alike else 0.55, reason)
+
+
+def _name_and_domain(holder: Profile, named: Profile) -> Match | None:
+    labels = [domain_label(domain) for domain in holder.domains]
+    if not any(agrees(name.given, label) for name in named.names for label in labels):
+        return None
+    if not holder.names:
+        return Match(0.79, "name_and_domain")
+    # Larkfield Legal at larkfield.example has as good a claim to the domain as Larkfield Robotics.
+    is_taken = any(agrees(name.given, label) for name in holder.names for label in labels)
+    return None if is_taken else Match(0.72, "name_and_domain")
+
+
+def _keys_differ(one: Profile, other: Profile) -> bool:
+    names = {key.partition(":")[0] for key in one.custom_keys}
+    return any(key.partition(":")[0] in names for key in other.custom_keys)
+
+
+def _domains_differ(one: Profile, other: Profile) -> bool:
+    first, second = ({domain_label(domain) for domain in profile.domains} for profile in (one, other))
+    return bool(first and second) and first.isdisjoint(second)
+
+
+def _common_words(profiles: Sequence[Profile], record_type: str) -> set[str]:
+    """Names count as unrelated by how they start, or one company's many spellings would make its name common."""
+    beside: dict[str, set[str]] = defaultdict(set)
+    for profile in profiles:
+        for name in profile.names:
+            found = name.words
+            seen = [(word, found[0]) for word in found[1:]]
+            if record_type == CONTACT and seen:
+                seen.append((found[0], found[-1]))
+            for word, other in seen:
+                if len(beside[word]) < _UNRELATED:
+                    beside[word].add(other[:2])
+    return {word for word, others in beside.items() if len(others) == _UNRELATED}
+
+
+def _among_rivals(weak: Sequence[Pair], firm: Sequence[Pair]) -> list[Pair]:
+    """Firm pairs make groups. Two groups get one weak pair, which counts less the more groups either fits."""
+    parents: dict[str, str] = {}
+
+    def group(record_id: str) -> str:
+        while (parent := parents.get(record_id, record_id)) != record_id:
+            parents[record_id] = parents.get(parent, parent)
+            record_id = parents[record_id]
+        return record_id
+
+    for pair in firm:
+        parents[group(pair.first)] = group(pair.second)
+    between: dict[frozenset[str], Pair] = {}
+    for pair in sorted(weak, key=lambda pair: (-pair.score, pair)):
+        between.setdefault(frozenset((group(pair.first), group(pair.second))), pair)
+    fits = Counter(
+        one for ends, pair in between.items() if len(ends) == 2 and pair.score >= LIKELY for one in ends
+    )
+    found = (
+        pair._replace(score=round(pair.score - _PER_RIVAL * max(0, *(fits[one] - 1 for one in ends)), 2))
+        for ends, pair in between.items()
+        if len(ends) == 2
+    )
+    return [pair for pair in found if pair.score >= _POSSIBLE]

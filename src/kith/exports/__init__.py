@@ -1,0 +1,1 @@
+"""Exports an org or a scope, and restores it."""

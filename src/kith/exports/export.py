@@ -1,0 +1,73 @@
+"""Streams an org, or one scope, out of one snapshot."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+import psycopg
+from sqlalchemy import Connection, Engine
+
+from kith.db.engine import lift_timeouts, snapshot
+from kith.db.registries import org_row
+from kith.db.sql import Row, driver_of, fetch
+from kith.domain.registry import Registry
+from kith.errors import NotFound
+from kith.exports.file_format import framed
+from kith.exports.row_kinds import IN_SCOPE, SCOPE, USAGE, Kind
+from kith.schemas.exports import ExportHeader
+
+_SCOPES_AT_ONCE = 1000
+
+Rows = Generator[tuple[str, str], None, None]
+
+
+def export(engine: Engine, org_id: int, scope: str | None) -> Generator[bytes, None, None]:
+    """Refuses before its first chunk. It holds a connection until it ends or is closed."""
+    with snapshot(engine) as conn:
+        # A statement lasts as long as the client takes to read it. The route cuts off one that stalls.
+        lift_timeouts(conn)
+        org = org_row(conn, org_id, "id, registry, registry_version, now() AS now")
+        if scope and not any(_scopes(conn, org_id, scope)):
+            raise NotFound("unknown_scope", "There is no scope of that name.")
+        header = ExportHeader(
+            extent="scope" if scope else "org",
+            exported_at=org.now,
+            registry=Registry.model_validate(org.registry),
+        )
+        # A query that is under way must end before the transaction can.
+        with closing(_rows(conn, org, scope)) as rows:
+            yield from framed(header.model_dump(mode="json", by_alias=True), rows)
+
+
+def _rows(conn: Connection, org: Row, only: str | None) -> Rows:
+    if only is None:
+        yield from _stream(conn, "usage", USAGE, "org_id", org.id, org.registry_version)
+    for scope in _scopes(conn, org.id, only):
+        yield "scope", scope.line
+        for name, kind in IN_SCOPE.items():
+            yield from _stream(conn, name, kind, "scope_id", scope.id, org.registry_version)
+
+
+def _scopes(conn: Connection, org_id: int, only: str | None) -> Iterator[Row]:
+    sql = f"""SELECT id, name, {_as_json(SCOPE)} AS line FROM scopes t
+        WHERE org_id = :org AND name > :after {"AND name = :only" if only else ""}
+        ORDER BY name LIMIT {_SCOPES_AT_ONCE}"""
+    after = ""
+    while page := fetch(conn, sql, org=org_id, after=after, only=only):
+        yield from page
+        after = page[-1].name
+
+
+def _stream(conn: Connection, name: str, kind: Kind, owner: str, owner_id: int, version: int) -> Rows:
+    """Row by row: any fixed number of rows could be as many long documents."""
+    sql = f"SELECT {_as_json(kind)} FROM {kind.table} t WHERE {owner} = $1 ORDER BY {kind.order}"
+    params = [owner_id, version] if "$2" in sql else [owner_id]
+    with psycopg.RawCursor(driver_of(conn)) as cursor, closing(cursor.stream(sql.encode(), params)) as found:  # type: ignore[type-var]
+        for (row,) in found:
+            # A json column keeps its white space.
+            yield name, row.replace("\n", " ")
+
+
+def _as_json(kind: Kind) -> str:
+    fields = [f"t.{column}" for column in kind.columns]
+    fields += [f"{sql} AS {name}" for name, (_, sql) in kind.computed.items()]
+    return f"(SELECT CAST(row_to_json(fields) AS text) FROM (SELECT {', '.join(fields)}) AS fields)"

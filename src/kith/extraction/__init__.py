@@ -1,0 +1,1 @@
+"""Turns saved text into stored claims, with patterns or with a language model."""

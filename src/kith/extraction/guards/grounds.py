@@ -1,0 +1,83 @@
+"""What a text holds, for the guards to check a model's proposals against, and how a guard says no."""
+
+from functools import cached_property
+
+from kith.domain.claims import Drop
+from kith.domain.identity.names import words
+from kith.extraction.chunks import Piece
+from kith.extraction.contract import ExtractionInput
+from kith.extraction.patterns.attribution import Attribution
+from kith.extraction.patterns.dates import Calendar
+from kith.extraction.patterns.identifiers import company_key, find_identifiers, own_keys
+from kith.extraction.patterns.people import Subject, surnames_in
+from kith.extraction.patterns.sentences import Span
+
+
+class Refused(Exception):
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.drop = Drop(reason, detail)
+
+
+def shown(words: str) -> str:
+    return repr(words[:100])
+
+
+# What a model infers is never as sure as what a caller states.
+MAX_CONFIDENCE = 0.95
+
+
+class Grounds:
+    def __init__(self, reading: ExtractionInput) -> None:
+        self.reading = reading
+        self.region = reading.registry.settings.phone_region
+        self.own_keys = own_keys(reading.subject)
+        self.calendar = Calendar(reading.text, reading.observed_at)
+
+    def span(self, quote: str, piece: Piece) -> Span:
+        if (span := piece.locate(quote)) is None:
+            raise Refused("quote_not_in_text", f"The text does not say {shown(quote)}.")
+        return span
+
+    def check_identifiers(self, proposed: str) -> bool:
+        """Refuses words that hold an identifier which the text lacks. Says whether they hold any."""
+        found = find_identifiers(proposed, self.region)
+        for key, _, _ in found:
+            if key.key not in self.keys and key.key not in self.own_keys:
+                raise Refused("identifier_not_in_text", f"The text does not hold {shown(key.value)}.")
+        return bool(found)
+
+    def check_sentence(self, sentence: str, piece: Piece) -> None:
+        """Refuses a fact or description that was made up, or taken from the known memories."""
+        self.check_identifiers(sentence)
+        subject = self.reading.subject
+        said = stems(sentence) - stems(f"{subject.name if subject else ''} {self.reading.speaker or ''}")
+        new = said - stems(piece.text)
+        is_copied = any(len(new & stems(known)) > len(said) * 2 / 3 for known in self.reading.known)
+        # Scripts without spaces have no words to compare.
+        if is_copied or (said and new == said and sentence.isascii()):
+            raise Refused("fact_not_in_text", f"The text does not say {shown(sentence)}.")
+
+    @cached_property
+    def keys(self) -> set[str]:
+        keys = {found.key for found in find_identifiers(self.reading.text, self.region, doubtful=True)}
+        domains = {company_key(key.key.rpartition("@")[2]) for key in keys if key.kind == "email"}
+        return {key.key for key in keys | domains if key}
+
+    @cached_property
+    def records(self) -> list[Subject]:
+        """The record that the text was saved on, or those that it is linked to."""
+        reading = self.reading
+        surnames = surnames_in(reading.text)
+        return [
+            Subject(party, surnames) for party in ((reading.subject,) if reading.subject else reading.linked)
+        ]
+
+    @cached_property
+    def attribution(self) -> Attribution:
+        """Only for a text that was saved on a record."""
+        return Attribution(self.reading.text, self.records[0], self.reading.speaker)
+
+
+def stems(text: str) -> set[str]:
+    return {word[:4] for word in words(text) if len(word) > 2}

@@ -1,0 +1,133 @@
+"""Guards for the values that a model proposes: in the schema, in the text, true now, and the subject's."""
+
+from dataclasses import replace
+from typing import Any
+
+import regex
+
+from kith.domain.claims import Claim
+from kith.domain.identity.keys import is_filler
+from kith.domain.identity.names import words
+from kith.domain.registry import CONTACT, Property
+from kith.domain.values import typed
+from kith.extraction.answers import ProposedValue
+from kith.extraction.chunks import Piece
+from kith.extraction.guards.grounds import MAX_CONFIDENCE, Grounds, Refused, shown, stems
+from kith.extraction.patterns.attribution import Owner
+from kith.extraction.patterns.sentences import Span, mood, overall, sentence_around
+
+# What describes the person themselves, and is therefore easily taken from somebody else.
+_PERSONAL = {"job_title", "company_name", "company_domain", "department", "city", "country"}
+_NAMES = {"first_name", "last_name"}
+_NUMBER = regex.compile(r"\d(?:[\d,.]{0,30}\d)?")
+_SPELLED = regex.compile(
+    r"(?i)\b(?:zero|none|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty"
+    r"|forty|fifty|sixty|seventy|eighty|ninety|hundred|thousand|[mb]illion|dozen)\b"
+)
+
+
+def value(proposed: ProposedValue, piece: Piece, grounds: Grounds) -> tuple[Claim, Span] | None:
+    """The claim and where its quote stands, or None where the model gave a filler for "not known"."""
+    reading, name = grounds.reading, proposed.name
+    record_type = grounds.records[0].type
+    given = proposed.value if isinstance(proposed.value, list) else [proposed.value]
+    if not (items := [item for item in given if not is_filler(item)]):
+        return None
+    schema = reading.registry.properties.get(record_type, {}).get(name)
+    if schema is None:
+        raise Refused("unknown_property", f"A {record_type} has no property {shown(name)}.")
+    span = grounds.span(proposed.quote, piece)
+    makes_record = any(
+        (rule.record_type, rule.property) == (record_type, name) for rule in reading.registry.rules.values()
+    )
+    if schema.value_type == "date":
+        items = [_date(item, span, grounds) for item in items]
+    try:
+        found = typed(items if schema.value_type == "list" else ", ".join(items), schema)
+    except ValueError as error:
+        raise Refused("invalid_value", f"{name}: {error}.") from None
+    quote = reading.text[slice(*span)]
+    claim = Claim(name, "llm_inference", value=found, confidence=MAX_CONFIDENCE, quote=quote)
+    is_personal = record_type == CONTACT and name in _PERSONAL
+    for item in items:
+        places = piece.mentions(item)
+        is_written = grounds.check_identifiers(item) or places
+        # A rule would make a record of such a value, so it must be the text's own.
+        if not is_written and (
+            makes_record or name in _NAMES or not _follows(item, found, schema, span, piece)
+        ):
+            raise Refused("value_not_in_text", f"{name}: the text does not give {shown(item)}.")
+        if record_type == CONTACT:
+            places = _subjects(item, places or [(span[1], span[1])], claim, schema, makes_record, grounds)
+        if is_personal or makes_record:
+            claim = _in_time(claim, item, places, grounds)
+    return claim, span
+
+
+def _date(written: str, span: Span, grounds: Grounds) -> str:
+    days = grounds.calendar.checked(written, span)
+    is_within = (
+        days and regex.match(r"\d{4}-\d\d-\d\d", written) and str(days.first) <= written < str(days.after)
+    )
+    return written if days is None or is_within else str(days.first)
+
+
+def _follows(item: str, found: Any, schema: Property, span: Span, piece: Piece) -> bool:
+    """Whether a value that the text does not spell out can have come from it."""
+    sentence = piece.whole[slice(*sentence_around(piece.whole, span))]
+    if schema.value_type == "number":
+        # "$1.2M" is 1200000, and a range may be given by its middle.
+        digits = [_significant(number) for number in _NUMBER.findall(sentence)]
+        is_range = regex.search(r"\d\w? ?(?:[-–]|to|and) ?\W?\d", sentence)
+        return _significant(str(found)) in digits or bool(is_range or _SPELLED.search(sentence))
+    if schema.value_type in ("text", "list") and not schema.options:
+        is_short = _initials(item) in words(sentence) or item.lower() in _initials(sentence)
+        return bool(stems(item) & stems(piece.text)) or is_short or not item.isascii()
+    return True
+
+
+def _initials(text: str) -> str:
+    return "".join(word[0] for word in words(text) if word != "of")
+
+
+def _significant(number: str) -> str:
+    return regex.sub(r"\D", "", number).strip("0")
+
+
+def _subjects(
+    item: str, places: list[Span], claim: Claim, schema: Property, makes_record: bool, grounds: Grounds
+) -> list[Span]:
+    """Of the places where a value stands, those that are the subject's."""
+    attribution, name = grounds.attribution, claim.predicate
+    if name in _NAMES:
+        party = grounds.records[0].party
+        if party.name and len(words(party.name)) > 1 and not set(words(item)) <= set(words(party.name)):
+            raise Refused("not_about_subject", f"{name}: {shown(item)} is not in this record's name.")
+        return places
+    if name in _PERSONAL:
+        whose = attribution.holder
+    elif makes_record or schema.value_type not in ("text", "list"):
+        whose = attribution.topic
+    else:
+        # Next steps and the like are the record's, whoever is to take them.
+        whose = attribution.signer
+    return own_places([(place, whose(place)) for place in places], f"{name}: {shown(item)}")
+
+
+def own_places(owners: list[tuple[Span, Owner]], what: str) -> list[Span]:
+    if own := [place for place, owner in owners if owner == "subject"]:
+        return own
+    if any(owner == "other" for _, owner in owners):
+        raise Refused("not_about_subject", f"{what} is said of somebody else.")
+    return [place for place, _ in owners]
+
+
+def _in_time(claim: Claim, item: str, places: list[Span], grounds: Grounds) -> Claim:
+    moods = [mood(grounds.reading.text, place) for place in places]
+    said = overall(moods)
+    if said == "ended" and not isinstance(claim.value, list):
+        return replace(claim, stance="ended")
+    start = grounds.calendar.start("", places[moods.index(said)]) if places else None
+    if said == "holds" or (said == "planned" and start):
+        return replace(claim, valid_from=start)
+    raise Refused("not_stated", f"{claim.predicate}: the text does not say that {shown(item)} holds now.")

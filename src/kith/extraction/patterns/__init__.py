@@ -1,0 +1,1 @@
+"""The built-in extractor, which needs no model and sees no database."""

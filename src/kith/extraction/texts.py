@@ -1,0 +1,95 @@
+"""Loads the texts that steps are to read, with what an extractor must know about them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta, timezone
+
+from sqlalchemy import Connection
+
+from kith.db.sql import Row, fetch
+from kith.domain.identity.keys import Key, Party
+from kith.domain.registry import Registry
+from kith.extraction.contract import ExtractionInput, Fact
+from kith.queue.steps import Step
+
+_TEXTS = """
+    SELECT id, kind, content, speaker, observed_at, utc_offset, dated,
+        CASE WHEN kind = 'save' THEN ARRAY[given_record_id] ELSE ARRAY(
+            SELECT given_record_id FROM links
+            WHERE scope_id = :scope AND source_id = s.id AND channel = 'declared' ORDER BY 1) END AS about,
+        (SELECT json_agg(json_build_array(span_start, span_end, id) ORDER BY id) FROM memories
+            WHERE scope_id = :scope AND source_id = s.id AND kind <> 'fact') AS passages,
+        (SELECT json_agg(json_build_array(text, span_start, span_end, id) ORDER BY id) FROM memories
+            WHERE scope_id = :scope AND source_id = s.id AND kind = 'fact') AS facts
+    FROM sources s WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[])) AND withdrawn_at IS NULL
+"""
+_PARTIES = """
+    SELECT given.id, r.type, r.name, (
+        SELECT json_agg(json_build_array(kind, key, value) ORDER BY id) FROM identities
+        WHERE scope_id = :scope AND record_id = r.id AND removed_at IS NULL) AS held
+    FROM records given, LATERAL (
+        SELECT id, type, name FROM records
+        WHERE scope_id = :scope AND id = coalesce(given.canonical_id, given.id) LIMIT 1) r
+    WHERE given.scope_id = :scope AND given.id = ANY(CAST(:ids AS text[]))
+"""
+
+
+@dataclass(frozen=True)
+class SourceText:
+    source_id: int
+    reading: ExtractionInput
+    # The ids of the record that it was saved on, or of those that it is linked to.
+    about: list[str]
+    # Where each stored piece starts and ends, and its memory's id.
+    passages: list[tuple[int, int, int]]
+    dated: bool
+    # The memories that the reading's `facts` and `known` are.
+    fact_ids: list[int]
+    known_ids: Sequence[int] = ()
+
+
+def load(conn: Connection, registry: Registry, steps: Sequence[Step]) -> dict[str, SourceText]:
+    """By job id. A text that has been replaced or erased is left out."""
+    scope_id = steps[0].scope_id
+    rows = {
+        row.id: row
+        for row in fetch(conn, _TEXTS, scope=scope_id, ids=[step.text_source_id for step in steps])
+    }
+    record_ids = list({record_id for row in rows.values() for record_id in row.about})
+    parties = {row.id: _party(row) for row in fetch(conn, _PARTIES, scope=scope_id, ids=record_ids)}
+    texts = {}
+    for step in steps:
+        if (row := rows.get(step.text_source_id)) and row.passages:
+            about = tuple(parties[record_id] for record_id in row.about if record_id in parties)
+            reading = ExtractionInput(
+                row.content,
+                row.observed_at.astimezone(timezone(timedelta(minutes=row.utc_offset))),
+                registry,
+                subject=about[0] if row.kind == "save" else None,
+                linked=() if row.kind == "save" else about,
+                speaker=row.speaker,
+                extract="extract" in step.work,
+                smart_graph="smart_graph" in step.work,
+                entity_graph="entity_graph" in step.work,
+                facts=tuple(Fact(*one[:3]) for one in row.facts) if row.facts else None,
+            )
+            texts[step.job_id] = SourceText(
+                row.id,
+                reading,
+                row.about,
+                [tuple(one) for one in row.passages],
+                row.dated,
+                [one[3] for one in row.facts or ()],
+            )
+    return texts
+
+
+def _party(row: Row) -> Party:
+    held = [Key(*key) for key in row.held or ()]
+    return Party(
+        row.type,
+        row.id,
+        row.name,
+        tuple(key for key in held if key.kind not in ("name", "recordId")),
+        tuple(key.value for key in held if key.kind == "name" and key.value != row.name),
+    )

@@ -1,0 +1,1 @@
+"""Walks along edges: traversal, shortest paths, neighbours and the graph's shape."""

@@ -1,0 +1,56 @@
+"""The records one edge away from a record, and those that text brings together with it."""
+
+from kith.db import paging
+from kith.db.engine import snapshot
+from kith.db.sql import fetch
+from kith.records import memories, mentions, refs
+from kith.records.evidence import summary
+from kith.records.moment import Moment
+from kith.runtime import Caller, Runtime
+from kith.schemas.base import Page
+from kith.schemas.memories import Neighbour, NeighboursQuery
+
+# Sorts as text: those with an edge first, then by falling count, then by id.
+_PLACE = '((edges = 0)::int || (2000000000 - edges - co_mentions)::text || id) COLLATE "C"'
+
+
+def together(memory_ids: str, moment: Moment) -> str:
+    """SQL for each `memory_id` with each `record_id` that it is saved on or names.
+
+    Facts are left out, because each says again what its passage does.
+    """
+    return f"""SELECT found.memory_id, party.record_id FROM ({memory_ids}) found,
+        LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = found.memory_id AND kind <> 'fact' LIMIT 1) m,
+        LATERAL (SELECT record_id FROM sources s
+            WHERE scope_id = :scope AND id = m.source_id AND {memories.shown("m", "s", moment)} LIMIT 1) s,
+        LATERAL ({mentions.named_in("m.id", "m.source_id", moment)} UNION SELECT s.record_id) party
+        WHERE party.record_id IS NOT NULL"""
+
+
+def page(rt: Runtime, caller: Caller, ref: str, query: NeighboursQuery) -> Page[Neighbour]:
+    moment = Moment(query.as_of, query.known_at)
+    sides = " UNION ALL ".join(
+        f"""SELECT {far} AS id, relation_type FROM edges e
+        WHERE scope_id = :scope AND {near} = :record AND {moment.holds("e")}"""
+        for near, far in (("from_id", "to_id"), ("to_id", "from_id"))
+    )
+    with snapshot(rt.engine) as conn:
+        registry = rt.registry(conn, caller)
+        rows = fetch(
+            conn,
+            f"""SELECT chosen.*, {summary("chosen.id", moment)} AS record FROM (
+                SELECT *, {_PLACE} AS place FROM (
+                    SELECT id, count(relation_type) AS edges, count(*) - count(relation_type) AS co_mentions,
+                        array_remove(array_agg(DISTINCT relation_type), NULL) AS relation_types
+                    FROM ({sides} UNION ALL
+                        SELECT record_id, NULL FROM ({together(memories.about(":record", moment), moment)}) named) ties
+                    WHERE id <> :record GROUP BY id) counted
+                WHERE {_PLACE} > :after ORDER BY place LIMIT :limit) chosen ORDER BY place""",
+            scope=caller.scope_id,
+            record=refs.find(conn, caller.scope_id, ref, registry, moment),
+            after=paging.after(query.cursor),
+            limit=query.limit + 1,
+            **moment.params,
+        )
+    rows, cursor = paging.cut(rows, query.limit, lambda row: row.place)
+    return Page(items=[Neighbour.model_validate(row._asdict()) for row in rows], next_cursor=cursor)

@@ -1,0 +1,73 @@
+"""The size and form of a scope's whole graph."""
+
+from collections import Counter, defaultdict
+from heapq import nlargest
+
+from kith.db.engine import snapshot
+from kith.db.sql import fetch
+from kith.graph.diameter import diameter
+from kith.graph.neighbours import together
+from kith.records.evidence import summary
+from kith.records.moment import Moment
+from kith.runtime import Caller, Runtime
+from kith.schemas.memories import Hub, Shape
+
+_HUBS = 10
+# About a second's work.
+_EDGES_WALKED = 2_000_000
+
+
+def shape(rt: Runtime, caller: Caller, moment: Moment) -> Shape:
+    params = {"scope": caller.scope_id, **moment.params}
+    naming = "SELECT DISTINCT memory_id FROM mentions WHERE scope_id = :scope"
+    neighbours: dict[str, list[str]] = defaultdict(list)
+    with snapshot(rt.engine) as conn:
+        types = fetch(
+            conn,
+            f"""SELECT type, count(*) AS records, count(*) FILTER (WHERE {moment.is_stub("r")}) AS stubs
+            FROM records r WHERE scope_id = :scope AND {moment.stands("r")} GROUP BY type ORDER BY 2 DESC, 1""",
+            **params,
+        )
+        kinds = fetch(
+            conn,
+            f"""SELECT relation_type, source, json_agg(json_build_array(from_id, to_id)) AS ends FROM edges e
+            WHERE scope_id = :scope AND {moment.holds("e")} GROUP BY 1, 2""",
+            **params,
+        )
+        (pairs,) = fetch(
+            conn,
+            f"""SELECT count(*) AS total FROM (
+                SELECT DISTINCT one, other FROM (
+                    SELECT array_agg(record_id) AS ids FROM ({together(naming, moment)}) named GROUP BY memory_id
+                ) texts, unnest(ids) AS one, unnest(ids) AS other WHERE one < other) pairs""",
+            **params,
+        )
+        by_relation: Counter[str] = Counter()
+        by_source: Counter[str] = Counter()
+        for kind in kinds:
+            by_relation[kind.relation_type] += len(kind.ends)
+            by_source[kind.source] += len(kind.ends)
+            for start, end in kind.ends:
+                neighbours[start].append(end)
+                neighbours[end].append(start)
+        hubs = fetch(
+            conn,
+            f"SELECT hub, {summary('hub', moment)} AS record FROM unnest(CAST(:ids AS text[])) AS hub",
+            ids=nlargest(_HUBS, sorted(neighbours), key=lambda node: len(neighbours[node])),
+            **params,
+        )
+    longest, exact = diameter(neighbours, _EDGES_WALKED)
+    nodes = sum(row.records for row in types)
+    return Shape(
+        nodes=nodes,
+        stubs=sum(row.stubs for row in types),
+        entity_edges=by_relation.total(),
+        co_mention_edges=pairs.total,
+        max_hops=longest + 1,
+        max_hops_is_lower_bound=not exact,
+        isolated=nodes - len(neighbours),
+        by_type={row.type: row.records for row in types},
+        by_relation=dict(by_relation.most_common()),
+        by_source=dict(by_source.most_common()),
+        hubs=[Hub(record=row.record, edges=len(neighbours[row.hub])) for row in hubs],
+    )

@@ -1,0 +1,155 @@
+"""The shortest paths between two records, along edges in either direction."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from kith.db import paging
+from kith.db.engine import snapshot
+from kith.db.sql import Row, fetch
+from kith.errors import Invalid
+from kith.graph import paths
+from kith.records import records, refs
+from kith.records.moment import Moment
+from kith.records.related import MAX_DEPTH, MAX_VISITS, Trail
+from kith.runtime import Caller, Runtime
+from kith.schemas.base import Page
+from kith.schemas.graph import Between, Path
+
+_FIRST_CAP = 128
+_CAP_GROWTH = 4
+# Up to this many pairs of records are asked for an edge between them.
+_PAIRS = 100
+
+
+def between(rt: Runtime, caller: Caller, request: Between) -> Page[Path]:
+    moment = Moment(request.as_of, request.known_at)
+    first = int(paging.after(request.cursor, paging.NUMBER) or 0)
+    with snapshot(rt.engine) as conn:
+        registry = rt.registry(conn, caller)
+        start, end = (
+            _Side(refs.find(conn, caller.scope_id, ref, registry, moment))
+            for ref in (request.from_, request.to)
+        )
+        meetings = _meet(_Graph(conn, caller.scope_id, moment), start, end, request.max_hops)
+        total = sum(start.counts[middle] * end.counts[middle] for middle in meetings)
+        size = min(request.limit, paths.MAX_PAGE_EDGES // max(1, start.depth + end.depth))
+        ranks, cursor = paging.cut(range(first, min(total, first + size + 1)), size, lambda n: str(n + 1))
+        trails = [_trail(start, end, meetings, rank) for rank in ranks]
+        ends = records.load(conn, caller.scope_id, [end.origin] if trails else [], moment)
+        return Page(items=paths.load(conn, caller.scope_id, trails, ends, moment), next_cursor=cursor)
+
+
+@dataclass
+class _Side:
+    """A breadth-first search. Shortest paths can be too many to list, so it counts and numbers them."""
+
+    origin: str
+    depth: int = 0
+    edges_read: int = 0
+    # For each record, the edges that lead back a level and the records at their other end.
+    back: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.frontier = [self.origin]
+        self.counts = {self.origin: 1}
+
+    def advance(self, steps: Sequence[Row]) -> None:
+        level: dict[str, int] = {}
+        for step in sorted(steps, key=lambda step: step.edge_row):
+            if step.far not in self.counts:
+                level[step.far] = level.get(step.far, 0) + self.counts[step.near]
+                self.back.setdefault(step.far, []).append((step.edge_row, step.near))
+        self.counts |= level
+        self.frontier = list(level)
+        self.depth += 1
+        self.edges_read += len(steps)
+
+    def way_back(self, record_id: str, rank: int) -> list[tuple[int, str]]:
+        """Each edge of the path with this number, with the record that it leads to."""
+        steps = []
+        while record_id != self.origin:
+            for step in self.back[record_id]:
+                if rank < self.counts[step[1]]:
+                    break
+                rank -= self.counts[step[1]]
+            steps.append(step)
+            record_id = step[1]
+        return steps
+
+
+@dataclass(frozen=True)
+class _Graph:
+    conn: Connection
+    scope_id: int
+    moment: Moment
+
+    def steps(self, nears: Iterable[str], limit: int, fars: Iterable[str] | None = None) -> Sequence[Row]:
+        """Edges at the records `nears`; with `fars`, only those that lead to one of them."""
+        sides = " UNION ALL ".join(
+            f"""(SELECT e.{far} AS far, e.id AS edge_row FROM edges e WHERE e.scope_id = :scope AND e.{near} = near
+            {f"AND e.{far} = wanted" if fars else ""} AND {self.moment.holds("e")} OFFSET 0)"""
+            for near, far in (("from_id", "to_id"), ("to_id", "from_id"))
+        )
+        return fetch(
+            self.conn,
+            f"""SELECT near, far, edge_row FROM unnest(CAST(:nears AS text[])) AS near,
+            {"unnest(CAST(:fars AS text[])) AS wanted," if fars else ""} LATERAL ({sides}) AS step LIMIT :limit""",
+            scope=self.scope_id,
+            nears=list(nears),
+            fars=list(fars or ()),
+            limit=limit,
+            **self.moment.params,
+        )
+
+
+def _meet(graph: _Graph, start: _Side, end: _Side, max_hops: int | None) -> list[str]:
+    """The records at which the two searches first meet. Each shortest path passes exactly one of them."""
+    while start.frontier and end.frontier:
+        if met := set(start.frontier).intersection(end.frontier):
+            return sorted(met)
+        if start.depth + end.depth == max_hops:
+            break
+        if start.depth + end.depth == MAX_DEPTH:
+            raise Invalid(
+                "traversal_too_large", f"No path has up to {MAX_DEPTH:,} hops, and the search ends there."
+            )
+        _advance_cheaper(graph, start, end)
+    return []
+
+
+def _advance_cheaper(graph: _Graph, start: _Side, end: _Side) -> None:
+    """Reads each side up to a growing cap, so a side that stands at a hub waits for the other."""
+    left = MAX_VISITS - start.edges_read - end.edges_read
+    cap = _FIRST_CAP
+    while True:
+        for side in sorted((start, end), key=lambda side: len(side.frontier)):
+            if len(steps := graph.steps(side.frontier, min(cap, left) + 1)) <= min(cap, left):
+                return side.advance(steps)
+        # Both stand at hubs, and an edge between those ends the search.
+        few = cap == _FIRST_CAP and len(start.frontier) * len(end.frontier) <= _PAIRS
+        if few and (steps := graph.steps(start.frontier, MAX_VISITS, end.frontier)):
+            return start.advance(steps)
+        if cap >= left:
+            raise Invalid(
+                "traversal_too_large",
+                f"No path has up to {start.depth + end.depth} hops, and looking further passes "
+                f"more than {MAX_VISITS:,} edges.",
+            )
+        cap *= _CAP_GROWTH
+
+
+def _trail(start: _Side, end: _Side, meetings: Sequence[str], rank: int) -> Trail:
+    for middle in meetings:
+        if rank < (through := start.counts[middle] * end.counts[middle]):
+            break
+        rank -= through
+    before, after = divmod(rank, end.counts[middle])
+    back = start.way_back(middle, before)
+    reached = [middle, *(record_id for _, record_id in back)]
+    forward = [(edge_row, record_id) for (edge_row, _), record_id in zip(back, reached, strict=False)][::-1]
+    trail = Trail(start.origin)
+    for edge_row, record_id in forward + end.way_back(middle, after):
+        trail = trail.extend(edge_row, record_id)
+    return trail

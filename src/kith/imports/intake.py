@@ -1,0 +1,124 @@
+"""Accepts a file: reads all of it, settles its mapping, and queues its parts."""
+
+import hashlib
+import sqlite3
+import zlib
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import IO
+
+import orjson
+from sqlalchemy import Connection
+
+from kith.db import idempotency
+from kith.db.engine import autocommit, lift_timeouts
+from kith.db.idempotency import IdempotencyKey
+from kith.db.sql import execute, insert
+from kith.domain.ids import digest, new_id
+from kith.errors import Conflict, Invalid
+from kith.imports import formats, guessing, parts, previous_imports, reports
+from kith.imports.progress import Progress
+from kith.imports.rows import RowReader
+from kith.imports.survey import Survey
+from kith.ledger.transaction import open_named
+from kith.queue.steps import NewStep
+from kith.runtime import Caller, Runtime
+from kith.schemas.imports import Import, ImportQuery, Mapping
+
+QUEUE = "import"
+
+
+def start(
+    rt: Runtime,
+    caller: Caller,
+    query: ImportQuery,
+    file: IO[bytes],
+    given: Mapping,
+    retry: IdempotencyKey | None,
+) -> tuple[Import, int]:
+    """Gives the report so far, and the scope's id."""
+    if query.type and given.type and query.type != given.type:
+        raise Invalid(
+            "invalid_mapping", f"The URL says the type is {query.type}, and the mapping {given.type}."
+        )
+    given.type = given.type or query.type
+    if retry:
+        content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+        retry = IdempotencyKey(
+            retry.key, digest(retry.request_digest, content, given.model_dump(exclude_unset=True))
+        )
+        file.seek(0)
+    registry = rt.registries.fresh(rt.engine, caller.org_id, caller.registry_version)
+    with closing(sqlite3.connect("")) as disk, rt.precedence.bulk(caller.org_id):
+        survey = Survey(formats.read(file, given, disk), disk)
+        mapping, warnings = guessing.complete(given, survey, registry)
+        with autocommit(rt.engine) as conn:
+            warnings += previous_imports.keep_keys_apart(conn, caller.scope_id, given, mapping, survey)
+            mapping.source = mapping.source or previous_imports.source(
+                conn, caller.scope_id, mapping, survey.headers
+            )
+        progress = Progress(warnings=survey.table.warnings + warnings)
+        if query.dry_run:
+            return _dry_run(survey, RowReader(mapping, registry), progress), caller.scope_id
+        with rt.engine.begin() as conn:
+            scope_id = open_named(conn, rt.registries, caller.org_id, caller.scope).scope_id
+        import_id = new_id("imp")
+        with rt.engine.connect() as conn:
+            # Sorting a large file into parts leaves the transaction idle for minutes.
+            lift_timeouts(conn)
+            _store(conn, scope_id, import_id, survey, mapping, progress)
+            # Only now, so that the scope's writers do not wait for the file.
+            tx = open_named(conn, rt.registries, caller.org_id, caller.scope)
+            if tx.scope_id != scope_id:
+                raise Conflict("scope_deleted", "The scope was deleted while the file was being read.")
+            if retry and (kept := idempotency.replay(conn, scope_id, retry)):
+                import_id = kept["importId"]
+            else:
+                tx.edit("imports", import_id, first_number=tx.number(), created_at=tx.stamp)
+                # One lane, so that a scope's imports run in the order in which they came.
+                tx.add_step(NewStep(job_id=import_id, queue=QUEUE, lane=QUEUE, due_at=tx.stamp))
+                tx.flush()
+                if retry:
+                    idempotency.keep(conn, scope_id, retry, {"importId": import_id})
+                conn.commit()
+    rt.wake([QUEUE])
+    return reports.get(rt, scope_id, import_id), scope_id
+
+
+def _store(
+    conn: Connection, scope_id: int, import_id: str, survey: Survey, mapping: Mapping, progress: Progress
+) -> None:
+    row = {
+        "scope_id": scope_id,
+        "id": import_id,
+        "mapping": mapping.model_dump(),
+        "headers": survey.headers,
+        "row_count": survey.rows,
+        "progress": progress.model_dump(),
+        "created_at": datetime.now(UTC),
+    }
+    insert(conn, "imports", [row])
+    for number, part in enumerate(parts.cut(survey, mapping)):
+        execute(
+            conn,
+            """INSERT INTO import_parts (scope_id, import_id, number, content)
+            VALUES (:scope, :id, :number, :content)""",
+            scope=scope_id,
+            id=import_id,
+            number=number,
+            content=zlib.compress(orjson.dumps(part), 1),
+        )
+
+
+def _dry_run(survey: Survey, reader: RowReader, progress: Progress) -> Import:
+    for entry in parts.entries(survey, reader.mapping):
+        progress.read(entry, reader, survey.headers)
+    return Import(
+        **progress.reported() | {"rows_done": survey.rows},
+        import_id=None,
+        status="done",
+        dry_run=True,
+        rows=survey.rows,
+        mapping=reader.mapping,
+        created_at=datetime.now(UTC),
+    )

@@ -1,0 +1,160 @@
+"""Cuts a surveyed file into parts, each of which one transaction stores."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from nicknames import NickNamer
+
+from kith.domain.identity.employers import COMPANY_NAME
+from kith.domain.identity.keys import make_name
+from kith.domain.ids import digest
+from kith.domain.registry import COMPANY, CONTACT
+from kith.imports.cells import Cells, by_header, emails_of, ids_of, is_deleted, key_of, name_of
+from kith.imports.spellings import as_date
+from kith.imports.survey import Survey
+from kith.schemas.imports import Mapping
+
+# The scope's other writers wait while a part is stored. A row weighs its cells and its length.
+_PART_WEIGHT = 8_000
+_ROW_WEIGHT = 8
+_CHARACTERS_A_CELL = 500
+# In the externalId of a deal or the like that has no id, this stands between its name and its company.
+AT_COMPANY = "@"
+
+
+class FileRow(NamedTuple):
+    """A row, with what only the whole file could tell about it."""
+
+    number: int
+    cells: list[Any]
+    fault: str | None
+    external_id: str
+    shared_emails: list[str]
+    # Stands in for an id, where other rows have this one's name.
+    row_key: str | None = None
+    # Whether an earlier row is about the same record and time.
+    repeats: bool = False
+    by_title: bool = False
+
+
+def cut(survey: Survey, mapping: Mapping) -> Iterator[dict[str, Any]]:
+    """First the `rows`, and then the `ids` that they point at, to be checked once all rows are stored."""
+    for rows in _batches((tuple(entry), _weight(entry)) for entry in entries(survey, mapping)):
+        yield {"rows": rows}
+    for place, relation in enumerate(mapping.relations):
+        if relation.kind == "customKey":
+            found = survey.first_rows(
+                (value, number)
+                for number, cells in survey.records()
+                if not is_deleted(mapping, cells)
+                for value in ids_of(relation, cells)
+            )
+            for ids in _batches((one, _ROW_WEIGHT) for one in found):
+                yield {"relation": place, "ids": ids}
+
+
+def _weight(entry: FileRow) -> int:
+    filled = [cell for cell in entry.cells if cell is not None]
+    return _ROW_WEIGHT + len(filled) + len(str(filled)) // _CHARACTERS_A_CELL
+
+
+def _batches(weighed: Iterable[tuple[Any, int]]) -> Iterator[list[Any]]:
+    batch, total = [], 0
+    for item, weight in weighed:
+        batch.append(item)
+        total += weight
+        if total >= _PART_WEIGHT:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+def entries(survey: Survey, mapping: Mapping) -> Iterator[FileRow]:
+    """A row's externalId is the same each night. A record's second row has another, so that both count."""
+    shared, titles = _shared_emails(survey, mapping), _shared_titles(survey, mapping)
+    marks = survey.occurrences(
+        (_mark(mapping, by_header(survey.headers, line.cells), shared), line.number)
+        for line in survey.lines()
+    )
+    for line, (mark, occurrence) in zip(survey.lines(), marks, strict=True):
+        cells = by_header(survey.headers, line.cells) if shared or titles else {}
+        emails = [one for one in emails_of(mapping, cells) if one in shared]
+        external_id = f"import:{mapping.source}:{mark}:{occurrence}"
+        row_key = digest(external_id)[:16] if titles and _title(mapping, cells) in titles else None
+        yield FileRow(*line, external_id, emails, row_key, occurrence > 1 and not row_key, AT_COMPANY in mark)
+
+
+def _title(mapping: Mapping, cells: Cells) -> str | None:
+    """The name of a deal or the like, where the row has nothing else to be known by."""
+    if mapping.type in (CONTACT, COMPANY) or mapping.valid_from:
+        return None
+    linked = mapping.website_url in cells or mapping.linkedin_url in cells
+    if linked or key_of(mapping, cells) or emails_of(mapping, cells) or is_deleted(mapping, cells):
+        return None
+    name = name_of(mapping, cells)
+    return name and make_name(name, mapping.type).key
+
+
+def _shared_titles(survey: Survey, mapping: Mapping) -> set[str]:
+    """Many deals are called "Renewal". Rows of one name that differ are as many records, unless they are a history."""
+    if mapping.type in (CONTACT, COMPANY):
+        return set()
+    pairs = ((title, digest(cells)) for _, cells in survey.records() if (title := _title(mapping, cells)))
+    return {title for title, _ in survey.disagreeing(pairs)}
+
+
+def _mark(mapping: Mapping, cells: Cells, shared: set[str]) -> str:
+    """A digest of whom the row is about, and from when."""
+    who: Any = key_of(mapping, cells)
+    who = who and [mapping.key and mapping.key.name, who]
+    who = who or next((one for one in emails_of(mapping, cells) if one not in shared), None)
+    who = who or cells.get(mapping.linkedin_url or "")
+    if not who:
+        where = _company_columns(mapping) if mapping.type == CONTACT else [mapping.website_url or ""]
+        name = name_of(mapping, cells)
+        who = [name and name.casefold(), *map(cells.get, where if name else [*where, *mapping.phone])]
+    mark = digest(mapping.type, who, _start(mapping, cells))
+    if _title(mapping, cells):
+        return f"{mark}{AT_COMPANY}{digest(list(map(cells.get, _company_columns(mapping))))[:16]}"
+    return mark
+
+
+def _company_columns(mapping: Mapping) -> list[str]:
+    named = [column for column, one in mapping.properties.items() if one.name == COMPANY_NAME]
+    return named + [one.column for one in mapping.relations if one.relation_type in ("works_at", "deal_with")]
+
+
+def _start(mapping: Mapping, cells: Cells) -> str | None:
+    try:
+        return as_date(cells[mapping.valid_from], mapping.date_order) if mapping.valid_from in cells else None
+    except ValueError:
+        # The row is refused when it is read.
+        return None
+
+
+def _shared_emails(survey: Survey, mapping: Mapping) -> set[str]:
+    """An office's or a family's address would make one record of several people who have no key."""
+    if not (mapping.email and mapping.name):
+        return set()
+    pairs = (
+        (email, name.split()[0].casefold().rstrip(".,"))
+        for _, cells in survey.records()
+        if (name := name_of(mapping, cells)) and not (key_of(mapping, cells) or is_deleted(mapping, cells))
+        for email in emails_of(mapping, cells)
+    )
+    return {
+        email
+        for email, names in survey.disagreeing(pairs)
+        if not all(_one_person(*pair) for pair in combinations(names, 2))
+    }
+
+
+_nicknames = cache(NickNamer)
+
+
+def _one_person(one: str, other: str) -> bool:
+    short, long = sorted((one, other), key=len)
+    return (len(short) == 1 and long.startswith(short)) or short in _nicknames().nicknames_of(long)

@@ -1,0 +1,227 @@
+"""Stores the rows of one part as saves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from kith.db.sql import Row, fetch, insert
+from kith.domain.claims import Claim
+from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, make_key
+from kith.domain.ids import digest
+from kith.domain.rules import target_of
+from kith.errors import KithError
+from kith.imports import previous_imports
+from kith.imports.parts import AT_COMPANY, FileRow
+from kith.imports.progress import Progress
+from kith.imports.rows import RowReader, Stated
+from kith.ledger import lookup, tombstones
+from kith.ledger.transaction import Transaction
+from kith.precedence import give_way
+from kith.saves import saves
+from kith.saves.drafts import Draft, draft
+from kith.schemas.imports import MAX_LISTED, Mapping, Unmatched
+from kith.schemas.saves import Save
+
+# The details of these errors quote the row, which a stored report must not.
+_REASONS = {
+    "ambiguous": "The name or phone fits several records. Give an id or an email.",
+    "identity_conflict": "The row's keys belong to different records. Merge them, or leave a key out.",
+    "self_reference": "It points at the row's own record.",
+    "type_not_allowed": "The relation does not allow a record of that type.",
+    "invalid_identity": "It stands for no one record.",
+}
+_ANY_ERASED = "SELECT FROM tombstones WHERE scope_id = :scope LIMIT 1"
+_LAST_STORED = """
+    SELECT wanted, r.digest, s.* FROM unnest(CAST(:ids AS text[])) AS wanted, LATERAL (
+        SELECT digest, source_id FROM imported_rows WHERE scope_id = :scope AND external_id = wanted OFFSET 0) r,
+    LATERAL (SELECT given_record_id, registry_version FROM sources
+        WHERE scope_id = :scope AND id = r.source_id AND until IS NULL OFFSET 0) s
+"""
+_ONLY_NAMESAKE = """
+    SELECT start, min(external_id) AS external_id FROM unnest(CAST(:starts AS text[])) AS start, LATERAL (
+        SELECT external_id FROM imported_rows
+        WHERE scope_id = :scope AND external_id > start AND external_id < start || '~' LIMIT 2) r
+    GROUP BY start HAVING count(*) = 1
+"""
+
+
+@dataclass
+class Ready:
+    row: int
+    digest: str
+    draft: Draft
+
+
+def prepare(
+    conn: Connection, job: Row, reader: RowReader, entries: Sequence[FileRow], progress: Progress
+) -> list[Ready]:
+    """All that needs no lock. Gives the rows that say something new, and counts the others."""
+    entries = _continuing(conn, job.scope_id, entries)
+    ids = [entry.external_id for entry in entries]
+    last = {row.wanted: row for row in fetch(conn, _LAST_STORED, scope=job.scope_id, ids=ids)}
+    ready = []
+    for entry in entries:
+        give_way()
+        if (stated := progress.read(entry, reader, job.headers)) is None:
+            continue
+        targets = [
+            (kind, one.type, one.name, [key.key for key in one.keys]) for kind, one in stated.relations
+        ]
+        said = digest(vars(stated) | {"keys": [key[:2] for key in stated.keys], "relations": targets})
+        before = last.get(entry.external_id)
+        # New rules have yet to see the row.
+        if before and before.digest == said and before.registry_version == job.registry_version:
+            progress.unchanged += 1
+        else:
+            record_id = before.given_record_id if before else None
+            ready.append(Ready(entry.number, said, _draft(entry, stated, said, record_id, reader)))
+    return ready
+
+
+def _continuing(conn: Connection, scope_id: int, entries: Sequence[FileRow]) -> Sequence[FileRow]:
+    """The only deal of its name is the same row as before, even if its company has changed."""
+    starts = {
+        entry.number: entry.external_id.rpartition(AT_COMPANY)[0] + AT_COMPANY
+        for entry in entries
+        if entry.by_title and not (entry.row_key or entry.repeats)
+    }
+    if not starts:
+        return entries
+    rows = fetch(conn, _ONLY_NAMESAKE, scope=scope_id, starts=list(set(starts.values())))
+    only = {row.start: row.external_id for row in rows}
+    return [one._replace(external_id=only.get(starts.get(one.number), one.external_id)) for one in entries]
+
+
+def _draft(entry: FileRow, stated: Stated, said: str, record_id: str | None, reader: RowReader) -> Draft:
+    """A row may hold more than a save's fields do: several emails, and a target's name beside its id."""
+    keyed = any(key.kind in UNIQUE_KINDS for key in stated.keys)
+    save = Save.model_validate(
+        {
+            # A name alone may have come to fit other records too.
+            "record_id": None if keyed else record_id,
+            "type": reader.mapping.type,
+            "name": stated.name,
+            "properties": stated.properties,
+            "valid_from": stated.valid_from,
+            "valid_to": stated.valid_to,
+            "external_id": entry.external_id,
+            "collection_graph": True,
+            "smart_graph": False,
+            "entity_graph": False,
+        }
+    )
+    row_key = make_key("customKey", entry.row_key or "", name=lookup.ROW_KEY)
+    keys = dict.fromkeys([*stated.keys, *filter(None, [row_key])])
+    plain = draft(save, reader.registry, False)
+    edge = Claim(
+        "", "declared", is_edge=True, valid_from=save.valid_from, valid_to=save.valid_to, stated=True
+    )
+    return replace(
+        plain,
+        party=replace(plain.party, keys=tuple(keys)),
+        relations=[replace(edge, predicate=kind, target=target) for kind, target in stated.relations],
+        stated_digest=said,
+        keeps_left_out=True,
+    )
+
+
+def store(
+    tx: Transaction, job: Row, reader: RowReader, ready: Sequence[Ready], progress: Progress
+) -> set[str]:
+    """Gives the queues that now have work."""
+    ready = _without_erased(tx, job.first_number, reader, ready, progress)
+    queues: set[str] = set()
+    if not ready:
+        return queues
+    marks: list[dict[str, Any]] = []
+    results, _ = saves.store_all(tx, [one.draft for one in ready], False, queues)
+    for one, result in zip(ready, results, strict=True):
+        if isinstance(result, KithError):
+            named = " and ".join(result.extra.get("recordIds", ()))
+            progress.reject(one.row, None, _reason(result.code) + (f" They are {named}." if named else ""))
+            continue
+        if result.created or result.promoted:
+            progress.created += 1
+        elif result.states_news or (result.work.new and result.about.record.id in tx.described):
+            progress.updated += 1
+        else:
+            progress.unchanged += 1
+        if one.draft.warnings:
+            progress.note(one.row, "Another record had the row's email, LinkedIn URL or domain")
+        for drop in result.outcome.dropped:
+            column = _column_of(reader.mapping, drop.detail.partition(":")[0])
+            progress.reject(one.row, column, _reason(drop.reason), row_stored=True)
+        # A relation that was dropped is tried again by the next import.
+        said = "" if result.outcome.dropped else one.digest
+        mark = {"external_id": one.draft.save.external_id, "digest": said, "source_id": result.work.source.id}
+        marks.append(mark | {"scope_id": tx.scope_id})
+    insert(
+        tx.conn,
+        "imported_rows",
+        marks,
+        "ON CONFLICT (scope_id, external_id) DO UPDATE SET digest = excluded.digest, source_id = excluded.source_id",
+    )
+    return queues
+
+
+def _reason(code: str) -> str:
+    return _REASONS.get(code, f"It cannot be stored ({code}).")
+
+
+def _column_of(mapping: Mapping, relation_type: str) -> str | None:
+    return next((one.column for one in mapping.relations if one.relation_type == relation_type), None)
+
+
+def _without_erased(
+    tx: Transaction, accepted: int, reader: RowReader, ready: Sequence[Ready], progress: Progress
+) -> Sequence[Ready]:
+    """A record that was erased after the file came is not brought back, by its own row or by another."""
+    if not fetch(tx.conn, _ANY_ERASED, scope=tx.scope_id):
+        return ready
+
+    def keys(party: Party | None) -> list[Key]:
+        own = [key for key in party.keys if key.kind != "phone"] if party else []
+        return [key for key in own if key.kind in UNIQUE_KINDS] or (
+            lookup.search_keys(party) if party else []
+        )
+
+    def pointers(one: Draft) -> dict[str, Party | None]:
+        ruled = (name for name in one.properties if name in reader.rules)
+        return {name: target_of(reader.rules[name], one.properties[name], reader.region) for name in ruled}
+
+    def own(one: Draft) -> Party:
+        return one.about(one.default_type)
+
+    parties = (
+        party
+        for one in ready
+        for party in (own(one.draft), *pointers(one.draft).values(), *(c.target for c in one.draft.relations))
+    )
+    erasures = tombstones.find(tx, (key for party in parties for key in keys(party)))
+
+    def erased(party: Party | None) -> bool:
+        return any(erasures.get(key[:2], 0) > accepted for key in keys(party))
+
+    kept = []
+    for one in ready:
+        if erased(own(one.draft)):
+            progress.skip(one.row, "as its record was erased after the file was sent")
+            continue
+        for name in [name for name, party in pointers(one.draft).items() if erased(party)]:
+            del one.draft.properties[name]
+        one.draft.relations = [claim for claim in one.draft.relations if not erased(claim.target)]
+        kept.append(one)
+    return kept
+
+
+def check_ids(tx: Transaction, mapping: Mapping, part: dict[str, Any], progress: Progress) -> None:
+    relation = mapping.relations[part["relation"]]
+    rows = {previous_imports.custom_key(relation.key_name, value): row for value, row in part["ids"]}
+    held = previous_imports.holders(tx.conn, tx.scope_id, relation.to_entity_type, rows)
+    for key, row in rows.items():
+        if key in held and held[key].is_stub:
+            progress.unmatched_ids += 1
+            if len(progress.unmatched) < MAX_LISTED:
+                progress.unmatched.append(Unmatched(row=row, column=relation.column, record_id=held[key].id))

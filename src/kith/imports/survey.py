@@ -1,0 +1,137 @@
+"""A file's rows on disk, and what can only be known from all of them."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, islice
+from operator import itemgetter
+from typing import Any
+
+import orjson
+
+from kith.domain.identity.keys import is_filler
+from kith.imports.cells import Cells, by_header
+from kith.imports.spellings import currencies, date_orders, decimal_marks
+from kith.imports.tables import Line, Table
+from kith.precedence import give_way
+from kith.schemas.imports import CellType, DateOrder, Decimal
+
+_EXAMPLES = 20
+# A column with no number or date among this many cells is text.
+_PATIENCE = 500
+
+
+@dataclass
+class Column:
+    filled: int = 0
+    examples: list[str] = field(default_factory=list)
+    kinds: Counter[CellType] = field(default_factory=Counter)
+    # How many cells can be read in just one way, by that way.
+    marks: Counter[Decimal] = field(default_factory=Counter)
+    orders: Counter[DateOrder] = field(default_factory=Counter)
+    # The first row whose number or date can be read in two ways.
+    doubts: dict[CellType, int] = field(default_factory=dict)
+    currencies: set[str] = field(default_factory=set)
+    # Whether digits here would not survive as a number: leading zeros, or too many.
+    labels: bool = False
+    # Whether JSON gave it lists or objects.
+    nested: bool = False
+
+    def see(self, cell: Any, row: int) -> None:
+        if not isinstance(cell, str):
+            self.filled += 1
+            self.nested |= isinstance(cell, list | dict)
+            self.kinds["boolean" if isinstance(cell, bool) else "number"] += 1
+        elif (self.filled < _PATIENCE or self.kinds) and not is_filler(cell):
+            self.filled += 1
+            if len(self.examples) < _EXAMPLES:
+                self.examples.append(cell[:200])
+            self._see_text(cell, row)
+
+    def _see_text(self, text: str, row: int) -> None:
+        if marks := decimal_marks(text):
+            self.kinds["number"] += 1
+            self.currencies.update(currencies(text))
+            self.labels |= (text[0] in "0+" and text[1:2].isdigit()) or (text.isdigit() and len(text) > 15)
+            if len(marks) == 1:
+                self.marks[marks[0]] += 1
+            elif "." in text or "," in text:
+                self.doubts.setdefault("number", row)
+        elif (orders := date_orders(text)) is not None:
+            self.kinds["date"] += 1
+            if len(orders) == 1:
+                self.orders[orders[0]] += 1
+            elif orders:
+                self.doubts.setdefault("date", row)
+        elif text.lower() in ("true", "false"):
+            self.kinds["boolean"] += 1
+
+    @property
+    def likely_type(self) -> CellType:
+        """That of most cells. The others stay as they are written."""
+        for kind, count in self.kinds.most_common(1):
+            if 2 * count > self.filled and not (self.labels or len(self.currencies) > 1):
+                return kind
+        return "text"
+
+
+class Survey:
+    """SQLite's nameless database lives in a temporary file, so sorting a large import takes no memory."""
+
+    def __init__(self, table: Table, disk: sqlite3.Connection) -> None:
+        self._disk = disk
+        self._tables = 0
+        self._seen: list[Column] = []
+        self.rows = 0
+        disk.execute("CREATE TABLE lines (number INTEGER PRIMARY KEY, cells, fault)")
+        disk.executemany("INSERT INTO lines VALUES (?, ?, ?)", map(self._see, table.lines))
+        self.table = table
+        self.headers = table.headers
+        self._seen += [Column() for _ in self.headers[len(self._seen) :]]
+        self.columns = dict(zip(self.headers, self._seen, strict=True))
+
+    def _see(self, line: Line) -> tuple[int, bytes, str | None]:
+        give_way()
+        self.rows += 1
+        self._seen += [Column() for _ in line.cells[len(self._seen) :]]
+        for column, cell in zip(self._seen, () if line.fault else line.cells, strict=False):
+            if cell is not None:
+                column.see(cell, line.number)
+        return line.number, orjson.dumps(line.cells), line.fault
+
+    def lines(self) -> Iterator[Line]:
+        for number, cells, fault in self._disk.execute("SELECT * FROM lines ORDER BY number"):
+            give_way()
+            yield Line(number, orjson.loads(cells), fault)
+
+    def records(self) -> Iterator[tuple[int, Cells]]:
+        """The sound rows: each one's number, and its filled cells by header."""
+        return ((line.number, by_header(self.headers, line.cells)) for line in self.lines() if not line.fault)
+
+    def _hold(self, entries: Iterable[tuple[str, Any]]) -> str:
+        self._tables += 1
+        name = f"pairs{self._tables}"
+        self._disk.execute(f"CREATE TABLE {name} (key, value)")
+        self._disk.executemany(f"INSERT INTO {name} VALUES (?, ?)", entries)
+        return name
+
+    def disagreeing(self, pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, list[str]]]:
+        """The keys that come with several values, and the first of those values."""
+        name = self._hold(pairs)
+        rows = self._disk.execute(
+            f"""SELECT DISTINCT key, value FROM {name} WHERE key IN (
+                SELECT key FROM {name} GROUP BY key HAVING min(value) <> max(value)) ORDER BY key"""
+        )
+        for key, group in groupby(rows, itemgetter(0)):
+            yield key, [value for _, value in islice(group, _EXAMPLES)]
+
+    def first_rows(self, pairs: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
+        """Each key once, with the first of its rows."""
+        return self._disk.execute(f"SELECT key, min(value) FROM {self._hold(pairs)} GROUP BY key ORDER BY 2")
+
+    def occurrences(self, pairs: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
+        """In the order of rows: each one's key, and which of that key's rows it is."""
+        return self._disk.execute(
+            f"SELECT key, row_number() OVER (PARTITION BY key ORDER BY value) FROM {self._hold(pairs)} ORDER BY value"
+        )

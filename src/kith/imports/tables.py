@@ -1,0 +1,125 @@
+"""Finds the table among a file's lines: its header, its records, and the totals below them."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import dropwhile, islice
+from typing import Any, NamedTuple
+
+from kith.errors import Invalid, TooLarge
+from kith.imports.headers import is_known
+from kith.imports.spellings import as_text
+from kith.schemas.imports import MAX_COLUMNS, Mapping
+
+MAX_ROW_CHARACTERS = 4_000_000
+MAX_HEADER_LENGTH = 200
+FOOTER = "footer"
+
+# The header is looked for among this many rows.
+_TOP = 50
+_FOOTER_ROWS = 20
+_FOOTER_ROW_CHARACTERS = 20_000
+_TOTAL = re.compile(r"(grand )?totals?( \(.*\))?:?", re.IGNORECASE)
+
+
+class Line(NamedTuple):
+    number: int
+    # None stands for a blank cell.
+    cells: list[Any]
+    # Why it cannot be a record, or FOOTER.
+    fault: str | None = None
+
+
+class Header(NamedTuple):
+    # How many of its cells are usual headers, or named by the mapping.
+    known: int
+    filled: int
+    number: int
+
+
+@dataclass
+class Table:
+    # JSON Lines add to them as they are read.
+    headers: list[str]
+    lines: Iterator[Line]
+    warnings: list[str]
+    delimiter: str | None = None
+
+
+def unreadable(detail: str) -> Invalid:
+    return Invalid("unreadable_file", detail)
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise Invalid("too_many_columns", f"A file may have at most {MAX_COLUMNS:,} columns.")
+
+
+def check_length(characters: int) -> None:
+    if characters > MAX_ROW_CHARACTERS:
+        raise TooLarge("row_too_large", f"A row may have at most {MAX_ROW_CHARACTERS:,} characters.")
+
+
+def top_rows(given: Mapping) -> int:
+    return _TOP + (given.header_row or 0)
+
+
+def find_header(lines: Iterable[Line], given: Mapping) -> Header | None:
+    """Titles above the header are narrower than the table, and hold fewer of the usual words."""
+    named = given.columns()
+
+    def known(cell: Any) -> bool:
+        return isinstance(cell, str) and (cell in named or is_known(cell[:MAX_HEADER_LENGTH]))
+
+    found = [
+        Header(sum(map(known, line.cells)), _filled(line), line.number)
+        for line in islice(lines, top_rows(given))
+        if given.header_row in (None, line.number) and _filled(line)
+    ]
+    widest = max((one.filled for one in found), default=0)
+    return max(found, key=lambda one: (one.known, one.filled * 2 > widest), default=None)
+
+
+def below_header(read: Callable[[], Iterator[Line]], given: Mapping) -> tuple[list[str], Iterator[Line]]:
+    """`read` starts at the top each time, so that the rows there need not be kept."""
+    if (found := find_header(read(), given)) is None:
+        raise unreadable("The file has no header row: it is empty, or `headerRow` names an empty row.")
+    lines = dropwhile(lambda line: line.number < found.number, read())
+    header = next(lines)
+    check_width(len(header.cells))
+    names: dict[str, None] = {}
+    for place, cell in enumerate(header.cells, 1):
+        name = f"Column {place}" if cell is None else " ".join(as_text(cell).split())[:MAX_HEADER_LENGTH]
+        while name in names:
+            name = f"{name} ({place})"
+        names[name] = None
+    return list(names), _body(lines, header)
+
+
+def _filled(line: Line) -> int:
+    return len(line.cells) - line.cells.count(None)
+
+
+def _body(lines: Iterable[Line], header: Line) -> Iterator[Line]:
+    """Reports end in totals and small print, which is known for that only when no record follows."""
+    width, after_gap = len(header.cells), False
+    held: list[Line] = []
+    for line in lines:
+        cells = line.cells
+        if not _filled(line) or cells == header.cells:
+            after_gap = True
+            continue
+        if any(cell is not None for cell in cells[width:]):
+            line = line._replace(fault="It has more cells than the header. A delimiter may lack its quotes.")
+        held.append(line._replace(cells=cells[:width]))
+        small_print = after_gap and len(cells) == 1 and width > 2
+        after_gap = (small_print or _is_total(cells)) and len(str(cells)) < _FOOTER_ROW_CHARACTERS
+        if not after_gap or len(held) > _FOOTER_ROWS:
+            yield from held
+            held = []
+    yield from (line._replace(fault=FOOTER) for line in held)
+
+
+def _is_total(cells: list[Any]) -> bool:
+    letters = (letter.isalpha() for cell in cells[1:] if cell is not None for letter in str(cell))
+    return bool(_TOTAL.fullmatch(str(cells[0]))) and not any(letters)

@@ -1,0 +1,180 @@
+"""Reads the lines of an XLSX workbook.
+
+openpyxl's own reader builds objects for every string, style and row, so a small file can fill the memory.
+Only its knowledge of formats and dates is used here.
+"""
+
+import math
+import posixpath
+import re
+import sqlite3
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, time
+from functools import lru_cache
+from typing import IO, Any
+from xml.parsers.expat import ExpatError
+
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
+from openpyxl.utils.cell import column_index_from_string
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, from_ISO8601
+
+from kith.imports.archives import Element, elements, open_archive, too_large
+from kith.imports.spellings import EMPTY
+from kith.imports.tables import Line, check_length, unreadable
+from kith.schemas.imports import MAX_COLUMNS
+
+# Of the parts that are kept in memory: the lists of sheets, of links and of styles.
+_MAX_LIST_BYTES = 20 * 2**20
+_LONGEST_FORMAT = 255
+_MAX_ROW_NUMBER = 2**31
+# How a workbook writes a control character, or an underscore that looks like the start of one.
+_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F)_")
+# zipfile raises RuntimeError for an entry that is encrypted.
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(ExpatError, LookupError, ValueError, OverflowError),
+)
+
+
+class Workbook:
+    def __init__(self, file: IO[bytes], disk: sqlite3.Connection) -> None:
+        self._disk = disk
+        self._epoch = WINDOWS_EPOCH
+        # The title of each, by its path.
+        self.sheets: dict[str, str] = {}
+        # The number format of each style.
+        self._formats: list[str] = []
+        with _reading():
+            self._archive = open_archive(file)
+            book = dict(self._links("").values())["officeDocument"]
+            links = self._links(book)
+            self._read_sheets(book, links)
+            parts = dict(links.values())
+            if "styles" in parts:
+                self._read_formats(parts["styles"])
+            disk.execute("CREATE TABLE strings (number INTEGER PRIMARY KEY, text)")
+            if "sharedStrings" in parts:
+                strings = (text for one, text in self._with_text(parts["sharedStrings"]) if one.name == "si")
+                disk.executemany("INSERT INTO strings VALUES (?, ?)", enumerate(strings))
+
+    def lines(self, sheet: str) -> Iterator[Line]:
+        """One blank line stands for a run of rows that the sheet leaves out."""
+        filled: dict[int, Any] = {}
+        last = column = length = 0
+        with _reading():
+            for one, text in self._with_text(sheet):
+                if one.name == "c":
+                    letters = one.attributes.get("r", "").rstrip("0123456789")
+                    column = column_index_from_string(letters) if letters else column + 1
+                    if (value := self._value(one.attributes, text)) is not None:
+                        length += len(str(value))
+                        check_length(length)
+                        # One cell past the limit shows that the row is too wide.
+                        filled[min(column, MAX_COLUMNS + 1)] = value
+                elif one.name == "row":
+                    number = max(last + 1, min(int(float(one.attributes.get("r", 0))), _MAX_ROW_NUMBER))
+                    if number > last + 1:
+                        yield Line(number - 1, [])
+                    yield Line(number, list(map(filled.get, range(1, max(filled, default=0) + 1))))
+                    filled, last, column, length = {}, number, 0, 0
+                elif one.name == "sheetData":
+                    return
+
+    def _list(self, path: str) -> Iterator[Element]:
+        if self._archive.getinfo(path).file_size > _MAX_LIST_BYTES:
+            raise too_large(
+                f"A workbook's list of sheets or styles may be at most {_MAX_LIST_BYTES >> 20} MB."
+            )
+        return elements(self._archive, path)
+
+    def _links(self, path: str) -> dict[str, tuple[str, str]]:
+        """The kind and the path of each part that this one refers to, by the link's id."""
+        folder, name = posixpath.split(path)
+        paths, links = set(self._archive.namelist()), {}
+        for one in self._list(posixpath.join(folder, "_rels", f"{name}.rels")):
+            target = posixpath.normpath(posixpath.join(folder, one.attributes.get("Target", ""))).lstrip("/")
+            if target in paths:
+                links[one.attributes["Id"]] = (one.attributes["Type"].rpartition("/")[2], target)
+        return links
+
+    def _read_sheets(self, book: str, links: dict[str, tuple[str, str]]) -> None:
+        for one in self._list(book):
+            if one.name == "workbookPr" and one.attributes.get("date1904") in ("1", "true"):
+                self._epoch = MAC_EPOCH
+            elif one.name == "sheet":
+                link = next((value for name, value in one.attributes.items() if name.endswith(":id")), "")
+                if link in links and links[link][0] == "worksheet":
+                    self.sheets.setdefault(links[link][1], one.attributes["name"])
+        if not self.sheets:
+            raise ValueError("another kind of document")
+
+    def _read_formats(self, path: str) -> None:
+        codes = dict(BUILTIN_FORMATS)
+        for one in self._list(path):
+            if one.parent == "numFmts":
+                codes[int(one.attributes["numFmtId"])] = one.attributes["formatCode"][:_LONGEST_FORMAT]
+            elif one.parent == "cellXfs":
+                self._formats.append(codes.get(int(one.attributes.get("numFmtId", 0)), ""))
+
+    def _with_text(self, path: str) -> Iterator[tuple[Element, str]]:
+        """Gives cells and shared strings with their runs joined, and without phonetic hints."""
+        runs: list[str] = []
+        length = 0
+        for one in elements(self._archive, path):
+            if one.name == "v" or (one.name == "t" and one.parent != "rPh"):
+                runs += filter(None, [one.text])
+                length += len(one.text)
+                check_length(length)
+            elif one.name in ("c", "si", "row", "sheetData"):
+                yield one, "".join(runs)
+                runs, length = [], 0
+
+    def _value(self, cell: dict[str, str], text: str) -> Any:
+        kind = cell.get("t", "n")
+        if not text or kind == "e":
+            return None
+        if kind == "n":
+            style = int(cell.get("s") or 0)
+            return self._number(text, self._formats[style] if style < len(self._formats) else "")
+        if kind == "b":
+            return text in ("1", "true")
+        if kind == "d":
+            return _moment(from_ISO8601(text))
+        if kind == "s":
+            found = self._disk.execute("SELECT text FROM strings WHERE number = ?", [int(text)]).fetchall()
+            text = found[0][0]
+        text = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text).replace("\0", "").strip()
+        return None if text in EMPTY else text
+
+    def _number(self, text: str, code: str) -> Any:
+        number = int(text) if text.lstrip("-").isdigit() else float(text)
+        if isinstance(number, float) and not math.isfinite(number):
+            return None
+        if _shows_time(code):
+            try:
+                return _moment(from_excel(number, self._epoch, is_timedelta_format(code)))
+            except (OverflowError, ValueError):
+                # No date is that far away, so the format is a mistake.
+                return text
+        if isinstance(number, int) and (abs(number) >= 2**63 or re.fullmatch("00+", code)):
+            # A long id, or a postcode whose leading zeros are only in its format.
+            return str(number).zfill(code.count("0"))
+        return number
+
+
+_shows_time = lru_cache(256)(is_date_format)
+
+
+def _moment(value: Any) -> str:
+    return str(value.date() if isinstance(value, datetime) and value.time() == time() else value)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE:
+        raise unreadable("The file is a damaged workbook, or an archive of something else.") from None

@@ -1,0 +1,1 @@
+"""The keyword, vector and mention indexes."""

@@ -1,0 +1,187 @@
+"""HNSW indexes for large spaces.
+
+Each is a partial index on one scope's vectors up to an arrival number. Later vectors are its tail, which is
+scanned exactly. So no write pays for an index, and no scope's search meets another scope's vectors.
+"""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+
+from psycopg.sql import quote
+from sqlalchemy import Connection, Engine
+
+from kith.db.engine import autocommit
+from kith.db.sql import execute, fetch
+from kith.index import spaces
+from kith.index.locks import try_lock_indexes
+from kith.index.spaces import IN_SPACE, Space
+
+# A statement locks every index of its table, so only the largest spaces get one.
+MAX_INDEXES = 100
+# pgvector indexes no longer halfvec.
+_MAX_DIMENSIONS = 4000
+# A build takes vectors about this many times as fast as a live index does.
+_BUILD_SPEED_UP = 10
+# An index is brought up to date when its tail is this share of the size from which there are indexes.
+_TAIL_SHARE = 0.2
+# While a load goes on, an index is built only for this many vectors, and then each time that they double.
+_TAIL_WHILE_LOADING = 100_000
+# Their rows are locked meanwhile, and an erasure may be waiting.
+_ABSORBED_AT_ONCE = 100
+# A build slows sharply when its graph outgrows its memory.
+_GRAPH_BYTES_A_VECTOR = 1000
+_BUILD_MEGABYTES = (64, 2048)
+
+_OF_SPACE = f"scope_id = :scope_id AND {IN_SPACE} AND shelf = :shelf"
+_TAIL = f"{_OF_SPACE} AND arrival > coalesce(CAST(:indexed_through AS bigint), -1)"
+_UNLISTED = """
+    SELECT relname AS name FROM pg_class WHERE relkind = 'i' AND starts_with(relname, 'hnsw_')
+    AND oid IN (SELECT indexrelid FROM pg_index WHERE indrelid = ANY(CAST(:tables AS regclass[])))
+    AND relname NOT IN (SELECT name FROM vector_indexes)
+"""
+
+
+def covered(space: Space) -> str:
+    """The index's condition, in literals so that a generic plan can match it.
+
+    No B-tree serves IS TRUE, so the planner cannot prefer to sort the whole space.
+    """
+    embedder = quote(space.embedder).replace(":", r"\:")
+    return f"""(scope_id = {space.scope_id} AND shelf = {space.shelf} AND embedder = {embedder}
+        AND dimensions = {space.dimensions}) IS TRUE AND arrival <= {space.indexed_through}"""
+
+
+def sized_vector(space: Space) -> str:
+    return f"CAST(vector AS halfvec({space.dimensions}))"
+
+
+def behind(conn: Connection, scope_id: int, embedder_name: str, least: int, *, loading: bool) -> list[Space]:
+    """The scope's spaces that have grown to `least` vectors and have no index, or whose tail is long."""
+    found = []
+    for space in spaces.of_scope(conn, scope_id):
+        if space.embedder != embedder_name or space.dimensions > _MAX_DIMENSIONS:
+            continue
+        enough = max(least, _entry_size(conn)) if space.indexed is None else max(1, int(least * _TAIL_SHARE))
+        if loading:
+            enough = max(enough, space.indexed or 0, _TAIL_WHILE_LOADING)
+        # The span of arrivals bounds their count, which saves a load from counting them at each batch.
+        sql = f"""SELECT FROM {space.table} WHERE {_TAIL}
+            AND (SELECT max(arrival) - min(arrival) + 1 FROM {space.table} WHERE {_TAIL}) >= :enough
+            OFFSET :enough - 1 LIMIT 1"""
+        if fetch(conn, sql, enough=enough, **asdict(space)):
+            found.append(space)
+    return found
+
+
+def _entry_size(conn: Connection) -> int:
+    """With all places taken, a space must be twice as large as the one whose index it displaces."""
+    (row,) = fetch(conn, "SELECT count(*) AS taken, min(indexed) AS smallest FROM vector_indexes")
+    return 2 * int(row.smallest) if row.taken >= MAX_INDEXES else 0
+
+
+def tend(engine: Engine, scope_id: int, embedder_name: str, least: int, *, rebuild: bool = False) -> None:
+    """Brings the scope's indexes up to date, or builds them anew. Saves and recalls go on meanwhile."""
+    with _sole_builder(engine) as conn:
+        _drop_unlisted(conn)
+        if rebuild:
+            for space in spaces.of_scope(conn, scope_id):
+                if space.indexed is not None:
+                    _build(conn, space)
+        for space in behind(conn, scope_id, embedder_name, least, loading=False):
+            (tail,) = fetch(
+                conn, f"SELECT count(*) AS size FROM {space.table} WHERE {_TAIL}", **asdict(space)
+            )
+            if space.indexed is None or tail.size * _BUILD_SPEED_UP > space.indexed:
+                _build(conn, space)
+            else:
+                _absorb(conn, space, tail.size)
+        _drop_unlisted(conn)
+
+
+def drop_stale(engine: Engine, embedder_name: str, dimensions: int) -> None:
+    """Drops the indexes of all other spaces, and those that a deleted scope or a broken build left."""
+    with _sole_builder(engine) as conn:
+        sql = f"DELETE FROM vector_indexes WHERE NOT ({IN_SPACE})"
+        execute(conn, sql, embedder=embedder_name, dimensions=dimensions)
+        _drop_unlisted(conn)
+
+
+def drop_left_over(engine: Engine) -> None:
+    """Drops the indexes of deleted scopes. During a build it leaves them to the builder."""
+    with autocommit(engine) as conn:
+        if not fetch(conn, _UNLISTED, tables=list(spaces.TABLES)) or not try_lock_indexes(conn):
+            return
+        try:
+            _drop_unlisted(conn)
+        finally:
+            conn.invalidate()
+
+
+@contextmanager
+def _sole_builder(engine: Engine) -> Iterator[Connection]:
+    with autocommit(engine) as conn:
+        try:
+            # To wait inside Postgres would hold a snapshot, for which the build under way waits in turn.
+            while not try_lock_indexes(conn):
+                time.sleep(0.5)
+            execute(conn, "SET statement_timeout = 0")
+            execute(conn, "SET lock_timeout = 0")
+            yield conn
+        finally:
+            # The lock and the build's settings end with the session.
+            conn.invalidate()
+
+
+def _build(conn: Connection, space: Space) -> None:
+    sql = f"SELECT count(*) AS size, coalesce(max(arrival), 0) AS last FROM {space.table} WHERE {_OF_SPACE}"
+    (held,) = fetch(conn, sql, **asdict(space))
+    space = replace(space, indexed_through=held.last, indexed=held.size)
+    name = f"hnsw_{space.scope_id}_{space.shelf}_{secrets.token_hex(4)}"
+    low, high = _BUILD_MEGABYTES
+    megabytes = min(high, low + held.size * (2 * space.dimensions + _GRAPH_BYTES_A_VECTOR) // 2**20)
+    execute(conn, f"SET maintenance_work_mem = '{megabytes}MB'")
+    # A parallel build needs that much shared memory, which containers lack, and takes recall's cores.
+    execute(conn, "SET max_parallel_maintenance_workers = 0")
+    execute(
+        conn,
+        f"""CREATE INDEX CONCURRENTLY {name} ON {space.table}
+        USING hnsw (({sized_vector(space)}) halfvec_ip_ops) WHERE {covered(space)}""",
+    )
+    execute(
+        conn,
+        """INSERT INTO vector_indexes (scope_id, embedder, dimensions, shelf, name, indexed_through, indexed)
+        SELECT id, :embedder, :dimensions, :shelf, :name, :indexed_through, :indexed
+        FROM scopes WHERE id = :scope_id FOR KEY SHARE
+        ON CONFLICT (scope_id, embedder, dimensions, shelf) DO UPDATE
+        SET name = excluded.name, indexed_through = excluded.indexed_through, indexed = excluded.indexed""",
+        name=name,
+        **asdict(space),
+    )
+    execute(
+        conn,
+        """DELETE FROM vector_indexes
+        WHERE name IN (SELECT name FROM vector_indexes ORDER BY indexed DESC OFFSET :kept)""",
+        kept=MAX_INDEXES,
+    )
+
+
+def _absorb(conn: Connection, space: Space, count: int) -> None:
+    """Moves a short tail into the live index, by giving it an arrival that the index covers."""
+    for _ in range(0, count, _ABSORBED_AT_ONCE):
+        moved = execute(
+            conn,
+            f"""UPDATE {space.table} SET arrival = 0 WHERE ctid = ANY(ARRAY(
+                SELECT ctid FROM {space.table} WHERE {_TAIL} LIMIT {_ABSORBED_AT_ONCE} FOR NO KEY UPDATE SKIP LOCKED
+            ))""",
+            **asdict(space),
+        )
+        sql = f"UPDATE vector_indexes SET indexed = indexed + :moved WHERE {_OF_SPACE}"
+        execute(conn, sql, moved=moved, **asdict(space))
+
+
+def _drop_unlisted(conn: Connection) -> None:
+    for index in fetch(conn, _UNLISTED, tables=list(spaces.TABLES)):
+        execute(conn, f'DROP INDEX CONCURRENTLY "{index.name}"')

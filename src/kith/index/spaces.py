@@ -1,0 +1,103 @@
+"""The parts of a scope's index: corpora, which are ranked apart, and spaces of comparable vectors."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from kith.db.sql import fetch
+from kith.providers.protocols import Embedder
+
+MEMORIES = 0
+DOCUMENTS = 1
+# Only vectors have this shelf: those of records' descriptions.
+RECORDS = 2
+
+
+def corpus_of(memory_kind: str) -> int:
+    return DOCUMENTS if memory_kind == "section" else MEMORIES
+
+
+TABLES = ("memory_vectors", "record_vectors")
+IN_SPACE = "embedder = :embedder AND dimensions = :dimensions"
+_KEY = "embedder, dimensions, shelf"
+
+
+@dataclass(frozen=True)
+class Space:
+    """One shelf's vectors in one space."""
+
+    scope_id: int
+    embedder: str
+    dimensions: int
+    shelf: int
+    # The last arrival that its HNSW index covers, and about how many vectors that holds. None without one.
+    indexed_through: int | None
+    indexed: int | None
+
+    @property
+    def table(self) -> str:
+        return "record_vectors" if self.shelf == RECORDS else "memory_vectors"
+
+
+def _listing(scope: str) -> str:
+    """A query of a scope's spaces. It skips along an index, so its cost does not grow with the vectors."""
+    walks = ", ".join(
+        f"""{table}_spaces AS (
+            (SELECT {_KEY} FROM {table} WHERE scope_id = {scope} ORDER BY {_KEY} LIMIT 1)
+            UNION ALL SELECT later.* FROM {table}_spaces seen, LATERAL (
+                SELECT {_KEY} FROM {table} WHERE scope_id = {scope}
+                AND ({_KEY}) > (seen.embedder, seen.dimensions, seen.shelf) ORDER BY {_KEY} LIMIT 1) AS later)"""
+        for table in TABLES
+    )
+    return f"""WITH RECURSIVE {walks}
+        SELECT CAST({scope} AS integer) AS scope_id, {_KEY}, indexed_through, indexed
+        FROM (TABLE memory_vectors_spaces UNION ALL TABLE record_vectors_spaces) AS held
+        LEFT JOIN (SELECT * FROM vector_indexes WHERE scope_id = {scope}) AS i USING ({_KEY})"""
+
+
+@dataclass(frozen=True)
+class CorpusSize:
+    """What a scope has to search: the shelves that hold text, and the spaces."""
+
+    shelves: list[int]
+    spaces: list[Space]
+
+
+def stock(conn: Connection, scope_id: int) -> CorpusSize:
+    (row,) = fetch(
+        conn,
+        f"""SELECT ARRAY(SELECT shelf FROM shelves WHERE scope_id = :scope AND memories > 0) AS shelves,
+            (SELECT json_agg(space) FROM ({_listing(":scope")}) AS space) AS spaces""",
+        scope=scope_id,
+    )
+    return CorpusSize(row.shelves, [Space(**space) for space in row.spaces or ()])
+
+
+def of_scope(conn: Connection, scope_id: int) -> list[Space]:
+    return [Space(*row) for row in fetch(conn, _listing(":scope"), scope=scope_id)]
+
+
+def of_all_scopes(conn: Connection) -> list[Space]:
+    sql = f"SELECT space.* FROM scopes, LATERAL ({_listing('scopes.id')}) AS space"
+    return [Space(*row) for row in fetch(conn, sql)]
+
+
+def stale(spaces: Iterable[Space], embedder: Embedder) -> list[str]:
+    """Names the spaces that this embedder cannot search."""
+    return sorted(
+        {
+            f"{space.embedder} ({space.dimensions} dimensions)"
+            for space in spaces
+            if space.embedder != embedder.name or embedder.dimensions not in (None, space.dimensions)
+        }
+    )
+
+
+def warnings(spaces: Iterable[Space], embedder: Embedder) -> list[str]:
+    if others := stale(spaces, embedder):
+        return [
+            f"Some text was embedded by {' and '.join(others)}, but the embedder is now {embedder.name}. "
+            "It is not found by meaning until `kith reindex` has run with the server's settings."
+        ]
+    return []

@@ -1,1 +1,0 @@
-"""Background work: claim, run, retry and sweep."""

@@ -1,0 +1,1 @@
+"""Erases sources, memories and records, and rebuilds history as if they had never come."""

@@ -1,0 +1,98 @@
+"""Rebuilds all versions of a slot's rows, as they would have been had the erased sources never come."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby, product
+from typing import Any
+
+from kith.db.sql import execute, fetch
+from kith.ledger import slots
+from kith.ledger.erasure.lineage import Lineage
+from kith.ledger.erasure.replay import replay, slot_of
+from kith.ledger.erasure.shortcuts import Untils, untils_of
+from kith.ledger.facts import Difference, announce, compare, table_of
+from kith.ledger.slots import FactVersion
+from kith.ledger.transaction import Slot, Transaction
+
+_SLOTS_AT_ONCE = 2_000
+
+
+@dataclass
+class Lost:
+    edges: int = 0
+    properties: int = 0
+
+
+def rewrite(tx: Transaction) -> Lost:
+    """Takes the touched slots."""
+    touched = slots.take_touched(tx)
+    lost = Lost()
+    for start in range(0, len(touched), _SLOTS_AT_ONCE):
+        _rewrite(tx, touched[start : start + _SLOTS_AT_ONCE], lost)
+    return lost
+
+
+def _rewrite(tx: Transaction, touched: Sequence[Slot], lost: Lost) -> None:
+    lineage = Lineage(tx, {end for slot in touched for end in (slot.subject, slot.object) if end})
+    # Rows from before a merge are filed under the records of that time.
+    families = {
+        frozenset(
+            tx.slot(subject, slot.predicate, slot.is_edge, target)
+            for subject, target in product(
+                lineage.relatives(slot.subject), lineage.relatives(slot.object) if slot.object else [None]
+            )
+        )
+        for slot in touched
+    }
+    everywhere = list(frozenset().union(*families))
+    assertions = slots.assertions(tx, everywhere)
+    before = slots.versions(tx, everywhere, history=True)
+    lineage.include(
+        row.given_object_id for rows in assertions.values() for row in rows if row.given_object_id
+    )
+    untils = _untils(tx, {row.series for rows in assertions.values() for row in rows if row.series})
+    for table in ("edges", "property_values"):
+        ids = [old["id"] for versions in before.values() for old in versions if table_of(old) == table]
+        sql = f"DELETE FROM {table} WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
+        execute(tx.conn, sql, scope=tx.scope_id, ids=ids)
+    for family in families:
+        old = [version for slot in family for version in before[slot]]
+        rows = list({row.id: row for slot in family for row in assertions[slot]}.values())
+        new = replay(tx, next(iter(family)), rows, old, lineage, untils)
+        for version in new:
+            tx.add(table_of(version), **version, id=tx.number())
+        _report(tx, old, new, lost)
+    tx.flush()
+
+
+def _untils(tx: Transaction, public_ids: Iterable[str]) -> Untils:
+    versions = fetch(
+        tx.conn,
+        """SELECT public_id, observed_at, id, recorded_at FROM sources
+        WHERE scope_id = :scope AND public_id = ANY(CAST(:ids AS text[])) ORDER BY public_id, observed_at, id""",
+        scope=tx.scope_id,
+        ids=list(public_ids),
+    )
+    series = (untils_of(list(own)) for _, own in groupby(versions, key=lambda version: version.public_id))
+    return {source_id: found for untils in series for source_id, found in untils.items()}
+
+
+def _report(tx: Transaction, old: Sequence[FactVersion], new: Sequence[FactVersion], lost: Lost) -> None:
+    def marks(versions: Sequence[FactVersion]) -> set[Any]:
+        return {version.get("edge_id") or repr(version["value"]) for version in versions}
+
+    difference = Difference()
+    live: dict[Slot, tuple[list[FactVersion], list[FactVersion]]] = defaultdict(lambda: ([], []))
+    for side, versions in enumerate((old, new)):
+        for version in versions:
+            if version["recorded_to"] is None:
+                live[slot_of(tx, version)][side].append(version)
+    for was, now in live.values():
+        compare(was, now, difference)
+    announce(tx, difference.closed, difference.opened)
+    gone = len(marks(old) - marks(new))
+    if gone and table_of(old[0]) == "edges":
+        lost.edges += gone
+    else:
+        lost.properties += gone

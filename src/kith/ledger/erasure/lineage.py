@@ -1,0 +1,55 @@
+"""Which record stood for which, at any time."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+from kith.db.sql import Row, fetch
+from kith.ledger.transaction import Transaction
+
+_MERGES = """
+    WITH RECURSIVE family (id) AS (
+        SELECT id COLLATE "C" FROM unnest(CAST(:ids AS text[])) AS id
+        UNION
+        SELECT other.id FROM family, LATERAL (
+            SELECT into_id AS id FROM merges WHERE scope_id = :scope AND record_id = family.id
+            UNION ALL SELECT record_id FROM merges WHERE scope_id = :scope AND into_id = family.id) other
+    )
+    SELECT m.* FROM family, LATERAL (
+        SELECT id, record_id, into_id, merged_at, undone_at FROM merges
+        WHERE scope_id = :scope AND record_id = family.id OFFSET 0) m
+"""
+
+
+class Lineage:
+    def __init__(self, tx: Transaction, record_ids: Iterable[str]) -> None:
+        self._tx = tx
+        self._merges: dict[str, dict[int, Row]] = defaultdict(dict)
+        self._families: dict[str, set[str]] = {}
+        self.include(record_ids)
+
+    def include(self, record_ids: Iterable[str]) -> None:
+        for row in fetch(self._tx.conn, _MERGES, scope=self._tx.scope_id, ids=list(set(record_ids))):
+            self._merges[row.record_id][row.id] = row
+            family = self.relatives(row.record_id) | self.relatives(row.into_id)
+            self._families |= dict.fromkeys(family, family)
+
+    def relatives(self, record_id: str) -> set[str]:
+        """The record, and all that it was ever one with."""
+        return self._families.get(record_id) or {record_id}
+
+    def times(self, record_ids: Iterable[str]) -> set[datetime]:
+        """When any of these, or their relatives, were merged or unmerged."""
+        merges = (
+            merge
+            for record_id in set(record_ids)
+            for relative in self.relatives(record_id)
+            for merge in self._merges.get(relative, {}).values()
+        )
+        return {time for merge in merges for time in (merge.merged_at, merge.undone_at) if time}
+
+    def stood_as(self, record_id: str, time: datetime) -> str:
+        for merge in self._merges.get(record_id, {}).values():
+            if merge.merged_at <= time and not (merge.undone_at and merge.undone_at <= time):
+                return self.stood_as(merge.into_id, time)
+        return record_id

@@ -1,0 +1,171 @@
+"""Erases sources, and all that came only from them."""
+
+from collections.abc import Collection
+
+from kith.db import idempotency
+from kith.db.engine import lift_timeouts
+from kith.db.sql import execute, fetch
+from kith.domain.identity.keys import UNIQUE_KINDS
+from kith.index import mentions, removal
+from kith.ledger import merges, sources, stubs
+from kith.ledger.erasure import history
+from kith.ledger.transaction import Transaction
+from kith.schemas.erasures import Erased
+
+_OF_SOURCES = "scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))"
+
+_MERGED_BY = """
+    SELECT * FROM merges m WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) AND undone_at IS NULL
+    ORDER BY id DESC
+"""
+# A source that is left, and that gives keys of both a merged stub and its record.
+_ALSO_SHOWN_BY = """
+    SELECT min(v.source_id) AS id FROM identities i
+    JOIN identity_evidence v ON v.scope_id = :scope AND v.identity_id = i.id
+    WHERE i.scope_id = :scope AND i.given_record_id = :stub
+        AND i.record_id = (SELECT canonical_id FROM records WHERE scope_id = :scope AND id = :stub)
+        AND EXISTS (
+            SELECT FROM identity_evidence other
+            JOIN identities whole ON whole.scope_id = :scope AND whole.id = other.identity_id
+            WHERE other.scope_id = :scope AND other.source_id = v.source_id AND whole.record_id = i.record_id
+                AND whole.given_record_id <> :stub)
+"""
+
+_UNUSED = """
+    SELECT id FROM records r
+    WHERE scope_id = :scope AND id = ANY(CAST(:ids AS text[])) AND promoted_at IS NULL AND canonical_id IS NULL
+        AND NOT EXISTS (SELECT FROM assertions WHERE scope_id = :scope AND subject_id = r.id OFFSET 0)
+        AND NOT EXISTS (SELECT FROM assertions WHERE scope_id = :scope AND object_id = r.id OFFSET 0)
+        AND NOT EXISTS (SELECT FROM links WHERE scope_id = :scope AND record_id = r.id OFFSET 0)
+"""
+
+
+def erase_sources(tx: Transaction, source_ids: Collection[int], also: Collection[str] = ()) -> Erased:
+    """Give every version of a save or document. `also` are further records that have lost something."""
+    conn, these = tx.conn, {"scope": tx.scope_id, "ids": list(source_ids)}
+    lift_timeouts(conn)
+    sources.touch(tx, source_ids)
+    sources.loosen(tx, source_ids)
+    memories = fetch(conn, f"SELECT id FROM memories WHERE {_OF_SOURCES}", **these)
+    removal.remove_memories(conn, tx.scope_id, [row.id for row in memories])
+    identities = fetch(
+        conn, f"DELETE FROM identity_evidence WHERE {_OF_SOURCES} RETURNING identity_id", **these
+    )
+    execute(conn, f"DELETE FROM job_steps WHERE {_OF_SOURCES}", **these)
+    gone = fetch(
+        conn,
+        """DELETE FROM sources WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))
+        RETURNING kind, public_id, record_id""",
+        **these,
+    )
+    erased = {(row.kind, row.public_id) for row in gone}
+    for kind, public_id in erased:
+        tx.changed(kind, public_id, "deleted")
+    changed = {row.record_id for row in gone if row.record_id}
+    changed |= {*also, *_part_merged(tx, source_ids)}
+    changed |= drop_identities(tx, {row.identity_id for row in identities})
+    changed |= _give_back(tx, source_ids)
+    result = finish(tx, changed, [public_id for _, public_id in erased])
+    result.memories = len(memories)
+    result.saves = sum(kind == "save" for kind, _ in erased)
+    result.documents = sum(kind == "document" for kind, _ in erased)
+    return result
+
+
+def finish(tx: Transaction, record_ids: Collection[str], public_ids: Collection[str]) -> Erased:
+    """Mends what was derived: the touched slots, these records, their indexes, and replies with these ids."""
+    conn = tx.conn
+    described = {slot.subject for slot in tx.touched if not slot.is_edge} | set(record_ids)
+    lost = history.rewrite(tx)
+    renamed = merges.restate(tx, record_ids)
+    tx.loose.update(record_ids)
+    unused = [row.id for row in fetch(conn, _UNUSED, scope=tx.scope_id, ids=list(tx.loose))]
+    family = "scope_id = :scope AND (id = ANY(CAST(:ids AS text[])) OR canonical_id = ANY(:ids))"
+    merged = fetch(
+        conn,
+        f"SELECT id, coalesce(canonical_id, id) AS standing FROM records WHERE {family}",
+        scope=tx.scope_id,
+        ids=[*described, *unused],
+    )
+    removal.remove_records(conn, tx.scope_id, [row.id for row in merged])
+    execute(conn, f"DELETE FROM records WHERE {family}", scope=tx.scope_id, ids=unused)
+    for record_id in unused:
+        tx.changed("record", record_id, "deleted")
+    described.difference_update(unused)
+    for record_id in described:
+        tx.changed("record", record_id)
+    stubs.remove_loose(tx)
+    gone = set(unused)
+    idempotency.forget(
+        conn, tx.scope_id, [*public_ids, *(row.id for row in merged if row.standing in gone), *renamed]
+    )
+    if described:
+        tx.embed_again(described)
+    tx.flush()
+    return Erased(edges=lost.edges, properties=lost.properties, records=len(unused))
+
+
+def restart_jobs(tx: Transaction, source_ids: Collection[int]) -> None:
+    """Drops what models and jobs kept of these sources. A step that has read them must read them again."""
+    these = {"scope": tx.scope_id, "ids": list(source_ids)}
+    execute(
+        tx.conn,
+        """UPDATE job_steps SET result = result - 'dropped', lease = NULL,
+            error = CASE WHEN error IS NOT NULL THEN 'The reason was erased with the text.' END,
+            due_at = CASE status WHEN 'running' THEN now() ELSE due_at END,
+            status = CASE status WHEN 'running' THEN 'queued' ELSE status END
+        WHERE scope_id = :scope AND source_id = ANY(ARRAY(
+            SELECT id FROM sources WHERE scope_id = :scope AND public_id = ANY(ARRAY(
+                SELECT public_id FROM sources WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))))))""",
+        **these,
+    )
+    execute(tx.conn, f"DELETE FROM model_answers WHERE {_OF_SOURCES}", **these)
+
+
+def _part_merged(tx: Transaction, source_ids: Collection[int]) -> set[str]:
+    """Undoes the merges that only these sources were the reason for, and gives the records on both sides."""
+    parted = set()
+    for made in fetch(tx.conn, _MERGED_BY, scope=tx.scope_id, ids=list(source_ids)):
+        (other,) = fetch(tx.conn, _ALSO_SHOWN_BY, scope=tx.scope_id, stub=made.record_id)
+        if other.id:
+            tx.edit("merges", made.id, source_id=other.id)
+        else:
+            parted |= {made.record_id, merges.unmerge(tx, made, as_if_never=True)}
+    tx.flush()
+    return parted
+
+
+def drop_identities(tx: Transaction, identity_ids: Collection[int]) -> set[str]:
+    """Deletes those that no source gives any more. Returns the records that held them."""
+    rows = fetch(
+        tx.conn,
+        """WITH dropped AS (
+            DELETE FROM identities i WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[])) AND NOT EXISTS (
+                SELECT FROM identity_evidence WHERE scope_id = :scope AND identity_id = i.id OFFSET 0)
+            RETURNING record_id, key, short_key)
+        SELECT * FROM dropped""",
+        scope=tx.scope_id,
+        ids=list(identity_ids),
+    )
+    mentions.follow(tx.conn, tx.scope_id, (), {key for row in rows for key in row[1:] if key})
+    return {row.record_id for row in rows}
+
+
+def _give_back(tx: Transaction, source_ids: Collection[int]) -> set[str]:
+    """Restores the identities that these sources took, unless a record of the type holds the unique key now."""
+    rows = fetch(
+        tx.conn,
+        """UPDATE identities i SET removed_at = NULL, removed_by = NULL FROM records r
+        WHERE i.scope_id = :scope AND i.removed_by = ANY(CAST(:ids AS bigint[]))
+            AND r.scope_id = :scope AND r.id = i.record_id AND NOT EXISTS (
+                SELECT FROM identities other JOIN records holder ON holder.scope_id = :scope
+                    AND holder.id = other.record_id AND holder.type = r.type
+                WHERE other.scope_id = :scope AND other.key = i.key AND other.kind = i.kind
+                    AND other.removed_at IS NULL AND (i.kind = ANY(:unique) OR holder.id = r.id))
+        RETURNING i.record_id, i.id, r.type, i.key, i.short_key, i.value""",
+        scope=tx.scope_id,
+        ids=list(source_ids),
+        unique=list(UNIQUE_KINDS),
+    )
+    mentions.follow(tx.conn, tx.scope_id, [mentions.Gained(*row[1:]) for row in rows], ())
+    return {row.record_id for row in rows}

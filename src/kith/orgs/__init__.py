@@ -1,0 +1,1 @@
+"""Orgs, and what each has: keys, scopes, a registry and its usage."""

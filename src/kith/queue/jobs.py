@@ -1,0 +1,117 @@
+"""Reads jobs, each put together from its steps."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import Connection
+
+from kith.db import paging
+from kith.db.engine import autocommit, snapshot
+from kith.db.sql import Row, fetch
+from kith.errors import NotFound
+from kith.queue import budget
+from kith.runtime import Caller, Runtime
+from kith.schemas.base import Page
+from kith.schemas.jobs import Job, JobsQuery
+
+BUILT_IN = "built-in"
+
+_WAITS = f"(queue = 'model' AND status = 'queued' AND {budget.SPENT})"
+# A job has not ended until all of its steps have.
+_STATUS = f"""CASE
+    WHEN bool_and(status = 'done') THEN 'done'
+    WHEN bool_and(status IN ('done', 'failed')) THEN 'failed'
+    WHEN bool_and(status = 'queued' AND attempts = 0) THEN 'queued'
+    WHEN bool_or({_WAITS}) THEN 'queued'
+    ELSE 'running' END"""
+_OPEN = "SELECT job_id FROM job_steps WHERE scope_id = :scope AND status <> 'done'"
+
+
+def load(conn: Connection, scope_id: int, job_ids: Collection[str]) -> dict[str, Job]:
+    steps: dict[str, list[Row]] = defaultdict(list)
+    for row in fetch(
+        conn,
+        f"""SELECT job_id, attempts, error, result, created_at, finished_at, s.kind, s.public_id, {_WAITS} AS waits,
+            {_STATUS.replace(") THEN", ") OVER job THEN")} AS status
+        FROM job_steps LEFT JOIN LATERAL (
+            SELECT kind, public_id FROM sources WHERE scope_id = :scope AND id = source_id LIMIT 1) s ON TRUE
+        WHERE scope_id = :scope AND job_id = ANY(CAST(:ids AS text[])) WINDOW job AS (PARTITION BY job_id)
+        ORDER BY queue""",
+        scope=scope_id,
+        ids=list(job_ids),
+    ):
+        steps[row.job_id].append(row)
+    return {job_id: _job(rows) for job_id, rows in steps.items()}
+
+
+def _job(steps: Sequence[Row]) -> Job:
+    first = steps[0]
+    results = [step.result or {} for step in steps]
+    totals: dict[str, Counter[str]] = {"wrote": Counter(), "usage": Counter()}
+    for result in results:
+        for name, total in totals.items():
+            total.update(result.get(name, {}))
+    dropped = {
+        (drop["reason"], drop["detail"]): drop for result in results for drop in result.get("dropped", ())
+    }
+    return Job.model_validate(
+        {
+            **totals,
+            f"{first.kind}_id": first.public_id,
+            "job_id": first.job_id,
+            "status": first.status,
+            "error": next((step.error for step in steps if step.error), None),
+            "waiting": budget.WAITING if any(step.waits for step in steps) else None,
+            "extractor": next((result["extractor"] for result in results if result.get("extractor")), None),
+            "attempts": max(step.attempts for step in steps),
+            "dropped": list(dropped.values()),
+            "created_at": min(step.created_at for step in steps),
+            "finished_at": max(step.finished_at for step in steps)
+            if first.status in ("done", "failed")
+            else None,
+        }
+    )
+
+
+def get(rt: Runtime, caller: Caller, job_id: str) -> Job:
+    found = current(rt, caller.scope_id, [job_id])
+    if not found:
+        raise NotFound("unknown_job", f"No job has the id {job_id[:100]!r}.")
+    return found[job_id]
+
+
+def current(rt: Runtime, scope_id: int, job_ids: Collection[str]) -> dict[str, Job]:
+    with autocommit(rt.engine) as conn:
+        return load(conn, scope_id, job_ids)
+
+
+def any_pending(rt: Runtime, scope_id: int, job_ids: Collection[str]) -> bool:
+    """Work that waits for the budget does not count: it may wait for weeks."""
+    with autocommit(rt.engine) as conn:
+        sql = (
+            f"{_OPEN} AND status <> 'failed' AND job_id = ANY(CAST(:ids AS text[])) AND NOT {_WAITS} LIMIT 1"
+        )
+        return bool(fetch(conn, sql, scope=scope_id, ids=list(job_ids)))
+
+
+def page(rt: Runtime, caller: Caller, query: JobsQuery) -> Page[Job]:
+    """Newest first."""
+    where = ["scope_id = :scope"]
+    if query.cursor:
+        where.append("job_id < :after")
+    if query.status not in (None, "done"):
+        where.append(f"job_id = ANY(ARRAY({_OPEN}))")
+    having = f"HAVING {_STATUS} = :status" if query.status else ""
+    with snapshot(rt.engine) as conn:
+        rows = fetch(
+            conn,
+            f"""SELECT job_id FROM job_steps WHERE {" AND ".join(where)}
+            GROUP BY job_id {having} ORDER BY job_id DESC LIMIT :limit""",
+            scope=caller.scope_id,
+            after=paging.after(query.cursor),
+            status=query.status,
+            limit=query.limit + 1,
+        )
+        rows, cursor = paging.cut(rows, query.limit, lambda row: row.job_id)
+        found = load(conn, caller.scope_id, [row.job_id for row in rows])
+    return Page(items=[found[row.job_id] for row in rows], next_cursor=cursor)

@@ -1,0 +1,181 @@
+"""The job queue. Leases, attempts and failures live here; a broker's messages only wake workers."""
+
+import secrets
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection
+
+from kith.db.sql import as_json, execute, fetch, fetch_one, insert
+from kith.queue.steps import NewStep, Step
+
+_READY = """status IN ('queued', 'running') AND (lane IS NULL OR job_id = (
+    SELECT first.job_id FROM job_steps first
+    WHERE first.scope_id = job_steps.scope_id AND first.lane = job_steps.lane AND first.status IN ('queued', 'running')
+    ORDER BY first.source_id, first.job_id LIMIT 1))"""
+_DUE = f"queue = :queue AND {_READY} AND due_at <= now() - make_interval(secs => :age)"
+
+_NEXT_ORG = f"SELECT org_id FROM job_steps WHERE {_DUE} AND org_id > :last ORDER BY org_id LIMIT 1"
+# The next scope after that served last, or else the first.
+_CLAIM = f"""
+    WITH turn AS (
+        (SELECT scope_id FROM job_steps WHERE {_DUE} AND org_id = :org AND scope_id > :last ORDER BY scope_id LIMIT 1)
+        UNION ALL (SELECT scope_id FROM job_steps WHERE {_DUE} AND org_id = :org ORDER BY scope_id LIMIT 1) LIMIT 1
+    )
+    UPDATE job_steps SET status = 'running', attempts = attempts + 1, lease = :lease,
+        due_at = now() + make_interval(secs => :seconds)
+    WHERE scope_id = (SELECT scope_id FROM turn) AND queue = :queue AND job_id = ANY(ARRAY(
+        SELECT job_id FROM job_steps WHERE {_DUE} AND org_id = :org AND scope_id = (SELECT scope_id FROM turn)
+        ORDER BY due_at LIMIT :size FOR UPDATE SKIP LOCKED))
+    RETURNING org_id, scope_id, job_id, queue, source_id, text_source_id, work, attempts, failures, lease, result
+"""
+
+# Skipping what another transaction has locked cannot deadlock. That one erases or requeues the step.
+_HELD = """
+    SELECT job_id FROM job_steps
+    WHERE scope_id = :scope AND job_id = ANY(:jobs) AND queue = :queue AND lease = :lease FOR UPDATE
+"""
+_MINE = f"step.scope_id = :scope AND step.queue = :queue AND step.job_id = ANY(ARRAY({_HELD} SKIP LOCKED))"
+_RETRY = """
+    UPDATE job_steps SET status = 'queued', attempts = 0, failures = 0, error = NULL, finished_at = NULL,
+        due_at = now()
+    WHERE scope_id = :scope AND status = 'failed'
+"""
+
+
+def add_again(conn: Connection, scope_id: int, steps: Sequence[NewStep]) -> None:
+    """Adds steps to jobs. One that the job has already runs once more, with the new work too."""
+    scope = fetch_one(conn, "SELECT org_id FROM scopes WHERE id = :scope", scope=scope_id) if steps else None
+    if scope is None or scope.org_id is None:
+        return
+    insert(
+        conn,
+        "job_steps",
+        [step.as_row(scope.org_id, scope_id) for step in steps],
+        """ON CONFLICT (scope_id, job_id, queue) DO UPDATE SET status = 'queued', lease = NULL, finished_at = NULL,
+        attempts = 0, failures = 0, due_at = excluded.due_at, work = job_steps.work || excluded.work""",
+    )
+
+
+def next_org(conn: Connection, queue: str, *, after: int, but: Collection[int], age: float) -> int | None:
+    """The next org that has a step due for `age` seconds. It leaps over the backlogs of those left out."""
+    for last in dict.fromkeys((after, 0)):
+        while found := fetch_one(conn, _NEXT_ORG, queue=queue, last=last, age=float(age)):
+            if (last := int(found.org_id)) not in but:
+                return last
+    return None
+
+
+def claim(
+    conn: Connection, queue: str, org_id: int, *, size: int, after: int, seconds: float, age: float
+) -> list[Step]:
+    """Leases steps of one of the org's scopes that have been due for `age` seconds, oldest first."""
+    rows = fetch(
+        conn,
+        _CLAIM,
+        queue=queue,
+        org=org_id,
+        size=size,
+        last=after,
+        seconds=float(seconds),
+        age=float(age),
+        lease=secrets.token_hex(8),
+    )
+    return sorted(map(Step._make, rows), key=lambda step: step.source_id or 0)
+
+
+def _lease(steps: Sequence[Step]) -> dict[str, Any]:
+    first = steps[0]
+    return {
+        "scope": first.scope_id,
+        "queue": first.queue,
+        "lease": first.lease,
+        "jobs": [one.job_id for one in steps],
+    }
+
+
+def renew(conn: Connection, steps: Sequence[Step], seconds: float) -> None:
+    sql = f"UPDATE job_steps step SET due_at = now() + make_interval(secs => :seconds) WHERE {_MINE}"
+    execute(conn, sql, seconds=float(seconds), **_lease(steps))
+
+
+def hold(conn: Connection, steps: Sequence[Step]) -> set[str]:
+    """Locks the steps that are still this worker's, and gives their job ids."""
+    return {row.job_id for row in fetch(conn, _HELD, **_lease(steps))}
+
+
+def finish(conn: Connection, steps: Sequence[Step], results: Mapping[str, Any]) -> None:
+    execute(
+        conn,
+        f"""UPDATE job_steps step SET status = 'done', lease = NULL, error = NULL, finished_at = clock_timestamp(),
+            result = coalesce(step.result, '{{}}') || coalesce(CAST(:results AS jsonb) -> step.job_id, '{{}}')
+        WHERE {_MINE}""",
+        results=as_json(results),
+        **_lease(steps),
+    )
+
+
+def release(conn: Connection, steps: Sequence[Step], seconds: float = 0) -> None:
+    """Hands back steps that have more to do. That is no attempt."""
+    sql = f"""UPDATE job_steps step SET status = 'queued', lease = NULL, attempts = attempts - 1,
+        due_at = now() + make_interval(secs => :seconds) WHERE {_MINE}"""
+    execute(conn, sql, seconds=float(seconds), **_lease(steps))
+
+
+def note(conn: Connection, step: Step, result: Mapping[str, Any]) -> None:
+    """Adds to a running step's result."""
+    sql = f"UPDATE job_steps step SET result = coalesce(step.result, '{{}}') || CAST(:result AS jsonb) WHERE {_MINE}"
+    execute(conn, sql, result=as_json(result), **_lease([step]))
+
+
+def fail(conn: Connection, steps: Sequence[Step], error: str, retry_in: float | None) -> None:
+    """Queues the steps again, or with no `retry_in` ends them as failed."""
+    outcome = (
+        "status = 'failed', finished_at = now()"
+        if retry_in is None
+        else "status = 'queued', due_at = now() + make_interval(secs => :seconds)"
+    )
+    sql = f"UPDATE job_steps step SET {outcome}, lease = NULL, failures = failures + 1, error = :error WHERE {_MINE}"
+    execute(conn, sql, error=error, seconds=float(retry_in or 0), **_lease(steps))
+
+
+def retry(conn: Connection, scope_id: int, job_ids: Collection[str]) -> set[str]:
+    """Queues the failed steps of these jobs again, and gives their queues."""
+    rows = fetch(
+        conn,
+        f"{_RETRY} AND job_id = ANY(:jobs) RETURNING queue",
+        scope=scope_id,
+        jobs=list(job_ids),
+    )
+    return {row.queue for row in rows}
+
+
+def retry_all(conn: Connection, scope_id: int, queue: str) -> None:
+    execute(conn, f"{_RETRY} AND queue = :queue", scope=scope_id, queue=queue)
+
+
+def due(conn: Connection, queues: Collection[str]) -> list[str]:
+    """The queues that have a step that is due, or whose worker was lost."""
+    rows = fetch(
+        conn,
+        f"""SELECT name FROM unnest(CAST(:queues AS text[])) AS name WHERE EXISTS (
+            SELECT FROM job_steps
+            WHERE queue = name AND {_READY} AND due_at <= now() OFFSET 0)""",
+        queues=list(queues),
+    )
+    return [row.name for row in rows]
+
+
+def prune(conn: Connection, days: float, most: int) -> int:
+    """Deletes old steps that are done. A job with a failed step stays whole, because it can still be retried."""
+    return execute(
+        conn,
+        """DELETE FROM job_steps WHERE ctid = ANY(ARRAY(
+            SELECT ctid FROM job_steps old
+            WHERE status = 'done' AND finished_at < now() - :days * interval '1 day' AND NOT EXISTS (
+                SELECT FROM job_steps WHERE scope_id = old.scope_id AND job_id = old.job_id
+                AND (status <> 'done' OR finished_at >= now() - :days * interval '1 day') OFFSET 0)
+            ORDER BY finished_at LIMIT :most FOR UPDATE SKIP LOCKED))""",
+        days=float(days),
+        most=most,
+    )

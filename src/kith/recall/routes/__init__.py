@@ -1,1 +1,0 @@
-"""Which route of relations a question asks for. These modules see no database."""

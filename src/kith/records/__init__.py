@@ -1,0 +1,1 @@
+"""Reads and filters records, with their edges, memories, documents and history."""

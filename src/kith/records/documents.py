@@ -1,0 +1,78 @@
+"""Reads documents and their links."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection
+
+from kith.db import paging
+from kith.db.engine import snapshot
+from kith.db.sql import Row, fetch, fetch_one
+from kith.domain.claims import CHANNELS
+from kith.errors import NotFound
+from kith.records import refs
+from kith.records.evidence import summary
+from kith.records.moment import NOW
+from kith.runtime import Caller, Runtime
+from kith.schemas.base import Page
+from kith.schemas.documents import Document, DocumentsQuery, DocumentSummary, Link
+
+_COLUMNS = "id, public_id AS document_id, name, type, tags, observed_at AS timestamp, recorded_at"
+_CURRENT = "scope_id = :scope AND kind = 'document' AND withdrawn_at IS NULL"
+
+
+def links_of(conn: Connection, scope_id: int, source_ids: Collection[int]) -> dict[int, list[Link]]:
+    rows = fetch(
+        conn,
+        f"""SELECT source_id, record_id, channel, {summary("l.record_id", NOW)} AS record FROM links l
+        WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) ORDER BY recorded_at, record_id""",
+        scope=scope_id,
+        ids=list(source_ids),
+    )
+    found: dict[int, dict[str, Link]] = {}
+    for row in sorted(rows, key=lambda row: CHANNELS.index(row.channel)):
+        link = Link.model_validate(row.record | {"source": row.channel})
+        found.setdefault(row.source_id, {}).setdefault(row.record_id, link)
+    return {source_id: list(links.values()) for source_id, links in found.items()}
+
+
+def _fields(row: Row, links: dict[int, list[Link]]) -> dict[str, Any]:
+    return {**row._asdict(), "links": links.get(row.id, [])}
+
+
+def get(rt: Runtime, caller: Caller, document_id: str) -> Document:
+    with snapshot(rt.engine) as conn:
+        sql = f"SELECT {_COLUMNS}, content AS value FROM sources WHERE {_CURRENT} AND public_id = :id"
+        row = fetch_one(conn, sql, scope=caller.scope_id, id=document_id)
+        if row is None:
+            raise NotFound("unknown_document", f"No document has the id {document_id[:100]!r}.")
+        return Document.model_validate(_fields(row, links_of(conn, caller.scope_id, [row.id])))
+
+
+def page(rt: Runtime, caller: Caller, query: DocumentsQuery) -> Page[DocumentSummary]:
+    """In the order of their names."""
+    where = [_CURRENT, "name > :after"]
+    record_id = None
+    with snapshot(rt.engine) as conn:
+        if query.type:
+            where.append("type = :type")
+        if query.record is not None:
+            registry = rt.registry(conn, caller)
+            record_id = refs.find(conn, caller.scope_id, query.record, registry)
+            where.append(
+                "id = ANY(ARRAY(SELECT source_id FROM links WHERE scope_id = :scope AND record_id = :record))"
+            )
+        rows = fetch(
+            conn,
+            f"SELECT {_COLUMNS} FROM sources WHERE {' AND '.join(where)} ORDER BY name LIMIT :limit",
+            scope=caller.scope_id,
+            after=paging.after(query.cursor),
+            limit=query.limit + 1,
+            type=query.type,
+            record=record_id,
+        )
+        rows, cursor = paging.cut(rows, query.limit, lambda row: row.name)
+        links = links_of(conn, caller.scope_id, [row.id for row in rows])
+    return Page(
+        items=[DocumentSummary.model_validate(_fields(row, links)) for row in rows], next_cursor=cursor
+    )

@@ -1,0 +1,111 @@
+"""Reads edges with their evidence."""
+
+from collections.abc import Collection
+from functools import lru_cache
+
+from sqlalchemy import Connection
+
+from kith.db import paging
+from kith.db.engine import snapshot
+from kith.db.sql import fetch
+from kith.errors import Invalid, NotFound
+from kith.records import refs
+from kith.records.evidence import conflicts, evidence, summary
+from kith.records.moment import NOW, Moment
+from kith.runtime import Caller, Runtime
+from kith.schemas.base import Page
+from kith.schemas.records import Edge, EdgesQuery
+
+
+@lru_cache(maxsize=64)
+def _select(moment: Moment) -> str:
+    documents, count = "e.evidence_document_ids", "cardinality(e.evidence_ids)"
+    if moment.known_at:
+        known = """assertions a JOIN sources s ON s.scope_id = :scope AND s.id = a.source_id
+            WHERE a.scope_id = :scope AND a.id = ANY(e.evidence_ids) AND a.recorded_at <= :known_at"""
+        documents = (
+            f"ARRAY(SELECT s.public_id FROM {known} AND s.kind = 'document' GROUP BY 1 ORDER BY min(s.id))"
+        )
+        count = f"(SELECT count(*) FROM {known})"
+    return f"""
+        SELECT e.id, CAST(json_build_object(
+            'edgeId', e.edge_id, 'relationType', e.relation_type, 'label', e.label, 'source', e.source,
+            'from', {summary("e.from_id", moment)}, 'to', {summary("e.to_id", moment)}, 'confidence', e.confidence,
+            'validFrom', e.valid_from, 'validTo', e.valid_to, 'recordedAt', e.recorded_from,
+            'evidenceDocumentIds', {documents}, 'evidenceCount', {count},
+            'evidence', {evidence("e.evidence_ids", moment)}, 'conflicts', {conflicts("e.conflict_ids", moment)}
+        ) AS text) AS edge
+        FROM edges e WHERE e.scope_id = :scope AND e.id = ANY(CAST(:ids AS bigint[]))"""
+
+
+def load(conn: Connection, scope_id: int, row_ids: Collection[int], moment: Moment = NOW) -> dict[int, Edge]:
+    if not row_ids:
+        return {}
+    rows = fetch(conn, _select(moment), scope=scope_id, ids=list(row_ids), **moment.params)
+    return {row.id: Edge.model_validate_json(row.edge) for row in rows}
+
+
+def get(rt: Runtime, caller: Caller, edge_id: str, moment: Moment) -> Edge:
+    with snapshot(rt.engine) as conn:
+        rows = fetch(
+            conn,
+            f"SELECT id FROM edges e WHERE scope_id = :scope AND edge_id = :id AND {moment.known('e')}",
+            scope=caller.scope_id,
+            id=edge_id,
+            **moment.params,
+        )
+        if not rows:
+            raise NotFound("unknown_edge", f"No edge has the id {edge_id[:100]!r}.")
+        return load(conn, caller.scope_id, [rows[0].id], moment)[rows[0].id]
+
+
+def page(rt: Runtime, caller: Caller, query: EdgesQuery) -> Page[Edge]:
+    if query.record is None and query.direction != "both":
+        raise Invalid("invalid_request", "direction needs a record to be seen from.")
+    moment = Moment(query.as_of, query.known_at)
+    where = [
+        "scope_id = :scope",
+        "edge_id > :after",
+        moment.known("e") if query.history else moment.holds("e"),
+    ]
+    if query.relation_type:
+        where.append("relation_type = :relation")
+    if query.source:
+        where.append("source = :source")
+    if query.document_id is not None:
+        where.append(
+            "evidence_document_ids <> '{}' AND evidence_document_ids @> ARRAY[CAST(:document AS text)]"
+        )
+    with snapshot(rt.engine) as conn:
+        registry = rt.registry(conn, caller)
+        record_id = None
+        sides = ["TRUE"]
+        if query.record is not None:
+            record_id = refs.find(conn, caller.scope_id, query.record, registry, moment)
+            # A symmetric edge leads out of, and into, both of its ends.
+            only = {"out": "to_id", "in": "from_id"}.get(query.direction)
+            sides = [
+                f"{end} = :record"
+                + (" AND relation_type = ANY(CAST(:symmetric AS text[]))" if end == only else "")
+                for end in ("from_id", "to_id")
+            ]
+        selects = [f"SELECT id, edge_id FROM edges e WHERE {' AND '.join([*where, side])}" for side in sides]
+        if query.record is not None or query.document_id is not None:
+            # Or the planner walks all edges in id order, hoping to meet the few that match.
+            selects = [f"({select} OFFSET 0)" for select in selects]
+        rows = fetch(
+            conn,
+            f"SELECT * FROM ({' UNION ALL '.join(selects)}) found ORDER BY edge_id LIMIT :limit",
+            scope=caller.scope_id,
+            after=paging.after(query.cursor),
+            limit=query.limit + 1,
+            relation=query.relation_type,
+            source=query.source,
+            document=query.document_id,
+            record=record_id,
+            symmetric=[name for name, relation in registry.relation_types.items() if relation.symmetric],
+            **moment.params,
+        )
+        rows, cursor = paging.cut(rows, query.limit, lambda row: row.edge_id)
+        found = load(conn, caller.scope_id, [row.id for row in rows], moment)
+    return Page(items=[found[row.id] for row in rows], next_cursor=cursor)

@@ -1,0 +1,95 @@
+"""Lists rows of both edges and property values: a record's history, and the scope's conflicts."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import Connection
+
+from kith.db import paging
+from kith.db.engine import snapshot
+from kith.db.sql import fetch
+from kith.domain.claims import DESCRIPTION
+from kith.records import refs
+from kith.records.evidence import conflicts, evidence, summary
+from kith.records.moment import Moment
+from kith.runtime import Caller, Runtime
+from kith.schemas.history import Versions, VersionsQuery
+
+_ENDS = (("property_values", "record_id"), ("edges", "from_id"), ("edges", "to_id"))
+
+
+def history(rt: Runtime, caller: Caller, ref: str, query: VersionsQuery) -> Versions:
+    """In the order recorded. It includes what the records merged into this one had."""
+    moment = Moment(query.as_of, query.known_at)
+    where = ["TRUE"]
+    family = "SELECT id FROM records WHERE scope_id = :scope AND canonical_id = :record"
+    if query.known_at:
+        where.append("f.recorded_from <= :known_at")
+        family = f"""SELECT record_id FROM merges m
+            WHERE scope_id = :scope AND {moment.stood_as("m.record_id")} = :record"""
+    if query.as_of:
+        where.append(moment.valid("f"))
+    selects = [
+        f"""SELECT f.id FROM (SELECT CAST(:record AS text) UNION {family}) AS family (id), LATERAL (
+            SELECT * FROM {table} WHERE scope_id = :scope AND {end} = family.id OFFSET 0) f
+        WHERE f.id > :after AND {" AND ".join(where)}"""
+        for table, end in _ENDS
+    ]
+    with snapshot(rt.engine) as conn:
+        registry = rt.registry(conn, caller)
+        record_id = refs.find(conn, caller.scope_id, ref, registry, moment)
+        return _page(conn, caller.scope_id, selects, query, record=record_id)
+
+
+def in_conflict(rt: Runtime, caller: Caller, query: VersionsQuery) -> Versions:
+    """What holds although an extracted claim disagrees."""
+    moment = Moment(query.as_of, query.known_at)
+    known = """AND EXISTS (SELECT FROM assertions a
+        WHERE a.scope_id = :scope AND a.id = ANY(f.conflict_ids) AND a.recorded_at <= :known_at OFFSET 0)"""
+    selects = [
+        f"""(SELECT id FROM {table} f WHERE scope_id = :scope AND id > :after AND conflict_ids <> '{{}}'
+            AND {moment.holds("f")} {known if query.known_at else ""} ORDER BY id LIMIT :limit)"""
+        for table in ("property_values", "edges")
+    ]
+    with snapshot(rt.engine) as conn:
+        return _page(conn, caller.scope_id, selects, query)
+
+
+def _page(
+    conn: Connection, scope_id: int, selects: Sequence[str], query: VersionsQuery, **more: Any
+) -> Versions:
+    """Both tables take their ids from the scope's one series, so an id alone is a place in the list."""
+    moment = Moment(query.as_of, query.known_at)
+    after = int(paging.after(query.cursor, paging.NUMBER) or 0)
+    params = {"scope": scope_id, **moment.params, **more}
+    sql = f"SELECT id FROM ({' UNION '.join(selects)}) found ORDER BY id LIMIT :limit"
+    rows = fetch(conn, sql, after=after, limit=query.limit + 1, **params)
+    rows, cursor = paging.cut(rows, query.limit, lambda row: str(row.id))
+    loaded = fetch(conn, _select(moment), ids=[row.id for row in rows], **params)
+    return Versions.model_validate({"items": [row.item for row in loaded], "nextCursor": cursor})
+
+
+@lru_cache(maxsize=64)
+def _select(moment: Moment) -> str:
+    revised = (
+        "CASE WHEN f.recorded_to <= :known_at THEN f.recorded_to END" if moment.known_at else "f.recorded_to"
+    )
+    describes = f"f.name = '{DESCRIPTION}'"
+    own = {
+        "property_values": f"""'kind', CASE WHEN {describes} THEN 'description' ELSE 'property' END,
+            'record', {summary("f.record_id", moment)}, 'property', CASE WHEN NOT {describes} THEN f.name END,
+            'value', CASE WHEN {describes} AND jsonb_typeof(f.value) = 'array' THEN (
+                SELECT to_jsonb(string_agg(sentence, ' ')) FROM jsonb_array_elements_text(f.value) AS sentence
+            ) ELSE f.value END""",
+        "edges": f"""'kind', 'edge', 'edgeId', f.edge_id, 'relationType', f.relation_type, 'label', f.label,
+            'from', {summary("f.from_id", moment)}, 'to', {summary("f.to_id", moment)}""",
+    }
+    selects = (
+        f"""SELECT f.id, json_build_object({fields}, 'source', f.source, 'confidence', f.confidence,
+            'validFrom', f.valid_from, 'validTo', f.valid_to, 'recordedAt', f.recorded_from, 'recordedTo', {revised},
+            'evidence', {evidence("f.evidence_ids", moment)}, 'conflicts', {conflicts("f.conflict_ids", moment)}
+        ) AS item FROM {table} f WHERE f.scope_id = :scope AND f.id = ANY(CAST(:ids AS bigint[]))"""
+        for table, fields in own.items()
+    )
+    return f"{' UNION ALL '.join(selects)} ORDER BY id"

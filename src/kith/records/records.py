@@ -1,0 +1,122 @@
+"""Reads records with their keys and properties."""
+
+from collections.abc import Collection
+from functools import lru_cache
+
+from sqlalchemy import Connection
+
+from kith.db import paging
+from kith.db.engine import snapshot
+from kith.db.sql import Row, fetch
+from kith.domain.claims import DESCRIPTION
+from kith.domain.identity.keys import make_name
+from kith.domain.identity.names import words
+from kith.domain.registry import COMPANY
+from kith.records import refs
+from kith.records.evidence import conflicts, held_by, name_of, origin
+from kith.records.moment import NOW, Moment
+from kith.runtime import Caller, Runtime
+from kith.schemas.base import Page
+from kith.schemas.records import KnownIdentity, Record, RecordsQuery
+
+
+@lru_cache(maxsize=64)
+def _select(moment: Moment) -> str:
+    return f"""
+        SELECT r.id, r.type, {name_of("r", moment)} AS name, {moment.is_stub("r")} AS is_stub,
+            ARRAY(SELECT id FROM records WHERE scope_id = :scope AND canonical_id = r.id
+                {f"AND {moment.stood_as('records.id')} = r.id" if moment.known_at else ""}) AS merged_ids,
+            r.recorded_at, held.properties, {conflicts("held.conflict_ids", moment)} AS conflicts,
+            (SELECT json_agg(json_build_array(kind, value) ORDER BY id) FROM identities i
+                WHERE {held_by("i", "r", moment)}) AS identities,
+            CASE WHEN {moment.is_stub("r")} THEN (
+                SELECT json_build_object({origin("s")}) FROM sources s WHERE s.scope_id = :scope AND s.id = (
+                    SELECT min((
+                        SELECT source_id FROM identity_evidence
+                        WHERE scope_id = :scope AND identity_id = i.id ORDER BY identity_id, source_id LIMIT 1))
+                    FROM identities i WHERE {held_by("i", "r", moment)})) END AS created_by
+        FROM records r, LATERAL (
+            SELECT json_object_agg(name, value ORDER BY name) AS properties,
+                array_agg(conflict) FILTER (WHERE conflict IS NOT NULL) AS conflict_ids
+            FROM property_values p LEFT JOIN LATERAL unnest(p.conflict_ids) AS conflict ON TRUE
+            WHERE p.scope_id = :scope AND p.record_id = r.id AND {moment.holds("p")}) held
+        WHERE r.scope_id = :scope AND r.id = ANY(CAST(:ids AS text[]))"""
+
+
+def load(
+    conn: Connection, scope_id: int, record_ids: Collection[str], moment: Moment = NOW
+) -> dict[str, Record]:
+    if not record_ids:
+        return {}
+    rows = fetch(conn, _select(moment), scope=scope_id, ids=list(record_ids), **moment.params)
+    return {row.id: _record(row) for row in rows}
+
+
+def _record(row: Row) -> Record:
+    identities: dict[tuple[str, str], KnownIdentity] = {}
+    # Names that differ only in case or punctuation are one alias.
+    names: dict[tuple[str, ...], str] = {}
+    for kind, value in row.identities or ():
+        if kind == "customKey":
+            name, _, key = value.partition(":")
+            identities[kind, value] = KnownIdentity(kind=kind, name=name, value=key)
+        elif kind == "name":
+            if value != row.name:
+                names.setdefault(tuple(words(value)), value)
+        elif kind != "recordId":
+            identities[kind, value] = KnownIdentity(kind=kind, name=None, value=value)
+    if names and row.name:
+        names.pop(tuple(words(row.name)), None)
+    properties = row.properties or {}
+    sentences = properties.pop(DESCRIPTION, None)
+    return Record(
+        record_id=row.id,
+        type=row.type,
+        name=row.name,
+        is_stub=row.is_stub,
+        aliases=list(names.values()),
+        identities=list(identities.values()),
+        description=" ".join(map(str, sentences)) if isinstance(sentences, list) else None,
+        properties=properties,
+        merged_ids=sorted(row.merged_ids),
+        conflicts=row.conflicts,
+        created_by=row.created_by,
+        recorded_at=row.recorded_at,
+    )
+
+
+def get(rt: Runtime, caller: Caller, ref: str, moment: Moment) -> Record:
+    with snapshot(rt.engine) as conn:
+        registry = rt.registry(conn, caller)
+        record_id = refs.find(conn, caller.scope_id, ref, registry, moment)
+        return load(conn, caller.scope_id, [record_id], moment)[record_id]
+
+
+def page(rt: Runtime, caller: Caller, query: RecordsQuery) -> Page[Record]:
+    moment = Moment(query.as_of, query.known_at)
+    where = ["r.scope_id = :scope", "r.id > :after", moment.stands("r")]
+    if query.type:
+        where.append("r.type = :type")
+    if query.is_stub is not None:
+        where.append(f"{moment.is_stub('r')} = :is_stub")
+    if query.name is not None:
+        holders = f"""SELECT unnest(ARRAY[record_id, given_record_id]) FROM identities i
+            WHERE scope_id = :scope AND kind = 'name' AND {moment.present("i")} AND key = """
+        where.append(f"r.id = ANY(ARRAY({holders} ANY(ARRAY[:company_key, :key])))")
+        where.append(f"(r.type = '{COMPANY}' OR r.id = ANY(ARRAY({holders} :key)))")
+    with snapshot(rt.engine) as conn:
+        rows = fetch(
+            conn,
+            f"SELECT id FROM records r WHERE {' AND '.join(where)} ORDER BY id LIMIT :limit",
+            scope=caller.scope_id,
+            after=paging.after(query.cursor),
+            limit=query.limit + 1,
+            type=query.type,
+            is_stub=query.is_stub,
+            company_key=make_name(query.name or "", COMPANY).key,
+            key=make_name(query.name or "", None).key,
+            **moment.params,
+        )
+        rows, cursor = paging.cut(rows, query.limit, lambda row: row.id)
+        found = load(conn, caller.scope_id, [row.id for row in rows], moment)
+    return Page(items=[found[row.id] for row in rows], next_cursor=cursor)

@@ -1,1 +1,0 @@
-"""Use cases that store saves and documents."""

@@ -1,0 +1,162 @@
+"""Stages the jobs that run channels over what a scope already holds."""
+
+import re
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from kith.db import paging
+from kith.db.engine import snapshot
+from kith.db.sql import Row, fetch
+from kith.domain.registry import Registry
+from kith.errors import Invalid
+from kith.ledger import sources
+from kith.ledger.transaction import Transaction, open_existing
+from kith.queue import leases
+from kith.runtime import Caller, Runtime
+from kith.saves import work
+from kith.saves.declared import switches_on
+from kith.saves.work import RULES
+from kith.schemas.backfills import Backfill, BackfillChannel, BackfillReply
+
+# Sources for one hold of the scope's lock, and chunks for one request.
+_CHUNK = 250
+_CHUNKS = 40
+
+_SWITCHES: dict[BackfillChannel, str] = {
+    "extraction": "extract",
+    "collectionGraph": RULES,
+    "smartGraph": "smart_graph",
+    "entityGraph": "entity_graph",
+}
+
+# Only one version of a save holds its text, and the step that reads it may belong to a later one.
+_SOURCES = f"""
+    SELECT {sources.COLUMNS}, kind, record_id, {{chosen}} AS chosen,
+        CASE WHEN withdrawn_at IS NULL THEN (
+            SELECT max(span_end) FROM memories WHERE scope_id = :scope AND source_id = s.id) END AS characters,
+        EXISTS (SELECT FROM memories WHERE scope_id = :scope AND source_id = s.id AND kind = 'fact' OFFSET 0)
+            AS has_facts,
+        ARRAY(SELECT predicate FROM assertions WHERE scope_id = :scope AND source_id = s.id AND NOT is_edge)
+            AS properties,
+        CASE WHEN content IS NOT NULL AND withdrawn_at IS NULL THEN (
+            SELECT json_agg(step) FROM sources v, LATERAL (
+                SELECT job_id, queue, status, work, text_source_id FROM job_steps
+                WHERE scope_id = :scope AND source_id = v.id OFFSET 0) step
+            WHERE v.scope_id = :scope AND v.public_id = s.public_id
+                AND step.text_source_id = s.id AND step.status <> 'done') END AS open_steps
+    FROM sources s WHERE scope_id = :scope AND id > :after ORDER BY id LIMIT :limit
+"""
+_OF_TYPE = """EXISTS (
+    SELECT FROM (SELECT s.record_id AS id UNION ALL
+        SELECT record_id FROM links WHERE scope_id = :scope AND source_id = s.id AND channel = 'declared') about
+    WHERE (SELECT type FROM records WHERE scope_id = :scope AND id = about.id) = :type)"""
+
+
+def start(rt: Runtime, caller: Caller, backfill: Backfill) -> tuple[BackfillReply, list[str]]:
+    """Also gives the ids of the jobs that it queued."""
+    registry = rt.registries.fresh(rt.engine, caller.org_id, caller.registry_version)
+    switches_on(registry, has_model=rt.model is not None, entity_graph="entityGraph" in backfill.channels)
+    run, after = _Run(rt, caller, backfill, registry), paging.after(backfill.cursor) or "0"
+    if not re.fullmatch(r"[0-9]{1,18}", after):
+        raise Invalid("invalid_cursor", "The cursor is not one that a backfill gave out.")
+    for _ in range(_CHUNKS):
+        run.chunk(after)
+        if run.reply.next_cursor is None:
+            break
+        after = paging.after(run.reply.next_cursor)
+    return run.reply, run.job_ids
+
+
+class _Run:
+    def __init__(self, rt: Runtime, caller: Caller, backfill: Backfill, registry: Registry) -> None:
+        self._rt, self._caller, self._backfill = rt, caller, backfill
+        self._wanted = {_SWITCHES[channel] for channel in backfill.channels}
+        self._ruled = {rule.property for rule in registry.rules.values()}
+        self._reader = "model" if rt.model else "rules"
+        self.job_ids: list[str] = []
+        self.reply = BackfillReply(
+            jobs=0, channels=dict.fromkeys(backfill.channels, 0), characters=0, retried=0, next_cursor=None
+        )
+
+    def chunk(self, after: str) -> None:
+        rt, queues = self._rt, set[str]()
+        if self._backfill.dry_run:
+            with snapshot(rt.engine) as conn:
+                self._plan(self._read(conn, after))
+            return
+        with rt.engine.begin() as conn:
+            tx = open_existing(conn, rt.registries, self._caller.scope_id)
+            rows = self._read(conn, after)
+            if tx:
+                self._stage(tx, rows, queues)
+        rt.wake(queues)
+
+    def _read(self, conn: Connection, after: str) -> list[Row]:
+        """The filters only mark rows, so that a chunk is bounded however few pass."""
+        backfill, chosen = self._backfill, ["kind <> 'correction'"]
+        chosen += ["observed_at >= :since"] if backfill.since else []
+        chosen += [_OF_TYPE] if backfill.type else []
+        rows = fetch(
+            conn,
+            _SOURCES.format(chosen=f"({' AND '.join(chosen)})"),
+            scope=self._caller.scope_id,
+            after=int(after),
+            limit=_CHUNK + 1,
+            since=backfill.since,
+            type=backfill.type,
+        )
+        rows, self.reply.next_cursor = paging.cut(rows, _CHUNK, lambda row: str(row.id))
+        return [row for row in rows if row.chosen]
+
+    def _plan(self, rows: Sequence[Row]) -> tuple[list[work.Work], set[str]]:
+        """The work for each source, and the failed jobs to run again."""
+        planned, failed, reply = [], set[str](), self.reply
+        for row in rows:
+            reading = self._reading(row)
+            for step in row.open_steps or ():
+                if step["queue"] == self._reader and reading.intersection(step["work"]):
+                    failed.update([step["job_id"]] if step["status"] == "failed" else [])
+                    # A running step may have read the registry before it changed.
+                    reading -= (
+                        {"extract"} & set(step["work"]) if step["status"] == "running" else set(step["work"])
+                    )
+            source = sources.SourceVersion(
+                **{name: getattr(row, name) for name in sources.COLUMNS.split(", ")}
+            )
+            one = work.Work(row.kind, source, source if reading else None, False, row.record_id)
+            if reading:
+                one.steps[self._reader] = reading
+                reply.characters += row.characters
+            if self._rules_due(row):
+                one.steps.setdefault("rules", set()).add(RULES)
+            planned.append(one)
+            reply.jobs += bool(one.steps)
+            for channel in reply.channels:
+                reply.channels[channel] += any(_SWITCHES[channel] in what for what in one.steps.values())
+        reply.retried += len(failed)
+        return planned, failed
+
+    def _reading(self, row: Row) -> set[str]:
+        """A save lacks `extract` if its text is an assistant's, or was only to be stored."""
+        if not row.characters or (row.kind == "save" and "extract" not in row.switches):
+            return set()
+        return self._wanted - {RULES} - ({"extract"} if row.has_facts or row.kind != "save" else set())
+
+    def _rules_due(self, row: Row) -> bool:
+        done = RULES in row.switches and row.registry_version >= self._caller.registry_version
+        return RULES in self._wanted and not done and not self._ruled.isdisjoint(row.properties)
+
+    def _stage(self, tx: Transaction, rows: Sequence[Row], queues: set[str]) -> None:
+        planned, failed = self._plan(rows)
+        for one in planned:
+            switches = set(one.source.switches).union(*one.steps.values())
+            # The switch also makes the rules follow an extraction that is still to come.
+            if RULES in self._wanted and one.kind == "save" and switches & {"extract", RULES}:
+                switches.add(RULES)
+                sources.edit(tx, one.source, registry_version=self._caller.registry_version)
+            sources.edit(tx, one.source, switches=sorted(switches))
+        jobs = work.stage(tx, [one for one in planned if one.steps], queues)
+        tx.flush()
+        queues.update(leases.retry(tx.conn, tx.scope_id, failed) if failed else ())
+        self.job_ids += [*failed, *(job.job_id for job in jobs if job)]

@@ -1,0 +1,172 @@
+"""Checks a save and analyses its text, before any lock is taken."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import orjson
+
+from kith.domain.claims import Claim, Drop
+from kith.domain.identity.employers import COMPANY_DOMAIN
+from kith.domain.identity.keys import Key, Party, is_filler, is_free_mail, make_key, make_name
+from kith.domain.ids import digest
+from kith.domain.registry import COMPANY, CONTACT, Registry
+from kith.domain.values import typed
+from kith.errors import Invalid
+from kith.ledger.sources import AnalysedText, pieces
+from kith.saves.declared import claims_of, switches_on
+from kith.schemas.base import MAX_TEXT
+from kith.schemas.saves import Save
+
+_STATED = set(Save.model_fields) - {"content", "extract", "collection_graph", "smart_graph", "entity_graph"}
+
+
+@dataclass
+class Draft:
+    save: Save
+    # With the website among its keys, which is wrong for a contact: see `about`.
+    party: Party
+    default_type: str
+    properties: dict[str, Any]
+    relations: list[Claim]
+    text: str | None
+    pieces: list[AnalysedText]
+    switches: set[str]
+    digest: str
+    stated_digest: str
+    text_digest: str | None
+    dropped: list[Drop]
+    warnings: list[str]
+    # Whether a new version goes on stating what it leaves out, as a row with a blank cell does.
+    keeps_left_out: bool = False
+
+    def about(self, record_type: str) -> Party:
+        keys = tuple(key for key in self.party.keys if key.kind != "websiteUrl" or record_type != CONTACT)
+        if not (keys or self.party.name or self.party.record_id):
+            hint = " On a contact, websiteUrl is the employer's site." if self.party.keys else ""
+            raise Invalid(
+                "no_identity",
+                "Say whom the save is about: recordId, customKey, email, linkedinUrl, websiteUrl, phone or name."
+                + hint
+                + "".join(f" {warning}" for warning in self.warnings),
+            )
+        return replace(self.party, type=record_type, keys=keys)
+
+    def claims(self, record_type: str, registry: Registry) -> list[Claim]:
+        """The stated properties, typed by the schema, and then the declared relations."""
+        given = dict(self.properties)
+        for key in self.party.keys:
+            if key.kind == "websiteUrl" and record_type == CONTACT and not is_free_mail(key.key):
+                given.setdefault(COMPANY_DOMAIN, key.key)
+        schema = registry.properties.get(record_type, {})
+        claims = []
+        for name, value in given.items():
+            try:
+                value = typed(sized(value), schema.get(name))
+            except ValueError as error:
+                raise Invalid("invalid_property", f"properties.{name}: {error}.", property=name) from None
+            claims.append(
+                Claim(
+                    name,
+                    "declared",
+                    value=value,
+                    stance="ended" if value is None else "holds",
+                    valid_from=self.save.valid_from or (self.save.valid_to if value is None else None),
+                    valid_to=None if value is None else self.save.valid_to,
+                    stated=True,
+                )
+            )
+        return claims + self.relations
+
+    def removed(self, record_type: str, region: str) -> list[Key]:
+        keys = (
+            make_name(one.value, record_type)
+            if one.kind == "name"
+            else make_key(one.kind, one.value, name=one.name, region=region)
+            for one in self.save.remove_identities
+        )
+        return [key for key in keys if key]
+
+
+def length_of(value: Any) -> int:
+    return len(value if isinstance(value, str) else orjson.dumps(value).decode())
+
+
+def sized(value: Any) -> Any:
+    """Gives a property's value back, or raises ValueError."""
+    if length_of(value) > MAX_TEXT:
+        raise ValueError(f"expected at most {MAX_TEXT:,} characters")
+    return value
+
+
+def draft(save: Save, registry: Registry, has_model: bool) -> Draft:
+    region = registry.settings.phone_region
+    warnings: list[str] = []
+    properties = dict(save.properties)
+    keys = _keys(save, region, properties, warnings)
+    name = None if save.name is None or is_filler(save.name) else " ".join(save.name.split())
+    site_only = (
+        save.website_url and not is_filler(save.website_url) and all(key.kind == "websiteUrl" for key in keys)
+    )
+    default_type = save.type or (COMPANY if site_only else CONTACT)
+    party = Party(save.type or (None if save.record_id else default_type), save.record_id, name, keys)
+    relations, dropped = claims_of(save.relations, region, save.valid_from, save.valid_to)
+    switches = switches_on(
+        registry,
+        has_model=has_model,
+        collection_graph=save.collection_graph,
+        smart_graph=save.smart_graph,
+        entity_graph=save.entity_graph,
+    )
+    text = save.content if save.content and not save.content.isspace() else None
+    if text is None or (save.role or "").casefold() == "assistant":
+        switches &= {"collection_graph"}
+    elif save.extract:
+        switches.add("extract")
+    at = save.timestamp and save.timestamp.timestamp()
+    text_digest = text and digest(text, save.speaker, save.role, save.conversation_id, at)
+    stated_digest = digest(save.model_dump(include=_STATED, exclude_defaults=True), text_digest)
+    return Draft(
+        save,
+        party,
+        default_type,
+        properties,
+        relations,
+        text,
+        # A note is about its record, but what someone says may be about anything.
+        pieces(text, markdown=False, title=None if save.speaker else name) if text else [],
+        switches,
+        digest(save.external_id) if save.external_id else text_digest or stated_digest,
+        stated_digest,
+        text_digest,
+        dropped,
+        warnings,
+    )
+
+
+def _keys(save: Save, region: str, properties: dict[str, Any], warnings: list[str]) -> tuple[Key, ...]:
+    """A phone number or a page that cannot be a key is still worth having, and is kept as a property."""
+    custom = save.custom_key
+    keys = []
+    for kind, value in (
+        ("customKey", custom.value if custom else None),
+        ("email", save.email),
+        ("linkedinUrl", save.linkedin_url),
+        ("websiteUrl", save.website_url),
+        ("phone", save.phone),
+    ):
+        if not value or is_filler(value):
+            continue
+        why = f"The {kind} {value[:100]!r} stands for no one record."
+        try:
+            key = make_key(kind, value, name=custom.name if custom else None, region=region)
+        except Invalid as error:
+            if kind != "phone":
+                raise
+            key, why = None, error.detail
+        if key:
+            keys.append(key)
+        else:
+            kept_as = "phone" if kind == "phone" else "website"
+            properties.setdefault(kept_as, value)
+            warnings.append(f"{why} It is the property {kept_as}, and no key.")
+    return tuple(keys)

@@ -1,1 +1,0 @@
-"""The keyword and vector indexes."""

@@ -1,1 +1,0 @@
-"""Moving data in and out: imports, export and restore."""

@@ -1,0 +1,166 @@
+"""Which requests a process takes on, and when. One key or one org can use only a share of it.
+
+A request needs a seat to work with the database. It waits for one in the event loop, where that costs no thread
+and no connection.
+"""
+
+import asyncio
+import math
+import shutil
+import tempfile
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
+from contextvars import ContextVar
+from typing import ParamSpec, TypeVar
+from weakref import WeakValueDictionary
+
+from fastapi.concurrency import run_in_threadpool
+
+from kith.config import Settings
+from kith.errors import RateLimited, Unavailable
+from kith.precedence import Precedence
+from kith.runtime import Caller
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Behind this many of its org's requests, one is refused at once.
+MAX_WAITING = 200
+# A read's caller is waiting for it. Writes to one scope go one at a time, so a few large batches take a while.
+READ_PATIENCE_SECONDS = 10
+WRITE_PATIENCE_SECONDS = 30
+# Parsed, a body takes about ten times its size. An org may have half of this under way.
+MAX_BODIES_BYTES = 128 * 2**20
+_RATE_SECONDS = 60
+# For the short statements that follow a write: to keep its reply, or to see whether its job has ended.
+_SPARE_SEATS = 2
+
+
+class _Line:
+    """An org's reads, or its writes."""
+
+    def __init__(self, org_id: int, seats: int, patience: float) -> None:
+        self.org_id = org_id
+        self.seats = asyncio.Semaphore(seats)
+        # However many of its requests wait for jobs, only these stand before another org's.
+        self.spare_seats = asyncio.Semaphore(_SPARE_SEATS)
+        self.patience = patience
+        self.length = 0
+
+
+class Admission:
+    def __init__(self, settings: Settings, precedence: Precedence) -> None:
+        self.precedence = precedence
+        self._rate = settings.rate_limit
+        # The other connections are for jobs, exports and the checks of keys.
+        self._size = settings.database_connections // 2
+        self.seats = asyncio.Semaphore(self._size)
+        self._lines: WeakValueDictionary[tuple[int, bool], _Line] = WeakValueDictionary()
+        self._body_bytes: Counter[int] = Counter()
+        self._upload_bytes: Counter[int] = Counter()
+        # By key, the time at which its allowance is whole again.
+        self._rested: dict[str, float] = {}
+        self.spare_seats = asyncio.Semaphore(_SPARE_SEATS)
+
+    def count(self, caller: Caller) -> None:
+        """A key may send a minute's requests at once, and gets them back evenly."""
+        now = time.monotonic()
+        owed = max(self._rested.get(caller.key_id, now) - now, 0) + _RATE_SECONDS / self._rate
+        if owed > _RATE_SECONDS:
+            raise RateLimited(
+                "rate_limited",
+                f"A key may send {self._rate:,} requests a minute. Wait, or send batches.",
+                retryAfter=math.ceil(owed - _RATE_SECONDS),
+            )
+        self._rested[caller.key_id] = now + owed
+
+    def line_up(self, caller: Caller, *, writes: bool) -> None:
+        """Sets the line in which this request waits for its seats."""
+        if (line := self._lines.get((caller.org_id, writes))) is None:
+            line = self._lines[caller.org_id, writes] = (
+                _Line(caller.org_id, self._size // 4, WRITE_PATIENCE_SECONDS)
+                if writes
+                else _Line(caller.org_id, self._size // 2, READ_PATIENCE_SECONDS)
+            )
+        _place.set((self, line))
+
+    def holding_body(self, caller: Caller) -> AbstractContextManager[Callable[[int], None]]:
+        def check(own: int, total: int) -> None:
+            if own > MAX_BODIES_BYTES // 2 or total > MAX_BODIES_BYTES:
+                raise _overloaded("Too many large requests are under way.")
+
+        return _holding(self._body_bytes, caller.org_id, check)
+
+    def holding_upload(self, caller: Caller) -> AbstractContextManager[Callable[[int], None]]:
+        """An org's files may take as much of the disk as they leave free. Postgres may be on the same one."""
+
+        def check(own: int, _total: int) -> None:
+            if own > shutil.disk_usage(tempfile.gettempdir()).free:
+                raise no_room()
+
+        return _holding(self._upload_bytes, caller.org_id, check)
+
+
+@contextmanager
+def _holding(
+    by_org: Counter[int], org_id: int, check: Callable[[int, int], None]
+) -> Iterator[Callable[[int], None]]:
+    """Gives a function that is told the size of each part of a body as it arrives."""
+    held = 0
+
+    def hold(size: int) -> None:
+        nonlocal held
+        check(by_org[org_id] + size, by_org.total() + size)
+        held += size
+        by_org[org_id] += size
+
+    try:
+        yield hold
+    finally:
+        by_org[org_id] -= held
+        if not by_org[org_id]:
+            del by_org[org_id]
+
+
+_place: ContextVar[tuple[Admission, _Line]] = ContextVar("place")
+
+
+@asynccontextmanager
+async def connection_slot() -> AsyncIterator[None]:
+    admission, line = _place.get()
+    if line.length >= MAX_WAITING:
+        raise _overloaded("Too many of this org's requests are waiting.")
+    line.length += 1
+    try:
+        async with asyncio.timeout(line.patience) as patience, line.seats, admission.seats:
+            patience.reschedule(None)
+            with admission.precedence.short(line.org_id):
+                yield
+    except TimeoutError:
+        if not patience.expired():
+            raise
+        raise _overloaded(f"The request got no turn in {line.patience:g} seconds.") from None
+    finally:
+        line.length -= 1
+
+
+async def with_connection_slot(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async with connection_slot():
+        return await run_in_threadpool(work, *args, **kwargs)
+
+
+async def with_connection_slot_no_timeout(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """For a request whose write has been stored, and which must therefore not be refused."""
+    admission, line = _place.get()
+    async with line.spare_seats, admission.spare_seats:
+        return await run_in_threadpool(work, *args, **kwargs)
+
+
+def no_room() -> Unavailable:
+    return Unavailable("no_room", "The server's temporary folder has no room for this file.")
+
+
+def _overloaded(cause: str) -> Unavailable:
+    return Unavailable("overloaded", f"{cause} Try again, with fewer at a time.")

@@ -1,0 +1,1 @@
+"""Runs the queue's steps, on threads or on Celery."""

@@ -1,0 +1,112 @@
+"""Running jobs on Celery. A message only says that a queue has work: jobs and their state are in Postgres."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable, Sequence
+
+from celery import Celery
+from celery.signals import setup_logging, worker_shutting_down
+from kombu.exceptions import OperationalError as BrokerError
+from redis import RedisError
+
+from kith.runtime import Runtime
+from kith.worker import upkeep
+from kith.worker.runner import SLOTS, drain, logging_failures
+
+log = logging.getLogger(__name__)
+
+_TASK = "kith.drain"
+# The saves of a burst share one message in each such period.
+_COALESCE_SECONDS = 0.05
+_RECONNECT_SECONDS = 1
+_BROKER_TIMEOUT_SECONDS = 5
+
+
+def _celery(broker_url: str) -> Celery:
+    app = Celery("kith", broker=broker_url, set_as_current=False)
+    app.conf.update(
+        # Named twice more, because CELERY_BROKER_URL in the environment would outrank `broker`.
+        broker_read_url=broker_url,
+        broker_write_url=broker_url,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={
+            "socket_timeout": _BROKER_TIMEOUT_SECONDS,
+            "socket_connect_timeout": _BROKER_TIMEOUT_SECONDS,
+        },
+        worker_prefetch_multiplier=0,
+        worker_enable_remote_control=False,
+    )
+    return app
+
+
+def _channel(queue: str) -> str:
+    return f"kith.{queue}"
+
+
+class Waker:
+    """Sends messages from a thread of its own, so that no request waits for Redis or fails with it."""
+
+    def __init__(self, broker_url: str) -> None:
+        self._app = _celery(broker_url)
+        self._waiting: set[str] = set()
+        self._changed = threading.Condition()
+        threading.Thread(target=self._send, name="kith-waker", daemon=True).start()
+
+    def wake(self, queues: Iterable[str]) -> None:
+        with self._changed:
+            self._waiting.update(queues)
+            self._changed.notify()
+
+    def _send(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting)
+                queues, self._waiting = self._waiting, set()
+            # A worker's sweep also goes through this thread, so without it no job would run again.
+            with logging_failures("wake"):
+                try:
+                    for queue in queues:
+                        self._app.send_task(_TASK, args=(queue,), queue=_channel(queue))
+                except (BrokerError, RedisError) as error:
+                    log.warning("The broker cannot be reached, so jobs wait in Postgres: %s", error)
+                    time.sleep(_RECONNECT_SECONDS)
+            time.sleep(_COALESCE_SECONDS)
+
+
+def work(rt: Runtime, broker_url: str, queues: Sequence[str]) -> int:
+    """Runs a Celery worker and the sweep until SIGTERM or SIGINT, and gives the exit status."""
+    app = _celery(broker_url)
+    slots = {queue: threading.Semaphore(SLOTS[queue]) for queue in queues}
+    wanted = {queue: threading.Event() for queue in queues}
+
+    @app.task(name=_TASK, shared=False)
+    def woken(queue: str) -> None:
+        # With the queue's slots taken, this leaves word and returns, so no queue can fill the pool.
+        rt.turns[queue].wake()
+        wanted[queue].set()
+        while wanted[queue].is_set() and slots[queue].acquire(blocking=False):
+            try:
+                wanted[queue].clear()
+                drain(rt, queue)
+            finally:
+                slots[queue].release()
+
+    worker_shutting_down.connect(lambda **_: rt.stopping.set(), weak=False)
+    # With a receiver, Celery leaves the log as it is.
+    setup_logging.connect(lambda **_: None, weak=False)
+    upkeep.start(rt, queues)
+    worker = app.Worker(
+        queues=[_channel(queue) for queue in queues],
+        # Threads share one copy of the embedding model. A spare one takes messages when slots are busy.
+        pool="threads",
+        concurrency=sum(SLOTS[queue] for queue in queues) + 1,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    return worker.exitcode or 0

@@ -1,0 +1,51 @@
+"""What a process that runs jobs does of its own accord: the sweep, pruning, and finishing deletions."""
+
+from collections.abc import Callable, Collection
+from threading import Thread
+
+from kith.db import idempotency, purge
+from kith.db.engine import autocommit
+from kith.index import hnsw
+from kith.queue import leases
+from kith.runtime import Runtime
+from kith.worker.runner import logging_failures
+
+_SWEEP_SECONDS = 0.5
+_TIDY_SECONDS = 5
+_PRUNED_AT_ONCE = 2_000
+
+
+def start(rt: Runtime, queues: Collection[str]) -> list[Thread]:
+    """The threads end when the process is stopping. Tidying has its own, because a deletion can take long."""
+    loops = {"sweep": (_SWEEP_SECONDS, lambda: sweep(rt, queues)), "tidy": (_TIDY_SECONDS, lambda: tidy(rt))}
+    threads = [
+        Thread(target=_repeat, args=(rt, name, *loop), name=name, daemon=True) for name, loop in loops.items()
+    ]
+    for thread in threads:
+        thread.start()
+    return threads
+
+
+def sweep(rt: Runtime, queues: Collection[str]) -> None:
+    """Finds retries that have come due, steps of dead workers, and steps whose wake-up was lost."""
+    with autocommit(rt.engine) as conn:
+        due = leases.due(conn, queues)
+    rt.wake(due)
+
+
+def tidy(rt: Runtime) -> None:
+    for scope_id in purge.detached(rt.engine):
+        for _ in purge.purge(rt.engine, scope_id):
+            if rt.stopping.is_set():
+                return
+    hnsw.drop_left_over(rt.engine)
+    with autocommit(rt.engine) as conn:
+        for prune in (leases.prune, idempotency.prune):
+            while prune(conn, rt.settings.retention_days, _PRUNED_AT_ONCE) and not rt.stopping.is_set():
+                pass
+
+
+def _repeat(rt: Runtime, name: str, seconds: float, one_pass: Callable[[], None]) -> None:
+    while not rt.stopping.wait(seconds):
+        with logging_failures(name):
+            one_pass()

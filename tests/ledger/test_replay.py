@@ -1,0 +1,112 @@
+"""An erasure's replay of a slot: its shortcuts change nothing, and its work grows with the slot."""
+
+import random
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from kith.domain.registry import default_registry
+from kith.ledger.erasure import replay, shortcuts
+from kith.ledger.transaction import Slot, Transaction
+
+BOOK = Transaction(None, 1, 1, default_registry(), 0, datetime.now(UTC), 0, False)
+UNMERGED = SimpleNamespace(
+    relatives=lambda record: {record}, times=lambda records: set(), stood_as=lambda record, time: record
+)
+PROPERTY, EDGE = Slot("ines", "firm", False), Slot("ines", "works_at", True)
+
+
+def day(number):
+    return datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=number)
+
+
+def said(slot, number, value, observed, recorded, **more):
+    target = value if slot.is_edge else None
+    row = dict.fromkeys(("label", "via", "valid_from", "valid_to", "series", "until", "withdrawn_at"))
+    row |= {"id": number, "source_id": number, "given_subject_id": "ines", "given_object_id": target}
+    row |= {"value": value, "stance": "holds", "channel": "declared", "stated": True, "confidence": 1.0}
+    row |= {"observed_at": day(observed), "recorded_at": day(recorded), "dated": True, "repeats": []}
+    return SimpleNamespace(**row | {"corrects": False, "document_id": None} | more)
+
+
+def untils_of(rows):
+    versions = sorted((row for row in rows if row.series), key=lambda row: (row.observed_at, row.id))
+    return shortcuts.untils_of(versions)
+
+
+def random_slot(rng, slot):
+    """Assertions, mostly in order, and the versions of a save among which some say nothing of the slot."""
+    rows, value, synced, odd = [], "A", rng.choice([0, 0, 0.5, 1]), rng.choice([0.03, 0.15])
+    recorded = 0
+    for number in range(1, rng.randint(3, 12)):
+        value = rng.choice("ABC") if rng.random() < 0.5 else value
+        observed = rng.randint(0, 24) if rng.random() < 2 * odd else 2 * number
+        recorded += rng.random() < 0.85
+        row = said(slot, number, value, observed, recorded + 10)
+        if rng.random() < synced:
+            row.series = "save"
+        elif rng.random() < 0.3:
+            row.stated, row.channel, row.confidence = False, "llm_inference", rng.choice([0.8, 0.9])
+        elif rng.random() < 2 * odd:
+            row.dated, row.repeats = rng.random() < 0.5, [day(recorded + 10.5 + rng.randint(0, 9))]
+        for name, rare in {
+            "stance": "ended",
+            "label": rng.choice("xy"),
+            "valid_from": day(rng.randint(0, 24)),
+            "valid_to": day(rng.randint(25, 27)),
+            "withdrawn_at": day(recorded + 10 + rng.randint(1, 5)),
+        }.items():
+            if rng.random() < odd:
+                setattr(row, name, rare)
+        rows.append(row)
+    return [row for row in rows if rng.random() > odd], untils_of(rows)
+
+
+def history(slot, rows, untils):
+    versions = replay.replay(BOOK, slot, rows, [], UNMERGED, untils)
+    return sorted(repr(sorted((version | {"edge_id": None}).items())) for version in versions)
+
+
+def every_time(rows, untils, merges):
+    times = {time for row in rows for time in (row.recorded_at, row.withdrawn_at, *row.repeats) if time}
+    return [[time] for time in sorted(times | {one.recorded_at for own in untils.values() for one in own})]
+
+
+@pytest.mark.parametrize("slot", [PROPERTY, EDGE])
+def test_shortcuts_give_the_history_of_the_full_replay(slot, monkeypatch):
+    cases = [random_slot(random.Random(seed), slot) for seed in range(400)]
+    quick = [history(slot, *case) for case in cases]
+
+    monkeypatch.setattr(shortcuts, "stretches", lambda rows, *_: [shortcuts.Stretch(rows, None)])
+    monkeypatch.setattr(shortcuts, "runs", every_time)
+    for seed, case in enumerate(cases):
+        assert quick[seed] == history(slot, *case), seed
+
+
+@pytest.mark.parametrize("series", [None, "save"])
+@pytest.mark.parametrize("same_for", [1, 40, 1000])
+def test_a_long_history_is_not_folded_once_for_each_save(series, same_for, monkeypatch):
+    count, folded, fold = 1000, [], replay.timeline_of
+    rows = [said(EDGE, n, "AB"[n // same_for % 2], n, n, series=series) for n in range(count)]
+
+    def counted(slot, rows, *more):
+        folded.extend(rows)
+        return fold(slot, rows, *more)
+
+    monkeypatch.setattr(replay, "timeline_of", counted)
+    versions = replay.replay(BOOK, EDGE, rows, [], UNMERGED, untils_of(rows))
+
+    current = [version for version in versions if version["recorded_to"] is None]
+    assert len({version["edge_id"] for version in current}) == len(current) == count // same_for
+    assert len(folded) < 10 * count
+
+
+@pytest.mark.parametrize("erased", range(6))
+def test_the_edges_that_outlive_an_erasure_keep_their_ids(erased):
+    rows = [said(EDGE, n, value, n, n) for n, value in enumerate("AABBAA")]
+    old = replay.replay(BOOK, EDGE, rows, [], UNMERGED, {})
+    new = replay.replay(BOOK, EDGE, rows[:erased] + rows[erased + 1 :], old, UNMERGED, {})
+
+    before, after = ([one["edge_id"] for one in side if not one["recorded_to"]] for side in (old, new))
+    assert after == before

@@ -1,0 +1,69 @@
+import json
+import shutil
+import subprocess
+import time
+
+import pytest
+from redis import Redis
+
+from kith.config import Settings
+from kith.local.programs import install
+from kith.worker.celery import Waker
+from tests.harness.client import eventually, ok
+
+
+def report(name):
+    return {
+        "email": f"{name}@larkfield.example",
+        "properties": {"manager_email": "marek@larkfield.example"},
+        "collectionGraph": True,
+    }
+
+
+def test_a_celery_worker_draws_edges_and_outlasts_the_loss_of_redis(start_compose, redis):
+    kith = start_compose()
+    assert kith.api.save(**report("ines"))["job"]["status"] == "done"
+    assert len(kith.api.edges(relationType="reports_to")) == 1
+
+    redis.stop()
+    job = ok(kith.api.post("/v1/memory/save", params={"wait": 1}, json=report("tomas")))["job"]
+    assert job["status"] != "done"
+    redis.start()
+    assert kith.api.settle()["failedJobs"] == 0
+    assert len(kith.api.edges(relationType="reports_to")) == 2
+    assert kith.worker.stop() == 0
+
+
+def test_a_burst_of_wakes_shares_messages(redis_url):
+    waker = Waker(redis_url)
+    for _ in range(200):
+        waker.wake(["rules"])
+        time.sleep(0)
+    broker = Redis.from_url(redis_url.replace("redis+socket", "unix"))
+    eventually(lambda: broker.llen("kith.rules"))
+    waker.wake(["embed"])
+    eventually(lambda: broker.llen("kith.embed"))
+    assert broker.llen("kith.rules") < 100
+
+
+@pytest.fixture
+def compose_services(pytestconfig, tmp_path):
+    prefix = install(Settings().cache_dir, "docker-compose", ["docker-compose"]).parent
+    program = next(path for path in prefix.rglob("docker-compose") if path.is_file())
+    shutil.copy(pytestconfig.rootpath / "docker-compose.yml", tmp_path)
+    example = (pytestconfig.rootpath / ".env.example").read_text()
+    (tmp_path / ".env").write_text(example.replace("#KITH_", "KITH_"))
+    config = subprocess.check_output([program, "config", "--format", "json"], cwd=tmp_path)
+    return json.loads(config)["services"]
+
+
+def test_compose_gives_the_api_and_the_worker_the_same_services(compose_services):
+    assert set(compose_services) == {"postgres", "redis", "api", "worker"}
+    environment = compose_services["api"]["environment"]
+    assert compose_services["worker"]["environment"] == environment
+    assert "@postgres:" in environment["KITH_DATABASE_URL"]
+    assert "//redis:" in environment["KITH_BROKER_URL"]
+    assert environment["KITH_DATA_DIR"] == "/data"
+    assert environment["KITH_LLM"] == "bedrock"
+    published = [port for service in compose_services.values() for port in service.get("ports", [])]
+    assert [port["host_ip"] for port in published] == ["127.0.0.1"]
