@@ -2,10 +2,10 @@
 
 import re
 from collections import namedtuple
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import orjson
 import psycopg
@@ -14,8 +14,9 @@ from sqlalchemy.exc import DBAPIError
 
 from kith.precedence import give_way
 
-# Rows are read by column name; their shape is that of the query beside them.
+# A row that is read beside its query, by column name. One that leaves its module gets a type: see `fetch_as`.
 Row = Any
+T = TypeVar("T")
 
 # A backslash before a colon keeps it a colon.
 _PARAMETER = re.compile(r"(?<![:\w\\]):([A-Za-z_]\w*)(?!:)")
@@ -32,6 +33,11 @@ def fetch(conn: Connection, sql: str, /, **params: Any) -> Sequence[Row]:
     assert result is not None
     row_type = _row_type(tuple(map(result.fname, range(result.nfields))))
     return list(map(row_type._make, cursor.fetchall()))
+
+
+def fetch_as(row_type: Callable[..., T], conn: Connection, sql: str, /, **params: Any) -> list[T]:
+    """The query must give the type's fields, in their order."""
+    return [row_type(*row) for row in _run(conn, sql, params).fetchall()]
 
 
 def fetch_one(conn: Connection, sql: str, /, **params: Any) -> Row | None:
