@@ -7,11 +7,11 @@ from typing import Literal
 
 from sqlalchemy import Connection, Engine
 
+from kith.caches import Caches
 from kith.config import Settings
 from kith.db.engine import connect
 from kith.db.registries import Registries
 from kith.domain.registry import Registry
-from kith.index.postings import PostingLists
 from kith.precedence import Precedence
 from kith.providers.check import ModelCheck
 from kith.providers.protocols import Embedder, LanguageModel
@@ -36,7 +36,7 @@ class Runtime:
     # Tells whoever runs jobs that the named queues have work. Never raises: the sweep finds the rest.
     wake: Callable[[Iterable[str]], None]
     registries: Registries = field(default_factory=Registries)
-    postings: PostingLists = field(default_factory=PostingLists)
+    caches: Caches = field(default_factory=Caches)
     model_check: ModelCheck = field(default_factory=ModelCheck)
     turns: dict[str, Turns] = field(default_factory=lambda: {queue: Turns(queue) for queue in QUEUES})
     precedence: Precedence = field(default_factory=Precedence)

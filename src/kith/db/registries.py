@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection, Engine
 
+from kith.caches import Cache
 from kith.db.sql import Row, execute, fetch_one
 from kith.domain.registry import Registry
 from kith.errors import Unauthorized
@@ -28,16 +29,15 @@ def lock_whole_org(conn: Connection, org_id: int) -> None:
 
 class Registries:
     def __init__(self) -> None:
-        self._known: dict[int, tuple[int, Registry]] = {}
+        self._known: Cache[int, tuple[int, Registry]] = Cache(_MOST_ORGS)
 
     def get(self, conn: Connection, org_id: int, version: int) -> Registry:
         """The org's registry, at this version or a later one."""
         known = self._known.get(org_id)
         if known is None or known[0] < version:
             row = org_row(conn, org_id, "registry, registry_version")
-            known = self._known[org_id] = (row.registry_version, Registry.model_validate(row.registry))
-            for oldest in list(self._known)[:-_MOST_ORGS]:
-                self._known.pop(oldest, None)
+            known = (row.registry_version, Registry.model_validate(row.registry))
+            self._known.put(org_id, known)
         return known[1]
 
     def fresh(self, engine: Engine, org_id: int, version: int) -> Registry:

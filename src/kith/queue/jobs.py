@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Engine
 
 from kith.db import paging
 from kith.db.engine import autocommit, snapshot
 from kith.db.sql import Row, fetch
 from kith.errors import NotFound
 from kith.queue import budget
-from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.jobs import Job, JobsQuery
 
@@ -73,28 +72,28 @@ def _job(steps: Sequence[Row]) -> Job:
     )
 
 
-def get(rt: Runtime, caller: Caller, job_id: str) -> Job:
-    found = current(rt, caller.scope_id, [job_id])
+def get(engine: Engine, scope_id: int, job_id: str) -> Job:
+    found = current(engine, scope_id, [job_id])
     if not found:
         raise NotFound("unknown_job", f"No job has the id {job_id[:100]!r}.")
     return found[job_id]
 
 
-def current(rt: Runtime, scope_id: int, job_ids: Collection[str]) -> dict[str, Job]:
-    with autocommit(rt.engine) as conn:
+def current(engine: Engine, scope_id: int, job_ids: Collection[str]) -> dict[str, Job]:
+    with autocommit(engine) as conn:
         return load(conn, scope_id, job_ids)
 
 
-def any_pending(rt: Runtime, scope_id: int, job_ids: Collection[str]) -> bool:
+def any_pending(engine: Engine, scope_id: int, job_ids: Collection[str]) -> bool:
     """Work that waits for the budget does not count: it may wait for weeks."""
-    with autocommit(rt.engine) as conn:
+    with autocommit(engine) as conn:
         sql = (
             f"{_OPEN} AND status <> 'failed' AND job_id = ANY(CAST(:ids AS text[])) AND NOT {_WAITS} LIMIT 1"
         )
         return bool(fetch(conn, sql, scope=scope_id, ids=list(job_ids)))
 
 
-def page(rt: Runtime, caller: Caller, query: JobsQuery) -> Page[Job]:
+def page(engine: Engine, scope_id: int, query: JobsQuery) -> Page[Job]:
     """Newest first."""
     where = ["scope_id = :scope"]
     if query.cursor:
@@ -102,16 +101,16 @@ def page(rt: Runtime, caller: Caller, query: JobsQuery) -> Page[Job]:
     if query.status not in (None, "done"):
         where.append(f"job_id = ANY(ARRAY({_OPEN}))")
     having = f"HAVING {_STATUS} = :status" if query.status else ""
-    with snapshot(rt.engine) as conn:
+    with snapshot(engine) as conn:
         rows = fetch(
             conn,
             f"""SELECT job_id FROM job_steps WHERE {" AND ".join(where)}
             GROUP BY job_id {having} ORDER BY job_id DESC LIMIT :limit""",
-            scope=caller.scope_id,
+            scope=scope_id,
             after=paging.after(query.cursor),
             status=query.status,
             limit=query.limit + 1,
         )
         rows, cursor = paging.cut(rows, query.limit, lambda row: row.job_id)
-        found = load(conn, caller.scope_id, [row.job_id for row in rows])
+        found = load(conn, scope_id, [row.job_id for row in rows])
     return Page(items=[found[row.job_id] for row in rows], next_cursor=cursor)

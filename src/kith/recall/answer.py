@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from kith.db.engine import snapshot
 from kith.graph import paths
 from kith.index import spaces
+from kith.index.postings import PostingLists
 from kith.recall import context, focus, question, ranking, speakers, texts
 from kith.recall.search import Search
 from kith.recall.timings import Timings
@@ -33,7 +34,16 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
             with timings.of("about"):
                 record_id = refs.find(conn, caller.scope_id, request.about, registry, moment)
                 within = focus.find(conn, caller.scope_id, record_id, moment, widen=request.alias_expansion)
-        search = Search(conn, caller.scope_id, request, asked, moment, within, rt.embedder, rt.postings)
+        search = Search(
+            conn,
+            caller.scope_id,
+            request,
+            asked,
+            moment,
+            within,
+            rt.embedder,
+            PostingLists(rt.caches.postings),
+        )
         ranked = ranking.rank(search, registry, timings)
         stale = spaces.warnings(search.stock.spaces, rt.embedder) if asked.meaning.vector else []
         with timings.of("load"):

@@ -13,7 +13,7 @@ from kith.schemas.jobs import Job, LlmCheck, Models, Status, StatusQuery
 def retry_job(rt: Runtime, caller: Caller, job_id: str) -> Job:
     with rt.engine.begin() as conn:
         queues = leases.retry(conn, caller.scope_id, [job_id])
-    job = jobs.get(rt, caller, job_id)
+    job = jobs.get(rt.engine, caller.scope_id, job_id)
     if not queues:
         raise Conflict("job_not_failed", f"Only a failed job can be retried, and this one is {job.status}.")
     rt.wake(queues)

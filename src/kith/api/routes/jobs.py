@@ -26,12 +26,13 @@ async def _awaited(rt: Runtime, caller: Caller, job: Job, wait: float) -> Job:
 @router.get("/jobs")
 def list_jobs(query: Annotated[JobsQuery, Query()], rt: Rt, caller: Reader) -> Page[Job]:
     """Newest first."""
-    return jobs.page(rt, caller, query)
+    return jobs.page(rt.engine, caller.scope_id, query)
 
 
 @router.get("/jobs/{id}")
 async def get_job(id: str, rt: Rt, caller: Reader, wait: Wait) -> Job:
-    return await _awaited(rt, caller, await with_connection_slot(jobs.get, rt, caller, id), wait)
+    job = await with_connection_slot(jobs.get, rt.engine, caller.scope_id, id)
+    return await _awaited(rt, caller, job, wait)
 
 
 @router.post("/jobs/{id}/retry")
