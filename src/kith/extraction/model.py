@@ -11,6 +11,7 @@ from typing import Any
 
 from kith.domain.claims import DESCRIPTION, Claim
 from kith.domain.identity.keys import Party
+from kith.domain.language.sentences import Span, sentence_around
 from kith.domain.registry import CONTACT
 from kith.extraction import prompts
 from kith.extraction.answers import DescribedParty, Edges, Graph, Memories, ProposedEdge, ProposedParty
@@ -19,7 +20,6 @@ from kith.extraction.contract import Ask, Extraction, ExtractionInput, Fact, Sha
 from kith.extraction.guards import edges, facts, parties, properties
 from kith.extraction.guards.grounds import MAX_CONFIDENCE, Grounds, Refused
 from kith.extraction.patterns import builtin
-from kith.extraction.patterns.sentences import Span, sentence_around
 from kith.providers.protocols import InvalidOutput, OutputCut, Prompt
 
 # Calls for one piece whose answers cannot be read.

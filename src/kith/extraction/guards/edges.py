@@ -6,6 +6,7 @@ import regex
 
 from kith.domain.claims import Claim
 from kith.domain.identity.keys import Party
+from kith.domain.language.sentences import Span, sentence_around
 from kith.domain.registry import CONTACT, RelationType
 from kith.extraction.answers import Edges, ProposedEdge
 from kith.extraction.chunks import Piece
@@ -13,8 +14,8 @@ from kith.extraction.guards.grounds import MAX_CONFIDENCE, Grounds, Refused, sho
 from kith.extraction.guards.parties import party
 from kith.extraction.guards.properties import own_places
 from kith.extraction.patterns.attribution import Attribution
+from kith.extraction.patterns.moods import Mood, may_tell_of_an_end, mood, overall
 from kith.extraction.patterns.people import Subject
-from kith.extraction.patterns.sentences import Mood, Span, may_tell_of_an_end, mood, overall, sentence_around
 
 # The relations that describe a person themselves, and are therefore easily taken from somebody else.
 _PERSONAL = {"works_at", "lives_in"}

@@ -7,11 +7,12 @@ import regex
 
 from kith.domain.identity.keys import Party
 from kith.domain.identity.names import words
+from kith.domain.language.sentences import sentence_around
 from kith.extraction.answers import ProposedFact
 from kith.extraction.chunks import Piece
 from kith.extraction.contract import Fact
 from kith.extraction.guards.grounds import Grounds
-from kith.extraction.patterns.sentences import is_translation, sentence_around
+from kith.extraction.patterns.moods import is_translation
 
 # One sentence rarely undoes more. A model that names more is listing, not judging.
 MAX_CONTRADICTED = 3

@@ -4,13 +4,13 @@ from functools import cached_property
 
 from kith.domain.claims import Drop
 from kith.domain.identity.names import words
+from kith.domain.language.sentences import Span
 from kith.extraction.chunks import Piece
 from kith.extraction.contract import ExtractionInput
+from kith.extraction.guards.dates import TextDates
 from kith.extraction.patterns.attribution import Attribution
-from kith.extraction.patterns.dates import Calendar
 from kith.extraction.patterns.identifiers import company_key, find_identifiers, own_keys
 from kith.extraction.patterns.people import Subject, surnames_in
-from kith.extraction.patterns.sentences import Span
 
 
 class Refused(Exception):
@@ -32,7 +32,7 @@ class Grounds:
         self.reading = reading
         self.region = reading.registry.settings.phone_region
         self.own_keys = own_keys(reading.subject)
-        self.calendar = Calendar(reading.text, reading.observed_at)
+        self.calendar = TextDates(reading.text, reading.observed_at)
 
     def span(self, quote: str, piece: Piece) -> Span:
         if (span := piece.locate(quote)) is None:

@@ -8,13 +8,14 @@ import regex
 from kith.domain.claims import Claim
 from kith.domain.identity.keys import is_filler
 from kith.domain.identity.names import words
+from kith.domain.language.sentences import Span, sentence_around
 from kith.domain.registry import CONTACT, Property
 from kith.domain.values import typed
 from kith.extraction.answers import ProposedValue
 from kith.extraction.chunks import Piece
 from kith.extraction.guards.grounds import MAX_CONFIDENCE, Grounds, Refused, shown, stems
 from kith.extraction.patterns.attribution import Owner
-from kith.extraction.patterns.sentences import Span, mood, overall, sentence_around
+from kith.extraction.patterns.moods import mood, overall
 
 # What describes the person themselves, and is therefore easily taken from somebody else.
 _PERSONAL = {"job_title", "company_name", "company_domain", "department", "city", "country"}

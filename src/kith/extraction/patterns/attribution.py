@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 
 import regex
 
+from kith.domain.language.sentences import Span, sentence_around
 from kith.extraction.patterns.fields import OTHERS_HEADING, about_subject
 from kith.extraction.patterns.lines import Line, read_lines
 from kith.extraction.patterns.people import NAME, Subject, is_full_name, without_openers
 from kith.extraction.patterns.pronouns import AFTER_PLACE_WORD, SOMEBODY, Pronouns
 from kith.extraction.patterns.roles import FIRM, has_role_word
-from kith.extraction.patterns.sentences import Span, sentence_around
 
 Owner = Literal["subject", "other", "unknown"]
 

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import regex
 
 from kith.domain.identity.keys import domain_label, work_domain
+from kith.domain.language.sentences import SENTENCE_END
 from kith.extraction.patterns import roles
 from kith.extraction.patterns.lines import Line
+from kith.extraction.patterns.moods import mood
 from kith.extraction.patterns.people import NAME, Subject
 from kith.extraction.patterns.pronouns import Pronouns
 from kith.extraction.patterns.roles import FIRM, TITLE, TITLE_END, Role
-from kith.extraction.patterns.sentences import SENTENCE_END, mood
 
 # How far around a statement to look for words that take it back.
 _REACH = 200

@@ -1,14 +1,18 @@
-"""The time arm: text from the time that a question names, and text that gives a time where it asks for one."""
+"""The time arm favours text from the period that a question names, and text with a time if it asks when."""
 
 import re
 from dataclasses import replace
+from datetime import datetime, timedelta
 
-from kith.domain.language.periods import fit
+from kith.domain.language.periods import Period
 from kith.recall.arms import keyword
 from kith.recall.candidates import Candidate
 from kith.recall.search import Search
 
 _IN_PERIOD = 3.0
+# People tell of things some days after they happen, so text from just after a period counts a little.
+_AFTERMATH = timedelta(days=7)
+_TOLD_LATER = 0.25
 _GIVES_A_TIME = 1.2
 _TIME_WORDS = re.compile(
     r"\b(?:yesterday|today|tomorrow|tonight|ago|recently|since|(?:19|20)\d\d|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
@@ -17,7 +21,7 @@ _TIME_WORDS = re.compile(
 
 
 def memories(search: Search, asked: keyword.Asked) -> list[int]:
-    """All that the periods hold. Where that is too much, their latest and their best by keywords."""
+    """The memories saved in the question's periods. If they are too many, the latest and the best by keyword."""
     periods = search.question.periods
     if not periods:
         return []
@@ -44,7 +48,13 @@ def memories(search: Search, asked: keyword.Asked) -> list[int]:
 
 def gain(search: Search, candidate: Candidate) -> float:
     question = search.question
-    in_period = fit(candidate.observed_at, question.periods) if question.periods else 0
+    in_period = max((_fit(candidate.observed_at, period) for period in question.periods), default=0)
     gives = question.asks_when and _TIME_WORDS.search(candidate.text.lower()) is not None
-    # To give a time is worth nothing in a text about something else.
+    # A time in the text helps only as far as the text matches the question.
     return _IN_PERIOD * in_period + _GIVES_A_TIME * gives * min(1, 2 * candidate.match)
+
+
+def _fit(observed_at: datetime, period: Period) -> float:
+    if observed_at < period.start or observed_at - period.end >= _AFTERMATH:
+        return 0
+    return period.weight * (1 if observed_at < period.end else _TOLD_LATER)

@@ -1,18 +1,14 @@
-"""The sentence around some words, and whether it asserts them, denies them or only supposes them. English."""
+"""Whether an English sentence asserts something, denies it or only supposes it."""
 
 from typing import Literal
 
 import regex
 
-Span = tuple[int, int]
+from kith.domain.language.sentences import Span, sentence_around
+
 Mood = Literal["holds", "ended", "past", "planned", "denied", "unsure"]
 
-# How far a sentence is followed in either direction.
-_REACH = 400
 
-SENTENCE_END = regex.compile(
-    r"(?<!\b(?:Dr|Mr|Mrs|Ms|Sr|Jr|Prof|St|\p{Lu}))[.!?;][\"”)]?(?=$|\s(?!as ))|[。！？\n]"
-)
 _CLAUSE = regex.compile(
     r"(?i)\b(?:but|so|because|although|though|while|who|which|where|and(?! (?-i:\p{Lu})\w*$))\b|[—–:]| - "
     r"|, (?=(?:I|we|s?he|they|it|now|currently|her|his|my)\b)"
@@ -63,16 +59,6 @@ _FOREIGN = regex.compile(
     r"(?i)\b(?:il|la|le|les|el|los|las|un|una|une|di|che|que|der|das|und|ist|est|è|não|uma|het|een|och|jest)\b"
     r"|[^\P{L}\p{Latin}]{2}"
 )
-
-
-def sentence_around(text: str, span: Span) -> Span:
-    """From the start of the sentence in which the span begins to the end of that in which it ends."""
-    low, high = max(0, span[0] - _REACH), min(len(text), span[1] + _REACH)
-    # The pattern looks ahead, so the search must not stop at the span.
-    ends = [match.end() for match in SENTENCE_END.finditer(text, low, high)]
-    start = max((end for end in ends if end <= span[0]), default=low)
-    end = min((end for end in ends if end >= span[1]), default=high)
-    return end - len(text[start:end].lstrip()), end
 
 
 def mood(text: str, span: Span) -> Mood:
