@@ -2,7 +2,7 @@
 
 import pytest
 
-from kith.extraction.patterns.revisions import note, revises
+from kith.extraction.superseding import read_note, revises
 from tests.harness.client import ok
 from tests.harness.shapes import now, records, targets, timeline
 from tests.standins.bedrock import Bedrock, edge, saying
@@ -194,5 +194,5 @@ def test_saying_the_older_fact_again_makes_it_the_newer(api, model):
     ],
 )
 def test_with_no_model_only_a_plain_revision_counts(older, newer, expected):
-    old, new = note(older, "Ines Okafor"), note(newer, "Ines Okafor")
+    old, new = read_note(older, "Ines Okafor"), read_note(newer, "Ines Okafor")
     assert bool(old and new and revises(new, old)) == expected

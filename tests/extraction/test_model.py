@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from kith.domain.identity.keys import Party
 from kith.extraction.answers import Memories
-from kith.extraction.chunks import MAX_LENGTH, pieces
+from kith.extraction.chunks import MAX_LENGTH, split_into_chunks
 from kith.extraction.model import extract
 from kith.providers.protocols import InvalidOutput, ModelError, OutputCut
 from tests.extraction.inputs import INES, company, contact, reading, reasons, values
@@ -227,6 +227,6 @@ def test_a_broken_answer_is_not_an_empty_one(answer):
 )
 def test_pieces_fit_and_cover_the_text(runs):
     text = "".join(run * count for run, count in runs)
-    parts = [piece.text for piece in pieces(text)]
+    parts = [piece.text for piece in split_into_chunks(text)]
     assert all(part.strip() and len(part) <= MAX_LENGTH for part in parts)
     assert "".join("".join(parts).split()) == "".join(text.split())

@@ -1,12 +1,13 @@
 """The shapes in which a model answers. They are flat, because small models lose their way in nested ones.
 
 The prompts explain the fields. Every field is paid for in every answer, so there are few.
+The class name of a whole answer is part of the key under which it is stored, so a rename makes Kith ask again.
 """
 
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema
 
 
 def _text(value: Any) -> Any:
@@ -16,7 +17,7 @@ def _text(value: Any) -> Any:
 
 
 def _confidence(value: Any) -> Any:
-    """A confidence that is missing or no number says nothing either way."""
+    """Clamps to the range from 0 to 1. What is not a number counts as undecided."""
     return min(max(value, 0), 1) if isinstance(value, int | float) and value == value else 0.5
 
 
@@ -25,19 +26,19 @@ def _numbers(value: Any) -> Any:
     return [int(item) for item in given if str(item).isdecimal() and len(str(item)) < 10]
 
 
-Text = Annotated[str, BeforeValidator(_text)]
+AnswerText = Annotated[str, BeforeValidator(_text)]
 
 
 class ProposedFact(BaseModel):
-    quote: Text
-    text: Text
+    quote: AnswerText
+    text: AnswerText
     contradicts: Annotated[list[int], BeforeValidator(_numbers)] = []
 
 
 class ProposedValue(BaseModel):
-    quote: Text
-    name: Text
-    value: Annotated[Text | list[Text], WithJsonSchema({"type": "string"})]
+    quote: AnswerText
+    name: AnswerText
+    value: Annotated[AnswerText | list[AnswerText], WithJsonSchema({"type": "string"})]
 
 
 class Memories(BaseModel):
@@ -46,23 +47,23 @@ class Memories(BaseModel):
 
 
 class ProposedParty(BaseModel):
-    name: Text = ""
-    type: Text = ""
-    identifier: Text = ""
+    name: AnswerText = ""
+    type: AnswerText = ""
+    identifier: AnswerText = ""
 
 
 class DescribedParty(ProposedParty):
-    description: Text = ""
+    description: AnswerText = ""
 
 
 class ProposedEdge(BaseModel):
     # Each end is the name or the identifier of a party.
-    source: Text = ""
-    relation: Text
-    target: Text = ""
-    quote: Text = ""
-    since: Text = ""
-    until: Text = ""
+    source: AnswerText = ""
+    relation: AnswerText
+    target: AnswerText = ""
+    quote: AnswerText = ""
+    since: AnswerText = ""
+    until: AnswerText = ""
     ended: Annotated[bool | None, WithJsonSchema({"type": "boolean"})] = False
     confidence: Annotated[float, BeforeValidator(_confidence)] = 0.5
 
@@ -72,7 +73,7 @@ class Edges(BaseModel):
     edges: list[ProposedEdge]
 
     def party(self, end: str) -> ProposedParty:
-        """The listed party that an end stands for, or else one of which only this is known."""
+        """The listed party that an edge's end refers to, or else a party with just that name."""
         fitting = [
             party
             for party in self.parties
@@ -89,3 +90,12 @@ class Edges(BaseModel):
 
 class Graph(Edges):
     parties: Sequence[DescribedParty] = []
+
+
+class NameMatch(BaseModel):
+    name: int = Field(description="The number of the name.")
+    same_as: int = Field(description="The number of its candidate, or 0.")
+
+
+class Answers(BaseModel):
+    answers: list[NameMatch]

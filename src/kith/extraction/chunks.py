@@ -1,4 +1,4 @@
-"""Parts of a text that fit one model call, and where a model's quote stands in one."""
+"""Chunks of a text that fit one model call, and the search for quotes and names in a chunk."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _SPACE = regex.compile(r"\s")
 
 
 @dataclass(frozen=True)
-class Piece:
+class Chunk:
     whole: str
     start: int
     end: int
@@ -33,7 +33,7 @@ class Piece:
     def lead_in(self) -> str:
         return self.whole[max(0, self.start - LEAD_IN) : self.start]
 
-    def halves(self) -> "tuple[Piece, Piece] | None":
+    def halves(self) -> "tuple[Chunk, Chunk] | None":
         """Cut near the middle at the strongest break there, or None for one short sentence."""
         size = len(self.text.rstrip())
         first = size - len(self.text.strip())
@@ -47,7 +47,7 @@ class Piece:
                 break
         if cut is None:
             return None
-        return Piece(self.whole, self.start, self.start + cut), Piece(self.whole, self.start + cut, self.end)
+        return Chunk(self.whole, self.start, self.start + cut), Chunk(self.whole, self.start + cut, self.end)
 
     def locate(self, quote: str) -> tuple[int, int] | None:
         """The quote's span in the whole text. Case, spacing and punctuation may differ, and nothing else."""
@@ -61,12 +61,12 @@ class Piece:
             return None
         return self.start + places[place], self.start + places[place + len(wanted) - 1] + 1
 
-    def names(self, name: str) -> bool:
-        """Whether the name stands here or just before."""
-        return bool(Piece(self.whole, max(0, self.start - LEAD_IN), self.end).mentions(name))
+    def has_name(self, name: str) -> bool:
+        """Whether the name stands in this chunk or its lead-in."""
+        return bool(Chunk(self.whole, max(0, self.start - LEAD_IN), self.end).mentions(name))
 
     def mentions(self, name: str) -> list[tuple[int, int]]:
-        """The first places in the whole text where the name stands here, and not inside a longer word."""
+        """Where the name stands in this chunk as whole words. Spans count from the start of the whole text."""
         if not name.strip() or len(name) > 200:
             return []
         spaced = r"\s+".join(map(regex.escape, name.split()))
@@ -79,15 +79,15 @@ class Piece:
         return _letters(self.text)
 
 
-def pieces(text: str) -> Iterator[Piece]:
-    """In order, and together the whole text but for blank stretches."""
-    waiting = [Piece(text, 0, len(text))]
+def split_into_chunks(text: str) -> Iterator[Chunk]:
+    """The chunks in order. Together they cover all of the text that is not blank."""
+    waiting = [Chunk(text, 0, len(text))]
     while waiting:
-        piece = waiting.pop()
-        if len(piece.text.rstrip()) > MAX_LENGTH and (halves := piece.halves()):
+        chunk = waiting.pop()
+        if len(chunk.text.rstrip()) > MAX_LENGTH and (halves := chunk.halves()):
             waiting += reversed(halves)
-        elif piece.text.strip():
-            yield Piece(text, piece.start, min(piece.end, piece.start + MAX_LENGTH))
+        elif chunk.text.strip():
+            yield Chunk(text, chunk.start, min(chunk.end, chunk.start + MAX_LENGTH))
 
 
 def _letters(text: str) -> tuple[str, list[int]]:

@@ -11,11 +11,11 @@ from kith.domain.identity.keys import Party
 from kith.domain.registry import Registry
 from kith.providers.protocols import Prompt
 
-Shape = TypeVar("Shape", bound=BaseModel)
+AnswerT = TypeVar("AnswerT", bound=BaseModel)
 
 
-class Ask(Protocol):
-    def __call__(self, prompt: Prompt, shape: type[Shape]) -> Shape:
+class AskModel(Protocol):
+    def __call__(self, prompt: Prompt, shape: type[AnswerT]) -> AnswerT:
         """The model's validated answer, from the store where it was asked before. Raises ModelError."""
 
 
@@ -33,7 +33,7 @@ class ExtractionInput:
     extract: bool = True
     smart_graph: bool = False
     entity_graph: bool = False
-    # Current memories of the subject that the text may contradict.
+    # Memories of the subject that the text may contradict.
     known: tuple[str, ...] = ()
     # The facts that an earlier run drew from this text. A channel that is newly on starts from these.
     facts: "tuple[Fact, ...] | None" = None
@@ -46,7 +46,7 @@ class Fact:
     text: str
     start: int
     end: int
-    # Indexes into the reading's `known`: the memories that cannot be true together with it.
+    # Indexes into `ExtractionInput.known`: the memories that cannot be true together with it.
     contradicts: tuple[int, ...] = ()
 
 

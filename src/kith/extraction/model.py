@@ -1,6 +1,6 @@
 """Extraction with a language model: one call for memories and properties, and one for edges.
 
-A model proposes, and the guards in `facts`, `properties`, `parties` and `edges` decide.
+A model proposes, and the modules in `guards` decide what is stored.
 """
 
 from bisect import bisect_left
@@ -15,120 +15,122 @@ from kith.domain.language.sentences import Span, sentence_around
 from kith.domain.registry import CONTACT
 from kith.extraction import prompts
 from kith.extraction.answers import DescribedParty, Edges, Graph, Memories, ProposedEdge, ProposedParty
-from kith.extraction.chunks import Piece, pieces
-from kith.extraction.contract import Ask, Extraction, ExtractionInput, Fact, Shape
+from kith.extraction.chunks import Chunk, split_into_chunks
+from kith.extraction.contract import AnswerT, AskModel, Extraction, ExtractionInput, Fact
 from kith.extraction.guards import edges, facts, parties, properties
-from kith.extraction.guards.grounds import MAX_CONFIDENCE, Grounds, Refused
+from kith.extraction.guards.context import MAX_CONFIDENCE, GuardContext, Rejected
 from kith.extraction.patterns import builtin
 from kith.providers.protocols import InvalidOutput, OutputCut, Prompt
 
-# Calls for one piece whose answers cannot be read.
+# Calls for one chunk whose answers cannot be read.
 ATTEMPTS = 3
 _MAX_DESCRIPTION = 300
 
 
-def extract(reading: ExtractionInput, ask: Ask) -> Extraction:
+def extract(request: ExtractionInput, ask: AskModel) -> Extraction:
     """Raises ModelError where any part of the text went unread."""
-    wants_edges = reading.smart_graph or reading.entity_graph
-    run = _Run(reading, ask)
-    for piece in pieces(reading.text):
-        if reading.subject and reading.facts is None and (reading.extract or wants_edges):
-            run.read_memories(piece)
+    wants_edges = request.smart_graph or request.entity_graph
+    run = _ModelExtractor(request, ask)
+    for chunk in split_into_chunks(request.text):
+        if request.subject and request.facts is None and (request.extract or wants_edges):
+            run.read_memories(chunk)
         if wants_edges:
-            run.read_edges(piece)
+            run.read_edges(chunk)
     return run.result()
 
 
-class _Run:
-    def __init__(self, reading: ExtractionInput, ask: Ask) -> None:
-        self._reading = reading
+class _ModelExtractor:
+    def __init__(self, request: ExtractionInput, ask: AskModel) -> None:
+        self._request = request
         self._ask = ask
-        self._grounds = Grounds(reading)
+        self._context = GuardContext(request)
         # Facts are kept in the order of the text.
-        self._out = Extraction(sorted(reading.facts or (), key=lambda fact: fact.start))
+        self._extraction = Extraction(sorted(request.facts or (), key=lambda fact: fact.start))
         self._properties: dict[str, Claim] = {}
         self._endings: dict[tuple[str, str], Claim] = {}
         self._lists: dict[str, list[Any]] = {}
 
-    def read_memories(self, whole: Piece) -> None:
-        def prompt(piece: Piece) -> Prompt:
-            return prompts.memories(self._reading, piece, self._grounds.calendar.today(piece.start))
+    def read_memories(self, whole: Chunk) -> None:
+        def prompt(chunk: Chunk) -> Prompt:
+            return prompts.memories(self._request, chunk, self._context.dates.today(chunk.start))
 
-        for piece, answer in self._answers(whole, prompt, Memories):
+        for chunk, answer in self._answers(whole, prompt, Memories):
             found: dict[str, Fact] = {}
             for proposed in answer.facts:
-                with self._reported():
+                with self._reporting_drops():
                     if proposed.text:
-                        fact = facts.fact(proposed, piece, self._grounds)
+                        fact = facts.fact(proposed, chunk, self._context)
                         found.setdefault(fact.text, fact)
-            self._out.facts += sorted(found.values(), key=lambda fact: fact.start)
-            for stated in answer.properties if self._reading.extract else ():
-                with self._reported():
-                    if checked := properties.value(stated, piece, self._grounds):
-                        self._add_property(*checked, piece)
+            self._extraction.facts += sorted(found.values(), key=lambda fact: fact.start)
+            for stated in answer.properties if self._request.extract else ():
+                with self._reporting_drops():
+                    if checked := properties.value(stated, chunk, self._context):
+                        self._add_property(*checked, chunk)
 
-    def read_edges(self, whole: Piece) -> None:
-        reading = self._reading
-        if reading.subject and not self._facts_in(whole):
+    def read_edges(self, whole: Chunk) -> None:
+        request = self._request
+        if request.subject and not self._facts_in(whole):
             return
 
-        def prompt(piece: Piece) -> Prompt:
-            told = [self._out.facts[index] for index in self._facts_in(piece)]
-            return prompts.edges(reading, piece, self._grounds.calendar.today(piece.start), told)
+        def prompt(chunk: Chunk) -> Prompt:
+            memories = [self._extraction.facts[index] for index in self._facts_in(chunk)]
+            return prompts.edges(request, chunk, self._context.dates.today(chunk.start), memories)
 
-        for piece, answer in self._answers(whole, prompt, Graph if reading.entity_graph else Edges):
+        for chunk, answer in self._answers(whole, prompt, Graph if request.entity_graph else Edges):
             for edge in answer.edges:
-                with self._reported():
-                    self._add_edge(edge, answer, piece)
-            if reading.entity_graph or not reading.subject:
-                self._add_parties(answer, piece)
+                with self._reporting_drops():
+                    self._add_edge(edge, answer, chunk)
+            if request.entity_graph or not request.subject:
+                self._add_parties(answer, chunk)
 
     def result(self) -> Extraction:
-        out, reading = self._out, self._reading
+        extraction, request = self._extraction, self._request
         for name, items in self._lists.items():
             self._properties[name] = replace(self._properties[name], value=list(dict.fromkeys(items)))
-        is_read = reading.extract and reading.facts is None
-        if is_read and reading.subject:
+        reads_facts = request.extract and request.facts is None
+        if reads_facts and request.subject:
             # A model is asked only for what holds, so leaving an employer is read by pattern.
-            for claim in builtin.endings(reading, self._grounds.records[0]):
+            for claim in builtin.endings(request, self._context.records[0]):
                 self._endings.setdefault((claim.predicate, claim.value), claim)
-        # The index that each of the sorted facts has for the caller.
-        given = {fact: index for index, fact in enumerate(out.facts if is_read else reading.facts or ())}
-        others = {repr(claim): claim for claim in out.claims}.values()
+        # Facts were sorted here, so claims must be pointed back to the caller's order.
+        given = {
+            fact: index for index, fact in enumerate(extraction.facts if reads_facts else request.facts or ())
+        }
+        others = {repr(claim): claim for claim in extraction.claims}.values()
         claims = [
-            claim if claim.fact is None else replace(claim, fact=given.get(out.facts[claim.fact]))
+            claim if claim.fact is None else replace(claim, fact=given.get(extraction.facts[claim.fact]))
             for claim in (*self._endings.values(), *self._properties.values(), *others)
         ]
         return Extraction(
-            out.facts if is_read else [],
-            claims,
-            [party for party in dict.fromkeys(out.found) if party not in reading.linked],
-            list(dict.fromkeys(out.dropped)),
+            facts=extraction.facts if reads_facts else [],
+            claims=claims,
+            found=[party for party in dict.fromkeys(extraction.found) if party not in request.linked],
+            dropped=list(dict.fromkeys(extraction.dropped)),
         )
 
     def _answers(
-        self, piece: Piece, make_prompt: Callable[[Piece], Prompt], shape: type[Shape]
-    ) -> Iterator[tuple[Piece, Shape]]:
-        """The answer for the piece, or for each of its parts where it does not fit."""
-        prompt = make_prompt(piece)
+        self, chunk: Chunk, make_prompt: Callable[[Chunk], Prompt], shape: type[AnswerT]
+    ) -> Iterator[tuple[Chunk, AnswerT]]:
+        """The answer for the chunk, or for each of its parts where it does not fit."""
+        prompt = make_prompt(chunk)
         for attempt in range(1, ATTEMPTS + 1):
             try:
-                answer = self._ask(prompt if attempt == 1 else prompts.again(prompt, attempt), shape)
+                answer = self._ask(prompt if attempt == 1 else prompts.for_retry(prompt, attempt), shape)
             except (OutputCut, InvalidOutput) as error:
-                if isinstance(error, OutputCut) and (halves := piece.halves()):
+                if isinstance(error, OutputCut) and (halves := chunk.halves()):
                     for half in halves:
                         yield from self._answers(half, make_prompt, shape) if half.text.strip() else ()
                     return
                 if attempt == ATTEMPTS:
                     raise
             else:
-                yield piece, answer
+                yield chunk, answer
                 return
 
-    def _add_property(self, claim: Claim, span: Span, piece: Piece) -> None:
+    def _add_property(self, claim: Claim, span: Span, chunk: Chunk) -> None:
         """The items of a list add up. Of other values, the last counts."""
         name = claim.predicate
-        claim = replace(claim, fact=self._fact_at(span, piece, str(claim.value)))
+        claim = replace(claim, fact=self._fact_at(span, chunk, str(claim.value)))
         if claim.stance == "ended":
             self._endings[name, claim.value] = claim
             if (earlier := self._properties.get(name)) and earlier.value == claim.value:
@@ -138,75 +140,80 @@ class _Run:
             self._lists.setdefault(name, []).extend(claim.value)
         self._properties[name] = claim
 
-    def _add_edge(self, edge: ProposedEdge, answer: Edges, piece: Piece) -> None:
+    def _add_edge(self, edge: ProposedEdge, answer: Edges, chunk: Chunk) -> None:
         # A model that quotes a memory means the words that the memory came from.
         quoted = [
-            fact for index in self._facts_in(piece) if (fact := self._out.facts[index]).text == edge.quote
+            fact
+            for index in self._facts_in(chunk)
+            if (fact := self._extraction.facts[index]).text == edge.quote
         ]
-        span = (quoted[0].start, quoted[0].end) if quoted else self._grounds.span(edge.quote, piece)
-        claim = edges.edge(edge, answer, span, piece, self._grounds)
-        self._out.claims.append(replace(claim, fact=self._fact_at(span, piece, edge.target)))
+        span = (quoted[0].start, quoted[0].end) if quoted else self._context.span(edge.quote, chunk)
+        claim = edges.edge(edge, answer, span, chunk, self._context)
+        self._extraction.claims.append(replace(claim, fact=self._fact_at(span, chunk, edge.target)))
 
-    def _add_parties(self, answer: Edges, piece: Piece) -> None:
-        """Describes them, and links a document to them. Each has the type that it has in its edges."""
+    def _add_parties(self, answer: Edges, chunk: Chunk) -> None:
+        """Adds the parties' descriptions, and a document's links to them. Their edges decide their types."""
         named: dict[str, tuple[ProposedParty, list[str]]] = {
             listed.name or listed.identifier: (listed, []) for listed in answer.parties
         }
         for edge in answer.edges:
-            with suppress(Refused):
-                relation = edges.relation_of(edge, self._grounds)[1]
+            with suppress(Rejected):
+                relation = edges.relation_of(edge, self._context)[1]
                 for end, allowed in ((edge.source, relation.from_types), (edge.target, relation.to_types)):
-                    one = answer.party(end)
-                    if end and not named.get(one.name or one.identifier, (one, []))[1]:
-                        named[one.name or one.identifier] = one, allowed
+                    end_party = answer.party(end)
+                    if end and not named.get(end_party.name or end_party.identifier, (end_party, []))[1]:
+                        named[end_party.name or end_party.identifier] = end_party, allowed
         for proposed, allowed in named.values():
-            with self._reported():
-                party = parties.party(proposed, piece, self._grounds, allowed)
-                # Called a person, and used as a place or a firm: the model does not know what it is.
+            with self._reporting_drops():
+                party = parties.party(proposed, chunk, self._context, allowed)
+                # The model calls it a person but uses it as a place or a firm, so its type is unknown.
                 if party.type == CONTACT and not party.keys and allowed and CONTACT not in allowed:
                     continue
-                self._out.found += [] if self._reading.subject else [party]
-                if isinstance(proposed, DescribedParty) and party is not self._reading.subject:
-                    self._describe(party, proposed, piece)
+                self._extraction.found += [] if self._request.subject else [party]
+                if isinstance(proposed, DescribedParty) and party is not self._request.subject:
+                    self._describe(party, proposed, chunk)
 
-    def _describe(self, party: Party, proposed: DescribedParty, piece: Piece) -> None:
-        places = piece.mentions(proposed.name) or piece.mentions(proposed.identifier)
+    def _describe(self, party: Party, proposed: DescribedParty, chunk: Chunk) -> None:
+        places = chunk.mentions(proposed.name) or chunk.mentions(proposed.identifier)
         if not proposed.description:
             return
-        self._grounds.check_sentence(proposed.description, piece)
-        span = sentence_around(piece.whole, places[0] if places else (piece.start, piece.start + 1))
-        sentence = self._grounds.calendar.dated(proposed.description[:_MAX_DESCRIPTION], span)
-        self._out.claims.append(
+        self._context.check_sentence(proposed.description, chunk)
+        span = sentence_around(chunk.whole, places[0] if places else (chunk.start, chunk.start + 1))
+        sentence = self._context.dates.dated(proposed.description[:_MAX_DESCRIPTION], span)
+        self._extraction.claims.append(
             Claim(
-                DESCRIPTION,
-                "llm_inference",
+                predicate=DESCRIPTION,
+                channel="llm_inference",
                 subject=party,
                 value=[sentence],
                 confidence=MAX_CONFIDENCE,
-                quote=piece.whole[slice(*span)].strip(),
-                fact=self._fact_at(span, piece, proposed.name),
+                quote=chunk.whole[slice(*span)].strip(),
+                fact=self._fact_at(span, chunk, proposed.name),
             )
         )
 
-    def _facts_in(self, piece: Piece) -> range:
+    def _facts_in(self, chunk: Chunk) -> range:
         first, last = (
-            bisect_left(self._out.facts, place, key=lambda fact: fact.start)
-            for place in (piece.start, piece.end)
+            bisect_left(self._extraction.facts, place, key=lambda fact: fact.start)
+            for place in (chunk.start, chunk.end)
         )
         return range(first, last)
 
-    def _fact_at(self, span: Span, piece: Piece, said: str) -> int | None:
-        """Of the facts that came from these words, the one that says this, else the one that shares most."""
+    def _fact_at(self, span: Span, chunk: Chunk, said: str) -> int | None:
+        """The index of a fact that overlaps the span: one that contains `said`, else the one that overlaps most."""
         fits = [
             (said.casefold() in fact.text.casefold(), shared, -index)
-            for index in self._facts_in(piece)
-            if (shared := min((fact := self._out.facts[index]).end, span[1]) - max(fact.start, span[0])) > 0
+            for index in self._facts_in(chunk)
+            if (
+                shared := min((fact := self._extraction.facts[index]).end, span[1]) - max(fact.start, span[0])
+            )
+            > 0
         ]
         return -max(fits)[2] if fits else None
 
     @contextmanager
-    def _reported(self) -> Iterator[None]:
+    def _reporting_drops(self) -> Iterator[None]:
         try:
             yield
-        except Refused as refusal:
-            self._out.dropped.append(refusal.drop)
+        except Rejected as rejection:
+            self._extraction.dropped.append(rejection.drop)

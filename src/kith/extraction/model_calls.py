@@ -1,4 +1,4 @@
-"""Asks the model on behalf of one step: an answer is kept and never paid for twice, and all use is counted."""
+"""A step's calls to the model. Answers are stored so that none is paid for twice, and usage is counted."""
 
 from collections import Counter
 from dataclasses import asdict
@@ -8,13 +8,13 @@ from pydantic import ValidationError
 from kith.db.engine import autocommit
 from kith.db.sql import as_json, execute, fetch_one
 from kith.domain.ids import digest
-from kith.extraction.contract import Shape
-from kith.providers.protocols import InvalidOutput, LanguageModel, ModelError, Prompt, Usage
+from kith.extraction.contract import AnswerT
+from kith.providers.protocols import InvalidOutput, LanguageModel, ModelError, Prompt, TokenUsage
 from kith.queue import budget, leases
 from kith.queue.steps import Step
 from kith.runtime import Runtime
 
-_COUNT = """
+_ADD_USAGE = """
     INSERT INTO usage (org_id, day, channel, calls, input_tokens, output_tokens, cost_usd)
     SELECT id, current_date, :channel, 1, :input_tokens, :output_tokens, :cost_usd FROM orgs WHERE id = :org
     ON CONFLICT (org_id, day, channel) DO UPDATE SET calls = usage.calls + 1,
@@ -22,7 +22,7 @@ _COUNT = """
         output_tokens = usage.output_tokens + excluded.output_tokens, cost_usd = usage.cost_usd + excluded.cost_usd
 """
 # An erasure takes the lease, so nothing is kept of a text that was erased during the call.
-_KEEP = """
+_STORE_ANSWER = """
     INSERT INTO model_answers (scope_id, digest, source_id, answer)
     SELECT scope_id, :digest, text_source_id, CAST(:answer AS jsonb) FROM job_steps
     WHERE scope_id = :scope AND job_id = :job AND queue = 'model' AND lease = :lease FOR SHARE ON CONFLICT DO NOTHING
@@ -38,24 +38,24 @@ class Asker:
         self._rt, self._model, self._step = rt, model, step
         self._usage: Counter[str] = Counter((step.result or {}).get("usage", {}))
 
-    def __call__(self, prompt: Prompt, shape: type[Shape]) -> Shape:
+    def __call__(self, prompt: Prompt, shape: type[AnswerT]) -> AnswerT:
         key = {
             "scope": self._step.scope_id,
             "digest": digest(self._model.name, asdict(prompt), shape.__name__),
         }
         with autocommit(self._rt.engine) as conn:
             sql = "SELECT answer FROM model_answers WHERE scope_id = :scope AND digest = :digest LIMIT 1"
-            if kept := fetch_one(conn, sql, **key):
-                return shape.model_validate(kept.answer)
+            if stored := fetch_one(conn, sql, **key):
+                return shape.model_validate(stored.answer)
             if budget.is_spent(conn, self._step.scope_id):
                 raise BudgetSpent
         try:
             completion = self._model.complete(prompt, shape)
         except ModelError as error:
             if error.usage:
-                self._count(prompt, error.usage)
+                self._record_usage(prompt, error.usage)
             raise
-        self._count(prompt, completion.usage)
+        self._record_usage(prompt, completion.usage)
         try:
             answer = shape.model_validate(completion.data)
         except ValidationError as error:
@@ -67,7 +67,7 @@ class Asker:
         with autocommit(self._rt.engine) as conn:
             execute(
                 conn,
-                _KEEP,
+                _STORE_ANSWER,
                 **key,
                 job=self._step.job_id,
                 lease=self._step.lease,
@@ -75,10 +75,10 @@ class Asker:
             )
         return answer
 
-    def _count(self, prompt: Prompt, usage: Usage) -> None:
+    def _record_usage(self, prompt: Prompt, usage: TokenUsage) -> None:
         self._usage.update(asdict(usage), calls=1)
         with autocommit(self._rt.engine) as conn:
-            execute(conn, _COUNT, org=self._step.org_id, channel=self._channel(prompt), **asdict(usage))
+            execute(conn, _ADD_USAGE, org=self._step.org_id, channel=self._channel(prompt), **asdict(usage))
             leases.note(conn, self._step, {"usage": self._usage})
 
     def _channel(self, prompt: Prompt) -> str:

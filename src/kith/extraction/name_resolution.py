@@ -5,7 +5,7 @@ the model decides among them. A first name is only ever compared with the people
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -15,25 +15,30 @@ from kith.domain.claims import DESCRIPTION
 from kith.domain.identity.keys import Party, is_first_name, make_name
 from kith.domain.identity.likeness import likeness, tells_apart
 from kith.domain.registry import CONTACT
-from kith.extraction import sameness
-from kith.extraction.contract import Ask, Extraction
+from kith.extraction import prompts
+from kith.extraction.answers import Answers
+from kith.extraction.contract import AskModel, Extraction
 from kith.extraction.texts import SourceText
 from kith.index.spaces import IN_SPACE
 from kith.index.vectors import literal
+from kith.providers.protocols import Prompt
 from kith.runtime import Runtime
 
-_ALIKE = 0.8
+_MIN_LIKENESS = 0.8
 # The cosine from which two descriptions may be of one thing under different names.
-_NEAR = 0.75
-_CANDIDATES = 4
-_LOOKED_AT = 300
+_MIN_COSINE = 0.75
+_MAX_CANDIDATES = 4
+_MAX_NEIGHBOURS = 300
+# Of a long text, the model sees this many characters on either side of each name.
+_EXCERPT_REACH = 300
+_NAMES_PER_CALL = 8
 
-_AROUND = f"""
+_NEIGHBOURS = f"""
     SELECT id FROM records WHERE scope_id = :scope AND owner_id = ANY(CAST(:about AS text[]))
     UNION (SELECT to_id FROM edges WHERE scope_id = :scope AND from_id = ANY(:about) AND recorded_to IS NULL
-        LIMIT {_LOOKED_AT})
+        LIMIT {_MAX_NEIGHBOURS})
     UNION (SELECT from_id FROM edges WHERE scope_id = :scope AND to_id = ANY(:about) AND recorded_to IS NULL
-        LIMIT {_LOOKED_AT})
+        LIMIT {_MAX_NEIGHBOURS})
 """
 # Names that sort beside it, names that start with one of its words, and the nearest descriptions.
 _SIMILAR = f"""
@@ -46,7 +51,7 @@ _SIMILAR = f"""
         UNION ALL (SELECT record_id FROM record_terms WHERE scope_id = :scope AND term = word LIMIT 20)) i
     UNION ALL (SELECT record_id, TRUE FROM (
         SELECT record_id, -(vector <#> (SELECT CAST(:vector AS halfvec))) AS cosine FROM record_vectors
-        WHERE scope_id = :scope AND {IN_SPACE} OFFSET 0) v WHERE cosine >= {_NEAR} ORDER BY cosine DESC LIMIT 3)
+        WHERE scope_id = :scope AND {IN_SPACE} OFFSET 0) v WHERE cosine >= {_MIN_COSINE} ORDER BY cosine DESC LIMIT 3)
 """
 _NAMED = """
     SELECT r.id, r.type, r.name, r.owner_id, array_agg(i.value ORDER BY i.id) FILTER (WHERE i.kind = 'name') AS names
@@ -71,20 +76,43 @@ _KNOWN = """
 """
 
 
-def resolved(rt: Runtime, scope_id: int, text: SourceText, extraction: Extraction, ask: Ask) -> Extraction:
+@dataclass(frozen=True)
+class KnownRecord:
+    record_id: str
+    names: tuple[str, ...]
+    # What is known of it, in a few phrases.
+    known: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class AmbiguousName:
+    party: Party
+    candidates: tuple[KnownRecord, ...]
+
+
+def resolved(
+    rt: Runtime, scope_id: int, text: SourceText, extraction: Extraction, ask: AskModel
+) -> Extraction:
     """The extraction, with `same_as` set on each party whose record has been found."""
     ends = (end for claim in extraction.claims for end in (claim.subject, claim.target))
-    parties = [one for one in dict.fromkeys((*ends, *extraction.found)) if one and one.name and not one.keys]
-    parties = [party for party in parties if not party.record_id]
+    parties = [
+        party
+        for party in dict.fromkeys((*ends, *extraction.found))
+        if party and party.name and not party.keys and not party.record_id
+    ]
     if not parties:
         return extraction
-    said = {claim.subject: claim.value[0] for claim in extraction.claims if claim.predicate == DESCRIPTION}
-    vectors = rt.embedder.embed([f"{party.name} ({party.type}). {said.get(party, '')}" for party in parties])
+    descriptions = {
+        claim.subject: claim.value[0] for claim in extraction.claims if claim.predicate == DESCRIPTION
+    }
+    vectors = rt.embedder.embed(
+        [f"{party.name} ({party.type}). {descriptions.get(party, '')}" for party in parties]
+    )
     same: dict[Party, str] = {}
-    doubts = []
+    ambiguous = []
     with snapshot(rt.engine) as conn:
-        around = _named(
-            conn, scope_id, [row.id for row in fetch(conn, _AROUND, scope=scope_id, about=text.about)]
+        neighbours = _named(
+            conn, scope_id, [row.id for row in fetch(conn, _NEIGHBOURS, scope=scope_id, about=text.about)]
         )
         for party, vector in zip(parties, vectors, strict=True):
             similar: Sequence[Row] = ()
@@ -93,27 +121,33 @@ def resolved(rt: Runtime, scope_id: int, text: SourceText, extraction: Extractio
                 space = {"vector": literal(vector), "embedder": rt.embedder.name, "dimensions": len(vector)}
                 similar = fetch(conn, _SIMILAR, scope=scope_id, key=key, words=key.split()[:6], **space)
             others = [row for row in _named(conn, scope_id, [row.id for row in similar]) if not row.owner_id]
-            exact, doubtful = _sort_out(party, around, others, {row.id for row in similar if row.near})
+            exact, candidates = _match_or_candidates(
+                party, neighbours, others, {row.id for row in similar if row.near}
+            )
             if exact:
                 same[party] = exact
-            elif doubtful := [row for row in doubtful if row.id not in text.about]:
-                doubts.append(sameness.Doubt(party, _candidates(conn, scope_id, doubtful)))
-    same |= sameness.decide(text.reading.text, doubts, ask)
-    meant: dict[Party | None, Party] = {party: replace(party, same_as=found) for party, found in same.items()}
+            elif candidates := [row for row in candidates if row.id not in text.about]:
+                ambiguous.append(AmbiguousName(party, _candidates(conn, scope_id, candidates)))
+    same |= _ask_model(text.reading.text, ambiguous, ask)
+    replacements: dict[Party | None, Party] = {
+        party: replace(party, same_as=found) for party, found in same.items()
+    }
     return replace(
         extraction,
         claims=[
             replace(
-                one, subject=meant.get(one.subject, one.subject), target=meant.get(one.target, one.target)
+                claim,
+                subject=replacements.get(claim.subject, claim.subject),
+                target=replacements.get(claim.target, claim.target),
             )
-            for one in extraction.claims
+            for claim in extraction.claims
         ],
-        found=[meant.get(party, party) for party in extraction.found],
+        found=[replacements.get(party, party) for party in extraction.found],
     )
 
 
-def _sort_out(
-    party: Party, around: Sequence[Row], others: Sequence[Row], near: set[str]
+def _match_or_candidates(
+    party: Party, neighbours: Sequence[Row], others: Sequence[Row], near: set[str]
 ) -> tuple[str | None, list[Row]]:
     """The one record of exactly this name, or else the likeliest candidates."""
     name, record_type = party.name or "", party.type or CONTACT
@@ -121,38 +155,77 @@ def _sort_out(
 
     def has_name(row: Row) -> bool:
         return any(
-            make_name(one, row.type).key == key and not tells_apart(name, one, row.type) for one in row.names
+            make_name(alias, row.type).key == key and not tells_apart(name, alias, row.type)
+            for alias in row.names
         )
 
     def score(row: Row) -> float:
-        alike = max(likeness(name, one, record_type) for one in row.names)
+        alike = max(likeness(name, alias, record_type) for alias in row.names)
         described = row.id in near and record_type != CONTACT and not tells_apart(name, row.name, record_type)
-        return max(alike, _ALIKE if described else 0)
+        return max(alike, _MIN_LIKENESS if described else 0)
 
-    # A model takes Morgan Stanley or Florence for a person more easily than a caller does.
-    firms = [row for row in (*around, *others) if record_type == CONTACT != row.type and has_name(row)]
-    around, others = ([row for row in rows if row.type == record_type] for rows in (around, others))
+    # A model may take Morgan Stanley or Florence for a person, so namesakes of other types are candidates.
+    firms = [row for row in (*neighbours, *others) if record_type == CONTACT != row.type and has_name(row)]
+    neighbours, others = ([row for row in rows if row.type == record_type] for rows in (neighbours, others))
     # Strangers share names, so the name alone finds a person only among those around the text's record.
     for exact in (
-        [row for row in rows if has_name(row)] for rows in (around, () if record_type == CONTACT else others)
+        [row for row in rows if has_name(row)]
+        for rows in (neighbours, () if record_type == CONTACT else others)
     ):
         if len(exact) == 1:
             return exact[0].id, []
-    ranked = sorted({row.id: row for row in (*around, *others)}.values(), key=score, reverse=True)
-    return None, [*firms, *(row for row in ranked if score(row) >= _ALIKE)][:_CANDIDATES]
+    ranked = sorted({row.id: row for row in (*neighbours, *others)}.values(), key=score, reverse=True)
+    return None, [*firms, *(row for row in ranked if score(row) >= _MIN_LIKENESS)][:_MAX_CANDIDATES]
 
 
 def _named(conn: Connection, scope_id: int, record_ids: Sequence[str]) -> list[Row]:
     return [row for row in fetch(conn, _NAMED, scope=scope_id, ids=list(record_ids)) if row.names]
 
 
-def _candidates(conn: Connection, scope_id: int, rows: Sequence[Row]) -> tuple[sameness.Candidate, ...]:
+def _candidates(conn: Connection, scope_id: int, rows: Sequence[Row]) -> tuple[KnownRecord, ...]:
     known = fetch(conn, _KNOWN, scope=scope_id, ids=[row.id for row in rows], description=DESCRIPTION)
     return tuple(
-        sameness.Candidate(
+        KnownRecord(
             row.id,
             tuple(dict.fromkeys([row.name, *row.names])),
             (f"a {row.type}", *filter(None, about.known)),
         )
         for row, about in zip(rows, known, strict=True)
     )
+
+
+def _ask_model(text: str, ambiguous: Sequence[AmbiguousName], ask: AskModel) -> dict[Party, str]:
+    """The record that each party is, where the model says so of exactly one candidate."""
+    same: dict[Party, str] = {}
+    for start in range(0, len(ambiguous), _NAMES_PER_CALL):
+        batch = ambiguous[start : start + _NAMES_PER_CALL]
+        answers = ask(_prompt(text, batch), Answers).answers
+        for number, name in enumerate(batch, 1):
+            chosen = {answer.same_as for answer in answers if answer.name == number}
+            if len(chosen) == 1 and 0 < (place := chosen.pop()) <= len(name.candidates):
+                same[name.party] = name.candidates[place - 1].record_id
+    return same
+
+
+def _prompt(text: str, ambiguous: Sequence[AmbiguousName]) -> Prompt:
+    places = (max(text.find(name.party.name or ""), 0) for name in ambiguous)
+    excerpts = dict.fromkeys(text[max(0, at - _EXCERPT_REACH) : at + _EXCERPT_REACH] for at in places)
+    names = [
+        {
+            "number": number,
+            "name": name.party.name,
+            "type": name.party.type,
+            "candidates": [
+                {
+                    "number": place,
+                    "name": record.names[0],
+                    "also_called": record.names[1:],
+                    "known": record.known,
+                }
+                for place, record in enumerate(name.candidates, 1)
+            ],
+        }
+        for number, name in enumerate(ambiguous, 1)
+    ]
+    shown = text if len(text) <= 4 * _EXCERPT_REACH else " … ".join(excerpts)
+    return prompts.sameness(names, shown)

@@ -1,34 +1,46 @@
-"""The memories that a record already has, which a new text may contradict."""
+"""Finds the memories that a new text may supersede: for a model to judge, or by a narrow rule without one."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from kith.db.engine import snapshot
 from kith.db.sql import Row, fetch
-from kith.extraction.patterns import revisions
+from kith.domain.language.terms import analyse
 from kith.extraction.texts import SourceText
 from kith.index.spaces import IN_SPACE
 from kith.index.vectors import literal
 from kith.runtime import Runtime
 
-# How many a model is shown: more for a longer text, which speaks of more things.
-_SHOWN = (12, 40)
-_CHARACTERS_FOR_EACH = 300
-# Of a record's newest saves, how many are looked through, with a model and without.
-_SAVES = 5_000
-_NOTES = 200
+# How many memories a model is shown. A longer text speaks of more things, so it gets more.
+_MIN_SHOWN, _MAX_SHOWN = 12, 40
+_CHARACTERS_PER_MEMORY = 300
+# How many of a record's newest saves are searched.
+_SAVES_WITH_MODEL = 5_000
+_SAVES_WITHOUT_MODEL = 200
+_MAX_NOTE_LENGTH = 160
 
-_OF_RECORD = """(
+_CHANGE = re.compile(r"\b(?:now|instead|these days|from now on)\b", re.IGNORECASE)
+_STOP = re.compile(r"\b(?:no longer|any ?more)\b", re.IGNORECASE)
+_NEGATION = re.compile(r"\b(?:no|not|never)\b|n['’]t\b", re.IGNORECASE)
+# An addition, a doubt or a second sentence is beyond this rule.
+_UNCLEAR = re.compile(
+    r"\b(?:also|too|as well|another|both|and|or|but|if|might|may|maybe|could)\b|\?|[.!;\n]\s+\S",
+    re.IGNORECASE,
+)
+
+_NEWEST_SAVES = """(
     SELECT id, observed_at, speaker FROM sources s
     WHERE scope_id = :scope AND kind = 'save' AND withdrawn_at IS NULL AND 'extract' = ANY(switches)
         AND record_id = (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = {record})
     ORDER BY observed_at DESC LIMIT {limit})"""
 
-# Facts, and short passages that have none. One with no vector yet is the newest of all.
+# Facts, and short passages of saves without facts. A memory with no vector yet was just saved, so it comes first.
 _NEAREST = f"""
-    SELECT m.id, m.text FROM {_OF_RECORD.format(record=":record", limit=_SAVES)} s, LATERAL (
+    SELECT m.id, m.text FROM {_NEWEST_SAVES.format(record=":record", limit=_SAVES_WITH_MODEL)} s, LATERAL (
         SELECT id, text FROM memories m WHERE scope_id = :scope AND source_id = s.id AND (kind = 'fact' OR (
-            length(text) <= {revisions.LONGEST} AND s.id < :source AND NOT EXISTS (
+            length(text) <= {_MAX_NOTE_LENGTH} AND s.id < :source AND NOT EXISTS (
                 SELECT FROM memories WHERE scope_id = :scope AND source_id = s.id AND kind = 'fact' OFFSET 0)))
         OFFSET 0) m
     WHERE s.id <> :source
@@ -38,20 +50,27 @@ _NEAREST = f"""
     ) NULLS FIRST, m.id DESC LIMIT :limit
 """
 
-_SHORT = f"""
+_SHORT_NOTES = f"""
     SELECT asked AS record_id, m.id, m.text, s.observed_at, s.speaker FROM unnest(CAST(:records AS text[])) AS asked,
-    LATERAL {_OF_RECORD.format(record="asked", limit=_NOTES)} s, LATERAL (
+    LATERAL {_NEWEST_SAVES.format(record="asked", limit=_SAVES_WITHOUT_MODEL)} s, LATERAL (
         SELECT id, text FROM memories WHERE scope_id = :scope AND source_id = s.id AND kind = 'passage'
-            AND span_start < {revisions.LONGEST} AND length(text) <= {revisions.LONGEST} OFFSET 0) m
+            AND span_start < {_MAX_NOTE_LENGTH} AND length(text) <= {_MAX_NOTE_LENGTH} OFFSET 0) m
 """
 
 
+class Note(NamedTuple):
+    terms: tuple[str, ...]
+    changes: bool
+    stops: bool
+    denies: bool
+
+
 def with_known(rt: Runtime, scope_id: int, text: SourceText) -> SourceText:
-    """Adds to a model's reading the subject's memories that are nearest to the text, retired ones too."""
-    reading = text.reading
-    if not (reading.subject and reading.extract):
+    """Adds the subject's memories that are nearest to the text, retired ones too, for the model to compare."""
+    request = text.reading
+    if not (request.subject and request.extract):
         return text
-    (vector,) = rt.embedder.embed([reading.text[:2000]])
+    (vector,) = rt.embedder.embed([request.text[:2000]])
     with snapshot(rt.engine) as conn:
         rows = fetch(
             conn,
@@ -62,13 +81,13 @@ def with_known(rt: Runtime, scope_id: int, text: SourceText) -> SourceText:
             vector=literal(vector),
             embedder=rt.embedder.name,
             dimensions=len(vector),
-            limit=min(_SHOWN[0] + len(reading.text) // _CHARACTERS_FOR_EACH, _SHOWN[1]),
+            limit=min(_MIN_SHOWN + len(request.text) // _CHARACTERS_PER_MEMORY, _MAX_SHOWN),
         )
-    # In a fixed order, so that a retry asks what was asked before and gets the kept answer.
+    # In a fixed order, so that a retry asks what was asked before and gets the stored answer.
     rows = sorted(rows)
     return replace(
         text,
-        reading=replace(reading, known=tuple(row.text for row in rows)),
+        reading=replace(request, known=tuple(row.text for row in rows)),
         known_ids=[row.id for row in rows],
     )
 
@@ -79,25 +98,55 @@ def revised(rt: Runtime, scope_id: int, texts: Sequence[SourceText]) -> Iterator
     notes = [
         (text, name, note)
         for text in texts
-        if (reading := text.reading).subject
-        and reading.extract
-        and (text.dated or revisions.may_revise(reading.text))
-        and (note := revisions.note(reading.text, name := reading.subject.name or ""))
+        if (request := text.reading).subject
+        and request.extract
+        and (text.dated or may_revise(request.text))
+        and (note := read_note(request.text, name := request.subject.name or ""))
     ]
     if not notes:
         return
     with snapshot(rt.engine) as conn:
-        rows = fetch(conn, _SHORT, scope=scope_id, records=list({text.about[0] for text, _, _ in notes}))
-    by_record: dict[str, list[tuple[Row, revisions.Note]]] = {}
+        rows = fetch(
+            conn, _SHORT_NOTES, scope=scope_id, records=list({text.about[0] for text, _, _ in notes})
+        )
+    by_record: dict[str, list[tuple[Row, Note]]] = {}
     names = {text.about[0]: name for text, name, _ in notes}
     for row in rows:
-        if other := revisions.note(row.text, names[row.record_id]):
+        if other := read_note(row.text, names[row.record_id]):
             by_record.setdefault(row.record_id, []).append((row, other))
     for text, _, note in notes:
-        memory_id = text.passages[0][2]
+        memory_id = text.passages[0].memory_id
         for row, other in by_record.get(text.about[0], ()):
             newer = (text.reading.observed_at, memory_id) > (row.observed_at, row.id)
-            if row.speaker == text.reading.speaker and revisions.revises(
-                *((note, other) if newer else (other, note))
-            ):
+            if row.speaker == text.reading.speaker and revises(*((note, other) if newer else (other, note))):
                 yield memory_id, row.id
+
+
+def read_note(text: str, subject_name: str) -> Note | None:
+    if len(text) > _MAX_NOTE_LENGTH or _UNCLEAR.search(text.strip()):
+        return None
+    own = analyse(subject_name).counts
+    terms = tuple(term for term in analyse(_STOP.sub("", _CHANGE.sub("", text))).counts if term not in own)
+    return Note(
+        terms=terms,
+        changes=bool(_CHANGE.search(text)),
+        stops=bool(_STOP.search(text)),
+        denies=bool(_NEGATION.search(text)),
+    )
+
+
+def may_revise(text: str) -> bool:
+    return len(text) <= _MAX_NOTE_LENGTH and bool(_CHANGE.search(text) or _STOP.search(text))
+
+
+def revises(newer: Note, older: Note) -> bool:
+    """The same words with "no longer", or with "now" and one qualifier changed, as from monthly to yearly.
+
+    Another subject or another object is not a revision: someone who now speaks German may still speak French.
+    """
+    if newer.stops:
+        return not older.denies and len(newer.terms) > 1 and newer.terms == older.terms
+    if not newer.changes or newer.denies != older.denies or len(newer.terms) != len(older.terms):
+        return False
+    differing = [place for place, term in enumerate(newer.terms) if term != older.terms[place]]
+    return len(differing) == 1 and 0 < differing[0] < len(newer.terms) - 1

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta, timezone
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -34,16 +35,22 @@ _PARTIES = """
 """
 
 
-@dataclass(frozen=True)
+class StoredPassage(NamedTuple):
+    start: int
+    end: int
+    memory_id: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class SourceText:
     source_id: int
     reading: ExtractionInput
     # The ids of the record that it was saved on, or of those that it is linked to.
     about: list[str]
-    # Where each stored piece starts and ends, and its memory's id.
-    passages: list[tuple[int, int, int]]
+    passages: list[StoredPassage]
+    # Whether the caller gave its time.
     dated: bool
-    # The memories that the reading's `facts` and `known` are.
+    # The memory ids of the extractor's `facts` and `known`, in their order.
     fact_ids: list[int]
     known_ids: Sequence[int] = ()
 
@@ -61,25 +68,27 @@ def load(conn: Connection, registry: Registry, steps: Sequence[Step]) -> dict[st
     for step in steps:
         if (row := rows.get(step.text_source_id)) and row.passages:
             about = tuple(parties[record_id] for record_id in row.about if record_id in parties)
-            reading = ExtractionInput(
-                row.content,
-                row.observed_at.astimezone(timezone(timedelta(minutes=row.utc_offset))),
-                registry,
+            request = ExtractionInput(
+                text=row.content,
+                observed_at=row.observed_at.astimezone(timezone(timedelta(minutes=row.utc_offset))),
+                registry=registry,
                 subject=about[0] if row.kind == "save" else None,
                 linked=() if row.kind == "save" else about,
                 speaker=row.speaker,
                 extract="extract" in step.work,
                 smart_graph="smart_graph" in step.work,
                 entity_graph="entity_graph" in step.work,
-                facts=tuple(Fact(*one[:3]) for one in row.facts) if row.facts else None,
+                facts=tuple(Fact(text=text, start=start, end=end) for text, start, end, _ in row.facts)
+                if row.facts
+                else None,
             )
             texts[step.job_id] = SourceText(
-                row.id,
-                reading,
-                row.about,
-                [tuple(one) for one in row.passages],
-                row.dated,
-                [one[3] for one in row.facts or ()],
+                source_id=row.id,
+                reading=request,
+                about=row.about,
+                passages=[StoredPassage(*passage) for passage in row.passages],
+                dated=row.dated,
+                fact_ids=[memory_id for *_, memory_id in row.facts or ()],
             )
     return texts
 
@@ -87,9 +96,9 @@ def load(conn: Connection, registry: Registry, steps: Sequence[Step]) -> dict[st
 def _party(row: Row) -> Party:
     held = [Key(*key) for key in row.held or ()]
     return Party(
-        row.type,
-        row.id,
-        row.name,
-        tuple(key for key in held if key.kind not in ("name", "recordId")),
-        tuple(key.value for key in held if key.kind == "name" and key.value != row.name),
+        type=row.type,
+        record_id=row.id,
+        name=row.name,
+        keys=tuple(key for key in held if key.kind not in ("name", "recordId")),
+        aliases=tuple(key.value for key in held if key.kind == "name" and key.value != row.name),
     )

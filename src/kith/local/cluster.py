@@ -22,7 +22,7 @@ from kith.errors import Unavailable
 USER = "kith"
 
 # Long enough to replay the write-ahead log after a crash.
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 _POLL_SECONDS = 0.02
 _WATCH_SECONDS = 0.2
 _PR_SET_PDEATHSIG = 1
@@ -34,21 +34,23 @@ log = logging.getLogger(__name__)
 def run(programs: Path, folder: Path, options: Mapping[str, str]) -> Iterator[None]:
     """Runs the cluster in `folder`, which is made if need be. The caller must be its only owner."""
     stopping, lost, started = Event(), Event(), Future[None]()
-    keeper = Thread(target=_keep, args=(programs, folder, options, started, stopping, lost), name="postgres")
-    keeper.start()
+    supervisor = Thread(
+        target=_supervise, args=(programs, folder, options, started, stopping, lost), name="postgres"
+    )
+    supervisor.start()
     try:
         started.result()
         yield
     finally:
         stopping.set()
-        keeper.join()
+        supervisor.join()
         if lost.is_set():
             raise Unavailable(
                 "postgres_failed", f"Postgres could not be started again. See {folder.with_suffix('.log')}."
             )
 
 
-def _keep(
+def _supervise(
     programs: Path,
     folder: Path,
     options: Mapping[str, str],
@@ -70,7 +72,7 @@ def _keep(
     except Exception as error:
         if not started.done():
             return started.set_exception(error)
-        # The server is of no use without it, and whatever supervises the server can start both.
+        # Kith is of no use without Postgres, so it exits and lets its own supervisor restart both.
         log.exception("Postgres could not be started again.")
         lost.set()
         os.kill(os.getpid(), signal.SIGTERM)
@@ -81,13 +83,13 @@ def _running(
     programs: Path, folder: Path, options: Mapping[str, str], output: IO[str]
 ) -> Iterator[subprocess.Popen[bytes]]:
     with folder.with_suffix(".alive").open("w") as alive:
-        _end_survivors(folder, alive)
+        _stop_orphans(folder, alive)
         if not folder.exists():
             _create(programs, folder, output, durable=options.get("fsync") != "off")
         flags = [f"--{name}={value}" for name, value in options.items()]
         server = _spawn(programs / "postgres", flags, folder, output, inherit=[alive.fileno()])
     try:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while _pid_file(folder)[7:8] != ["ready"]:
             if server.poll() is not None or time.monotonic() > deadline:
                 raise _failure("start", output)
@@ -96,26 +98,26 @@ def _running(
     finally:
         server.send_signal(signal.SIGINT)
         server.wait()
-        # A killed server leaves its pid behind, which may go to a stranger.
+        # A killed server leaves its pid behind, which may go to another process.
         (folder / "postmaster.pid").unlink(missing_ok=True)
 
 
-def _end_survivors(folder: Path, alive: IO[str]) -> None:
+def _stop_orphans(folder: Path, alive: IO[str]) -> None:
     """Stops what a killed owner left running.
 
     Every process of the cluster inherits the lock on `alive`. That tells whether one still runs, which a
     pid cannot: it may be a zombie's, or have gone to another process.
     """
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    told = False
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    is_signalled = False
     while True:
         with suppress(BlockingIOError):
             fcntl.flock(alive, fcntl.LOCK_EX | fcntl.LOCK_NB)
             break
         if time.monotonic() > deadline:
             raise Unavailable("postgres_failed", f"An earlier Postgres on {folder} does not stop.")
-        if not told and (lines := _pid_file(folder)):
-            told = True
+        if not is_signalled and (lines := _pid_file(folder)):
+            is_signalled = True
             with suppress(ProcessLookupError):
                 os.kill(int(lines[0]), signal.SIGINT)
         time.sleep(_POLL_SECONDS)
@@ -143,7 +145,7 @@ def _spawn(
     # through /proc, so the folders above may stay closed to it.
     user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
     if user:
-        _hand_over(folder, user)
+        _chown(folder, user)
     prctl = ctypes.CDLL(None).prctl if linux else None
     try:
         return subprocess.Popen(
@@ -169,7 +171,7 @@ def _spawn(
         ) from error
 
 
-def _hand_over(folder: Path, user: pwd.struct_passwd) -> None:
+def _chown(folder: Path, user: pwd.struct_passwd) -> None:
     """A new cluster belongs to root, and so does one that root copied from a backup."""
     if folder.stat().st_uid != user.pw_uid:
         for path in (*folder.rglob("*"), folder):

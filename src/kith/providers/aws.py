@@ -1,4 +1,4 @@
-"""A client of Bedrock's runtime, with its failures put as what to change."""
+"""A client of Bedrock's runtime. Its errors say which setting to change."""
 
 import os
 import re
@@ -55,7 +55,7 @@ class BedrockRuntime:
         try:
             yield self._connected()
         except aws.ClientError as error:
-            raise self._refusal(error, model_id) from error
+            raise self._model_error(error, model_id) from error
         except aws.ReadTimeoutError as error:
             message = (
                 f"Bedrock did not answer in {self._timeout:g} seconds. {setting}_TIMEOUT sets that limit."
@@ -73,18 +73,20 @@ class BedrockRuntime:
             raise ModelError(storable(message), retryable=True) from error
         except aws.BotoCoreError as error:
             self._disconnect()
-            passing = isinstance(error, aws.CredentialRetrievalError)
-            raise ModelError(f"Bedrock was not called: {error}. {_CREDENTIALS}", retryable=passing) from error
+            is_transient = isinstance(error, aws.CredentialRetrievalError)
+            raise ModelError(
+                f"Bedrock was not called: {error}. {_CREDENTIALS}", retryable=is_transient
+            ) from error
 
-    def _refusal(self, error: aws.ClientError, model_id: str) -> ModelError:
+    def _model_error(self, error: aws.ClientError, model_id: str) -> ModelError:
         code = error.response["Error"].get("Code", "")
-        said = storable(error.response["Error"].get("Message", ""))[:500]
+        detail = storable(error.response["Error"].get("Message", ""))[:500]
         status = error.response["ResponseMetadata"]["HTTPStatusCode"]
         if status in (401, 403):
             self._disconnect()
-        message = f"Bedrock answered {status} {code} for {model_id} in {self.region}: {said}"
+        message = f"Bedrock answered {status} {code} for {model_id} in {self.region}: {detail}"
         # Nova reports a tool call that ran past maxTokens as a model error.
-        if code == "ModelErrorException" or (code == "ValidationException" and _TOO_LONG.search(said)):
+        if code == "ModelErrorException" or (code == "ValidationException" and _TOO_LONG.search(detail)):
             return OutputCut(message, retryable=False)
         advice = _ADVICE.get(code, "").format(setting=self._setting, ability=self._ability)
         advised = f"{message.rstrip('.')}. {advice}".strip()

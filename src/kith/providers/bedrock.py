@@ -1,11 +1,14 @@
-"""Amazon Bedrock, through Converse with one forced tool."""
+"""Amazon Bedrock: language models through Converse with one forced tool, and Titan v2 embeddings."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from pydantic import BaseModel
 
 from kith.errors import Invalid
 from kith.providers.aws import BedrockRuntime
+from kith.providers.embedders import RemoteEmbedder
 from kith.providers.protocols import (
     MAX_TOKENS,
     Completion,
@@ -28,6 +31,12 @@ _PRICES = {
     f"eu.{NOVA_MICRO}": (0.046, 0.184),
     f"apac.{NOVA_MICRO}": (0.042, 0.168),
 }
+
+TITAN_V2 = "amazon.titan-embed-text-v2:0"
+# Half the default, which halves the storage and the time of a search.
+_TITAN_DIMENSIONS = 512
+# Titan takes one text a call.
+_TITAN_CALLS_AT_ONCE = 8
 
 
 class Bedrock:
@@ -92,3 +101,22 @@ def _nova_micro(region: str) -> str:
         f"Kith knows no Nova Micro profile for {region}. Set AWS_REGION to a region in the US, Europe or "
         "Asia Pacific, or name a model with KITH_LLM=bedrock:MODEL_ID.",
     )
+
+
+def titan(model_id: str | None, *, endpoint_url: str | None, timeout: float) -> RemoteEmbedder:
+    model = model_id or TITAN_V2
+    runtime = BedrockRuntime("KITH_EMBEDDER", "takes Titan v2's requests", endpoint_url, timeout)
+
+    def vector(text: str) -> Any:
+        body = json.dumps({"inputText": text, "dimensions": _TITAN_DIMENSIONS, "normalize": True})
+        with runtime.calling(model) as client:
+            reply = client.invoke_model(
+                modelId=model, body=body, contentType="application/json", accept="application/json"
+            )
+            return json.loads(reply["body"].read())["embedding"]
+
+    def call(texts: list[str]) -> Any:
+        with ThreadPoolExecutor(_TITAN_CALLS_AT_ONCE) as pool:
+            return list(pool.map(vector, texts))
+
+    return RemoteEmbedder(f"bedrock:{model}", call)

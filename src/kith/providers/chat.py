@@ -1,4 +1,4 @@
-"""What the chat protocols share: the schema told in words, JSON read out of a text, and overflow."""
+"""What the chat protocols share: the schema in the prompt, parsing the answer, and context overflow."""
 
 import json
 import re
@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from kith.providers.endpoint import Endpoint, Refusal
-from kith.providers.protocols import InvalidOutput, OutputCut, Prompt, Usage
+from kith.providers.protocols import InvalidOutput, OutputCut, Prompt, TokenUsage
 from kith.providers.replies import flat_schema, storable
+from kith.providers.server import ModelServer, StatusError
 
 _OVERFLOW = re.compile(
     r"exceed_context_size|context_length_exceeded|maximum context length|context size has been exceeded"
@@ -26,32 +26,35 @@ def messages(prompt: Prompt, shape: type[BaseModel]) -> list[dict[str, str]]:
         # Given both in one message, a small model repeats the earlier memories and leaves the text unread.
         nothing = _compact({name: [] for name in schema["properties"]})
         turns = [("user", prompt.halves[0]), ("assistant", nothing), ("user", prompt.halves[1])]
-    return [{"role": role, "content": said} for role, said in (("system", system + _compact(schema)), *turns)]
+    return [
+        {"role": role, "content": content}
+        for role, content in (("system", system + _compact(schema)), *turns)
+    ]
 
 
 def _compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def post(endpoint: Endpoint, path: str, body: dict[str, Any]) -> Any:
+def post(server: ModelServer, path: str, body: dict[str, Any]) -> Any:
     try:
-        return endpoint.post(path, body)
-    except Refusal as refusal:
+        return server.post(path, body)
+    except StatusError as error:
         # llama.cpp gives the same fault as a 400 or a 500, so the status cannot tell.
-        if _OVERFLOW.search(refusal.body):
+        if _OVERFLOW.search(error.body):
             message = "The prompt does not fit the model's context. Give the model a larger one."
-            raise OutputCut(message, retryable=False) from refusal
+            raise OutputCut(message, retryable=False) from error
         raise
 
 
-def json_in(content: str, usage: Usage) -> Any:
+def json_in(content: str, usage: TokenUsage) -> Any:
     """The answer's one JSON object, which may follow thinking and stand in a fence or in prose."""
-    said = content.strip()
+    answer = content.strip()
     # Some templates open the thinking themselves, so that only its end is in the answer.
-    if said.startswith("<think>") or (not said.startswith(("{", "```")) and "</think>" in said):
-        said = said.partition("</think>")[2]
-    candidates = [said]
-    if len(fenced := said.split("```")) == 3:
+    if answer.startswith("<think>") or (not answer.startswith(("{", "```")) and "</think>" in answer):
+        answer = answer.partition("</think>")[2]
+    candidates = [answer]
+    if len(fenced := answer.split("```")) == 3:
         candidates.append(fenced[1])
     for text in candidates:
         try:

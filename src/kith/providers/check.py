@@ -8,8 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from kith.providers.protocols import LanguageModel, ModelError, Prompt
 
-_PATIENCE_SECONDS = 10.0
-# However often callers ask, a process makes one call in this time. A repair should show sooner.
+_WAIT_SECONDS = 10.0
+# However often callers ask, a process reuses a result for this long. A failure expires sooner, so that a repair shows.
 _GOOD_FOR_SECONDS = 60
 _BAD_FOR_SECONDS = 10
 
@@ -20,12 +20,12 @@ _SLOW = (
 )
 
 
-class _Ready(BaseModel):
+class _ProbeAnswer(BaseModel):
     ready: bool
 
 
 @dataclass
-class _Call:
+class _Probe:
     started: float = field(default_factory=time.monotonic)
     ended: threading.Event = field(default_factory=threading.Event)
     problem: str | None = _SLOW
@@ -35,28 +35,28 @@ class _Call:
 class ModelCheck:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._call: _Call | None = None
+        self._probe: _Probe | None = None
 
     def problem(self, model: LanguageModel) -> str | None:
         """What to change, or None if the model answers."""
         with self._lock:
-            if self._call is None or self._call.expires < time.monotonic():
-                self._call = _Call()
-                # The call outlives our patience, because Ollama stops loading a model that nobody waits for.
-                threading.Thread(target=_ask, args=(model, self._call), daemon=True).start()
-            call = self._call
-        call.ended.wait(max(0, call.started + _PATIENCE_SECONDS - time.monotonic()))
-        return call.problem
+            if self._probe is None or self._probe.expires < time.monotonic():
+                self._probe = _Probe()
+                # The call goes on after the wait ends, because Ollama stops loading a model that nobody waits for.
+                threading.Thread(target=_ask, args=(model, self._probe), daemon=True).start()
+            probe = self._probe
+        probe.ended.wait(max(0, probe.started + _WAIT_SECONDS - time.monotonic()))
+        return probe.problem
 
 
-def _ask(model: LanguageModel, call: _Call) -> None:
+def _ask(model: LanguageModel, probe: _Probe) -> None:
     try:
-        _Ready.model_validate(model.complete(_PROMPT, _Ready).data)
-        call.problem = None
+        _ProbeAnswer.model_validate(model.complete(_PROMPT, _ProbeAnswer).data)
+        probe.problem = None
     except ModelError as error:
-        call.problem = str(error)
+        probe.problem = str(error)
     except ValidationError:
-        call.problem = "The answer ignores its schema. KITH_LLM must name a model with structured output."
+        probe.problem = "The answer ignores its schema. KITH_LLM must name a model with structured output."
     finally:
-        call.expires = time.monotonic() + (_BAD_FOR_SECONDS if call.problem else _GOOD_FOR_SECONDS)
-        call.ended.set()
+        probe.expires = time.monotonic() + (_BAD_FOR_SECONDS if probe.problem else _GOOD_FOR_SECONDS)
+        probe.ended.set()

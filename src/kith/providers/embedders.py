@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kith.providers.endpoint import Endpoint
 from kith.providers.protocols import ModelError
+from kith.providers.server import ModelServer
 
 # Longer than any passage, and within 8,192 tokens in every script. OpenAI and Titan refuse more.
 _MAX_CHARACTERS = 2000
@@ -55,17 +55,17 @@ def _unit(rows: Any, count: int) -> NDArray[np.float32]:
     return vectors / lengths
 
 
-def ollama(model: str, endpoint: Endpoint) -> RemoteEmbedder:
+def ollama(model: str, server: ModelServer) -> RemoteEmbedder:
     def call(texts: list[str]) -> Any:
-        return endpoint.post("/api/embed", {"model": model, "input": texts, "truncate": True})["embeddings"]
+        return server.post("/api/embed", {"model": model, "input": texts, "truncate": True})["embeddings"]
 
     # Ollama reads a name without a tag as this one.
     return RemoteEmbedder(f"ollama:{model.removesuffix(':latest')}", call)
 
 
-def openai(model: str, endpoint: Endpoint) -> RemoteEmbedder:
+def openai(model: str, server: ModelServer) -> RemoteEmbedder:
     def call(texts: list[str]) -> Any:
-        reply = endpoint.post("/embeddings", {"model": model, "input": texts, "encoding_format": "float"})
+        reply = server.post("/embeddings", {"model": model, "input": texts, "encoding_format": "float"})
         # Some compatible servers leave out an index of 0.
         return [
             item["embedding"] for item in sorted(reply["data"], key=lambda item: dict(item).get("index", 0))

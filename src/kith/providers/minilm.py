@@ -18,13 +18,13 @@ MAX_TOKENS = 256
 
 
 @dataclass(frozen=True)
-class _Files:
+class _ModelFiles:
     repository: str
     revision: str
     network: str
 
 
-_DEFAULT = _Files(
+_DEFAULT = _ModelFiles(
     "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9", "onnx/model_quantized.onnx"
 )
 
@@ -47,7 +47,7 @@ class MiniLM:
     def __init__(self, repository: str | None = None) -> None:
         self.name = f"local:{repository}" if repository else f"all-MiniLM-L6-v2-int8@{_DEFAULT.revision[:7]}"
         self.dimensions: int | None = None
-        self._files = _Files(repository, "main", "onnx/model.onnx") if repository else _DEFAULT
+        self._files = _ModelFiles(repository, "main", "onnx/model.onnx") if repository else _DEFAULT
         self._lock = threading.Lock()
         self._bulk = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), initializer=_lower_priority)
         self._network: _Network | None = None
@@ -69,7 +69,7 @@ class MiniLM:
 
 
 class _Network:
-    def __init__(self, files: _Files) -> None:
+    def __init__(self, files: _ModelFiles) -> None:
         # The library starts its telemetry on import, before any call could turn that off.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
@@ -96,7 +96,7 @@ class _Network:
         return mean
 
 
-def _fetch(files: _Files, filename: str) -> str:
+def _fetch(files: _ModelFiles, filename: str) -> str:
     repository, revision = files.repository, files.revision
     try:
         # The downloader may call the hub even where the file is cached.

@@ -7,32 +7,32 @@ from pydantic import BaseModel
 
 from kith.domain.identity.names import words
 from kith.providers import chat
-from kith.providers.endpoint import Endpoint
 from kith.providers.protocols import MAX_TOKENS, Completion, ModelError, OutputCut, Prices, Prompt
 from kith.providers.replies import flat_schema
+from kith.providers.server import ModelServer
 
 
-class _Message(BaseModel):
+class _OllamaMessage(BaseModel):
     content: str = ""
 
 
-class _Reply(BaseModel):
-    message: _Message
+class _OllamaReply(BaseModel):
+    message: _OllamaMessage
     done: bool
     done_reason: str = "stop"
     prompt_eval_count: int = 0
     eval_count: int = 0
 
 
-class _Shown(BaseModel):
+class _ModelDetails(BaseModel):
     model_info: dict[str, Any] = {}
 
 
 class Ollama:
-    def __init__(self, model: str, endpoint: Endpoint, prices: Prices, context: int) -> None:
+    def __init__(self, model: str, server: ModelServer, prices: Prices, context: int) -> None:
         # Ollama reads a name without a tag as this one.
         self.name = f"ollama:{model.removesuffix(':latest')}"
-        self._model, self._endpoint, self._prices, self._context = model, endpoint, prices, context
+        self._model, self._server, self._prices, self._context = model, server, prices, context
 
     def complete(self, prompt: Prompt, shape: type[BaseModel]) -> Completion:
         # A small model can repeat one entry until its context is full. A bound on the lists ends that early.
@@ -50,7 +50,7 @@ class Ollama:
             "shift": False,
             "options": {
                 # The same in every call, because a change loads the model anew.
-                "num_ctx": self._window,
+                "num_ctx": self._context_size,
                 "num_predict": MAX_TOKENS,
                 "temperature": 0,
                 "top_k": 1,
@@ -58,12 +58,12 @@ class Ollama:
                 "repeat_penalty": 1,
             },
         }
-        reply = self._endpoint.read(_Reply, chat.post(self._endpoint, "/api/chat", request))
+        reply = self._server.read(_OllamaReply, chat.post(self._server, "/api/chat", request))
         usage = self._prices.usage(reply.prompt_eval_count, reply.eval_count)
         # A server that ignores `truncate` and `shift` drops tokens to fit, and only its counts show it.
-        if usage.input_tokens + usage.output_tokens >= self._window:
+        if usage.input_tokens + usage.output_tokens >= self._context_size:
             message = (
-                f"The text and the answer did not fit {self._window} tokens. "
+                f"The text and the answer did not fit {self._context_size} tokens. "
                 "Raise KITH_LLM_CONTEXT, or use a model with a larger context."
             )
             raise OutputCut(message, retryable=False, usage=usage)
@@ -73,22 +73,22 @@ class Ollama:
         if reply.done_reason != "stop":
             raise ModelError("Ollama stopped early. Its log may have more.", retryable=True, usage=usage)
         data = chat.json_in(reply.message.content, usage)
-        if isinstance(data, dict) and any(_had_more(value, prompt) for value in data.values()):
+        if isinstance(data, dict) and any(_was_cut_off(value, prompt) for value in data.values()):
             raise OutputCut("The answer did not fit (too many entries).", retryable=False, usage=usage)
         return Completion(data, usage)
 
     @cached_property
-    def _window(self) -> int:
+    def _context_size(self) -> int:
         """Ollama lowers a context to what the model was trained for, and does not say so."""
-        info = self._endpoint.read(
-            _Shown, self._endpoint.post("/api/show", {"model": self._model})
+        info = self._server.read(
+            _ModelDetails, self._server.post("/api/show", {"model": self._model})
         ).model_info
         trained = info.get(f"{info.get('general.architecture')}.context_length")
         return min(self._context, trained) if isinstance(trained, int) and trained > 0 else self._context
 
 
-def _had_more(entries: object, prompt: Prompt) -> bool:
-    """Whether a list was stopped by its bound. A model that repeats or invents entries has run out of text."""
+def _was_cut_off(entries: object, prompt: Prompt) -> bool:
+    """Whether `most_items` cut a list short. If its entries are repeated or invented, nothing was lost."""
     if not isinstance(entries, list) or not len(entries) == len(set(map(repr, entries))) == prompt.most_items:
         return False
     last = entries[-1] if isinstance(entries[-1], dict) else {}

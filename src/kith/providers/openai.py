@@ -5,22 +5,22 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from kith.providers import chat
-from kith.providers.endpoint import Endpoint, Refusal
 from kith.providers.protocols import MAX_TOKENS, Completion, ModelError, OutputCut, Prices, Prompt
 from kith.providers.replies import flat_schema
+from kith.providers.server import ModelServer, StatusError
 
 _USUAL = {"max_tokens": MAX_TOKENS, "temperature": 0}
 # OpenAI's reasoning models refuse both of those, and count their reasoning as part of the answer.
 _REASONING = {"max_completion_tokens": 4 * MAX_TOKENS}
 
 
-class _Message(BaseModel):
+class _OpenAIMessage(BaseModel):
     content: str | None = None
     refusal: str | None = None
 
 
 class _Choice(BaseModel):
-    message: _Message
+    message: _OpenAIMessage
     finish_reason: str | None = None
 
 
@@ -29,15 +29,15 @@ class _Counts(BaseModel):
     completion_tokens: int = 0
 
 
-class _Reply(BaseModel):
+class _OpenAIReply(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     usage: _Counts | None = None
 
 
 class OpenAI:
-    def __init__(self, model: str, endpoint: Endpoint, prices: Prices) -> None:
+    def __init__(self, model: str, server: ModelServer, prices: Prices) -> None:
         self.name = f"openai:{model}"
-        self._model, self._endpoint, self._prices = model, endpoint, prices
+        self._model, self._server, self._prices = model, server, prices
         self._limits = _USUAL
 
     def complete(self, prompt: Prompt, shape: type[BaseModel]) -> Completion:
@@ -47,7 +47,7 @@ class OpenAI:
             "messages": chat.messages(prompt, shape),
             "response_format": {"type": "json_schema", "json_schema": schema},
         }
-        reply = self._endpoint.read(_Reply, self._post(request))
+        reply = self._server.read(_OpenAIReply, self._post(request))
         counts, choice = reply.usage or _Counts(), reply.choices[0]
         usage = self._prices.usage(counts.prompt_tokens, counts.completion_tokens)
         if choice.finish_reason == "length":
@@ -60,9 +60,9 @@ class OpenAI:
     def _post(self, request: dict[str, Any]) -> Any:
         limits = self._limits
         try:
-            return chat.post(self._endpoint, "/chat/completions", request | limits)
-        except Refusal as refusal:
-            unsupported = "unsupported_" in refusal.body and any(name in refusal.body for name in _USUAL)
+            return chat.post(self._server, "/chat/completions", request | limits)
+        except StatusError as error:
+            unsupported = "unsupported_" in error.body and any(name in error.body for name in _USUAL)
             if limits is _REASONING or not unsupported:
                 raise
         self._limits = _REASONING

@@ -17,16 +17,16 @@ class Prompt:
     name: str
     system: str
     user: str
-    # More entries than any list of a sound answer has, where that can be said.
+    # An upper bound for each list in the answer, if one is known.
     most_items: int | None = None
     # The text that `user` asks about.
     text: str = ""
-    # Where `user` holds earlier memories: the same in two parts, those first.
+    # If `user` holds earlier memories: the same content as two messages, the memories and then the text.
     halves: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
-class Usage:
+class TokenUsage:
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float = 0.0
@@ -39,21 +39,21 @@ class Prices:
     read: float = 0
     written: float = 0
 
-    def usage(self, read: int, written: int) -> Usage:
-        return Usage(read, written, (read * self.read + written * self.written) / 1e6)
+    def usage(self, read: int, written: int) -> TokenUsage:
+        return TokenUsage(read, written, (read * self.read + written * self.written) / 1e6)
 
 
 @dataclass(frozen=True)
 class Completion:
     data: Any
-    usage: Usage
+    usage: TokenUsage
 
 
 class ModelError(Exception):
     """A call that gave no usable answer. `retryable` says whether the same call could work later."""
 
     def __init__(
-        self, message: str, *, retryable: bool, usage: Usage | None = None, throttled: bool = False
+        self, message: str, *, retryable: bool, usage: TokenUsage | None = None, throttled: bool = False
     ) -> None:
         super().__init__(message)
         self.retryable = retryable

@@ -5,11 +5,11 @@ from pydantic import AnyHttpUrl
 from kith.config import Settings
 from kith.errors import Invalid
 from kith.providers import embedders
-from kith.providers.endpoint import Endpoint
 from kith.providers.minilm import MiniLM
 from kith.providers.ollama import Ollama
 from kith.providers.openai import OpenAI
 from kith.providers.protocols import Embedder, LanguageModel, Prices
+from kith.providers.server import ModelServer
 
 # By provider: its name in messages, its usual address, and its embedder.
 _SERVERS = {
@@ -27,7 +27,7 @@ def make_embedder(settings: Settings) -> Embedder:
         return MiniLM(model or None)
     url, timeout = _checked(settings.embedder_base_url, "KITH_EMBEDDER_BASE_URL"), settings.embedder_timeout
     if provider == "bedrock":
-        from kith.providers.titan import titan
+        from kith.providers.bedrock import titan
 
         return titan(model or None, endpoint_url=url, timeout=timeout)
     if provider not in _SERVERS or not model:
@@ -36,9 +36,9 @@ def make_embedder(settings: Settings) -> Embedder:
             f"KITH_EMBEDDER is {settings.embedder!r}. "
             "Use `local[:REPOSITORY]`, `bedrock[:MODEL_ID]`, `ollama:MODEL` or `openai:MODEL`.",
         )
-    server, usual_url, make = _SERVERS[provider]
+    label, usual_url, make = _SERVERS[provider]
     return make(
-        model, Endpoint(server, "KITH_EMBEDDER", url or usual_url, settings.embedder_api_key, timeout)
+        model, ModelServer(label, "KITH_EMBEDDER", url or usual_url, settings.embedder_api_key, timeout)
     )
 
 
@@ -65,12 +65,12 @@ def make_model(settings: Settings) -> LanguageModel | None:
             f"KITH_LLM is {settings.llm!r}. "
             "Use `bedrock[:MODEL_ID]`, `ollama:MODEL` or `openai:MODEL`, or unset it for none.",
         )
-    server, usual_url = _SERVERS[provider][:2]
+    label, usual_url = _SERVERS[provider][:2]
     timeout = settings.llm_timeout or _SERVER_SECONDS
-    endpoint = Endpoint(server, "KITH_LLM", url or usual_url, settings.llm_api_key, timeout)
+    server = ModelServer(label, "KITH_LLM", url or usual_url, settings.llm_api_key, timeout)
     if provider == "ollama":
-        return Ollama(model, endpoint, prices, settings.llm_context)
-    return OpenAI(model, endpoint, prices)
+        return Ollama(model, server, prices, settings.llm_context)
+    return OpenAI(model, server, prices)
 
 
 def _checked(url: str | None, setting: str) -> str | None:

@@ -33,7 +33,7 @@ class TextDates:
         return self._anchors[bisect_right(self._anchors, place, key=lambda anchor: anchor[0]) - 1][1]
 
     def dated(self, fact: str, span: Span) -> str:
-        """The fact with a date after each relative time, and with the model's own dates put right."""
+        """The fact with a date after each relative time, and with the model's own dates corrected."""
         meant = _only(self._stated(span))
         for mention in reversed(_find(fact, self.today(span[0]))):
             start, end = mention.span
@@ -51,7 +51,7 @@ class TextDates:
         return fact
 
     def checked(self, written: str, span: Span) -> DateMention | None:
-        """The days of the text that a model's date stands for. None where the text gives none."""
+        """The date in the text that a model's date stands for. None where the text gives none."""
         given = next(iter(_find(written, self.today(span[0]))), None)
         if given is None:
             return None

@@ -9,16 +9,16 @@ from kith.domain.identity.keys import Party
 from kith.domain.identity.names import words
 from kith.domain.language.sentences import sentence_around
 from kith.extraction.answers import ProposedFact
-from kith.extraction.chunks import Piece
+from kith.extraction.chunks import Chunk
 from kith.extraction.contract import Fact
-from kith.extraction.guards.grounds import Grounds
+from kith.extraction.guards.context import GuardContext
 from kith.extraction.patterns.moods import is_translation
 
-# One sentence rarely undoes more. A model that names more is listing, not judging.
+# One sentence rarely contradicts more memories. A model that names more is just listing them.
 MAX_CONTRADICTED = 3
 
 _FULL_NAME = regex.compile(r"\b\p{Lu}\p{Ll}{2,}(?: \p{Lu}\p{Ll}{2,})+")
-# A model works these out from the date.
+# Months and weekdays look like names, and a model may work them out from the date.
 _CALENDAR = {name.lower() for name in (*calendar.month_name, *calendar.day_name)}
 _ADDS = regex.compile(
     r"(?i)\b(?:also|additionally|in addition|as well|besides|on top of|anche|auch|aussi|también)\b|\btoo\W*$"
@@ -32,27 +32,34 @@ _UNSURE = regex.compile(
 )
 
 
-def fact(proposed: ProposedFact, piece: Piece, grounds: Grounds) -> Fact:
-    text = grounds.reading.text
-    span = grounds.span(proposed.quote, piece)
+def fact(proposed: ProposedFact, chunk: Chunk, context: GuardContext) -> Fact:
+    text = context.request.text
+    span = context.span(proposed.quote, chunk)
     source = text[slice(*sentence_around(text, span))].strip()
-    is_sound = not is_translation(proposed.text, source) and not _names_a_stranger(
-        proposed.text, piece, grounds
+    is_faithful = not is_translation(proposed.text, source) and not _has_invented_name(
+        proposed.text, chunk, context
     )
-    said = proposed.text if is_sound else source
-    grounds.check_sentence(said, piece)
-    retired = _contradicted(proposed.contradicts, said, source, grounds.reading.known)
-    return Fact(grounds.calendar.dated(said, span), *span, retired)
+    said = proposed.text if is_faithful else source
+    context.check_sentence(said, chunk)
+    retired = _contradicted(proposed.contradicts, said, source, context.request.known)
+    return Fact(text=context.dates.dated(said, span), start=span[0], end=span[1], contradicts=retired)
 
 
-def _names_a_stranger(sentence: str, piece: Piece, grounds: Grounds) -> bool:
+def _has_invented_name(sentence: str, chunk: Chunk, context: GuardContext) -> bool:
     """Whether it holds a full name of which the model was told no part, such as the one in the prompt's example."""
     if not (names := _FULL_NAME.findall(sentence)):
         return False
-    reading = grounds.reading
-    subject = reading.subject or Party()
-    told = (piece.lead_in, piece.text, reading.speaker, subject.name, *subject.aliases, *reading.known)
-    known = _CALENDAR.union(words(" ".join(filter(None, told))))
+    request = context.request
+    subject = request.subject or Party()
+    shown_to_model = (
+        chunk.lead_in,
+        chunk.text,
+        request.speaker,
+        subject.name,
+        *subject.aliases,
+        *request.known,
+    )
+    known = _CALENDAR.union(words(" ".join(filter(None, shown_to_model))))
     # An address runs the parts of a name together.
     keys = " ".join(key.key for key in subject.keys)
     return any(not any(word in known or word in keys for word in words(name)) for name in names)

@@ -12,8 +12,8 @@ from kith.domain.language.sentences import Span, sentence_around
 from kith.domain.registry import CONTACT, Property
 from kith.domain.values import typed
 from kith.extraction.answers import ProposedValue
-from kith.extraction.chunks import Piece
-from kith.extraction.guards.grounds import MAX_CONFIDENCE, Grounds, Refused, shown, stems
+from kith.extraction.chunks import Chunk
+from kith.extraction.guards.context import MAX_CONFIDENCE, GuardContext, Rejected, quoted, stems
 from kith.extraction.patterns.attribution import Owner
 from kith.extraction.patterns.moods import mood, overall
 
@@ -27,55 +27,59 @@ _SPELLED = regex.compile(
 )
 
 
-def value(proposed: ProposedValue, piece: Piece, grounds: Grounds) -> tuple[Claim, Span] | None:
+def value(proposed: ProposedValue, chunk: Chunk, context: GuardContext) -> tuple[Claim, Span] | None:
     """The claim and where its quote stands, or None where the model gave a filler for "not known"."""
-    reading, name = grounds.reading, proposed.name
-    record_type = grounds.records[0].type
+    request, name = context.request, proposed.name
+    record_type = context.records[0].type
     given = proposed.value if isinstance(proposed.value, list) else [proposed.value]
     if not (items := [item for item in given if not is_filler(item)]):
         return None
-    schema = reading.registry.properties.get(record_type, {}).get(name)
+    schema = request.registry.properties.get(record_type, {}).get(name)
     if schema is None:
-        raise Refused("unknown_property", f"A {record_type} has no property {shown(name)}.")
-    span = grounds.span(proposed.quote, piece)
+        raise Rejected("unknown_property", f"A {record_type} has no property {quoted(name)}.")
+    span = context.span(proposed.quote, chunk)
     makes_record = any(
-        (rule.record_type, rule.property) == (record_type, name) for rule in reading.registry.rules.values()
+        (rule.record_type, rule.property) == (record_type, name) for rule in request.registry.rules.values()
     )
     if schema.value_type == "date":
-        items = [_date(item, span, grounds) for item in items]
+        items = [_date(item, span, context) for item in items]
     try:
         found = typed(items if schema.value_type == "list" else ", ".join(items), schema)
     except ValueError as error:
-        raise Refused("invalid_value", f"{name}: {error}.") from None
-    quote = reading.text[slice(*span)]
+        raise Rejected("invalid_value", f"{name}: {error}.") from None
+    quote = request.text[slice(*span)]
     claim = Claim(name, "llm_inference", value=found, confidence=MAX_CONFIDENCE, quote=quote)
     is_personal = record_type == CONTACT and name in _PERSONAL
     for item in items:
-        places = piece.mentions(item)
-        is_written = grounds.check_identifiers(item) or places
+        places = chunk.mentions(item)
+        is_written = context.check_identifiers(item) or places
         # A rule would make a record of such a value, so it must be the text's own.
         if not is_written and (
-            makes_record or name in _NAMES or not _follows(item, found, schema, span, piece)
+            makes_record or name in _NAMES or not _is_derivable(item, found, schema, span, chunk)
         ):
-            raise Refused("value_not_in_text", f"{name}: the text does not give {shown(item)}.")
+            raise Rejected("value_not_in_text", f"{name}: the text does not give {quoted(item)}.")
         if record_type == CONTACT:
-            places = _subjects(item, places or [(span[1], span[1])], claim, schema, makes_record, grounds)
+            places = _places_about_subject(
+                item, places or [(span[1], span[1])], claim, schema, makes_record, context
+            )
         if is_personal or makes_record:
-            claim = _in_time(claim, item, places, grounds)
+            claim = _with_validity(claim, item, places, context)
     return claim, span
 
 
-def _date(written: str, span: Span, grounds: Grounds) -> str:
-    days = grounds.calendar.checked(written, span)
+def _date(written: str, span: Span, context: GuardContext) -> str:
+    mention = context.dates.checked(written, span)
     is_within = (
-        days and regex.match(r"\d{4}-\d\d-\d\d", written) and str(days.first) <= written < str(days.after)
+        mention
+        and regex.match(r"\d{4}-\d\d-\d\d", written)
+        and str(mention.first) <= written < str(mention.after)
     )
-    return written if days is None or is_within else str(days.first)
+    return written if mention is None or is_within else str(mention.first)
 
 
-def _follows(item: str, found: Any, schema: Property, span: Span, piece: Piece) -> bool:
+def _is_derivable(item: str, found: Any, schema: Property, span: Span, chunk: Chunk) -> bool:
     """Whether a value that the text does not spell out can have come from it."""
-    sentence = piece.whole[slice(*sentence_around(piece.whole, span))]
+    sentence = chunk.whole[slice(*sentence_around(chunk.whole, span))]
     if schema.value_type == "number":
         # "$1.2M" is 1200000, and a range may be given by its middle.
         digits = [_significant(number) for number in _NUMBER.findall(sentence)]
@@ -83,7 +87,7 @@ def _follows(item: str, found: Any, schema: Property, span: Span, piece: Piece) 
         return _significant(str(found)) in digits or bool(is_range or _SPELLED.search(sentence))
     if schema.value_type in ("text", "list") and not schema.options:
         is_short = _initials(item) in words(sentence) or item.lower() in _initials(sentence)
-        return bool(stems(item) & stems(piece.text)) or is_short or not item.isascii()
+        return bool(stems(item) & stems(chunk.text)) or is_short or not item.isascii()
     return True
 
 
@@ -95,15 +99,15 @@ def _significant(number: str) -> str:
     return regex.sub(r"\D", "", number).strip("0")
 
 
-def _subjects(
-    item: str, places: list[Span], claim: Claim, schema: Property, makes_record: bool, grounds: Grounds
+def _places_about_subject(
+    item: str, places: list[Span], claim: Claim, schema: Property, makes_record: bool, context: GuardContext
 ) -> list[Span]:
     """Of the places where a value stands, those that are the subject's."""
-    attribution, name = grounds.attribution, claim.predicate
+    attribution, name = context.attribution, claim.predicate
     if name in _NAMES:
-        party = grounds.records[0].party
+        party = context.records[0].party
         if party.name and len(words(party.name)) > 1 and not set(words(item)) <= set(words(party.name)):
-            raise Refused("not_about_subject", f"{name}: {shown(item)} is not in this record's name.")
+            raise Rejected("not_about_subject", f"{name}: {quoted(item)} is not in this record's name.")
         return places
     if name in _PERSONAL:
         whose = attribution.holder
@@ -112,23 +116,23 @@ def _subjects(
     else:
         # Next steps and the like are the record's, whoever is to take them.
         whose = attribution.signer
-    return own_places([(place, whose(place)) for place in places], f"{name}: {shown(item)}")
+    return own_places([(place, whose(place)) for place in places], f"{name}: {quoted(item)}")
 
 
 def own_places(owners: list[tuple[Span, Owner]], what: str) -> list[Span]:
     if own := [place for place, owner in owners if owner == "subject"]:
         return own
     if any(owner == "other" for _, owner in owners):
-        raise Refused("not_about_subject", f"{what} is said of somebody else.")
+        raise Rejected("not_about_subject", f"{what} is said of somebody else.")
     return [place for place, _ in owners]
 
 
-def _in_time(claim: Claim, item: str, places: list[Span], grounds: Grounds) -> Claim:
-    moods = [mood(grounds.reading.text, place) for place in places]
+def _with_validity(claim: Claim, item: str, places: list[Span], context: GuardContext) -> Claim:
+    moods = [mood(context.request.text, place) for place in places]
     said = overall(moods)
     if said == "ended" and not isinstance(claim.value, list):
         return replace(claim, stance="ended")
-    start = grounds.calendar.start("", places[moods.index(said)]) if places else None
+    start = context.dates.start("", places[moods.index(said)]) if places else None
     if said == "holds" or (said == "planned" and start):
         return replace(claim, valid_from=start)
-    raise Refused("not_stated", f"{claim.predicate}: the text does not say that {shown(item)} holds now.")
+    raise Rejected("not_stated", f"{claim.predicate}: the text does not say that {quoted(item)} holds now.")

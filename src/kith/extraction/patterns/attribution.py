@@ -9,10 +9,9 @@ import regex
 
 from kith.domain.language.sentences import Span, sentence_around
 from kith.extraction.patterns.fields import OTHERS_HEADING, about_subject
-from kith.extraction.patterns.lines import Line, read_lines
 from kith.extraction.patterns.people import NAME, Subject, is_full_name, without_openers
-from kith.extraction.patterns.pronouns import AFTER_PLACE_WORD, SOMEBODY, Pronouns
 from kith.extraction.patterns.roles import FIRM, has_role_word
+from kith.extraction.patterns.speakers import AFTER_PLACE_WORD, SOMEBODY, Pronouns, TextLine, read_lines
 
 Owner = Literal["subject", "other", "unknown"]
 
@@ -53,12 +52,12 @@ class Attribution:
         self._pronouns = Pronouns(text, subject, speaker)
 
     def holder(self, span: Span) -> Owner:
-        """Whose own title, employer or town stands here."""
+        """Whom the title, employer or town at this span belongs to."""
         if (owner := self.signer(span)) != "unknown":
             return owner
         line = self._line(span[0])
         start, end = sentence_around(self._text, span)
-        before = [one for one in self._references(start, end) if one.end <= span[0]]
+        before = [reference for reference in self._references(start, end) if reference.end <= span[0]]
         named = _HOLDER_FOLLOWS.match(self._text, span[1], end)
         # "Larkfield's CTO, Ines Okafor" names the holder last.
         if before and not (named and self._text.endswith(("'s ", "’s "), 0, span[0])):
@@ -76,7 +75,9 @@ class Attribution:
         if line.label and line.body.startswith(self._text[slice(*span)]):
             is_own = line.start in self._own_fields and not OTHERS_HEADING.search(line.label)
             return "subject" if is_own else "other"
-        speaks_of_self = any(one.owner == "other" for one in self._references(span[1], end, only="me"))
+        speaks_of_self = any(
+            reference.owner == "other" for reference in self._references(span[1], end, only="me")
+        )
         return "other" if speaks_of_self else "unknown"
 
     def topic(self, span: Span) -> Owner:
@@ -84,11 +85,15 @@ class Attribution:
         if (owner := self.signer(span)) != "unknown":
             return owner
         found = list(self._references(*sentence_around(self._text, span)))
-        if any(one.owner == "subject" for one in found):
+        if any(reference.owner == "subject" for reference in found):
             return "subject"
         # The name right before an address is its owner's.
-        leading = [one for one in found if not one.is_noun and one.end < span[0] - len(" at (")]
-        return "other" if leading and all(one.owner == "other" for one in found) else "unknown"
+        leading = [
+            reference
+            for reference in found
+            if not reference.is_noun and reference.end < span[0] - len(" at (")
+        ]
+        return "other" if leading and all(reference.owner == "other" for reference in found) else "unknown"
 
     def signer(self, span: Span) -> Owner:
         """Whose signature this is part of."""
@@ -109,10 +114,10 @@ class Attribution:
 
     def _references(self, start: int, end: int, only: str | None = None) -> Iterator[_Reference]:
         for match in _REFERENCE.finditer(self._text, start, end):
-            if only in (None, match.lastgroup) and (owner := self._meant(match)):
+            if only in (None, match.lastgroup) and (owner := self._owner_of(match)):
                 yield _Reference(owner, *match.span(), is_noun=bool(match["somebody"]))
 
-    def _meant(self, match: regex.Match[str]) -> Owner | None:
+    def _owner_of(self, match: regex.Match[str]) -> Owner | None:
         """None for words that stand for no person."""
         text, line = self._text, self._line(match.start())
         if match["somebody"]:
@@ -126,7 +131,7 @@ class Attribution:
                 return "subject"
             return "other" if self._pronouns.mean_another(match.start()) else "unknown"
         name = without_openers(match[0])
-        # Who has the turn in a transcript is not whom it is about.
+        # In a transcript, the label names the speaker, who need not be the topic.
         if line.label and match.start() < line.start + len(line.label):
             return None
         if name and self._subject.is_called(name):
@@ -144,8 +149,12 @@ class Attribution:
     def _index(self, place: int) -> int:
         return max(bisect_right(self._lines, place, key=lambda line: line.start) - 1, 0)
 
-    def _line(self, place: int) -> Line:
-        return self._lines[self._index(place)] if self._lines else Line("", None, "", False, False, 0)
+    def _line(self, place: int) -> TextLine:
+        return (
+            self._lines[self._index(place)]
+            if self._lines
+            else TextLine(text="", label=None, body="", by_subject=False, in_others_mail=False, start=0)
+        )
 
     @cached_property
     def _own_fields(self) -> set[int]:

@@ -9,12 +9,11 @@ from kith.domain.identity.names import name_key, words
 from kith.domain.registry import COMPANY, CONTACT, Property
 from kith.domain.values import typed
 from kith.extraction.contract import Extraction, ExtractionInput
-from kith.extraction.patterns.fields import Field, read_fields
+from kith.extraction.patterns.fields import LabelledValue, read_fields
 from kith.extraction.patterns.identifiers import find_identifiers, own_keys, record_type
-from kith.extraction.patterns.lines import Line, read_lines
 from kith.extraction.patterns.people import Subject, name_beside, surnames_in
-from kith.extraction.patterns.phrases import Job, read_phrases, read_signatures
-from kith.extraction.patterns.pronouns import Pronouns
+from kith.extraction.patterns.phrases import Employment, read_phrases, read_signatures
+from kith.extraction.patterns.speakers import Pronouns, TextLine, read_lines
 
 MENTIONS = "mentions"
 # A pattern can misread, so its claims stay below a stated one's.
@@ -23,42 +22,47 @@ CONFIDENCE = 0.9
 MAX_MENTIONED = 5_000
 
 
-def extract(reading: ExtractionInput) -> Extraction:
+def extract(request: ExtractionInput) -> Extraction:
     extraction = Extraction()
-    if reading.extract and reading.subject:
-        _add_properties(extraction, reading, Subject(reading.subject, surnames_in(reading.text)))
-    if reading.smart_graph:
-        mentioned = _mentioned(reading)
+    if request.extract and request.subject:
+        _add_properties(extraction, request, Subject(request.subject, surnames_in(request.text)))
+    if request.smart_graph:
+        mentioned = _mentioned(request)
         if len(mentioned) > MAX_MENTIONED:
             detail = (
                 f"Only the first {MAX_MENTIONED:,} of the text's {len(mentioned):,} identifiers were linked."
             )
             extraction.dropped.append(Drop("too_many_identifiers", detail))
         for party, quote in mentioned[:MAX_MENTIONED]:
-            if reading.subject is None:
+            if request.subject is None:
                 extraction.found.append(party)
             else:
                 extraction.claims.append(
                     Claim(
-                        MENTIONS, "pattern_inference", True, target=party, confidence=CONFIDENCE, quote=quote
+                        MENTIONS,
+                        "pattern_inference",
+                        is_edge=True,
+                        target=party,
+                        confidence=CONFIDENCE,
+                        quote=quote,
                     )
                 )
     return extraction
 
 
-def endings(reading: ExtractionInput, subject: Subject) -> list[Claim]:
+def endings(request: ExtractionInput, subject: Subject) -> list[Claim]:
     """The claims that the subject has left a company."""
     if subject.type != CONTACT:
         return []
-    return _endings(_phrases(reading, read_lines(reading.text, subject, reading.speaker), subject), reading)
+    return _endings(_phrases(request, read_lines(request.text, subject, request.speaker), subject), request)
 
 
-def _phrases(reading: ExtractionInput, lines: list[Line], subject: Subject) -> list[Job]:
-    return list(read_phrases(lines, subject, Pronouns(reading.text, subject, reading.speaker), reading.text))
+def _phrases(request: ExtractionInput, lines: list[TextLine], subject: Subject) -> list[Employment]:
+    return list(read_phrases(lines, subject, Pronouns(request.text, subject, request.speaker), request.text))
 
 
-def _endings(jobs: list[Job], reading: ExtractionInput) -> list[Claim]:
-    if "company_name" not in reading.registry.properties.get(CONTACT, {}):
+def _endings(jobs: list[Employment], request: ExtractionInput) -> list[Claim]:
+    if "company_name" not in request.registry.properties.get(CONTACT, {}):
         return []
     quotes = {job.company: job.quote for job in jobs if job.has_ended}
     return [
@@ -74,15 +78,15 @@ def _endings(jobs: list[Job], reading: ExtractionInput) -> list[Claim]:
     ]
 
 
-def _add_properties(extraction: Extraction, reading: ExtractionInput, subject: Subject) -> None:
-    schema = reading.registry.properties.get(subject.type, {})
-    lines = read_lines(reading.text, subject, reading.speaker)
-    found: dict[str, Field] = {}
+def _add_properties(extraction: Extraction, request: ExtractionInput, subject: Subject) -> None:
+    schema = request.registry.properties.get(subject.type, {})
+    lines = read_lines(request.text, subject, request.speaker)
+    found: dict[str, LabelledValue] = {}
     if subject.type == CONTACT:
-        jobs = _phrases(reading, lines, subject)
-        extraction.claims += _endings(jobs, reading)
+        jobs = _phrases(request, lines, subject)
+        extraction.claims += _endings(jobs, request)
         left = {name_key(job.company or "", COMPANY) for job in jobs if job.has_ended}
-        for job in (*jobs, *read_signatures(lines, subject, reading.text)):
+        for job in (*jobs, *read_signatures(lines, subject, request.text)):
             if job.company and name_key(job.company, COMPANY) in left:
                 continue
             for field in _fields_of(job):
@@ -103,10 +107,10 @@ def _add_properties(extraction: Extraction, reading: ExtractionInput, subject: S
             extraction.claims.append(claim)
 
 
-def _fields_of(job: Job) -> Iterator[Field]:
+def _fields_of(job: Employment) -> Iterator[LabelledValue]:
     for name, value in (("job_title", job.title), ("company_name", job.company)):
         if value:
-            yield Field(name, value, job.quote)
+            yield LabelledValue(name, value, job.quote)
 
 
 def _value(written: str, schema: Property) -> Any:
@@ -115,11 +119,11 @@ def _value(written: str, schema: Property) -> Any:
     return typed([item.strip() for item in written.replace(";", ",").split(",") if item.strip()], schema)
 
 
-def _mentioned(reading: ExtractionInput) -> list[tuple[Party, str]]:
-    text = reading.text
-    own = own_keys(reading.subject)
+def _mentioned(request: ExtractionInput) -> list[tuple[Party, str]]:
+    text = request.text
+    own = own_keys(request.subject)
     found: dict[Key, tuple[Party, str]] = {}
-    for key, start, end in find_identifiers(text, reading.registry.settings.phone_region):
+    for key, start, end in find_identifiers(text, request.registry.settings.phone_region):
         if key.key in own or (key in found and found[key][0].name):
             continue
         name = name_beside(text, start, key.key) if key.kind == "email" else None

@@ -37,7 +37,7 @@ _ENDED = regex.compile(
 _WHOSE = r"(?:her|his|my|our|their|\w+['’]s)\b"
 _ENDED_AFTER = regex.compile(rf"(?i)(?:['’]s| is {_WHOSE})? (?:former|ex)\b|\)? is no longer {_WHOSE}")
 _DENIED_AFTER = regex.compile(rf"(?i)\)? is(?: not|n['’]t) {_WHOSE}")
-# An address in brackets shares the fate of the name before it.
+# An address in brackets has the mood of the name before it.
 _NAME_AND_BRACKET = regex.compile(r"(?:\p{Lu}\S{0,40} ){1,4}[(<]$")
 _ANY_MORE = regex.compile(r"(?i)[^,]{0,40}\bany ?(?:more|longer)\b")
 _PAST = regex.compile(

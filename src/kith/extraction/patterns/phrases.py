@@ -8,11 +8,10 @@ import regex
 from kith.domain.identity.keys import domain_label, work_domain
 from kith.domain.language.sentences import SENTENCE_END
 from kith.extraction.patterns import roles
-from kith.extraction.patterns.lines import Line
 from kith.extraction.patterns.moods import mood
 from kith.extraction.patterns.people import NAME, Subject
-from kith.extraction.patterns.pronouns import Pronouns
-from kith.extraction.patterns.roles import FIRM, TITLE, TITLE_END, Role
+from kith.extraction.patterns.roles import FIRM, TITLE, TITLE_END, RoleMatch
+from kith.extraction.patterns.speakers import Pronouns, TextLine
 
 # How far around a statement to look for words that take it back.
 _REACH = 200
@@ -51,13 +50,13 @@ _LEFT = regex.compile(
     rf"{_ADDRESS}(?: has| have|['’]ve|{_BE})?(?: (?:since|just|now|recently))?"
     rf"(?: (?:left|quit|resigned from|no longer(?: works?| working)? (?:at|for|with))"
     rf"|(?P<denied> do(?:es)?(?: not|n['’]t) work (?:at|for))) (?P<firm>{FIRM})(?(denied)(?= any ?more))"
-    # One also leaves a firm a message, and its building at five.
+    # "Left Alder a message" and "left Alder at five" do not end a job.
     r"(?! (?:an?|the|some|early|at \d\w*|for (?:the day|lunch|home))\b)"
 )
 _RETURNED = regex.compile(r"(?i)\b(?:re-?joined|returned|(?:came|went|is|am|['’]m) back|there again)\b")
 
 
-class Job(NamedTuple):
+class Employment(NamedTuple):
     title: str | None
     company: str | None
     quote: str
@@ -68,7 +67,7 @@ def is_hedged(text: str) -> bool:
     return bool(_HEDGE.search(text))
 
 
-def read_signatures(lines: list[Line], subject: Subject, text: str) -> Iterator[Job]:
+def read_signatures(lines: list[TextLine], subject: Subject, text: str) -> Iterator[Employment]:
     """The subject's name on a line of its own, then a title, then perhaps the company."""
     labels = _domain_labels(subject)
     for index, line in enumerate(lines[:-1]):
@@ -86,10 +85,12 @@ def read_signatures(lines: list[Line], subject: Subject, text: str) -> Iterator[
             # After a blank line, the signature is over.
             if text.count("\n", end, after) == 1:
                 company, end = below, after + len(below)
-        yield Job(role.title, company, text[line.start : end])
+        yield Employment(role.title, company, text[line.start : end])
 
 
-def read_phrases(lines: list[Line], subject: Subject, pronouns: Pronouns, text: str) -> Iterator[Job]:
+def read_phrases(
+    lines: list[TextLine], subject: Subject, pronouns: Pronouns, text: str
+) -> Iterator[Employment]:
     """The jobs that the subject is said to hold, and to have left."""
     labels = _domain_labels(subject)
     for line in lines:
@@ -105,11 +106,13 @@ def read_phrases(lines: list[Line], subject: Subject, pronouns: Pronouns, text: 
                     is_subject = pronouns.mean_subject(place + who.start())
                 else:
                     is_subject = subject.is_called(who[0])
-                if is_subject and (job := _read_job(who, before, labels) or _left(who, before, text, place)):
+                if is_subject and (
+                    job := _read_job(who, before, labels) or _read_departure(who, before, text, place)
+                ):
                     yield job
 
 
-def _read_job(who: regex.Match[str], before: str, labels: list[str]) -> Job | None:
+def _read_job(who: regex.Match[str], before: str, labels: list[str]) -> Employment | None:
     sentence = who.string
     if sentence[-3:].rstrip('"”)').endswith("?"):
         return None
@@ -119,11 +122,11 @@ def _read_job(who: regex.Match[str], before: str, labels: list[str]) -> Job | No
     if role is None and is_name and not _ADDRESSED.search(f"{before}{who[0].split()[0]} "):
         role = None if _ADDRESSED.search(before) else _apposition(rest, labels)
     if role and not is_hedged(before) and not _TAKEN_BACK.match(rest[role.end :]):
-        return Job(role.title, role.company, sentence[who.start() : who.end() + role.end])
+        return Employment(role.title, role.company, sentence[who.start() : who.end() + role.end])
     return None
 
 
-def _left(who: regex.Match[str], before: str, text: str, place: int) -> Job | None:
+def _read_departure(who: regex.Match[str], before: str, text: str, place: int) -> Employment | None:
     """`place` is where the sentence begins in the text."""
     match = None if _OBJECT.search(before) else _LEFT.match(who.string, who.end())
     if match is None or not roles.is_company(match["firm"]):
@@ -131,19 +134,19 @@ def _left(who: regex.Match[str], before: str, text: str, place: int) -> Job | No
     start, end = place + match.start("firm"), place + match.end("firm")
     if mood(text, (start, end)) != "ended" or _RETURNED.search(text, end, end + _REACH):
         return None
-    return Job(None, match["firm"], who.string[who.start() : match.end()], has_ended=True)
+    return Employment(None, match["firm"], who.string[who.start() : match.end()], has_ended=True)
 
 
-def _predicate(rest: str, labels: list[str]) -> Role | None:
+def _predicate(rest: str, labels: list[str]) -> RoleMatch | None:
     if match := _WORKS_AT.match(rest):
         firm = match["firm"]
         title = match["title"]
         # "As well" and "as usual" have neither an article nor a capital.
         is_noun = title and (match["article"] or title[0].isupper() or roles.is_title(title))
         title = title if is_noun and roles.could_be_title(title) else None
-        # One also works for a person.
+        # "Works for Marek Dunn" names a person.
         is_firm = match["link"] != "for" or title or " " not in firm or roles.is_surely_company(firm, labels)
-        return Role(title, firm, match.end()) if is_firm and roles.is_company(firm) else None
+        return RoleMatch(title, firm, match.end()) if is_firm and roles.is_company(firm) else None
     if match := _WORKS_AS.match(rest) or _IS.match(rest):
         role = roles.read_role(rest, match.end(), labels)
         # "Ines is the owner" or "the buyer" tells her part in a deal, not her job.
@@ -152,7 +155,7 @@ def _predicate(rest: str, labels: list[str]) -> Role | None:
     return None
 
 
-def _apposition(rest: str, labels: list[str]) -> Role | None:
+def _apposition(rest: str, labels: list[str]) -> RoleMatch | None:
     match = _APPOSITION.match(rest)
     role = roles.read_role(rest, match.end(), labels, listed=True) if match else None
     if role is None or (role.company is None and (role.title or "").islower()):

@@ -69,7 +69,7 @@ _ALONE = regex.compile(rf"(?P<title>{TITLE}){TITLE_END}")
 _OF_FIRM = regex.compile(rf"(?P<title>{TITLE}) of (?P<firm>{FIRM})")
 
 
-class Role(NamedTuple):
+class RoleMatch(NamedTuple):
     title: str | None
     company: str | None
     end: int
@@ -111,26 +111,26 @@ def is_listed_company(text: str, labels: list[str]) -> bool:
     return is_company(text) and (not labels or is_surely_company(text, labels))
 
 
-def read_role(text: str, start: int, labels: list[str], *, listed: bool = False) -> Role | None:
+def read_role(text: str, start: int, labels: list[str], *, listed: bool = False) -> RoleMatch | None:
     """The title at `start`, with the employer after it. `listed` allows "CTO, Larkfield" as well."""
     if (match := _AT_FIRM.match(text, start)) and is_title(match["title"]) and is_company(match["firm"]):
         rest = match["title"].partition(", ")[2]
         if not rest or _is_department(rest):
-            return Role(match["title"], match["firm"], match.end())
+            return RoleMatch(match["title"], match["firm"], match.end())
     if (match := _OF_FIRM.match(text, start)) and is_title(title := match["title"]):
         firm = match["firm"]
         leads = _LEADER.search(title) and is_company(firm) and not _is_department(firm)
         if leads or is_surely_company(firm, labels):
-            return Role(title, firm, match.end())
+            return RoleMatch(title, firm, match.end())
     if listed and (match := _BESIDE_FIRM.match(text, start)) and is_title(match["title"]):
         if _is_department(match["firm"]):
-            return Role(match[0], None, match.end())
+            return RoleMatch(match[0], None, match.end())
         firm = match["firm"]
-        return Role(match["title"], firm if is_listed_company(firm, labels) else None, match.end())
+        return RoleMatch(match["title"], firm if is_listed_company(firm, labels) else None, match.end())
     if (match := _ALONE.match(text, start)) and is_title(title := match["title"]):
         department = regex.split(" of | for ", title)[1:]
         if not department or _DEPARTMENTS & set(words(department[-1])):
-            return Role(title, None, match.end())
+            return RoleMatch(title, None, match.end())
     return None
 
 

@@ -1,4 +1,4 @@
-"""A model server that takes JSON over HTTP, with its failures put as what to change."""
+"""A model server that takes JSON over HTTP. Its errors say which setting to change."""
 
 import time
 from typing import Any, TypeVar
@@ -9,18 +9,18 @@ from pydantic import BaseModel, ValidationError
 from kith.providers.protocols import ModelError
 from kith.providers.replies import storable
 
-Reply = TypeVar("Reply", bound=BaseModel)
+ReplyT = TypeVar("ReplyT", bound=BaseModel)
 
 
-class Refusal(ModelError):
-    """An error status. `body` is for telling its kind, and is never shown."""
+class StatusError(ModelError):
+    """A reply with an error status. Callers read `body` to classify the error, and never show it."""
 
     def __init__(self, message: str, *, retryable: bool, throttled: bool, body: str) -> None:
         super().__init__(message, retryable=retryable, throttled=throttled)
         self.body = body
 
 
-class Endpoint:
+class ModelServer:
     """`setting` is the variable that names the model. Those for its URL, key and timeout start with it."""
 
     def __init__(self, server: str, setting: str, base_url: str, api_key: str | None, timeout: float) -> None:
@@ -45,24 +45,24 @@ class Endpoint:
             ) from error
         except httpx.RequestError as error:
             raise ModelError(
-                f"{self._server} was not reached: {self._quoted(str(error))}. "
+                f"{self._server} was not reached: {self._redacted(str(error))}. "
                 f"Check that it is running, and {self._setting}_BASE_URL.",
                 retryable=True,
             ) from error
         if not response.is_success:
-            raise self._refusal(response)
+            raise self._status_error(response)
         try:
             return response.json()
         except ValueError as error:
-            raise self.misfit() from error
+            raise self.protocol_error() from error
 
-    def read(self, shape: type[Reply], reply: Any) -> Reply:
+    def read(self, shape: type[ReplyT], reply: Any) -> ReplyT:
         try:
             return shape.model_validate(storable(reply))
         except ValidationError as error:
-            raise self.misfit() from error
+            raise self.protocol_error() from error
 
-    def misfit(self) -> ModelError:
+    def protocol_error(self) -> ModelError:
         """The error for a reply that is not of the protocol's shape."""
         message = f"The reply is not one that {self._server} gives. Check {self._setting}_BASE_URL."
         return ModelError(message, retryable=False)
@@ -77,27 +77,27 @@ class Endpoint:
                 chunks.append(chunk)
         return httpx.Response(response.status_code, headers=response.headers, content=b"".join(chunks))
 
-    def _refusal(self, response: httpx.Response) -> Refusal:
+    def _status_error(self, response: httpx.Response) -> StatusError:
         status, setting = response.status_code, self._setting
         # OpenAI answers 429 to an account that is out of credit too.
-        broke = "insufficient_quota" in response.text
-        passing = (status in (408, 429) or status >= 500) and status != 501 and not broke
+        is_out_of_credit = "insufficient_quota" in response.text
+        is_transient = (status in (408, 429) or status >= 500) and status != 501 and not is_out_of_credit
         if status in (401, 403):
             advice = f"Check {setting}_API_KEY."
         elif status == 429:
             advice = "Raise the account's quota, or run fewer workers."
-        elif passing:
+        elif is_transient:
             advice = "The server's log may have more."
         else:
             advice = f"Check {setting}_BASE_URL, and that the server has the model in {setting}."
-        message = f"{self._server} answered {status}: {self._quoted(_reason(response))}. {advice}"
-        return Refusal(message, retryable=passing, throttled=status == 429, body=response.text)
+        message = f"{self._server} answered {status}: {self._redacted(_reason(response))}. {advice}"
+        return StatusError(message, retryable=is_transient, throttled=status == 429, body=response.text)
 
-    def _quoted(self, said: str) -> str:
+    def _redacted(self, message: str) -> str:
         """Errors reach every caller, and a server may repeat the key in its own."""
         if self._api_key:
-            said = said.replace(self._api_key, "[key]")
-        return str(storable(said))[:300].strip().rstrip(".")
+            message = message.replace(self._api_key, "[key]")
+        return str(storable(message))[:300].strip().rstrip(".")
 
 
 def _reason(response: httpx.Response) -> str:

@@ -1,0 +1,157 @@
+"""Who speaks in each line of a text, and whether "she" or "he" means the record that it was saved on."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import regex
+
+from kith.extraction.patterns.people import NAME, Subject, is_full_name, without_openers
+from kith.extraction.patterns.roles import has_role_word
+
+_LINE = regex.compile(r"[^\n]+")
+_MARKUP = regex.compile(r"[\s>#*•_-]*+")
+_FIELD = regex.compile(r"(?P<key>\p{L}[\p{L}\d _.'-]{0,60}+)(?:\([^()]{0,60}\))?\**+:\**+(?:\s++|$)")
+_SENDER = regex.compile(r"(?i)from\**:\**\s*(.{1,200})|(?:on .{1,120}[,\dm] )?(.{1,120}) wrote:$")
+_GREETING = regex.compile(rf"(?:Hi|Hello|Hey|Dear),? ({NAME.pattern})")
+_INTRODUCTION = regex.compile(
+    rf"\b(?:I['’]m|I am|[Mm]y name is|[Tt]his is) ({NAME.pattern})(?=[,.]| and| from)"
+)
+_SIGN_OFF = regex.compile(r"(?i)(?:best|thanks|cheers|sincerely|yours|(?:best |kind |warm )?regards),?")
+
+
+class TextLine(NamedTuple):
+    # Without leading markup. Always a part of the saved text.
+    text: str
+    # What stands before a colon, and after it. With no such label, `body` is the whole line.
+    label: str | None
+    body: str
+    # Whether "I" is the subject here.
+    by_subject: bool
+    # Whether the line is in a mail that somebody else sent.
+    in_others_mail: bool
+    # Where `text` begins in the saved text.
+    start: int
+
+
+def read_lines(text: str, subject: Subject, speaker: str | None) -> list[TextLine]:
+    matches = list(_LINE.finditer(text))
+    raws = [match[0] for match in matches]
+    texts = [raw[_MARKUP.match(raw).end() :].rstrip().rstrip("*_") for raw in raws]  # type: ignore[union-attr]
+    subject_is_speaker = speaker is None or subject.is_called(speaker)
+    subject_speaks = subject_is_speaker and not _signed_by_another(texts, subject)
+    others_mail = False
+    lines = []
+    for match, raw, line in zip(matches, raws, texts, strict=True):
+        field = _FIELD.match(line)
+        label, body = (field["key"].strip(), line[field.end() :]) if field else (None, line)
+        if sender := _SENDER.match(line):
+            subject_speaks = is_subjects_address(sender[1] or sender[2], subject)
+            others_mail = not subject_speaks
+        elif label and NAME.fullmatch(label) and body:
+            # A turn in a transcript. Mail headers look the same, and change nothing.
+            if label.lower() not in ("to", "cc", "date", "sent", "subject", "note", "update"):
+                subject_speaks = (
+                    subject_is_speaker if label.lower() in ("user", "me") else subject.is_called(label)
+                )
+        elif (greeted := _GREETING.match(line)) and subject.is_called(greeted[1]):
+            subject_speaks = False
+        if (named := _INTRODUCTION.search(body)) and named[1].istitle() and _is_person(named[1], subject):
+            subject_speaks = subject.is_called(named[1])
+        if line:
+            by_subject = subject_speaks and not raw.lstrip().startswith(">")
+            lines.append(
+                TextLine(
+                    text=line,
+                    label=label,
+                    body=body,
+                    by_subject=by_subject,
+                    in_others_mail=others_mail,
+                    start=match.start() + raw.index(line),
+                )
+            )
+    return lines
+
+
+def is_subjects_address(written: str, subject: Subject) -> bool:
+    """For "Ines Okafor <ines@larkfield.example>" or either half. Where both have an email, it decides."""
+    own = {key.key for key in subject.party.keys if key.kind == "email"}
+    parts = [part.strip(' "*') for part in regex.split(r"[<>(),|\[\]]| [-–—] ", written[:200])]
+    emails = {word.lower() for part in parts for word in part.split() if "@" in word.strip("@")}
+    return bool(own & emails) if own and emails else subject.is_called(parts[0])
+
+
+def _is_person(name: str, subject: Subject) -> bool:
+    return subject.is_called(name) or " " not in name or is_full_name(name)
+
+
+def _signed_by_another(texts: list[str], subject: Subject) -> bool:
+    """Whether the first sign-off is followed by a name that is not the subject's."""
+    for line, following in zip(texts, texts[1:], strict=False):  # noqa: RUF007
+        if _SIGN_OFF.fullmatch(line) and (name := NAME.match(following)):
+            return not subject.is_called(name[0])
+    return False
+
+
+_NOUNS = (
+    "manager|boss|colleague|coworker|assistant|spouse|wife|husband|partner|girlfriend|boyfriend|friend|sister"
+    "|brother|mother|father|mum|mom|dad|son|daughter|cousin|neighbou?r|successor|predecessor|mentor|client"
+    "|woman|man|guy|lady"
+)
+# Somebody known by their tie to another: "her manager", "Ines's new boss", "a friend of Ines".
+SOMEBODY = (
+    rf"(?:(?<=['’])s|(?i:my|our|your|her|his|their)) (?:\p{{Ll}}+ )?(?:{_NOUNS}|C[A-Z]O)"
+    rf"|(?i:an?|the) (?:{_NOUNS}) of {NAME.pattern}(?= (?:is|was|works|lives|has)\b)"
+)
+AFTER_PLACE_WORD = regex.compile(r"(?<=(?:\b(?:at|in|on|joined|joins|left|quit)|@) (?:the )?)")
+_PERSON = regex.compile(
+    rf"\b(?P<noun>(?i:{_NOUNS}|someone|somebody))\b(?! (?:at|of) \p{{Lu}})|(?P<me>\b(?:I|[Mm]y)\b)|{NAME.pattern}"
+)
+_PRONOUNS = {"she", "he", "her", "his", "we", "it", "they", "this", "that"}
+_NEARBY = 300
+
+
+class Pronouns:
+    def __init__(self, text: str, subject: Subject, speaker: str | None) -> None:
+        self._text, self._subject = text, subject
+        # Nobody calls themselves "she".
+        self._is_speaking = speaker is not None and subject.is_called(speaker)
+
+    def mean_subject(self, place: int) -> bool:
+        return not self._is_speaking and place < self._first_other
+
+    def mean_another(self, place: int) -> bool:
+        """Whether the subject is speaking, or the sentence before began with somebody else."""
+        if self._is_speaking:
+            return True
+        earlier = regex.split(r"(?<=\w\w[.!?])\s+|\n+", self._text[max(0, place - _NEARBY) : place])
+        opening = earlier[-2] if len(earlier) > 1 else ""
+        if regex.match(rf"(?:{NAME.pattern}['’])?(?:{SOMEBODY})\b", opening):
+            return True
+        name = regex.match(rf"({NAME.pattern})(?:,| (?:is|was|has|works|\p{{Ll}}+ed)\b)", opening)
+        return bool(name and self._is_another(name[1]))
+
+    def _is_another(self, written: str) -> bool:
+        name = without_openers(written)
+        return bool(name) and name.lower() not in _PRONOUNS and not self._subject.is_called(name)
+
+    @cached_property
+    def _first_other(self) -> int:
+        """Where the text first brings in anybody who may be another person."""
+        text, is_named = self._text, False
+        if regex.search(r"\b[Ss]he\b", text) and regex.search(r"\b[Hh]e\b", text):
+            return 0
+        for match in _PERSON.finditer(text):
+            if match["noun"] or (match["me"] and not is_named):
+                return match.start()
+            if match["me"] or AFTER_PLACE_WORD.match(text, match.start()):
+                continue
+            if has_role_word(match[0]):
+                # "Ines is the CFO" gives her title, and "Ines met the CFO" another person.
+                if not regex.search(
+                    r"(?:\bis|\bas|,) (?:the |an? )?$", text[max(0, match.start() - 10) : match.start()]
+                ):
+                    return match.start()
+            elif self._is_another(match[0]):
+                return match.start()
+            is_named = is_named or self._subject.is_called(match[0])
+        return len(text)
