@@ -1,4 +1,4 @@
-"""A small registry, and readings of texts saved on Ines."""
+"""A small registry, and extractor inputs for texts saved on Ines."""
 
 from datetime import UTC, datetime
 

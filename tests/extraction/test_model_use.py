@@ -58,7 +58,7 @@ def test_the_check_says_what_to_change(start_server, model):
 
 
 def test_the_check_does_not_wait_for_a_model_that_hangs(served, model, monkeypatch):
-    monkeypatch.setattr(check, "_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(check, "_WAIT_SECONDS", 0.1)
     model.hangs()
     assert "No answer yet" in served.org().read("/v1/status", check=True)["llmCheck"]["problem"]
 

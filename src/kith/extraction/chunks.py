@@ -20,7 +20,7 @@ _SPACE = regex.compile(r"\s")
 
 
 @dataclass(frozen=True)
-class Chunk:
+class TextChunk:
     whole: str
     start: int
     end: int
@@ -33,7 +33,7 @@ class Chunk:
     def lead_in(self) -> str:
         return self.whole[max(0, self.start - LEAD_IN) : self.start]
 
-    def halves(self) -> "tuple[Chunk, Chunk] | None":
+    def halves(self) -> "tuple[TextChunk, TextChunk] | None":
         """Cut near the middle at the strongest break there, or None for one short sentence."""
         size = len(self.text.rstrip())
         first = size - len(self.text.strip())
@@ -47,7 +47,9 @@ class Chunk:
                 break
         if cut is None:
             return None
-        return Chunk(self.whole, self.start, self.start + cut), Chunk(self.whole, self.start + cut, self.end)
+        return TextChunk(self.whole, self.start, self.start + cut), TextChunk(
+            self.whole, self.start + cut, self.end
+        )
 
     def locate(self, quote: str) -> tuple[int, int] | None:
         """The quote's span in the whole text. Case, spacing and punctuation may differ, and nothing else."""
@@ -63,7 +65,7 @@ class Chunk:
 
     def has_name(self, name: str) -> bool:
         """Whether the name stands in this chunk or its lead-in."""
-        return bool(Chunk(self.whole, max(0, self.start - LEAD_IN), self.end).mentions(name))
+        return bool(TextChunk(self.whole, max(0, self.start - LEAD_IN), self.end).mentions(name))
 
     def mentions(self, name: str) -> list[tuple[int, int]]:
         """Where the name stands in this chunk as whole words. Spans count from the start of the whole text."""
@@ -79,15 +81,15 @@ class Chunk:
         return _letters(self.text)
 
 
-def split_into_chunks(text: str) -> Iterator[Chunk]:
+def split_into_chunks(text: str) -> Iterator[TextChunk]:
     """The chunks in order. Together they cover all of the text that is not blank."""
-    waiting = [Chunk(text, 0, len(text))]
+    waiting = [TextChunk(text, 0, len(text))]
     while waiting:
         chunk = waiting.pop()
         if len(chunk.text.rstrip()) > MAX_LENGTH and (halves := chunk.halves()):
             waiting += reversed(halves)
         elif chunk.text.strip():
-            yield Chunk(text, chunk.start, min(chunk.end, chunk.start + MAX_LENGTH))
+            yield TextChunk(text, chunk.start, min(chunk.end, chunk.start + MAX_LENGTH))
 
 
 def _letters(text: str) -> tuple[str, list[int]]:

@@ -15,10 +15,10 @@ from kith.domain.language.sentences import Span, sentence_around
 from kith.domain.registry import CONTACT
 from kith.extraction import prompts
 from kith.extraction.answers import DescribedParty, Edges, Graph, Memories, ProposedEdge, ProposedParty
-from kith.extraction.chunks import Chunk, split_into_chunks
+from kith.extraction.chunks import TextChunk, split_into_chunks
 from kith.extraction.contract import AnswerT, AskModel, Extraction, ExtractionInput, Fact
 from kith.extraction.guards import edges, facts, parties, properties
-from kith.extraction.guards.context import MAX_CONFIDENCE, GuardContext, Rejected
+from kith.extraction.guards.context import MAX_CONFIDENCE, GuardContext, GuardRejection
 from kith.extraction.patterns import builtin
 from kith.providers.protocols import InvalidOutput, OutputCut, Prompt
 
@@ -50,8 +50,8 @@ class _ModelExtractor:
         self._endings: dict[tuple[str, str], Claim] = {}
         self._lists: dict[str, list[Any]] = {}
 
-    def read_memories(self, whole: Chunk) -> None:
-        def prompt(chunk: Chunk) -> Prompt:
+    def read_memories(self, whole: TextChunk) -> None:
+        def prompt(chunk: TextChunk) -> Prompt:
             return prompts.memories(self._request, chunk, self._context.dates.today(chunk.start))
 
         for chunk, answer in self._answers(whole, prompt, Memories):
@@ -67,12 +67,12 @@ class _ModelExtractor:
                     if checked := properties.value(stated, chunk, self._context):
                         self._add_property(*checked, chunk)
 
-    def read_edges(self, whole: Chunk) -> None:
+    def read_edges(self, whole: TextChunk) -> None:
         request = self._request
         if request.subject and not self._facts_in(whole):
             return
 
-        def prompt(chunk: Chunk) -> Prompt:
+        def prompt(chunk: TextChunk) -> Prompt:
             memories = [self._extraction.facts[index] for index in self._facts_in(chunk)]
             return prompts.edges(request, chunk, self._context.dates.today(chunk.start), memories)
 
@@ -109,8 +109,8 @@ class _ModelExtractor:
         )
 
     def _answers(
-        self, chunk: Chunk, make_prompt: Callable[[Chunk], Prompt], shape: type[AnswerT]
-    ) -> Iterator[tuple[Chunk, AnswerT]]:
+        self, chunk: TextChunk, make_prompt: Callable[[TextChunk], Prompt], shape: type[AnswerT]
+    ) -> Iterator[tuple[TextChunk, AnswerT]]:
         """The answer for the chunk, or for each of its parts where it does not fit."""
         prompt = make_prompt(chunk)
         for attempt in range(1, ATTEMPTS + 1):
@@ -127,7 +127,7 @@ class _ModelExtractor:
                 yield chunk, answer
                 return
 
-    def _add_property(self, claim: Claim, span: Span, chunk: Chunk) -> None:
+    def _add_property(self, claim: Claim, span: Span, chunk: TextChunk) -> None:
         """The items of a list add up. Of other values, the last counts."""
         name = claim.predicate
         claim = replace(claim, fact=self._fact_at(span, chunk, str(claim.value)))
@@ -140,7 +140,7 @@ class _ModelExtractor:
             self._lists.setdefault(name, []).extend(claim.value)
         self._properties[name] = claim
 
-    def _add_edge(self, edge: ProposedEdge, answer: Edges, chunk: Chunk) -> None:
+    def _add_edge(self, edge: ProposedEdge, answer: Edges, chunk: TextChunk) -> None:
         # A model that quotes a memory means the words that the memory came from.
         quoted = [
             fact
@@ -151,13 +151,13 @@ class _ModelExtractor:
         claim = edges.edge(edge, answer, span, chunk, self._context)
         self._extraction.claims.append(replace(claim, fact=self._fact_at(span, chunk, edge.target)))
 
-    def _add_parties(self, answer: Edges, chunk: Chunk) -> None:
+    def _add_parties(self, answer: Edges, chunk: TextChunk) -> None:
         """Adds the parties' descriptions, and a document's links to them. Their edges decide their types."""
         named: dict[str, tuple[ProposedParty, list[str]]] = {
             listed.name or listed.identifier: (listed, []) for listed in answer.parties
         }
         for edge in answer.edges:
-            with suppress(Rejected):
+            with suppress(GuardRejection):
                 relation = edges.relation_of(edge, self._context)[1]
                 for end, allowed in ((edge.source, relation.from_types), (edge.target, relation.to_types)):
                     end_party = answer.party(end)
@@ -173,7 +173,7 @@ class _ModelExtractor:
                 if isinstance(proposed, DescribedParty) and party is not self._request.subject:
                     self._describe(party, proposed, chunk)
 
-    def _describe(self, party: Party, proposed: DescribedParty, chunk: Chunk) -> None:
+    def _describe(self, party: Party, proposed: DescribedParty, chunk: TextChunk) -> None:
         places = chunk.mentions(proposed.name) or chunk.mentions(proposed.identifier)
         if not proposed.description:
             return
@@ -192,14 +192,14 @@ class _ModelExtractor:
             )
         )
 
-    def _facts_in(self, chunk: Chunk) -> range:
+    def _facts_in(self, chunk: TextChunk) -> range:
         first, last = (
             bisect_left(self._extraction.facts, place, key=lambda fact: fact.start)
             for place in (chunk.start, chunk.end)
         )
         return range(first, last)
 
-    def _fact_at(self, span: Span, chunk: Chunk, said: str) -> int | None:
+    def _fact_at(self, span: Span, chunk: TextChunk, said: str) -> int | None:
         """The index of a fact that overlaps the span: one that contains `said`, else the one that overlaps most."""
         fits = [
             (said.casefold() in fact.text.casefold(), shared, -index)
@@ -215,5 +215,5 @@ class _ModelExtractor:
     def _reporting_drops(self) -> Iterator[None]:
         try:
             yield
-        except Rejected as rejection:
+        except GuardRejection as rejection:
             self._extraction.dropped.append(rejection.drop)

@@ -77,7 +77,7 @@ _KNOWN = """
 
 
 @dataclass(frozen=True)
-class KnownRecord:
+class NameCandidate:
     record_id: str
     names: tuple[str, ...]
     # What is known of it, in a few phrases.
@@ -87,7 +87,7 @@ class KnownRecord:
 @dataclass(frozen=True)
 class AmbiguousName:
     party: Party
-    candidates: tuple[KnownRecord, ...]
+    candidates: tuple[NameCandidate, ...]
 
 
 def resolved(
@@ -182,10 +182,10 @@ def _named(conn: Connection, scope_id: int, record_ids: Sequence[str]) -> list[R
     return [row for row in fetch(conn, _NAMED, scope=scope_id, ids=list(record_ids)) if row.names]
 
 
-def _candidates(conn: Connection, scope_id: int, rows: Sequence[Row]) -> tuple[KnownRecord, ...]:
+def _candidates(conn: Connection, scope_id: int, rows: Sequence[Row]) -> tuple[NameCandidate, ...]:
     known = fetch(conn, _KNOWN, scope=scope_id, ids=[row.id for row in rows], description=DESCRIPTION)
     return tuple(
-        KnownRecord(
+        NameCandidate(
             row.id,
             tuple(dict.fromkeys([row.name, *row.names])),
             (f"a {row.type}", *filter(None, about.known)),

@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from kith.domain.registry import CONTACT, Property, RelationType
-from kith.extraction.chunks import Chunk
+from kith.extraction.chunks import TextChunk
 from kith.extraction.contract import ExtractionInput, Fact
 from kith.providers.protocols import Prompt
 
@@ -82,7 +82,7 @@ For each of "names", give the number of the one candidate that is the same perso
 - When in doubt, give 0."""
 
 
-def memories(request: ExtractionInput, chunk: Chunk, today: date) -> Prompt:
+def memories(request: ExtractionInput, chunk: TextChunk, today: date) -> Prompt:
     """Does not depend on the graph switches, so that a stored answer also serves a channel turned on later."""
     record_type = (request.subject and request.subject.type) or CONTACT
     properties = sorted(request.registry.properties.get(record_type, {}).items())
@@ -95,7 +95,7 @@ def memories(request: ExtractionInput, chunk: Chunk, today: date) -> Prompt:
     return replace(_prompt("memories", _MEMORIES, message, chunk), halves=halves)
 
 
-def edges(request: ExtractionInput, chunk: Chunk, today: date, facts: Sequence[Fact]) -> Prompt:
+def edges(request: ExtractionInput, chunk: TextChunk, today: date, facts: Sequence[Fact]) -> Prompt:
     relations = [_relation(name, entry) for name, entry in sorted(request.registry.relation_types.items())]
     scope = _ON_RECORD if request.subject else ""
     if request.entity_graph:
@@ -126,7 +126,7 @@ def for_retry(prompt: Prompt, attempt: int) -> Prompt:
     )
 
 
-def _prompt(name: str, system: str, message: dict[str, Any], chunk: Chunk) -> Prompt:
+def _prompt(name: str, system: str, message: dict[str, Any], chunk: TextChunk) -> Prompt:
     return Prompt(
         name=name,
         system=system,
@@ -156,7 +156,11 @@ def _relation(name: str, entry: RelationType) -> str:
 
 
 def _context(
-    request: ExtractionInput, chunk: Chunk, today: date, org_parts: dict[str, Any], save_parts: dict[str, Any]
+    request: ExtractionInput,
+    chunk: TextChunk,
+    today: date,
+    org_parts: dict[str, Any],
+    save_parts: dict[str, Any],
 ) -> dict[str, Any]:
     subject, parts = request.subject, dict(org_parts)
     if subject:

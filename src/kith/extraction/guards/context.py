@@ -5,7 +5,7 @@ from functools import cached_property
 from kith.domain.claims import Drop
 from kith.domain.identity.names import words
 from kith.domain.language.sentences import Span
-from kith.extraction.chunks import Chunk
+from kith.extraction.chunks import TextChunk
 from kith.extraction.contract import ExtractionInput
 from kith.extraction.guards.dates import TextDates
 from kith.extraction.patterns.attribution import Attribution
@@ -13,7 +13,7 @@ from kith.extraction.patterns.identifiers import company_key, find_identifiers, 
 from kith.extraction.patterns.people import Subject, surnames_in
 
 
-class Rejected(Exception):
+class GuardRejection(Exception):
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
         self.drop = Drop(reason, detail)
@@ -34,9 +34,9 @@ class GuardContext:
         self.own_keys = own_keys(request.subject)
         self.dates = TextDates(request.text, request.observed_at)
 
-    def span(self, quote: str, chunk: Chunk) -> Span:
+    def span(self, quote: str, chunk: TextChunk) -> Span:
         if (span := chunk.locate(quote)) is None:
-            raise Rejected("quote_not_in_text", f"The text does not say {quoted(quote)}.")
+            raise GuardRejection("quote_not_in_text", f"The text does not say {quoted(quote)}.")
         return span
 
     def check_identifiers(self, proposed: str) -> bool:
@@ -44,10 +44,10 @@ class GuardContext:
         found = find_identifiers(proposed, self.region)
         for key, _, _ in found:
             if key.key not in self.keys and key.key not in self.own_keys:
-                raise Rejected("identifier_not_in_text", f"The text does not hold {quoted(key.value)}.")
+                raise GuardRejection("identifier_not_in_text", f"The text does not hold {quoted(key.value)}.")
         return bool(found)
 
-    def check_sentence(self, sentence: str, chunk: Chunk) -> None:
+    def check_sentence(self, sentence: str, chunk: TextChunk) -> None:
         """Rejects a fact or description that was made up, or taken from the known memories."""
         self.check_identifiers(sentence)
         subject = self.request.subject
@@ -56,7 +56,7 @@ class GuardContext:
         is_copied = any(len(new & stems(known)) > len(said) * 2 / 3 for known in self.request.known)
         # Scripts without spaces have no words to compare.
         if is_copied or (said and new == said and sentence.isascii()):
-            raise Rejected("fact_not_in_text", f"The text does not say {quoted(sentence)}.")
+            raise GuardRejection("fact_not_in_text", f"The text does not say {quoted(sentence)}.")
 
     @cached_property
     def keys(self) -> set[str]:

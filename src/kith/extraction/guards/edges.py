@@ -9,8 +9,8 @@ from kith.domain.identity.keys import Party
 from kith.domain.language.sentences import Span, sentence_around
 from kith.domain.registry import CONTACT, RelationType
 from kith.extraction.answers import Edges, ProposedEdge
-from kith.extraction.chunks import Chunk
-from kith.extraction.guards.context import MAX_CONFIDENCE, GuardContext, Rejected, quoted
+from kith.extraction.chunks import TextChunk
+from kith.extraction.guards.context import MAX_CONFIDENCE, GuardContext, GuardRejection, quoted
 from kith.extraction.guards.parties import party
 from kith.extraction.guards.properties import own_places
 from kith.extraction.patterns.attribution import Attribution
@@ -28,11 +28,11 @@ _PRONOUN = regex.compile(r"\b(?:I|(?i:me|my|we|our|s?he|her|his|him))\b")
 def relation_of(proposed: ProposedEdge, context: GuardContext) -> tuple[str, RelationType]:
     name = "_".join(proposed.relation.partition(":")[0].lower().split())
     if (relation := context.request.registry.relation_types.get(name)) is None:
-        raise Rejected("unknown_relation_type", f"The registry has no relation type {quoted(name)}.")
+        raise GuardRejection("unknown_relation_type", f"The registry has no relation type {quoted(name)}.")
     return name, relation
 
 
-def edge(proposed: ProposedEdge, answer: Edges, span: Span, chunk: Chunk, context: GuardContext) -> Claim:
+def edge(proposed: ProposedEdge, answer: Edges, span: Span, chunk: TextChunk, context: GuardContext) -> Claim:
     """`span` is where its quote stands."""
     request = context.request
     name, relation = relation_of(proposed, context)
@@ -43,13 +43,15 @@ def edge(proposed: ProposedEdge, answer: Edges, span: Span, chunk: Chunk, contex
         start = party(answer.party(proposed.source), chunk, context, relation.from_types)
     end = party(answer.party(proposed.target), chunk, context, relation.to_types)
     if start == end or set(start.keys) & set(end.keys):
-        raise Rejected("self_reference", f"Both ends of {name} are the same record.")
+        raise GuardRejection("self_reference", f"Both ends of {name} are the same record.")
     if request.subject and not request.entity_graph and request.subject not in (start, end):
-        raise Rejected("not_about_subject", f"Neither end of {name} is this record; that needs entityGraph.")
+        raise GuardRejection(
+            "not_about_subject", f"Neither end of {name} is this record; that needs entityGraph."
+        )
     if not relation.allows(start.type or CONTACT, end.type or CONTACT):
-        raise Rejected("type_not_allowed", f"{name} does not go from a {start.type} to a {end.type}.")
+        raise GuardRejection("type_not_allowed", f"{name} does not go from a {start.type} to a {end.type}.")
     if not relation.symmetric and _reads_backwards(name, start, end, chunk):
-        raise Rejected("not_stated", f"The text states {name} in the other direction.")
+        raise GuardRejection("not_stated", f"The text states {name} in the other direction.")
     places = _places(name, start, end, span, chunk, context)
     moods = [mood(request.text, place) for place in places]
     said = overall(moods)
@@ -69,7 +71,7 @@ def edge(proposed: ProposedEdge, answer: Edges, span: Span, chunk: Chunk, contex
 
 
 def _places(
-    name: str, start: Party, end: Party, span: Span, chunk: Chunk, context: GuardContext
+    name: str, start: Party, end: Party, span: Span, chunk: TextChunk, context: GuardContext
 ) -> list[Span]:
     """Where the text names the later of the two ends. The words before it show whether the edge is asserted."""
     text, request = chunk.whole, context.request
@@ -90,7 +92,7 @@ def _places(
     return paired or alone
 
 
-def _reads_backwards(name: str, start: Party, end: Party, chunk: Chunk) -> bool:
+def _reads_backwards(name: str, start: Party, end: Party, chunk: TextChunk) -> bool:
     """Whether the text gives the other direction, as "Birch, a subsidiary of Alder" does for Alder to Birch."""
     if not name.endswith(_DIRECTED_SUFFIXES):
         return False
@@ -112,7 +114,7 @@ def _reads_backwards(name: str, start: Party, end: Party, chunk: Chunk) -> bool:
     )
 
 
-def _mentions(named: Party, chunk: Chunk) -> list[Span]:
+def _mentions(named: Party, chunk: TextChunk) -> list[Span]:
     names = [named.name or "", *named.aliases, *(key.value for key in named.keys)]
     if named.type == CONTACT and named.name:
         names.append(named.name.split()[0])
@@ -122,7 +124,7 @@ def _mentions(named: Party, chunk: Chunk) -> list[Span]:
 
 
 def _own_mentions(
-    name: str, person: Party, places: list[Span], chunk: Chunk, context: GuardContext
+    name: str, person: Party, places: list[Span], chunk: TextChunk, context: GuardContext
 ) -> list[Span]:
     request = context.request
     if person is request.subject:
@@ -144,7 +146,7 @@ def _with_validity(
     context: GuardContext,
 ) -> Claim:
     text, dates = context.request.text, context.dates
-    rejection = Rejected("not_stated", f"The text does not state {claim.predicate} as a fact.")
+    rejection = GuardRejection("not_stated", f"The text does not state {claim.predicate} as a fact.")
     if said == "unsure" and claim.predicate not in _WISHES:
         raise rejection
     since, until = dates.start(proposed.since, place), dates.end(proposed.until, place)

@@ -9,7 +9,7 @@ from kith.domain.identity.keys import Party
 from kith.domain.identity.names import words
 from kith.domain.language.sentences import sentence_around
 from kith.extraction.answers import ProposedFact
-from kith.extraction.chunks import Chunk
+from kith.extraction.chunks import TextChunk
 from kith.extraction.contract import Fact
 from kith.extraction.guards.context import GuardContext
 from kith.extraction.patterns.moods import is_translation
@@ -32,7 +32,7 @@ _UNSURE = regex.compile(
 )
 
 
-def fact(proposed: ProposedFact, chunk: Chunk, context: GuardContext) -> Fact:
+def fact(proposed: ProposedFact, chunk: TextChunk, context: GuardContext) -> Fact:
     text = context.request.text
     span = context.span(proposed.quote, chunk)
     source = text[slice(*sentence_around(text, span))].strip()
@@ -45,7 +45,7 @@ def fact(proposed: ProposedFact, chunk: Chunk, context: GuardContext) -> Fact:
     return Fact(text=context.dates.dated(said, span), start=span[0], end=span[1], contradicts=retired)
 
 
-def _has_invented_name(sentence: str, chunk: Chunk, context: GuardContext) -> bool:
+def _has_invented_name(sentence: str, chunk: TextChunk, context: GuardContext) -> bool:
     """Whether it holds a full name of which the model was told no part, such as the one in the prompt's example."""
     if not (names := _FULL_NAME.findall(sentence)):
         return False

@@ -8,8 +8,8 @@ from kith.domain.identity.keys import Key, Party, is_filler
 from kith.domain.identity.names import company_parts
 from kith.domain.registry import COMPANY, CONTACT
 from kith.extraction.answers import ProposedParty
-from kith.extraction.chunks import Chunk
-from kith.extraction.guards.context import GuardContext, Rejected, quoted
+from kith.extraction.chunks import TextChunk
+from kith.extraction.guards.context import GuardContext, GuardRejection, quoted
 from kith.extraction.patterns.identifiers import company_key, find_identifiers, own_keys, record_type
 from kith.extraction.prompts import SUBJECT
 
@@ -39,7 +39,9 @@ _PREPOSITION = regex.compile(
 _THIRD_PERSON = regex.compile(r"(?i)\b(?:s?he|her|his|him|they|their|it|there)\b")
 
 
-def party(proposed: ProposedParty, chunk: Chunk, context: GuardContext, allowed: Sequence[str] = ()) -> Party:
+def party(
+    proposed: ProposedParty, chunk: TextChunk, context: GuardContext, allowed: Sequence[str] = ()
+) -> Party:
     """The party that is meant. One that the source is on or linked to is returned as it was given.
 
     `allowed` holds the types that a relation takes at this end.
@@ -70,34 +72,36 @@ def party(proposed: ProposedParty, chunk: Chunk, context: GuardContext, allowed:
         return known[0]
     if key:
         if key.key not in context.keys:
-            raise Rejected("identifier_not_in_text", f"The text does not hold {quoted(key.value)}.")
+            raise GuardRejection("identifier_not_in_text", f"The text does not hold {quoted(key.value)}.")
         kind = COMPANY if key.kind == "phone" and kind == COMPANY else record_type(key)
         is_own_name = is_named and not find_identifiers(name, context.region)
         return Party(kind, name=name if is_own_name else None, keys=(key,))
     if not request.entity_graph:
-        raise Rejected(
+        raise GuardRejection(
             "no_strong_identifier", f"{quoted(name)} has no email, domain, phone or LinkedIn URL in the text."
         )
     if not is_named:
-        raise Rejected("name_not_in_text", f"The text does not name {quoted(name)}.")
+        raise GuardRejection("name_not_in_text", f"The text does not name {quoted(name)}.")
     if kind in ("", CONTACT) and not is_speaker:
         kind = _non_person_type(name, chunk, allowed) or kind or (allowed[0] if len(allowed) == 1 else "")
     if not regex.fullmatch(r"[a-z][a-z0-9_]{0,63}", kind):
-        raise Rejected("type_not_allowed", f"{quoted(kind)}, given for {quoted(name)}, is no record type.")
+        raise GuardRejection(
+            "type_not_allowed", f"{quoted(kind)}, given for {quoted(name)}, is no record type."
+        )
     return Party(kind, name=name)
 
 
-def _is_in_text(name: str, chunk: Chunk, context: GuardContext) -> bool:
+def _is_in_text(name: str, chunk: TextChunk, context: GuardContext) -> bool:
     """A pronoun in the text may stand for somebody whom a known memory names."""
     if is_filler(name):
         return False
-    known = (Chunk(memory, 0, len(memory)) for memory in context.request.known)
+    known = (TextChunk(memory, 0, len(memory)) for memory in context.request.known)
     return chunk.has_name(name) or bool(
         _THIRD_PERSON.search(chunk.text) and any(memory.has_name(name) for memory in known)
     )
 
 
-def _non_person_type(name: str, chunk: Chunk, allowed: Sequence[str]) -> str | None:
+def _non_person_type(name: str, chunk: TextChunk, allowed: Sequence[str]) -> str | None:
     """The real type of a supposed person, if the name or the word before it shows a firm or a place."""
     # Some legal forms, such as "Sa", are surnames too, but those are not written in capitals.
     last = name.split()[-1]

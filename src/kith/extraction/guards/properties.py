@@ -12,8 +12,8 @@ from kith.domain.language.sentences import Span, sentence_around
 from kith.domain.registry import CONTACT, Property
 from kith.domain.values import typed
 from kith.extraction.answers import ProposedValue
-from kith.extraction.chunks import Chunk
-from kith.extraction.guards.context import MAX_CONFIDENCE, GuardContext, Rejected, quoted, stems
+from kith.extraction.chunks import TextChunk
+from kith.extraction.guards.context import MAX_CONFIDENCE, GuardContext, GuardRejection, quoted, stems
 from kith.extraction.patterns.attribution import Owner
 from kith.extraction.patterns.moods import mood, overall
 
@@ -27,7 +27,7 @@ _SPELLED = regex.compile(
 )
 
 
-def value(proposed: ProposedValue, chunk: Chunk, context: GuardContext) -> tuple[Claim, Span] | None:
+def value(proposed: ProposedValue, chunk: TextChunk, context: GuardContext) -> tuple[Claim, Span] | None:
     """The claim and where its quote stands, or None where the model gave a filler for "not known"."""
     request, name = context.request, proposed.name
     record_type = context.records[0].type
@@ -36,7 +36,7 @@ def value(proposed: ProposedValue, chunk: Chunk, context: GuardContext) -> tuple
         return None
     schema = request.registry.properties.get(record_type, {}).get(name)
     if schema is None:
-        raise Rejected("unknown_property", f"A {record_type} has no property {quoted(name)}.")
+        raise GuardRejection("unknown_property", f"A {record_type} has no property {quoted(name)}.")
     span = context.span(proposed.quote, chunk)
     makes_record = any(
         (rule.record_type, rule.property) == (record_type, name) for rule in request.registry.rules.values()
@@ -46,7 +46,7 @@ def value(proposed: ProposedValue, chunk: Chunk, context: GuardContext) -> tuple
     try:
         found = typed(items if schema.value_type == "list" else ", ".join(items), schema)
     except ValueError as error:
-        raise Rejected("invalid_value", f"{name}: {error}.") from None
+        raise GuardRejection("invalid_value", f"{name}: {error}.") from None
     quote = request.text[slice(*span)]
     claim = Claim(name, "llm_inference", value=found, confidence=MAX_CONFIDENCE, quote=quote)
     is_personal = record_type == CONTACT and name in _PERSONAL
@@ -57,7 +57,7 @@ def value(proposed: ProposedValue, chunk: Chunk, context: GuardContext) -> tuple
         if not is_written and (
             makes_record or name in _NAMES or not _is_derivable(item, found, schema, span, chunk)
         ):
-            raise Rejected("value_not_in_text", f"{name}: the text does not give {quoted(item)}.")
+            raise GuardRejection("value_not_in_text", f"{name}: the text does not give {quoted(item)}.")
         if record_type == CONTACT:
             places = _places_about_subject(
                 item, places or [(span[1], span[1])], claim, schema, makes_record, context
@@ -77,7 +77,7 @@ def _date(written: str, span: Span, context: GuardContext) -> str:
     return written if mention is None or is_within else str(mention.first)
 
 
-def _is_derivable(item: str, found: Any, schema: Property, span: Span, chunk: Chunk) -> bool:
+def _is_derivable(item: str, found: Any, schema: Property, span: Span, chunk: TextChunk) -> bool:
     """Whether a value that the text does not spell out can have come from it."""
     sentence = chunk.whole[slice(*sentence_around(chunk.whole, span))]
     if schema.value_type == "number":
@@ -107,7 +107,7 @@ def _places_about_subject(
     if name in _NAMES:
         party = context.records[0].party
         if party.name and len(words(party.name)) > 1 and not set(words(item)) <= set(words(party.name)):
-            raise Rejected("not_about_subject", f"{name}: {quoted(item)} is not in this record's name.")
+            raise GuardRejection("not_about_subject", f"{name}: {quoted(item)} is not in this record's name.")
         return places
     if name in _PERSONAL:
         whose = attribution.holder
@@ -123,7 +123,7 @@ def own_places(owners: list[tuple[Span, Owner]], what: str) -> list[Span]:
     if own := [place for place, owner in owners if owner == "subject"]:
         return own
     if any(owner == "other" for _, owner in owners):
-        raise Rejected("not_about_subject", f"{what} is said of somebody else.")
+        raise GuardRejection("not_about_subject", f"{what} is said of somebody else.")
     return [place for place, _ in owners]
 
 
@@ -135,4 +135,6 @@ def _with_validity(claim: Claim, item: str, places: list[Span], context: GuardCo
     start = context.dates.start("", places[moods.index(said)]) if places else None
     if said == "holds" or (said == "planned" and start):
         return replace(claim, valid_from=start)
-    raise Rejected("not_stated", f"{claim.predicate}: the text does not say that {quoted(item)} holds now.")
+    raise GuardRejection(
+        "not_stated", f"{claim.predicate}: the text does not say that {quoted(item)} holds now."
+    )
