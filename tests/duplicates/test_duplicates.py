@@ -5,7 +5,7 @@ from string import ascii_lowercase
 
 import pytest
 
-from kith.domain.identity.spelling import spell
+from kith.domain.identity.likeness import spell
 from kith.duplicates.blocking import Profile, alike_names
 from kith.duplicates.scoring import likely_pairs
 from tests.harness.client import ok

@@ -148,7 +148,7 @@ def test_stdio_says_why_it_cannot_start(server, tmp_path):
 
 def test_neither_the_commands_nor_the_app_load_the_sdk():
     code = (
-        "import sys, types, kith.cli, kith.config, kith.api.app as a;"
+        "import sys, types, kith.cli, kith.config, kith.app as a;"
         "a.create_app(types.SimpleNamespace(settings=kith.config.Settings(), precedence=None));"
         "sys.exit('mcp' in sys.modules)"
     )
@@ -407,3 +407,10 @@ def test_saved_text_cannot_pose_as_part_of_a_result(agent):
 def test_a_jobs_id_is_not_taken_for_a_new_records_name(api, agent):
     job_id = api.save(email=INES, content="Likes figs.")["job"]["jobId"]
     assert agent.refused("remember", about=job_id, text="Likes plums.")["code"] == "unknown_record"
+
+
+def test_a_ref_that_finds_a_record_by_a_key_is_not_saved_as_its_name(agent, api):
+    company = api.save(type="company", name="Quillon", websiteUrl="quillon.example")["recordId"]
+    before = api.read(f"/v1/records/{company}")["identities"]
+    assert agent.write("remember", about="Quillon.example", text="They renew in May.")["recordId"] == company
+    assert api.read(f"/v1/records/{company}")["identities"] == before

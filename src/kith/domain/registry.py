@@ -90,7 +90,7 @@ class OrgSettings(RegistryEntry):
     @field_validator("phone_region")
     @classmethod
     def _is_a_country(cls, region: str) -> str:
-        # Here, because clients load this module and seldom check a region.
+        # Imported here because it is slow to load, and clients import this module but seldom check a region.
         from phonenumbers import SUPPORTED_REGIONS
 
         if region.upper() not in SUPPORTED_REGIONS:

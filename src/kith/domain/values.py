@@ -1,4 +1,4 @@
-"""Property values, brought to the type that the schema gives them."""
+"""Converts property values to the type that the schema gives them."""
 
 import math
 import re
@@ -12,7 +12,7 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 
 def typed(value: Any, schema: Property | None) -> Any:
-    """The value as its schema wants it. Raises ValueError, with what was expected, where it cannot be."""
+    """The converted value. Raises ValueError, saying what was expected, if it cannot be converted."""
     # JSON's parser has already rounded such an integer, and its digits may be an id.
     if isinstance(value, float) and abs(value) >= 2**63 and not (schema and schema.value_type == "number"):
         raise ValueError("expected a number of at most 18 digits; send a longer one as text")

@@ -17,14 +17,14 @@ from kith.domain.identity.employers import (
     employer_from,
 )
 from kith.domain.identity.keys import UNIQUE_KINDS, Key, registered_domain
-from kith.domain.identity.spelling import spell
+from kith.domain.identity.likeness import spell
 from kith.domain.registry import CONTACT
 from kith.duplicates.blocking import Profile
 from kith.records.moment import NOW
 
 _CHUNK = 5000
-# Of a record's keys and aliases, so that one with thousands costs no more than others.
-_MOST_KEYS = 12
+# Only this many keys of each kind are compared, so that a record with thousands costs no more than others.
+_MAX_KEYS = 12
 _NAMED_MAILBOX = re.compile(r"([a-z]{2,})[._]([a-z]{2,})@")
 
 _RECORDS = f"""
@@ -45,14 +45,14 @@ _EDGES = f"""
 
 
 def profiles_by_type(conn: Connection, scope_id: int) -> dict[str, list[Profile]]:
-    """A first name from a text belongs to that text's record, and is left out."""
+    """Leaves out records that are only a first name from a text, since they mean nothing outside that text."""
     employers = _Employers(conn, scope_id)
     found: dict[str, list[Profile]] = defaultdict(list)
     mail: dict[str, list[Key]] = {}
     for row in _records(conn, scope_id):
         keys = [Key(*key) for key in row.keys or ()]
         found[row.type].append(_profile(row, keys))
-        employers.note(row.id, keys)
+        employers.add_company(row.id, keys)
         if row.type == CONTACT:
             mail[row.id] = [key for key in keys if key.kind == "email"]
     people = {person.id: person for person in found.get(CONTACT, ())}
@@ -84,16 +84,16 @@ def _profile(row: Row, keys: list[Key]) -> Profile:
         ]
     return Profile(
         row.id,
-        names=tuple(spell(name, row.type) for name in names[:_MOST_KEYS]),
-        domains=tuple(map(registered_domain, held["websiteUrl"][:_MOST_KEYS])),
-        phones=tuple(held["phone"][:_MOST_KEYS]),
+        names=tuple(spell(name, row.type) for name in names[:_MAX_KEYS]),
+        domains=tuple(map(registered_domain, held["websiteUrl"][:_MAX_KEYS])),
+        phones=tuple(held["phone"][:_MAX_KEYS]),
         custom_keys=tuple(held["customKey"]),
         has_unique_key=any(key.kind in UNIQUE_KINDS for key in keys),
     )
 
 
 class _Employers:
-    """Where people work. Colleagues share one value, which keeps a big scope small."""
+    """Where people work. Colleagues share one `Employer` object, which saves memory in a large scope."""
 
     def __init__(self, conn: Connection, scope_id: int) -> None:
         self._shared: dict[Employer, Employer] = {}
@@ -108,7 +108,8 @@ class _Employers:
             self._jobs[edge.from_id].append(edge.to_id)
             self._companies[edge.to_id] = NO_EMPLOYER
 
-    def note(self, record_id: str, keys: list[Key]) -> None:
+    def add_company(self, record_id: str, keys: list[Key]) -> None:
+        """Keeps the record's keys if anybody works there."""
         if record_id in self._companies:
             self._companies[record_id] = employer_from(keys)
 

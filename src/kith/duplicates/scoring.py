@@ -12,10 +12,10 @@ from kith.duplicates.blocking import Profile, alike_names, shared_keys
 from kith.schemas.duplicates import LIKELY
 
 _POSSIBLE = 0.5
-# From here up a match stands by itself. Below, it is worth less for each other record that fits as well.
+# A match with a lower score than this loses `_PER_RIVAL` for each other record that fits as well.
 _FIRM = 0.8
 _PER_RIVAL = 0.03
-# What it takes to outweigh two values of one custom key.
+# The score that a pair needs if its records have different values of one custom key.
 _VERY_STRONG = 0.85
 # A word is common once it stands in this many unrelated names.
 _UNRELATED = 4
@@ -35,16 +35,16 @@ class Pair(NamedTuple):
 def likely_pairs(
     profiles: Sequence[Profile], record_type: str, apart: Container[tuple[str, str]]
 ) -> list[Pair]:
-    """`apart` has the pairs of ids, lower first, that are known to be two."""
+    """`apart` has the pairs of ids, lower first, that are known to be different records."""
     best: dict[tuple[str, str], Match] = {}
     for one, other, found in _matches(profiles, record_type):
         ids = (one.id, other.id) if one.id < other.id else (other.id, one.id)
-        bar = _VERY_STRONG if _keys_differ(one, other) else _POSSIBLE
-        if one is not other and round(found.score, 2) >= bar and ids not in apart:
+        threshold = _VERY_STRONG if _keys_differ(one, other) else _POSSIBLE
+        if one is not other and round(found.score, 2) >= threshold and ids not in apart:
             best[ids] = max(found, best.get(ids, found))
     pairs = [Pair(*ids, round(found.score, 2), found.reason) for ids, found in best.items()]
     firm = [pair for pair in pairs if pair.score >= _FIRM]
-    return firm + _among_rivals([pair for pair in pairs if pair.score < _FIRM], firm)
+    return firm + _discount_rivals([pair for pair in pairs if pair.score < _FIRM], firm)
 
 
 def _matches(profiles: Sequence[Profile], record_type: str) -> Iterator[tuple[Profile, Profile, Match]]:
@@ -55,7 +55,7 @@ def _matches(profiles: Sequence[Profile], record_type: str) -> Iterator[tuple[Pr
                 says_little = len(first.words) == len(second.words) == 1 or (
                     common.issuperset(first.words) and first.words != second.words
                 )
-                score = _as_people(one, other, found.score, says_little)
+                score = _score_people(one, other, found.score, says_little)
             elif record_type == COMPANY:
                 are_initials = found.reason == "abbreviation" and found.score < _FIRM
                 is_doubtful = (are_initials and len(profiles) > _FEW_NAMES) or _domains_differ(one, other)
@@ -65,11 +65,11 @@ def _matches(profiles: Sequence[Profile], record_type: str) -> Iterator[tuple[Pr
                 score = found.score - 0.12
             yield one, other, Match(score, found.reason)
     for one, other in shared_keys(profiles):
-        if found := _by_keys(one, other, record_type):
+        if found := _match_by_keys(one, other, record_type):
             yield one, other, found
 
 
-def _as_people(one: Profile, other: Profile, alike: float, name_says_little: bool) -> float:
+def _score_people(one: Profile, other: Profile, alike: float, name_says_little: bool) -> float:
     """Strangers share names, so only a company in common makes a match firm."""
     if one.employer.is_also(other.employer):
         return alike
@@ -79,7 +79,7 @@ def _as_people(one: Profile, other: Profile, alike: float, name_says_little: boo
     return min(alike - 0.1, _FIRM - 0.01) - 0.12 * doubts
 
 
-def _by_keys(one: Profile, other: Profile, record_type: str) -> Match | None:
+def _match_by_keys(one: Profile, other: Profile, record_type: str) -> Match | None:
     names = [(first, second) for first in one.names for second in other.names]
     if names and all(first.numbers != second.numbers for first, second in names):
         return None
@@ -117,7 +117,7 @@ def _domains_differ(one: Profile, other: Profile) -> bool:
 
 
 def _common_words(profiles: Sequence[Profile], record_type: str) -> set[str]:
-    """Names count as unrelated by how they start, or one company's many spellings would make its name common."""
+    """Names that start alike count once, so that one company's many spellings do not make its name common."""
     beside: dict[str, set[str]] = defaultdict(set)
     for profile in profiles:
         for name in profile.names:
@@ -131,8 +131,8 @@ def _common_words(profiles: Sequence[Profile], record_type: str) -> set[str]:
     return {word for word, others in beside.items() if len(others) == _UNRELATED}
 
 
-def _among_rivals(weak: Sequence[Pair], firm: Sequence[Pair]) -> list[Pair]:
-    """Firm pairs make groups. Two groups get one weak pair, which counts less the more groups either fits."""
+def _discount_rivals(weak: Sequence[Pair], firm: Sequence[Pair]) -> list[Pair]:
+    """Firm pairs join records into groups. Keeps the best weak pair between two groups, less a cost for rivals."""
     parents: dict[str, str] = {}
 
     def group(record_id: str) -> str:
@@ -147,10 +147,10 @@ def _among_rivals(weak: Sequence[Pair], firm: Sequence[Pair]) -> list[Pair]:
     for pair in sorted(weak, key=lambda pair: (-pair.score, pair)):
         between.setdefault(frozenset((group(pair.first), group(pair.second))), pair)
     fits = Counter(
-        one for ends, pair in between.items() if len(ends) == 2 and pair.score >= LIKELY for one in ends
+        end for ends, pair in between.items() if len(ends) == 2 and pair.score >= LIKELY for end in ends
     )
     found = (
-        pair._replace(score=round(pair.score - _PER_RIVAL * max(0, *(fits[one] - 1 for one in ends)), 2))
+        pair._replace(score=round(pair.score - _PER_RIVAL * max(0, *(fits[end] - 1 for end in ends)), 2))
         for ends, pair in between.items()
         if len(ends) == 2
     )

@@ -1,8 +1,9 @@
-"""Picks from a row's cells whom it is about, and whom it points at."""
+"""Reads a row's key, name, emails and related ids from its cells."""
 
 import re
 from typing import Any
 
+from kith.domain.identity.identifiers import address_kind
 from kith.domain.identity.keys import is_filler
 from kith.imports.spellings import as_id, as_text, is_rounded
 from kith.schemas.imports import Mapping, RelationColumn
@@ -24,6 +25,7 @@ def text_of(cells: Cells, column: str | None) -> str | None:
 
 
 def several(cell: Any) -> list[str]:
+    """The values of a cell that may hold more than one."""
     parts = map(str, cell) if isinstance(cell, list) else _SEVERAL.split(str(cell))
     return [part.strip() for part in parts if not is_filler(part)]
 
@@ -41,12 +43,13 @@ def name_of(mapping: Mapping, cells: Cells) -> str | None:
 
 
 def emails_of(mapping: Mapping, cells: Cells) -> list[str]:
-    found = (one for column in mapping.email if column in cells for one in several(cells[column]))
-    return [one.lower() for one in found if "@" in one]
+    found = (text for column in mapping.email if column in cells for text in several(cells[column]))
+    return [text.lower() for text in found if address_kind(text) == "email"]
 
 
 def ids_of(relation: RelationColumn, cells: Cells) -> list[str]:
-    return [one for one in written_ids(relation, cells) if not is_rounded(one)]
+    """Without those that a spreadsheet has rounded, which could name the wrong record."""
+    return [text for text in written_ids(relation, cells) if not is_rounded(text)]
 
 
 def written_ids(relation: RelationColumn, cells: Cells) -> list[str]:
@@ -54,7 +57,7 @@ def written_ids(relation: RelationColumn, cells: Cells) -> list[str]:
     found = [] if cell is None else several(cell) if isinstance(cell, list) else str(cell).split(";")
     if isinstance(cell, float):
         found = [as_text(cell)]
-    return [as_id(one.strip(), relation.key_name) for one in found if not is_filler(one)]
+    return [as_id(text.strip(), relation.key_name) for text in found if not is_filler(text)]
 
 
 def is_deleted(mapping: Mapping, cells: Cells) -> bool:

@@ -1,131 +1,160 @@
-"""Finds the names and addresses of known records in a text, by their keys."""
+"""Scans a saved text or a question for phrases that could be the name or address of a known record."""
 
 from collections.abc import Container, Iterator
-from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
 
-from kith.domain.identity.keys import MAX_KEY_LENGTH, Key, key_if_any, make_name
+from kith.domain.identity.identifiers import find_addresses
+from kith.domain.identity.keys import MAX_KEY_LENGTH, Key, make_name
 from kith.domain.identity.names import words
+from kith.domain.language.folding import POSSESSIVE
 from kith.domain.language.terms import analyse, is_stop_word, is_unspaced
 from kith.domain.registry import COMPANY, CONTACT
 
 # The kinds of identity that text is linked by.
 KINDS = ("name", "email", "websiteUrl", "linkedinUrl")
 
-# In words, or in characters where a script has no spaces.
-LONGEST_NAME = 16
-POSSESSIVE = regex.compile(r"['’]s\b", regex.IGNORECASE)
-_ADDRESS = regex.compile(
-    r"(?:https?://|[\w.+-]{1,64}@)?(?:[\w-]{1,63}\.){1,8}\p{L}{2,}(?:/[\w%/-]*)?", regex.ASCII
-)
+_MAX_NAME_TOKENS = 16
+_AROUND_WORDS = '.,;:!?"()*'
 _PARENTHESIS = regex.compile(r"\s?\([^()]*\)$")
 _PUNCTUATION = regex.compile(r"[\W_]+")
 _TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "prof", "sir"})
 
 
-class Span(NamedTuple):
+class Phrase(NamedTuple):
+    """A run of tokens, in the form of a name key. A token is a word, or a character of an unspaced script."""
+
     key: str
-    # In units: words, or characters where a script has no spaces.
     start: int
     end: int
 
 
-class _Unit(NamedTuple):
-    text: str
-    # With the "'s" that follows it, which may be part of a name.
-    whole: str
-    # What joins it to the unit before.
-    glue: str
-    # One word in lower case is more often a word than a name.
-    stands_alone: bool
+# A token's position, its text, and what joins it to the token before: a space or nothing.
+_Token = tuple[int, str, str]
 
 
 class Phrases:
-    """Ask which of the `openings` some key starts with, then which `candidates` are keys, and then `match`."""
+    """The phrases of one text.
+
+    A question is short enough to look up `every` phrase. A saved text is not, so it takes two look-ups: first
+    which of its `openings` some key starts with, then which `candidates` are keys. `match` takes both answers.
+    """
 
     def __init__(self, text: str) -> None:
-        self._addresses: list[str] = []
-        units = [unit for chunk in text.split() for unit in self._units(chunk)]
-        plain = [(place, unit.glue, unit.text) for place, unit in enumerate(units)]
-        self._alone = [Span(unit.text, at, at + 1) for at, unit in enumerate(units) if unit.stands_alone]
+        self.addresses: list[str] = []
+        # One word in lower case is more often an ordinary word than a name, so only these count by themselves.
+        self._capitalised: list[Phrase] = []
+        plain: list[_Token] = []
+        # An "'s" may be a possessive or part of the name, as in McDonald's, so the text is read both ways.
+        with_s: dict[int, str] = {}
+        for chunk in text.split():
+            # Most chunks are one word in lower case, which needs none of the slow steps below.
+            if chunk.islower() and chunk.isascii() and chunk.isalpha():
+                plain.append((len(plain), chunk, " "))
+                continue
+            rest = self._take_addresses(chunk)
+            for token, token_with_s, joiner in _tokens(rest):
+                at = len(plain)
+                plain.append((at, token, joiner))
+                if token_with_s != token:
+                    with_s[at] = token_with_s
+                if (
+                    not (rest.islower() or token.isdigit() or is_unspaced(token))
+                    and len(token) <= MAX_KEY_LENGTH
+                ):
+                    self._capitalised.append(Phrase(token, at, at + 1))
         self._readings = [plain]
-        if any(unit.whole != unit.text for unit in units):
-            self._alone += [span._replace(key=units[span.start].whole) for span in self._alone]
-            self._readings.append([(place, unit.glue, unit.whole) for place, unit in enumerate(units)])
+        if with_s:
+            self._readings.append([(at, with_s.get(at, token), joiner) for at, token, joiner in plain])
+            self._capitalised += [
+                phrase._replace(key=with_s[phrase.start])
+                for phrase in self._capitalised
+                if phrase.start in with_s
+            ]
         # A company's key has no "and".
-        self._readings += [
-            [unit for unit in reading if unit[2] != "and"]
-            for reading in self._readings
-            if any(unit[2] == "and" for unit in reading)
-        ]
+        if any(token == "and" for _, token, _ in plain):
+            self._readings += [[token for token in tokens if token[1] != "and"] for tokens in self._readings]
+
+    def every(self) -> Iterator[Phrase]:
+        """All phrases, whatever their case, except single stop words. A phrase may come more than once."""
+        for tokens in self._readings:
+            for first in range(len(tokens)):
+                yield from (phrase for phrase in _starting_at(tokens, first) if not is_stop_word(phrase.key))
 
     def openings(self) -> set[str]:
-        """Every pair of units."""
+        """Every pair of neighbouring tokens."""
         return {
-            reading[at][2] + reading[at + 1][1] + reading[at + 1][2]
-            for reading in self._readings
-            for at in range(len(reading) - 1)
+            first + joiner + second
+            for tokens in self._readings
+            for (_, first, _), (_, second, joiner) in pairwise(tokens)
         }
 
     def singles(self) -> set[str]:
         """The candidates that need no opening: addresses, and words that could be a name by themselves."""
-        return {*self._addresses, *(span.key for span in self._alone)}
+        return {*self.addresses, *(phrase.key for phrase in self._capitalised)}
 
     def candidates(self, openings: Container[str]) -> set[str]:
-        return {span.key for span in self._longer(openings)}
+        return {phrase.key for phrase in self._opening_with(openings)}
 
-    def match(self, openings: Container[str], keys: Container[str]) -> list[Span]:
-        """Where names overlap, the longest wins. An address has an empty span."""
+    def match(self, openings: Container[str], keys: Container[str]) -> list[Phrase]:
+        """The phrases that are keys. Where they overlap, the longest wins. An address covers no tokens."""
         found = [
-            span
-            for span in (*self._longer(openings), *self._alone)
-            if span.key in keys and is_findable(span.key)
+            phrase
+            for phrase in (*self._opening_with(openings), *self._capitalised)
+            if phrase.key in keys and is_findable(phrase.key)
         ]
-        taken: dict[int, Span] = {}
-        kept = [Span(address, 0, 0) for address in self._addresses if address in keys]
-        for span in sorted(found, key=lambda span: (span.start - span.end, span.start)):
-            if all(taken.get(at, span)[1:] == span[1:] for at in range(span.start, span.end)):
-                taken |= dict.fromkeys(range(span.start, span.end), span)
-                kept.append(span)
+        covered: dict[int, range] = {}
+        kept = [Phrase(address, 0, 0) for address in self.addresses if address in keys]
+        for phrase in sorted(found, key=lambda phrase: (phrase.start - phrase.end, phrase.start)):
+            span = range(phrase.start, phrase.end)
+            if all(covered.get(at, span) == span for at in span):
+                covered |= dict.fromkeys(span, span)
+                kept.append(phrase)
         return list(dict.fromkeys(kept))
 
-    def _longer(self, openings: Container[str]) -> Iterator[Span]:
-        for reading in self._readings:
-            for at in range(len(reading) - 1):
-                start, _, key = reading[at]
-                if key + reading[at + 1][1] + reading[at + 1][2] in openings:
-                    for place, glue, text in reading[at + 1 : at + LONGEST_NAME]:
-                        key += glue + text
-                        if len(key) <= MAX_KEY_LENGTH:
-                            yield Span(key, start, place + 1)
+    def _opening_with(self, openings: Container[str]) -> Iterator[Phrase]:
+        for tokens in self._readings:
+            for first, ((_, token, _), (_, following, joiner)) in enumerate(pairwise(tokens)):
+                if token + joiner + following in openings:
+                    yield from (phrase for phrase in _starting_at(tokens, first) if phrase.key != token)
 
-    def _units(self, chunk: str) -> tuple[_Unit, ...]:
+    def _take_addresses(self, chunk: str) -> str:
+        """Notes the chunk's addresses. Returns it without emails and URLs, whose words name nobody."""
         if "." in chunk[:-1]:
-            for address in _ADDRESS.findall(chunk):
-                self._addresses += _address_keys(address)
-                # The words inside an email or a URL name nobody.
-                if "@" in address or "/" in address:
-                    chunk = chunk.replace(address, " ")
-        return _split(chunk) if len(chunk) <= LONGEST_NAME * 4 else _split.__wrapped__(chunk)
+            for address in find_addresses(chunk):
+                if key := address.key():
+                    self.addresses.append(key.key)
+                if address.text != address.host:
+                    chunk = chunk.replace(address.text, " ")
+        return chunk
 
 
-@lru_cache(maxsize=50_000)
-def _split(chunk: str) -> tuple[_Unit, ...]:
-    plain, whole = words(POSSESSIVE.sub("", chunk)), words(chunk)
-    capital = not chunk.islower()
-    units = []
+def _starting_at(tokens: list[_Token], first: int) -> Iterator[Phrase]:
+    start, key = tokens[first][0], ""
+    for at, token, joiner in tokens[first : first + _MAX_NAME_TOKENS]:
+        key = key + joiner + token if key else token
+        if len(key) <= MAX_KEY_LENGTH:
+            yield Phrase(key, start, at + 1)
+
+
+def _tokens(chunk: str) -> list[tuple[str, str, str]]:
+    """Each token without and with its "'s", and what joins it to the token before."""
+    if chunk.isascii() and (word := chunk.strip(_AROUND_WORDS).lower()).isalnum():
+        return [(word, word, " ")]
+    whole = words(chunk)
+    plain = words(POSSESSIVE.sub("", chunk)) if "'" in chunk or "’" in chunk else whole
+    tokens = []
     for word, with_s in zip(plain, whole if len(whole) == len(plain) else plain, strict=True):
-        parts = units_of(word)
-        for place, part in enumerate(parts):
-            alone = capital and not is_unspaced(part) and not part.isdigit() and len(part) <= MAX_KEY_LENGTH
-            units.append(_Unit(part, with_s if len(parts) == 1 else part, "" if place else " ", alone))
-    return tuple(units)
+        first, *rest = _split_unspaced(word)
+        tokens.append((first, first if rest else with_s, " "))
+        tokens += [(part, part, "") for part in rest]
+    return tokens
 
 
-def units_of(word: str) -> list[str]:
-    """Each unspaced character apart, and the runs of other letters between them."""
+def _split_unspaced(word: str) -> list[str]:
+    """Each character of an unspaced script by itself, and the runs of other letters between them."""
     if word.isascii():
         return [word]
     parts: list[list[str]] = []
@@ -137,20 +166,13 @@ def units_of(word: str) -> list[str]:
     return ["".join(part) for part in parts]
 
 
-def _address_keys(address: str) -> list[str]:
-    kind = (
-        "email" if "@" in address else "linkedinUrl" if "linkedin.com/" in address.lower() else "websiteUrl"
-    )
-    return [key.key] if (key := key_if_any(kind, address)) else []
-
-
 def is_findable(key: str) -> bool:
     """A name made of stop words alone is not in the keyword index, so earlier text could not be linked to it."""
     return len(key) > 1 and not all(map(is_stop_word, key.split()))
 
 
 def short_key(key: Key, record_type: str) -> str | None:
-    """What text also calls the holder of a name: a person's first name, or a title without its parenthesis."""
+    """A shorter form of a name that texts also use: a person's first name, or a title without its parenthesis."""
     if key.kind != "name":
         return None
     if record_type == CONTACT:
@@ -169,7 +191,7 @@ def _is_inverted(name: str) -> bool:
 
 
 def spellings(key: str, value: str, record_type: str) -> set[frozenset[str]]:
-    """Sets of terms. A text that holds the key holds all the terms of one of them."""
+    """Keyword terms with which to find earlier mentions. A text with the key has all the terms of one set."""
     found = {frozenset(analyse(_PUNCTUATION.sub(" ", key)).counts), frozenset(analyse(key).counts)}
     # Keyword search reads AT&T or C++ in its own way, so the words of the name as written count too.
     kept = set(key.split())

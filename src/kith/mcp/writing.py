@@ -1,27 +1,29 @@
-"""The tools that write. They answer in JSON, with only the members that say something."""
+"""The tools that write. They answer in JSON, and leave out empty members."""
 
-import re
+from contextlib import suppress
 from typing import Any
 
 import orjson
 
 from kith.corrections import edges, erasures
+from kith.db.engine import snapshot
+from kith.domain.identity.identifiers import own_id_prefix
 from kith.errors import Conflict, NotFound
 from kith.mcp import arguments
-from kith.mcp.refs import USER, check_relations, identity_of, is_id, known, spelled_out
+from kith.mcp.refs import USER, check_relations, spelled_out
+from kith.records import refs
 from kith.runtime import Caller, Runtime
 from kith.saves.documents import DOCUMENTS
 from kith.saves.saves import SAVES
 from kith.schemas.documents import DocumentReply, DocumentSave
 from kith.schemas.erasures import Erased
-from kith.schemas.saves import Relation, Save, SaveReply
+from kith.schemas.saves import Save, SaveReply
 from kith.web.admission import with_connection_slot
 from kith.web.saves import save_one
 
 # Ample for embedding and rules, and well inside the time that clients give a tool.
 _WAIT_SECONDS = 10
-_SHOWN = 20
-_ID = re.compile(r"(mem|save|doc|edge)_[0-9a-f]{23}")
+_MAX_LISTED = 20
 
 
 async def remember(rt: Runtime, caller: Caller, given: arguments.Remember) -> str:
@@ -57,7 +59,7 @@ async def save_document(rt: Runtime, caller: Caller, given: arguments.SaveDocume
 
 
 def forget(rt: Runtime, caller: Caller, given: arguments.Forget) -> str:
-    match shaped[1] if (shaped := _ID.fullmatch(given.id)) else None:
+    match own_id_prefix(given.id):
         case "mem":
             erased = erasures.erase_memory(rt, caller, given.id)
         case "save":
@@ -72,11 +74,10 @@ def forget(rt: Runtime, caller: Caller, given: arguments.Forget) -> str:
 
 
 def _forget_record(rt: Runtime, caller: Caller, record_id: str) -> str:
-    try:
-        record = known(rt, caller, record_id)
-    except Conflict:
-        record = None
-    if record is None or record.record_id != record_id:
+    found = None
+    with snapshot(rt.engine) as conn, suppress(NotFound, Conflict):
+        found = refs.find(conn, caller.scope_id, record_id, rt.registry(conn, caller))
+    if found != record_id:
         raise NotFound(
             "unknown_id",
             f"Nothing has the exact id {record_id[:100]!r}, so nothing was erased. "
@@ -85,18 +86,27 @@ def _forget_record(rt: Runtime, caller: Caller, record_id: str) -> str:
     erased = erasures.erase_record(rt, caller, record_id)
     return _json(
         erased=_counts(erased),
-        stillNamedIn=[text.memory_id for text in erased.still_named_in[:_SHOWN]],
+        stillNamedIn=[text.memory_id for text in erased.still_named_in[:_MAX_LISTED]],
         stillNamedCount=erased.still_named_count,
     )
 
 
 def _save_of(rt: Runtime, caller: Caller, given: arguments.Remember) -> Save:
     check_relations(rt, caller, given.relations)
+    stated = given.model_dump(include={"email", "name", "type"}, exclude_none=True)
+    about = spelled_out(given.about) if given.about else given.email or spelled_out(given.name or USER)
+    with snapshot(rt.engine) as conn:
+        registry = rt.registry(conn, caller)
+        subject = refs.as_subject(conn, caller.scope_id, about, registry, stated)
+        relations = [
+            refs.as_relation(conn, caller.scope_id, spelled_out(ref), registry, relation_type)
+            for relation_type, ref in given.targets
+        ]
     return Save(
-        **_subject(rt, caller, given),
+        **subject,
         content=given.text,
         properties=given.properties,
-        relations=[_relation(rt, caller, relation, ref) for relation, ref in given.targets],
+        relations=relations,
         timestamp=given.when,
         tags=given.tags,
         collection_graph=True,
@@ -105,53 +115,8 @@ def _save_of(rt: Runtime, caller: Caller, given: arguments.Remember) -> Save:
     )
 
 
-def _subject(rt: Runtime, caller: Caller, given: arguments.Remember) -> dict[str, Any]:
-    """The fields of a save that say whom it is about."""
-    stated = given.model_dump(include={"email", "name", "type"}, exclude_none=True)
-    ref = given.about or given.email or given.name or USER
-    if ref == given.email:
-        return stated
-    try:
-        record = known(rt, caller, ref)
-    except Conflict:
-        if not given.email:
-            raise
-        record = None
-    if record and is_id(ref, record):
-        return {"record_id": record.record_id} | stated
-    identity = identity_of(ref, record, given.type)
-    # A namesake must not be given this email: the rules of a save decide whether the two are one.
-    maybe_namesake = identity.kind == "name" and given.email
-    if record and given.type in (None, record.type) and not maybe_namesake:
-        stated["record_id"] = record.record_id
-    # Also stated for a known record, which keeps a key only as long as some save that gave it is not erased.
-    if identity.kind == "customKey":
-        return {"customKey": {"name": identity.name, "value": identity.value}, "type": identity.type} | stated
-    if identity.kind == "name":
-        shown = given.name or (record and record.name) or identity.value
-        return stated | {"name": shown, "aliases": [identity.value] if identity.value != shown else []}
-    if identity.kind in stated and not record and identity.value.lower() != stated[identity.kind].lower():
-        raise NotFound(
-            "unknown_record", f"No record is known as {ref[:100]!r}. Give a new one only one email."
-        )
-    return {identity.kind: identity.value} | stated
-
-
-def _relation(rt: Runtime, caller: Caller, relation: str, ref: str) -> Relation:
-    record = known(rt, caller, ref)
-    if record and is_id(ref, record):
-        return Relation(relation_type=relation, to_record_id=record.record_id)
-    identity = identity_of(ref, record)
-    # In a save, a name alone need not find a record that has keys.
-    if record and identity.kind == "name" and any(key.kind != "name" for key in record.identities):
-        return Relation(relation_type=relation, to_record_id=record.record_id)
-    return Relation(
-        relation_type=relation, to_identity=identity, to_entity_type=record.type if record else None
-    )
-
-
 def _outcome(reply: SaveReply | DocumentReply) -> dict[str, Any]:
-    outcome: dict[str, Any] = {"dropped": [drop.model_dump() for drop in reply.dropped[:_SHOWN]]}
+    outcome: dict[str, Any] = {"dropped": [drop.model_dump() for drop in reply.dropped[:_MAX_LISTED]]}
     if job := reply.job:
         outcome["extracted"] = job.wrote.model_dump(exclude_defaults=True)
         if job.status == "failed":

@@ -1,92 +1,181 @@
-"""Finds the record that a ref names."""
+"""Resolves a ref: the one string, such as an id, an email or a name, with which a caller names a record."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from kith.db.sql import Row, fetch
+from kith.db.sql import fetch_as, fetch_one
+from kith.domain.identity.identifiers import guesses, resembles_own_id
 from kith.domain.identity.keys import Key, make_key, make_name
 from kith.domain.identity.resolution import ambiguous, same_name
 from kith.domain.registry import COMPANY, Registry
-from kith.errors import Invalid, NotFound
+from kith.errors import Conflict, NotFound
 from kith.records.moment import NOW, Moment
 from kith.schemas.records import Identity
+from kith.schemas.saves import Relation
 
-_STRENGTH = ("id", "recordId", "customKey", "email", "linkedinUrl", "websiteUrl", "phone", "name")
+_ID_KINDS = ("id", "recordId")
+_STRONGEST_FIRST = (*_ID_KINDS, "customKey", "email", "linkedinUrl", "websiteUrl", "phone", "name")
 # Enough to list the candidates of a name that thousands share.
-_HOLDERS = 200
+_MAX_HOLDERS = 200
+
+
+class Holder(NamedTuple):
+    """A record, and the id or key of it that a ref matches."""
+
+    kind: str
+    key: str
+    value: str
+    record_id: str
+    type: str
+    name: str | None
 
 
 def find(
     conn: Connection, scope_id: int, ref: str | Identity, registry: Registry, moment: Moment = NOW
 ) -> str:
-    given = ref if isinstance(ref, str) else ref.value
-    readings = _readings(ref, registry.settings.phone_region)
-    rows = fetch(
+    """The record's id. Raises NotFound if the ref fits no record, and Conflict if it fits several."""
+    if holder := find_holder(conn, scope_id, ref, registry, moment):
+        return holder.record_id
+    raise NotFound("unknown_record", f"No record is known as {_text_of(ref)[:100]!r}.")
+
+
+def find_holder(
+    conn: Connection, scope_id: int, ref: str | Identity, registry: Registry, moment: Moment = NOW
+) -> Holder | None:
+    wanted = _possible_keys(ref, registry.settings.phone_region)
+    holders = fetch_as(
+        Holder,
         conn,
-        f"""SELECT found.id, found.kind, found.key, found.value, r.id AS record_id, r.type, r.name FROM (
+        f"""SELECT found.kind, found.key, found.value, r.id, r.type, r.name FROM (
             SELECT 0 AS id, 'id' AS kind, id AS key, id AS value, id AS given_id, coalesce(canonical_id, id) AS standing
             FROM records WHERE scope_id = :scope AND id = :id
             UNION ALL
             SELECT i.* FROM unnest(CAST(:keys AS text[])) AS wanted, LATERAL (
                 SELECT id, kind, key, value, given_record_id, record_id FROM identities i
-                WHERE scope_id = :scope AND key = wanted AND {moment.present("i")} LIMIT {_HOLDERS}) i
+                WHERE scope_id = :scope AND key = wanted AND {moment.present("i")} LIMIT {_MAX_HOLDERS}) i
         ) found, LATERAL (
             SELECT id, type, name FROM records r WHERE scope_id = :scope AND {moment.present("r")}
                 AND id = {moment.stood_as("found.given_id") if moment.known_at else "found.standing"} OFFSET 0) r
         ORDER BY found.id""",
         scope=scope_id,
         id=ref if isinstance(ref, str) else "",
-        keys=list({key.key for key, _ in readings}),
+        keys=list({key.key for key, _ in wanted}),
         **moment.params,
     )
-    for kind in _STRENGTH:
-        fits = [row for row in rows if row.kind == kind and (kind == "id" or _fits(row, readings, rows))]
+    for kind in _STRONGEST_FIRST:
+        matches = [holder for holder in holders if holder.kind == kind and _matches(holder, wanted, holders)]
         if kind == "websiteUrl":
-            fits = sorted(fits, key=lambda row: row.type != COMPANY)[:1]
-        found: dict[str, Row] = {row.record_id: row for row in fits}
-        if len(found) > 1:
-            raise ambiguous(given, ((record_id, row.type, row.name) for record_id, row in found.items()))
-        if found:
-            return next(iter(found))
-    raise NotFound("unknown_record", f"No record is known as {given[:100]!r}.")
+            # Several records may share a domain. Alone, it means the company that had it first.
+            matches = sorted(matches, key=lambda holder: holder.type != COMPANY)[:1]
+        records = dict.fromkeys((holder.record_id, holder.type, holder.name) for holder in matches)
+        if len(records) > 1:
+            raise ambiguous(_text_of(ref), records)
+        if matches:
+            return matches[0]
+    return None
 
 
-def _readings(ref: str | Identity, region: str) -> list[tuple[Key, str | None]]:
-    """Each key that the ref could be, with the type that it asks for."""
-    if isinstance(ref, Identity):
-        if ref.kind == "name":
-            return [(make_name(ref.value, kind), ref.type) for kind in (COMPANY, None)]
-        key = make_key(ref.kind, ref.value, name=ref.name, region=region)
-        return [(key, ref.type)] if key else []
-    tries: list[tuple[str, str, str | None, str | None]] = []
-    if ref.count(":") >= 2:
-        record_type, name, value = ref.split(":", 2)
-        tries.append(("customKey", value, name, record_type))
-    if "@" in ref:
-        tries.append(("email", ref, None, None))
-    elif "." in ref:
-        tries += [("linkedinUrl", ref, None, None), ("websiteUrl", ref, None, None)]
-    if not any(letter.isalpha() for letter in ref):
-        tries.append(("phone", ref, None, None))
-    readings: list[tuple[Key, str | None]] = [(Key("recordId", ref, ref), None)]
-    for kind, text, key_name, wanted in tries:
-        with suppress(Invalid):
-            if key := make_key(kind, text, name=key_name, region=region):
-                readings.append((key, wanted))
-    return readings + [(make_name(ref, kind), None) for kind in (COMPANY, None)]
+def as_subject(
+    conn: Connection, scope_id: int, ref: str, registry: Registry, stated: dict[str, str]
+) -> dict[str, Any]:
+    """The fields of a save that make it about the ref's record, or about a new one if there is none.
+
+    `stated` has any `email`, `name` and `type` that the caller gave beside the ref.
+    """
+    if ref == stated.get("email"):
+        return stated
+    try:
+        holder = find_holder(conn, scope_id, ref, registry)
+    except Conflict:
+        # The email tells the namesakes apart.
+        if "email" not in stated:
+            raise
+        holder = None
+    if holder and holder.kind in _ID_KINDS:
+        return {"record_id": holder.record_id} | stated
+    identity = _as_identity(ref, holder, stated.get("type"))
+    # A namesake must not be given this email, so the rules of a save decide whether the two are one.
+    may_be_namesake = identity.kind == "name" and "email" in stated
+    if holder and stated.get("type") in (None, holder.type) and not may_be_namesake:
+        stated = stated | {"record_id": holder.record_id}
+    # The key is given even for a known record, which would lose it once the saves that gave it were erased.
+    if identity.kind == "customKey":
+        return {"customKey": {"name": identity.name, "value": identity.value}, "type": identity.type} | stated
+    if identity.kind == "name":
+        name = stated.get("name") or (holder and holder.name) or ref
+        return stated | {"name": name, "aliases": [] if ref == name else [ref]}
+    if not holder and stated.get(identity.kind, ref).lower() != ref.lower():
+        raise NotFound(
+            "unknown_record", f"No record is known as {ref[:100]!r}. Give a new one only one email."
+        )
+    return {identity.kind: identity.value} | stated
 
 
-def _fits(row: Row, readings: Sequence[tuple[Key, str | None]], rows: Sequence[Row]) -> bool:
-    for key, wanted in readings:
-        if key.kind != row.kind or wanted not in (None, row.type):
-            continue
-        if key.kind != "name":
-            if key.key == row.key:
-                return True
-            continue
-        names = [Key(*one[1:4]) for one in rows if one.kind == "name" and one.record_id == row.record_id]
-        if same_name(make_name(key.value, row.type), names, row.type):
-            return True
-    return False
+def as_relation(
+    conn: Connection, scope_id: int, ref: str, registry: Registry, relation_type: str
+) -> Relation:
+    """A save's relation to the ref's record, or to a new one if there is none."""
+    holder = find_holder(conn, scope_id, ref, registry)
+    # In a save, a name alone does not always find a record that has other keys, so such a record goes by its id.
+    if holder and (holder.kind in _ID_KINDS or (holder.kind == "name" and _has_keys(conn, scope_id, holder))):
+        return Relation(relation_type=relation_type, to_record_id=holder.record_id)
+    return Relation(
+        relation_type=relation_type,
+        to_identity=_as_identity(ref, holder),
+        to_entity_type=holder.type if holder else None,
+    )
+
+
+def _text_of(ref: str | Identity) -> str:
+    return ref if isinstance(ref, str) else ref.value
+
+
+def _possible_keys(ref: str | Identity, region: str) -> list[tuple[Key, str | None]]:
+    """Each key that the ref could be, with the record type that it requires, if any."""
+    if isinstance(ref, str):
+        guessed = [(key, guess.record_type) for guess in guesses(ref) if (key := guess.key(region))]
+        return [(Key("recordId", ref, ref), None), *guessed, *((name, None) for name in _as_names(ref))]
+    if ref.kind == "name":
+        return [(name, ref.type) for name in _as_names(ref.value)]
+    key = make_key(ref.kind, ref.value, name=ref.name, region=region)
+    return [(key, ref.type)] if key else []
+
+
+def _as_names(text: str) -> list[Key]:
+    """As a company's name, whose key has no legal form, and as any other."""
+    return [make_name(text, COMPANY), make_name(text, None)]
+
+
+def _matches(holder: Holder, wanted: Sequence[tuple[Key, str | None]], holders: Sequence[Holder]) -> bool:
+    keys = [
+        key for key, record_type in wanted if key.kind == holder.kind and record_type in (None, holder.type)
+    ]
+    if holder.kind != "name":
+        return holder.kind == "id" or any(key.key == holder.key for key in keys)
+    names = [
+        Key("name", other.key, other.value)
+        for other in holders
+        if other.kind == "name" and other.record_id == holder.record_id
+    ]
+    return any(same_name(make_name(key.value, holder.type), names, holder.type) for key in keys)
+
+
+def _as_identity(ref: str, holder: Holder | None, record_type: str | None = None) -> Identity:
+    """The kind of key by which the ref found its record, or else the kind that its shape makes sure."""
+    if not holder and resembles_own_id(ref):
+        raise NotFound(
+            "unknown_record", f"No record has the id {ref[:100]!r}. Give an email, domain or name."
+        )
+    for guess in guesses(ref):
+        suits_type = guess.kind != "websiteUrl" or record_type in (None, COMPANY)
+        if suits_type and (guess.kind == holder.kind if holder else guess.is_sure):
+            return Identity(kind=guess.kind, value=guess.value, name=guess.key_name, type=guess.record_type)
+    return Identity(kind="name", value=ref)
+
+
+def _has_keys(conn: Connection, scope_id: int, holder: Holder) -> bool:
+    sql = f"""SELECT i.id FROM identities i
+        WHERE i.scope_id = :scope AND i.record_id = :id AND i.kind <> 'name' AND {NOW.present("i")} LIMIT 1"""
+    return fetch_one(conn, sql, scope=scope_id, id=holder.record_id) is not None

@@ -1,4 +1,4 @@
-"""Where a person works, as far as telling namesakes apart needs to know."""
+"""Where a person works, which tells people of the same name apart."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ WORKPLACE_RELATIONS = ("reports_to", "manages", "colleague_of")
 
 @dataclass(frozen=True, slots=True)
 class Employer:
+    """A company as its names and domains. It is false if neither is known."""
+
     names: frozenset[str] = frozenset()
     domains: frozenset[str] = frozenset()
 
@@ -26,11 +28,12 @@ class Employer:
         return Employer(self.names | other.names, self.domains | other.domains)
 
     def is_also(self, other: "Employer") -> bool:
+        """Whether the two are one company. Names decide where both sides have them, and otherwise domains."""
         if self.names and other.names:
             return any(
-                name_key(one, COMPANY) == name_key(two, COMPANY) and not forms_differ(one, two)
-                for one in self.names
-                for two in other.names
+                name_key(ours, COMPANY) == name_key(theirs, COMPANY) and not forms_differ(ours, theirs)
+                for ours in self.names
+                for theirs in other.names
             )
         return bool(self.domains & other.domains) or any(
             agrees(name, domain_label(domain))
@@ -42,7 +45,7 @@ class Employer:
         return bool(self and other) and not self.is_also(other)
 
     def with_mail(self, keys: Iterable[Key]) -> "Employer":
-        """Adds the domains of a person's addresses. One that disagrees with the company's name says nothing."""
+        """Adds the domains of a person's work addresses, except those that disagree with the company's name."""
         domains = {
             domain
             for domain in mail_domains(keys)

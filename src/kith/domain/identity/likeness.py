@@ -1,13 +1,109 @@
-"""How alike two names are. Likeness only nominates: a model or a person decides."""
+"""How alike two names are. A likeness only suggests a match, which a model or a person then confirms."""
 
+import re
 from collections.abc import Container, Sequence
+from functools import cache
+from itertools import groupby
 from typing import Literal, NamedTuple
 
+from nicknames import NickNamer
 from rapidfuzz.distance import OSA, JaroWinkler
 
 from kith.domain.identity.names import company_parts, forms_differ, words
-from kith.domain.identity.spelling import Spelling, formal_names, misspells, shortens, spell
 from kith.domain.registry import COMPANY, CONTACT
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_ONES = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+_ROMAN = [tens + ones for tens in ("", "x", "xx", "xxx") for ones in _ONES]
+_NUMBERS = {
+    word: str(number)
+    for series in (
+        _ROMAN[1:],
+        ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"],
+        ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"],
+        ["1st", "2nd", "3rd", *(f"{number}th" for number in range(4, 11))],
+    )
+    for number, word in enumerate(series, 1)
+}
+_GENERATIONS = {"jr": "jr", "junior": "jr", "sr": "sr", "senior": "sr", "ii": "2", "iii": "3", "iv": "4"}
+_DIGIT_OR_SIGN = re.compile(r"[\d+#]")
+_TITLES = _set("mr mrs ms miss mx dr prof professor sir dame phd md mba esq cpa")
+_SMALL_WORDS = _set("the of and for de la le et und en der van voor")
+# Forms that are hardly ever a word of the name itself. What follows one is an address or a branch.
+_PLAIN_FORMS = _set("nv bv gmbh ag ltd limited inc llc llp plc sa sarl srl spa ab oy aktiengesellschaft")
+# No name needs more words than this to be told from others, and the cost of comparing them is quadratic.
+_MAX_WORDS = 16
+
+
+class Spelling(NamedTuple):
+    """A name as it was given, and the words of it that are worth comparing."""
+
+    given: str
+    words: tuple[str, ...]
+    # What tells it from a name that is otherwise the same: Fund 2, Smith Jr.
+    numbers: tuple[str, ...]
+
+
+def spell(name: str, record_type: str) -> Spelling:
+    if record_type == CONTACT:
+        return _spell_person(name)
+    found = _initials_joined(company_parts(name)[0]) if record_type == COMPANY else words(name)
+    found = [_NUMBERS.get(word, word) for word in found]
+    numbers = tuple(word for word in found if _DIGIT_OR_SIGN.search(word))
+    if record_type == COMPANY:
+        found = found[1:] if len(found) > 1 and found[0] in _PLAIN_FORMS else found
+        end = next((at for at, word in enumerate(found) if at and word in _PLAIN_FORMS), None)
+        found = list(company_parts(" ".join(found[:end]))[0]) if end else found
+    found = [word for word in found if word not in _SMALL_WORDS] or found
+    return Spelling(name, tuple(found[:_MAX_WORDS]), numbers)
+
+
+def _spell_person(name: str) -> Spelling:
+    family, _, given = name.partition(",")
+    found = [word for word in words(f"{given} {family}" if given else name) if word not in _TITLES]
+    numbers = tuple(
+        _GENERATIONS.get(word, word) for word in found if word in _GENERATIONS or _DIGIT_OR_SIGN.search(word)
+    )
+    return Spelling(name, tuple(word for word in found if word not in _GENERATIONS)[:_MAX_WORDS], numbers)
+
+
+def _initials_joined(name: tuple[str, ...]) -> list[str]:
+    runs = groupby(name, key=lambda word: len(word) == 1 and word.isalpha())
+    return [word for single, run in runs for word in (["".join(run)] if single else run)]
+
+
+def _misspells(one: str, other: str) -> bool:
+    """Whether typos explain the difference: one in a word of five letters or more, two from ten."""
+    size = max(len(one), len(other))
+    typos = 0 if size < 5 else 1 if size < 10 else 2
+    return OSA.distance(one, other, score_cutoff=typos) <= typos
+
+
+def _shortens(one: str, other: str) -> bool:
+    """Whether one word is the other cut short ("Tech") or contracted ("Intl", "Mfg")."""
+    short, long = (one, other) if len(one) < len(other) else (other, one)
+    if len(short) < 3 or short[0] != long[0]:
+        return False
+    if long.startswith(short):
+        return len(long) - len(short) > 2 or long[len(short) :] in ("s", "es", "al")
+    letters = iter(long)
+    has_few_vowels = not set(short[1:]) & set("aeou")
+    return has_few_vowels and len(long) - len(short) > 2 and all(letter in letters for letter in short)
+
+
+@cache
+def _nicknamer() -> NickNamer:
+    return NickNamer()
+
+
+def _formal_names(given: str) -> frozenset[str]:
+    """The given name, and those that it is a nickname of."""
+    return frozenset({given, *_nicknamer().canonicals_of(given)})
+
 
 Reason = Literal[
     "same_name",
@@ -21,6 +117,7 @@ Reason = Literal[
     "shared_domain",
     "shared_phone",
 ]
+# Given names that start with this many equal letters may be related, as Alex and Alessandro are.
 _STEM = 3
 
 
@@ -49,7 +146,7 @@ def likeness(first: str, second: str, record_type: str) -> float:
         return 1 if len(shorter) == len(longer) else 0.9
     if record_type == CONTACT:
         surname = 1 if len(shorter) == 1 else JaroWinkler.similarity(one[-1], other[-1])
-        related = formal_names(one[0]) & formal_names(other[0]) or one[0][:_STEM] == other[0][:_STEM]
+        related = _formal_names(one[0]) & _formal_names(other[0]) or one[0][:_STEM] == other[0][:_STEM]
         loose = min(surname, max(0.85 if related else 0, JaroWinkler.similarity(one[0], other[0])))
     elif len(shorter) == 1 and shorter[0] == initials(longer):
         loose = 0.85
@@ -84,10 +181,10 @@ def match(first: Spelling, second: Spelling, record_type: str, common: Container
         record_type != CONTACT or one[1:] == other[:-1] or one[:-1] == other[1:]
     ):
         return Match(0.88, "word_order")
-    return _people(one, other, common) if record_type == CONTACT else _things(one, other, common)
+    return _match_people(one, other, common) if record_type == CONTACT else _match_things(one, other, common)
 
 
-def _things(shorter: Sequence[str], longer: Sequence[str], common: Container[str]) -> Match | None:
+def _match_things(shorter: Sequence[str], longer: Sequence[str], common: Container[str]) -> Match | None:
     if len(shorter) == 1 and len(longer) > 2 and shorter[0] == initials(longer):
         return Match(0.76, "abbreviation")
     left = list(longer)
@@ -97,10 +194,10 @@ def _things(shorter: Sequence[str], longer: Sequence[str], common: Container[str
             left.remove(word)
             continue
         for other in left:
-            if misspells(word, other) and not (word in common and other in common):
+            if _misspells(word, other) and not (word in common and other in common):
                 changes.append("spelling")
             # The first word is the name proper: Micro Systems is not Microsoft Systems.
-            elif len(shorter) > (2 if word == shorter[0] else 1) and shortens(word, other):
+            elif len(shorter) > (2 if word == shorter[0] else 1) and _shortens(word, other):
                 changes.append("abbreviation")
             else:
                 continue
@@ -121,29 +218,31 @@ def _things(shorter: Sequence[str], longer: Sequence[str], common: Container[str
     return Match((0.78 if leads else 0.75) - 0.01 * min(len(left) + len(changes) - 1, 4), "part_of_name")
 
 
-def _people(shorter: Sequence[str], longer: Sequence[str], common: Container[str]) -> Match | None:
+def _match_people(shorter: Sequence[str], longer: Sequence[str], common: Container[str]) -> Match | None:
     if len(shorter) == 1:
         return Match(0.72, "part_of_name") if shorter[0] == longer[0] else None
     given, other = shorter[0], longer[0]
-    slip = shorter[-1] != longer[-1]
-    if slip and (not misspells(shorter[-1], longer[-1]) or (shorter[-1] in common and longer[-1] in common)):
+    has_typo = shorter[-1] != longer[-1]
+    if has_typo and (
+        not _misspells(shorter[-1], longer[-1]) or (shorter[-1] in common and longer[-1] in common)
+    ):
         return None
     middle = iter(longer[1:-1])
     if not all(
-        any(_is_initial(word, one) or misspells(word, one) for one in middle) for word in shorter[1:-1]
+        any(_is_initial(word, name) or _misspells(word, name) for name in middle) for word in shorter[1:-1]
     ):
         return None
     if given == other:
-        return Match(0.86, "spelling") if slip else Match(0.88, "part_of_name")
-    if slip:
+        return Match(0.86, "spelling") if has_typo else Match(0.88, "part_of_name")
+    if has_typo:
         return None
-    if given in formal_names(other) or other in formal_names(given):
+    if given in _formal_names(other) or other in _formal_names(given):
         return Match(0.87, "nickname")
     if _is_initial(given, other):
         return Match(0.82, "abbreviation")
     # Mario is not Maria, nor Daniel Daniela.
-    is_ending = given.rstrip("aeo") == other.rstrip("aeo")
-    if misspells(given, other) and not is_ending and not (given in common and other in common):
+    differs_in_ending = given.rstrip("aeo") == other.rstrip("aeo")
+    if _misspells(given, other) and not differs_in_ending and not (given in common and other in common):
         return Match(0.85, "spelling")
     return None
 

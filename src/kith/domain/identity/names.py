@@ -1,24 +1,20 @@
 """When two names are the same name, and when a name and a domain agree."""
 
-import unicodedata
-from functools import lru_cache
-
 import regex
 from cleanco.termdata import terms_by_type
 
+from kith.domain.language.folding import fold_name
 from kith.domain.registry import COMPANY
 
-# Marks are part of the letter in scripts such as Japanese and Hindi, so only Latin and Greek lose them.
-ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{M}+")
-# "S.A." and "O'Neil" are one word each. A point between digits stays: 1.5 is not 15.
-_JOINER = regex.compile(r"['’`]|(?<=\b\p{L})\.(?=\p{L}\b)")
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:\.\d+)*(?:\+\+|#)?")
 
 
 def words(name: str) -> list[str]:
-    plain = ACCENT.sub("", unicodedata.normalize("NFKD", name).casefold())
-    found: list[str] = _WORD.findall(_JOINER.sub("", unicodedata.normalize("NFC", plain)))
-    return found
+    """The words of a name, folded and without punctuation."""
+    # Most names are plain ASCII, for which this is several times faster.
+    if name.isascii() and name.replace(" ", "").isalnum():
+        return name.lower().split()
+    return _WORD.findall(fold_name(name))
 
 
 _SPELLED_OUT = {
@@ -46,11 +42,11 @@ _SPELLED_OUT = {
     "kabushiki kaisha": "kk",
     "berhad": "bhd",
 }
-# Forms that also stand before a name. Those of two letters do too, but there they may be initials.
+# Legal forms that may come before the name. Forms of two letters are left out, because they may be initials.
 _LEADING_FORMS = frozenset(
     {"llc", "jsc", "ojsc", "cjsc", "pjsc", "oao", "ooo", "zao", "pao", "ооо", "оао", "зао", "пао"}
 ) | {form for form in _SPELLED_OUT if " " in form and form != "private limited"}
-# Legal forms somewhere, but more often the last word of a name, a region, or what tells two funds apart.
+# These are legal forms in some country, but more often part of the name, as in "Alder Fund II".
 _NOT_FORMS = frozenset(
     "ii iii iv private partners group trust fund spa ks do as is eu nl unlimited".split()  # noqa: SIM905
 )
@@ -68,21 +64,22 @@ _ANY_FORM = frozenset({"co", "corp"})
 _LETTER_PAIR = regex.compile(r"(?i)\b\p{L}(?: ?[&+-] ?| and )\p{L}\b")
 
 
-@lru_cache(maxsize=4096)
 def company_parts(name: str) -> tuple[tuple[str, ...], frozenset[str]]:
     """The words of a company's name, and those of its legal form."""
     # "&" is punctuation, so its spelled form must go too.
     whole = words(name)
     rest = [word for word in whole if word != "and"] or whole
     forms: list[str] = []
-    for size in range(min(_LONGEST_FORM, len(rest) - 1), 0, -1) if rest and rest[0] in _FORM_STARTS else ():
-        if (form := " ".join(rest[:size])) in _LEADING_FORMS:
-            forms.append(form)
-            del rest[:size]
-            break
+    if rest and rest[0] in _FORM_STARTS:
+        for size in range(min(_LONGEST_FORM, len(rest) - 1), 0, -1):
+            if (form := " ".join(rest[:size])) in _LEADING_FORMS:
+                forms.append(form)
+                del rest[:size]
+                break
     while last := _last_form(rest, name):
-        forms.append(last[0])
-        del rest[-last[1] :]
+        form, size = last
+        forms.append(form)
+        del rest[-size:]
     return tuple(rest), frozenset(word for form in forms for word in _SPELLED_OUT.get(form, form).split())
 
 
@@ -100,6 +97,7 @@ def _last_form(name: list[str], given: str) -> tuple[str, int] | None:
 
 
 def name_key(name: str, record_type: str | None) -> str:
+    """The form in which a name is stored and looked up. A company's has no legal form."""
     found = company_parts(name)[0] if record_type == COMPANY else words(name)
     return " ".join(found) or name.strip()
 

@@ -1,5 +1,10 @@
-"""Decides which record a party is. When in doubt it is a new one: a duplicate can be merged later."""
+"""Decides which record a party is. When in doubt it is a new one, because a duplicate can be merged later.
 
+Evidence is weighed from the strongest down: the record's id, unique keys, domains, phone numbers, and the name.
+Several records can match, but at most one full record. The others are stubs, which the caller merges into it.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,15 +12,17 @@ from typing import NamedTuple
 
 from kith.domain.identity.employers import NO_EMPLOYER, Employer, mail_domains
 from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, domain_label, make_name
-from kith.domain.identity.likeness import match
+from kith.domain.identity.likeness import match, spell
 from kith.domain.identity.names import agrees, company_parts, forms_differ, share_a_word
-from kith.domain.identity.spelling import spell
 from kith.domain.registry import COMPANY, CONTACT
 from kith.errors import Conflict
 
+# A record is ruled out as the holder of a phone number or a name if it has other keys of these kinds.
+_DISTINGUISHING_KINDS = (*UNIQUE_KINDS, "websiteUrl")
+
 
 class HeldKey(NamedTuple):
-    """An identity's row, and the record that first had it."""
+    """The id of a key's row, and the record that the key was given to, which may since have been merged."""
 
     id: int
     given_record_id: str
@@ -23,12 +30,15 @@ class HeldKey(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class KnownRecord:
+    """A stored record, with as much of it as resolution needs."""
+
     id: str
     type: str
     name: str | None = None
     named_at: datetime | None = None
     is_stub: bool = True
     removed: bool = False
+    # For a record that is only a first name: the record in whose text that name stood.
     owner_id: str | None = None
     keys: dict[Key, HeldKey] = field(default_factory=dict)
     # What was stated about the employer, or else presumed from colleagues.
@@ -40,6 +50,7 @@ class KnownRecord:
 
     @property
     def company(self) -> Employer:
+        """The employer, with the domains of the person's work addresses."""
         return self.employer.with_mail(self.keys)
 
     @property
@@ -50,7 +61,7 @@ class KnownRecord:
 
 @dataclass(frozen=True, slots=True)
 class ResolutionContext:
-    """What the source says around a party."""
+    """What else the save or text says that helps to tell which record is meant."""
 
     # For a person: where they are taken to work.
     employer: Employer = NO_EMPLOYER
@@ -64,58 +75,77 @@ class ResolutionContext:
 
 @dataclass(slots=True)
 class Resolution:
+    """The outcome. If `fits` is empty, the party needs a new record."""
+
     type: str
     # The party's keys and name, with any that the context implies.
     keys: list[Key]
-    # The records that it is. All but one are stubs, to be merged.
+    # The records that match. At most one is not a stub.
     fits: list[KnownRecord] = field(default_factory=list)
     # Unique keys that move here from another record.
     moves: list[tuple[KnownRecord, Key]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    # Where there is no fit: the record that a new stub for this name is merged into.
+    # If nothing matches: the record that a model chose, into which the new stub is to be merged.
     joins: KnownRecord | None = None
 
     @property
     def record(self) -> KnownRecord | None:
-        return min(self.fits, key=lambda known: known.is_stub, default=None)
+        """The match that the others are merged into."""
+        return min(self.fits, key=lambda record: record.is_stub, default=None)
+
+    @property
+    def all_keys(self) -> list[Key]:
+        """The party's keys, and those of the records that match so far."""
+        return [*self.keys, *(key for record in self.fits for key in record.keys)]
+
+    def can_take(self, record: KnownRecord) -> bool:
+        """Weak evidence never joins two full records."""
+        return record.is_stub or all(other.is_stub for other in self.fits)
 
 
+# Gives the records that hold a key, oldest first.
 Holders = Callable[[Key], Sequence[KnownRecord]]
 
 
 def choose(
     party: Party, record_type: str, anchor: KnownRecord | None, holders: Holders, context: ResolutionContext
 ) -> Resolution:
-    """`anchor` is the record that the party's id names, and `holders` gives a key's records, oldest first."""
+    """`anchor` is the record that the party's id names. Raises Conflict where the evidence points two ways."""
 
-    def of_type(key: Key) -> list[KnownRecord]:
-        return [known for known in holders(key) if known.type == record_type]
+    def holders_of_type(key: Key) -> list[KnownRecord]:
+        return [record for record in holders(key) if record.type == record_type]
 
     name = make_name(party.name, record_type) if party.name else None
-    choice = Resolution(record_type, [*party.keys, *([name] if name else [])], [anchor] if anchor else [])
-    if name and record_type == COMPANY and not _of_kind(choice.keys, "websiteUrl"):
-        choice.keys += _implied_domain(name, context.domains, of_type)
-    _by_unique_keys(choice, of_type, context.removed)
-    for domain in _of_kind(choice.keys, "websiteUrl"):
-        _by_domain(choice, domain, name, of_type(domain))
-    several: list[KnownRecord] = []
-    for key in [*_of_kind(choice.keys, "phone"), *([name] if name else [])]:
-        fits = (
-            _by_phone(choice, name, of_type(key))
-            if key is not name
-            else _by_name(choice, key, of_type(key), context)
-        )
-        if len(fits) > 1:
-            several = several or fits
-        elif fits and (fits[0].is_stub or all(known.is_stub for known in choice.fits)):
-            choice.fits += fits
-    if several and not choice.fits and all(key.kind in ("name", "phone") for key in choice.keys):
-        raise ambiguous(party.name or party.keys[0].value, ((one.id, one.type, one.name) for one in several))
-    return choice
+    names = [name] if name else []
+    result = Resolution(type=record_type, keys=[*party.keys, *names], fits=[anchor] if anchor else [])
+    if name and record_type == COMPANY and not _of_kind(result.keys, "websiteUrl"):
+        result.keys += _implied_domain(name, context.domains, holders_of_type)
+    if anchor:
+        _check_custom_keys(result, anchor, holders_of_type, context.removed)
+    _match_unique_keys(result, holders_of_type)
+    for domain in _of_kind(result.keys, "websiteUrl"):
+        _match_domain(result, domain, name, holders_of_type(domain))
+
+    tied: list[KnownRecord] = []
+    for key in [*_of_kind(result.keys, "phone"), *names]:
+        if key.kind == "phone":
+            matches = _matches_by_phone(result, name, holders_of_type(key))
+        else:
+            matches = _matches_by_name(result, key, holders_of_type(key), context)
+        if len(matches) > 1:
+            tied = tied or matches
+        elif matches and result.can_take(matches[0]):
+            result.fits += matches
+    # With a stronger key, a new record can be told from the tied ones later. Without one, it could not.
+    if tied and not result.fits and all(key.kind in ("name", "phone") for key in result.keys):
+        given = party.name or party.keys[0].value
+        raise ambiguous(given, ((record.id, record.type, record.name) for record in tied))
+    return result
 
 
 def ambiguous(given: str, candidates: Iterable[tuple[str, str, str | None]]) -> Conflict:
-    listed = [{"recordId": one, "type": kind, "name": name} for one, kind, name in candidates]
+    """Each candidate is a record's id, type and name."""
+    listed = [{"recordId": record_id, "type": kind, "name": name} for record_id, kind, name in candidates]
     return Conflict(
         "ambiguous",
         f"{given[:100]!r} fits several records. Name one by its id or by a unique key.",
@@ -128,79 +158,60 @@ def same_name(name: Key, names: Iterable[Key], record_type: str) -> bool:
     equal = [other.value for other in names if other.key == name.key]
     if record_type != COMPANY:
         return bool(equal)
-    with_form = [other for other in equal if company_parts(other)[1]]
-    return any(not forms_differ(name.value, other) for other in with_form or equal)
+    with_legal_form = [other for other in equal if company_parts(other)[1]]
+    return any(not forms_differ(name.value, other) for other in with_legal_form or equal)
 
 
-def may_be_called(known: KnownRecord, name: Key) -> bool:
-    """Whether it is a form of one of the record's names. Another name beside its key may be out of date."""
-    if known.type != CONTACT:
-        return any(share_a_word(name.value, own.value) for own in known.names)
-    return any(match(spell(name.value, CONTACT), spell(own.value, CONTACT), CONTACT) for own in known.names)
-
-
-def _of_kind(keys: Iterable[Key], kind: str) -> list[Key]:
-    return [key for key in keys if key.kind == kind]
-
-
-def _disagree(ours: Iterable[Key], theirs: Iterable[Key], kinds: Sequence[str]) -> bool:
-    """Whether both have a key of one kind, and no value of it in common."""
-
-    def by_kind(keys: Iterable[Key]) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = {}
-        for key in keys:
-            if key.kind in kinds:
-                group = key.key.partition(":")[0] + ":" if key.kind == "customKey" else key.kind
-                found.setdefault(group, set()).add(key.key)
-        return found
-
-    other = by_kind(theirs)
-    return any(group in other and not values & other[group] for group, values in by_kind(ours).items())
-
-
-def _others(choice: Resolution, holders: Sequence[KnownRecord], kinds: Sequence[str]) -> list[KnownRecord]:
-    """The holders that are not chosen yet, and whose keys of these kinds do not rule them out."""
-    ours = [*choice.keys, *(key for known in choice.fits for key in known.keys)]
-    return [known for known in holders if known not in choice.fits and not _disagree(ours, known.keys, kinds)]
+def may_be_called(record: KnownRecord, name: Key) -> bool:
+    """Whether the name is a variant of one of the record's. An unrelated name may be a former holder's."""
+    if record.type != CONTACT:
+        return any(share_a_word(name.value, own.value) for own in record.names)
+    return any(match(spell(name.value, CONTACT), spell(own.value, CONTACT), CONTACT) for own in record.names)
 
 
 def _implied_domain(name: Key, domains: Sequence[str], holders: Holders) -> list[Key]:
+    """A contact at larkfield.example who works at "Larkfield" gives that company its domain.
+
+    That does not hold if a company of another name has the domain, or if this one already has another.
+    """
     for domain in domains:
         if not agrees(name.value, domain_label(domain)):
             continue
         key = Key("websiteUrl", domain, domain)
-        if found := holders(key):
-            if not found[0].names or any(same_name(name, known.names, COMPANY) for known in found):
+        if owners := holders(key):
+            if not owners[0].names or any(same_name(name, owner.names, COMPANY) for owner in owners):
                 return [key]
-        elif not any(_of_kind(known.keys, "websiteUrl") for known in holders(name)):
+        elif not any(_of_kind(namesake.keys, "websiteUrl") for namesake in holders(name)):
             return [key]
     return []
 
 
-def _by_unique_keys(choice: Resolution, holders: Holders, removed: Sequence[Key]) -> None:
-    for anchor in choice.fits:
-        if _disagree(choice.keys, (key for key in anchor.keys if key not in removed), ("customKey",)):
-            raise Conflict(
-                "identity_conflict",
-                f"Record {anchor.id} has another value of this custom key. Give that up in removeIdentities.",
-                recordIds=[
-                    anchor.id,
-                    *(known.id for key in _of_kind(choice.keys, "customKey") for known in holders(key)),
-                ],
-            )
-    for kind in UNIQUE_KINDS:
-        for key in _of_kind(choice.keys, kind):
-            for known in holders(key):
-                if known in choice.fits:
-                    continue
-                if _disagree(choice.keys, known.keys, ("customKey",)):
-                    choice.moves.append((known, key))
-                    choice.warnings.append(
-                        f"{key.value} moved here from record {known.id}, which has another value of the custom key."
-                    )
-                else:
-                    choice.fits.append(known)
-    full = [known.id for known in choice.fits if not known.is_stub]
+def _check_custom_keys(
+    result: Resolution, anchor: KnownRecord, holders: Holders, removed: Sequence[Key]
+) -> None:
+    if _keys_conflict(result.keys, (key for key in anchor.keys if key not in removed), ("customKey",)):
+        others = [record.id for key in _of_kind(result.keys, "customKey") for record in holders(key)]
+        raise Conflict(
+            "identity_conflict",
+            f"Record {anchor.id} has another value of this custom key. Give that up in removeIdentities.",
+            recordIds=[anchor.id, *others],
+        )
+
+
+def _match_unique_keys(result: Resolution, holders: Holders) -> None:
+    """The holder of a unique key matches, unless a custom key shows it to be another. Then the key moves."""
+    for key in (key for kind in UNIQUE_KINDS for key in _of_kind(result.keys, kind)):
+        for record in holders(key):
+            if record in result.fits:
+                continue
+            if _keys_conflict(result.keys, record.keys, ("customKey",)):
+                result.moves.append((record, key))
+                result.warnings.append(
+                    f"{key.value} moved here from record {record.id}, which has another value of the custom key."
+                )
+            else:
+                result.fits.append(record)
+    full = [record.id for record in result.fits if not record.is_stub]
     if len(full) > 1:
         raise Conflict(
             "identity_conflict",
@@ -209,63 +220,96 @@ def _by_unique_keys(choice: Resolution, holders: Holders, removed: Sequence[Key]
         )
 
 
-def _by_domain(choice: Resolution, domain: Key, name: Key | None, holders: Sequence[KnownRecord]) -> None:
-    if any(known in choice.fits for known in holders):
+def _match_domain(result: Resolution, domain: Key, name: Key | None, holders: Sequence[KnownRecord]) -> None:
+    """Sister companies share a domain, so where both sides have a name, the names must share a word."""
+    if any(record in result.fits for record in holders):
         return
-    fits = [
-        known
-        for known in _others(choice, holders, ("customKey", "recordId"))
-        if not name or not known.names or any(share_a_word(name.value, other.value) for other in known.names)
+    matches = [
+        record
+        for record in _not_ruled_out(result, holders, ("customKey", "recordId"))
+        if result.can_take(record)
+        and (not name or not record.names or any(share_a_word(name.value, own.value) for own in record.names))
     ]
-    if not all(known.is_stub for known in choice.fits):
-        fits = [known for known in fits if known.is_stub]
-    if fits:
-        choice.fits.append(
-            min(fits, key=lambda known: not (name and same_name(name, known.names, known.type)))
-        )
+    if matches:
+        namesakes = [record for record in matches if name and same_name(name, record.names, record.type)]
+        result.fits.append((namesakes or matches)[0])
     elif holders:
-        choice.warnings.append(
+        result.warnings.append(
             f"Record {holders[0].id} has the domain {domain.value} too. The domain alone finds that record."
         )
 
 
-def _by_phone(choice: Resolution, name: Key | None, holders: Sequence[KnownRecord]) -> list[KnownRecord]:
-    if any(known in choice.fits for known in holders):
-        return []
-    names = [name] if name else [key for known in choice.fits for key in known.names]
-    return [
-        known
-        for known in _others(choice, holders, (*UNIQUE_KINDS, "websiteUrl"))
-        if not names or not known.names or any(same_name(one, known.names, known.type) for one in names)
-    ]
-
-
-def _by_name(
-    choice: Resolution, name: Key, holders: Sequence[KnownRecord], context: ResolutionContext
+def _matches_by_phone(
+    result: Resolution, name: Key | None, holders: Sequence[KnownRecord]
 ) -> list[KnownRecord]:
-    fits = [
-        known
-        for known in _others(choice, holders, (*UNIQUE_KINDS, "websiteUrl"))
-        if same_name(name, known.names, choice.type) and known.owner_id == context.owner_id
+    """Colleagues share a switchboard, so where both sides have a name, it must be the same."""
+    if any(record in result.fits for record in holders):
+        return []
+    names = [name] if name else [key for record in result.fits for key in record.names]
+    return [
+        record
+        for record in _not_ruled_out(result, holders, _DISTINGUISHING_KINDS)
+        if not names or not record.names or any(same_name(ours, record.names, record.type) for ours in names)
     ]
-    if choice.type != CONTACT or not fits:
-        return fits
-    ours = [*choice.keys, *(key for known in choice.fits for key in known.keys)]
-    company = context.employer
-    for known in choice.fits:
-        company = company or known.employer
-    company = company.with_mail(ours)
-    there = [known for known in holders if known not in choice.fits and company.is_also(known.company)]
-    if _has_unique_key(ours):
-        return there if len(there) == 1 and there[0] in fits else []
-    fits = [known for known in fits if not company.differs_from(known.company)]
-    name_only = [known for known in fits if not _has_unique_key(known.keys)]
-    there = [known for known in there if known in fits]
-    if len(there) == 1:
-        return there
-    if name_only:
-        return [known for known in name_only if known in there] or name_only
-    return fits if len(fits) > 1 else []
+
+
+def _matches_by_name(
+    result: Resolution, name: Key, holders: Sequence[KnownRecord], context: ResolutionContext
+) -> list[KnownRecord]:
+    """Strangers share names, so the employer decides among people."""
+    namesakes = [
+        record
+        for record in _not_ruled_out(result, holders, _DISTINGUISHING_KINDS)
+        if same_name(name, record.names, result.type) and record.owner_id == context.owner_id
+    ]
+    if result.type != CONTACT or not namesakes:
+        return namesakes
+    employers = (context.employer, *(record.employer for record in result.fits))
+    company = next(filter(None, employers), NO_EMPLOYER).with_mail(result.all_keys)
+    at_company = [
+        record for record in holders if record not in result.fits and company.is_also(record.company)
+    ]
+    if _has_unique_key(result.all_keys):
+        # A wrong match would hand somebody else this key, so it must be the only namesake at the company.
+        return at_company if len(at_company) == 1 and at_company[0] in namesakes else []
+    namesakes = [record for record in namesakes if not company.differs_from(record.company)]
+    at_company = [record for record in at_company if record in namesakes]
+    if len(at_company) == 1:
+        return at_company
+    if without_keys := [record for record in namesakes if not _has_unique_key(record.keys)]:
+        return [record for record in without_keys if record in at_company] or without_keys
+    # A bare name is too little to match a person who has a unique key. Several such people are a tie.
+    return namesakes if len(namesakes) > 1 else []
+
+
+def _not_ruled_out(
+    result: Resolution, holders: Sequence[KnownRecord], kinds: Sequence[str]
+) -> list[KnownRecord]:
+    """The holders that have not matched yet, and whose keys of these kinds do not conflict with the party's."""
+    ours = result.all_keys
+    return [
+        record
+        for record in holders
+        if record not in result.fits and not _keys_conflict(ours, record.keys, kinds)
+    ]
+
+
+def _keys_conflict(ours: Iterable[Key], theirs: Iterable[Key], kinds: Sequence[str]) -> bool:
+    """Whether both sides have keys of one kind, and none in common. Each custom key's name is a kind of its own."""
+
+    def by_kind(keys: Iterable[Key]) -> dict[tuple[str, str], set[str]]:
+        groups: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for key in keys:
+            if key.kind in kinds:
+                groups[key.kind, key.key.partition(":")[0] if key.kind == "customKey" else ""].add(key.key)
+        return groups
+
+    other = by_kind(theirs)
+    return any(kind in other and values.isdisjoint(other[kind]) for kind, values in by_kind(ours).items())
+
+
+def _of_kind(keys: Iterable[Key], kind: str) -> list[Key]:
+    return [key for key in keys if key.kind == kind]
 
 
 def _has_unique_key(keys: Iterable[Key]) -> bool:

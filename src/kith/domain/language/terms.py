@@ -4,12 +4,11 @@ import threading
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
 
 import regex
 import Stemmer
 
-from kith.domain.identity.names import ACCENT
+from kith.domain.language.folding import fold_term
 
 _MAX_TERM = 80
 # Frequencies and lengths are stored in two bytes.
@@ -26,9 +25,6 @@ _CHUNK = regex.compile(
 _IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]")
 _IDEOGRAPH = regex.compile(r"\p{Han}")
 _PART = regex.compile(r"[^-_.@/+]+(?:\+\+$)?")
-_CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)$")
-# Letters that Unicode does not take apart.
-_PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"})
 
 # Words that are also names or nouns, such as "will" and "may", are not here.
 _STOP_WORDS = frozenset(
@@ -55,15 +51,18 @@ _stemmers = _Stemmers()
 
 @dataclass(frozen=True, slots=True)
 class Terms:
+    """How often each term occurs in a text, and how many terms the text has in all."""
+
     counts: dict[str, int]
     length: int
 
 
 def analyse(text: str) -> Terms:
     chunks = _CHUNK.findall(unicodedata.normalize("NFKC", text))
-    found = [term for chunk in chunks for term in _terms(chunk)]
+    terms_of = {chunk: _terms(chunk) for chunk in set(chunks)}
+    found = [term for chunk in chunks for term in terms_of[chunk]]
     # Stop words count where there is nothing else, so the question "it" finds "IT".
-    found = found or [_fold(chunk)[:_MAX_TERM] for chunk in chunks]
+    found = found or [fold_term(chunk)[:_MAX_TERM] for chunk in chunks]
     counts = {term: min(count, _MAX_COUNT) for term, count in Counter(found).items()}
     return Terms(counts, min(len(found), _MAX_COUNT))
 
@@ -78,15 +77,14 @@ def is_unspaced(text: str) -> bool:
 
 
 def _terms(chunk: str) -> tuple[str, ...]:
-    return _word_terms(chunk) if len(chunk) <= _MAX_TERM else _word_terms.__wrapped__(chunk)
-
-
-@lru_cache(maxsize=50_000)
-def _word_terms(chunk: str) -> tuple[str, ...]:
+    # Most chunks are plain words, which need none of the slow steps below.
+    if chunk.isascii() and chunk.isalpha() and not chunk.isupper():
+        word = chunk.lower()
+        return () if word in _STOP_WORDS else (_stem(word)[:_MAX_TERM],)
     if is_unspaced(chunk):
         pairs = [chunk[at : at + 2] for at in range(len(chunk) - 1)]
         return (*pairs, *_IDEOGRAPH.findall(chunk)) if pairs else (chunk,)
-    whole = _fold(chunk)
+    whole = fold_term(chunk)
     parts = _PART.findall(whole)
     # In capitals, a stop word is an abbreviation: IT, US, WHO.
     abbreviation = len(whole) > 1 and chunk.isupper()
@@ -99,13 +97,6 @@ def _word_terms(chunk: str) -> tuple[str, ...]:
         # INV-2041 is also INV2041, and e-mail is email.
         found.append(whole if "." in whole else _stem("".join(parts)))
     return tuple(term[:_MAX_TERM] for term in found)
-
-
-def _fold(chunk: str) -> str:
-    plain = chunk.casefold()
-    if not plain.isascii():
-        plain = ACCENT.sub("", unicodedata.normalize("NFD", plain)).translate(_PLAIN)
-    return _CLITIC.sub("", plain).replace("'", "")
 
 
 def _stem(word: str) -> str:

@@ -1,26 +1,15 @@
-"""The strong identifiers in a text: emails, domains, LinkedIn pages and phone numbers."""
+"""Decides which of the identifiers in a text are sure enough to be written to a record."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import phonenumbers
 import regex
 from tldextract import TLDExtract
 
+from kith.domain.identity.identifiers import Identifier, find_addresses, find_phones, usual_type
 from kith.domain.identity.keys import Key, Party, is_free_mail, key_if_any, registered_domain
-from kith.domain.registry import COMPANY, CONTACT
+from kith.domain.registry import CONTACT
 
-# Letters are Latin, so that an address ends where unspaced Japanese or Chinese goes on.
-_ADDRESS = regex.compile(
-    r"""
-    (?(DEFINE)(?P<name>(?:[\p{Latin}\d-]{1,63}+\.){1,8}\p{Latin}[\p{Latin}\d-]{0,22}[\p{Latin}\d]))
-    (?<![\p{Latin}\d_%+@/\\-]|[\p{Latin}\d]['.])
-    (?: (?P<email>[\p{Latin}\d_][\p{Latin}\d_.%+'-]{0,63}+@(?&name))
-      | (?P<scheme>(?i:https?)://)?(?P<host>(?&name))(?![\p{Latin}\d_@(]|\.[\p{Latin}\d])
-        (?::\d{1,5})?(?P<path>[/?\#][\p{Latin}\d_.~%+/?\#=&@:-]*+)? )
-    """,
-    regex.VERBOSE,
-)
 _public = TLDExtract(suffix_list_urls=(), cache_dir=None)
 _RESERVED = {"example", "test"}
 _FILE_ENDINGS = set("md py sh rs pl pm so ps cc tf mk ml am ac gs zip mov java".split())  # noqa: SIM905
@@ -28,10 +17,6 @@ _FILE_ENDINGS = set("md py sh rs pl pm so ps cc tf mk ml am ac gs zip mov java".
 _WORD_ENDINGS = set("id is to do my no in it at be by as me im re".split())  # noqa: SIM905
 _USUAL_ENDINGS = _RESERVED | set("com org net edu gov biz dev app tech xyz cloud".split())  # noqa: SIM905
 
-_DIGITS = regex.compile(
-    r"(?<![\p{Latin}\d_+/#$€£=-]|\d[.,:])(?:\+|\()?\d(?:[ ().-]{0,2}\d){6,16}+(?![\p{Latin}\d_@%/]|[-:,]\d)"
-)
-_DATE = regex.compile(r"\d{4}([.-])\d\d?\1\d\d?\b|\d\d?([.-])\d\d?\2\d{4}\b|\d{1,3}(\.\d{1,3}){3}$")
 _PHONE_CUE = regex.compile(
     r"(?i)\b(?:(?:tele)?phone|tel|mobile|cell|call|dial|text|reach|whatsapp)\b"
     r"(?:\W{1,3}(?:number|no|is|me|us|her|him|them|at|on))*\W{0,4}$"
@@ -42,23 +27,22 @@ _SERIAL_CUE = regex.compile(
 )
 
 
-class Identifier(NamedTuple):
+class KeyInText(NamedTuple):
     key: Key
     start: int
     end: int
 
 
-def find_identifiers(text: str, region: str, *, doubtful: bool = False) -> list[Identifier]:
-    """In order of place. `doubtful` adds those that could be something else, for a model to vouch for."""
-    return sorted(
-        [*_addresses(text, doubtful), *_phones(text, region, doubtful)], key=lambda found: found.start
-    )
+def find_identifiers(text: str, region: str, *, doubtful: bool = False) -> list[KeyInText]:
+    """In the order of the text. `doubtful` adds those that could be something else, for a model to confirm."""
+    keys = [(address, _address_key(address, text, doubtful)) for address in find_addresses(text)]
+    keys += [(phone, _phone_key(phone, text, region, doubtful)) for phone in find_phones(text)]
+    found = (KeyInText(key, written.start, written.end) for written, key in keys if key)
+    return sorted(found, key=lambda place: place.start)
 
 
 def record_type(key: Key) -> str:
-    """What a key most likely stands for."""
-    is_company_page = key.kind == "linkedinUrl" and key.key.split("/")[1] not in ("in", "pub")
-    return COMPANY if key.kind == "websiteUrl" or is_company_page else CONTACT
+    return usual_type(key) or CONTACT
 
 
 def own_keys(party: Party | None) -> set[str]:
@@ -74,33 +58,27 @@ def company_key(host: str) -> Key | None:
     return None if is_free_mail(domain) else key_if_any("websiteUrl", f"{domain}/page")
 
 
-def _addresses(text: str, doubtful: bool) -> Iterator[Identifier]:
-    for match in _ADDRESS.finditer(text):
-        written = match[0].rstrip(".:?")
-        host = match["host"]
-        if match["email"]:
-            key = key_if_any("email", written) if _has_public_ending(written.rpartition("@")[2]) else None
-        elif not _is_site(host, marked=bool(match["scheme"]), doubtful=doubtful):
-            key = None
-        elif registered_domain(host.lower()) == "linkedin.com":
-            key = key_if_any("linkedinUrl", written)
-        else:
-            key = company_key(host)
-        if key:
-            yield Identifier(key, match.start(), match.start() + len(written))
+def _address_key(address: Identifier, text: str, doubtful: bool) -> Key | None:
+    is_handle_or_path = text.endswith(("@", "/", "\\"), 0, address.start)
+    if is_handle_or_path or not _has_public_ending(address.host):
+        return None
+    if address.kind == "email":
+        return address.key()
+    is_function_call = text.startswith(f"{address.host}(", address.end - len(address.host))
+    if is_function_call or not _is_site(address, doubtful):
+        return None
+    return address.key() if address.kind == "linkedinUrl" else company_key(address.host)
 
 
 def _has_public_ending(host: str) -> bool:
     return host.lower().rpartition(".")[2] in _RESERVED or bool(_public(host).top_domain_under_public_suffix)
 
 
-def _is_site(host: str, *, marked: bool, doubtful: bool) -> bool:
-    if not _has_public_ending(host):
-        return False
-    if marked or host.lower().startswith("www."):
+def _is_site(address: Identifier, doubtful: bool) -> bool:
+    if address.text.lower().startswith(("http://", "https://", "www.")):
         return True
-    ending = host.rpartition(".")[2]
-    if ending.islower() and "." in _public(host).suffix:
+    ending = address.host.rpartition(".")[2]
+    if ending.islower() and "." in _public(address.host).suffix:
         return True
     if doubtful:
         return ending.lower() not in _FILE_ENDINGS
@@ -109,25 +87,16 @@ def _is_site(host: str, *, marked: bool, doubtful: bool) -> bool:
     return ending.islower() and (ending in _USUAL_ENDINGS or is_country)
 
 
-def _phones(text: str, region: str, doubtful: bool) -> Iterator[Identifier]:
-    for match in _DIGITS.finditer(text):
-        written = match[0]
-        before = text[max(0, match.start() - 40) : match.start()]
-        if (
-            _DATE.match(written)
-            or _SERIAL_CUE.search(before)
-            or not (key := key_if_any("phone", written, region))
-        ):
-            continue
-        if (
-            doubtful
-            or written[0] == "+"
-            or _PHONE_CUE.search(before)
-            or _is_grouped_as_phone(written, region)
-        ):
-            yield Identifier(key, match.start() + (written[0] == "(" and ")" not in written), match.end())
+def _phone_key(phone: Identifier, text: str, region: str, doubtful: bool) -> Key | None:
+    before = text[max(0, phone.start - 40) : phone.start]
+    if _SERIAL_CUE.search(before) or not (key := phone.key(region)):
+        return None
+    if phone.text.startswith("+") or _PHONE_CUE.search(before):
+        return key
+    # Without such a sign, digits around a slash are more often a file number or a fraction.
+    return key if "/" not in phone.text and (doubtful or _is_grouped_as_phone(phone.text, region)) else None
 
 
 def _is_grouped_as_phone(written: str, region: str) -> bool:
     strict = phonenumbers.PhoneNumberMatcher(written, region, phonenumbers.Leniency.EXACT_GROUPING)
-    return not written.strip("(").isdigit() and strict.has_next()
+    return not written.isdigit() and strict.has_next()

@@ -50,11 +50,11 @@ def name_beside(text: str, start: int, email: str) -> str | None:
     mailbox, _, domain = email.partition("@")
     for size in range(len(parts), 0, -1):
         ending = " ".join(parts[-size:])
-        if _handle_fits(mailbox, ending, by_surname=False) and not has_role_word(ending):
+        if _username_fits(mailbox, ending, by_surname=False) and not has_role_word(ending):
             return ending
-    is_firm = domain_label(domain) in words(name)
-    is_tied = match["gap"].strip() in ("(", "<", "[") or _handle_fits(mailbox, name)
-    return name if is_tied and len(parts) == 2 and is_full_name(name) and not is_firm else None
+    is_company = domain_label(domain) in words(name)
+    is_attached = match["gap"].strip() in ("(", "<", "[") or _username_fits(mailbox, name)
+    return name if is_attached and len(parts) == 2 and is_full_name(name) and not is_company else None
 
 
 def surnames_in(text: str) -> dict[str, set[str]]:
@@ -73,8 +73,8 @@ class Subject:
         self.party = party
         self.type = party.type or CONTACT
         self._names = [name for name in (party.name, *party.aliases) if name and words(name)]
-        self._handles = [key.key.partition("@")[0] for key in party.keys if key.kind == "email"]
-        self._handles += [key.key.rpartition("/")[2] for key in party.keys if key.kind == "linkedinUrl"]
+        self._usernames = [key.key.partition("@")[0] for key in party.keys if key.kind == "email"]
+        self._usernames += [key.key.rpartition("/")[2] for key in party.keys if key.kind == "linkedinUrl"]
         self._surnames = surnames
 
     def is_called(self, name: str) -> bool:
@@ -95,30 +95,38 @@ class Subject:
                     any(words(without_openers(own))[:1] == parts for own in self._names) and surnames <= known
                 )
             return (
-                self._fits(parts[0])
+                self._has_only_first_name(parts[0])
                 and len(surnames) <= 1
                 and all(self.is_called(f"{parts[0]} {last}") for last in surnames)
             )
         if full:
             return any((own[0], own[-1]) == (parts[0], parts[-1]) for own in full)
         name = " ".join(parts)
-        if any(_handle_fits(handle, name) and words(handle) != parts[:1] for handle in self._handles):
+        if any(
+            _username_fits(username, name) and words(username) != parts[:1] for username in self._usernames
+        ):
             return True
-        # Known by a first name only: the text's one person of that name, unless the mailbox names another.
-        spelled = [found for found in map(_letters, self._handles) if len(found) > 1 and found[0] == parts[0]]
-        return self._fits(parts[0]) and len(surnames) <= 1 and not spelled
+        # A record with only a first name is the text's one person of that name, unless its mailbox has a surname.
+        spelled = [
+            found
+            for found in map(_username_words, self._usernames)
+            if len(found) > 1 and found[0] == parts[0]
+        ]
+        return self._has_only_first_name(parts[0]) and len(surnames) <= 1 and not spelled
 
-    def _fits(self, first: str) -> bool:
-        known = [words(own) for own in self._names] or [_letters(handle)[:1] for handle in self._handles]
+    def _has_only_first_name(self, first: str) -> bool:
+        known = [words(own) for own in self._names] or [
+            _username_words(username)[:1] for username in self._usernames
+        ]
         return [first] in known
 
 
-def _letters(handle: str) -> list[str]:
-    return words(regex.sub(r"[\d_.]", " ", handle.partition("+")[0]))
+def _username_words(username: str) -> list[str]:
+    return words(regex.sub(r"[\d_.]", " ", username.partition("+")[0]))
 
 
-def _handle_fits(handle: str, name: str, *, by_surname: bool = True) -> bool:
-    """Whether a mailbox is one of the usual ways to shorten a name."""
+def _username_fits(username: str, name: str, *, by_surname: bool = True) -> bool:
+    """Whether a mailbox or LinkedIn username is one of the usual ways to shorten a name."""
     parts = words(name)
     if not parts:
         return False
@@ -126,4 +134,4 @@ def _handle_fits(handle: str, name: str, *, by_surname: bool = True) -> bool:
     forms = {first, "".join(parts)}
     if len(parts) > 1:
         forms |= {first + last, first[0] + last, first + last[0], last + first, last + first[0]}
-    return "".join(_letters(handle)) in (forms | {last} if by_surname else forms)
+    return "".join(_username_words(username)) in (forms | {last} if by_surname else forms)
