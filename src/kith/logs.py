@@ -17,16 +17,16 @@ import orjson
 # What each line says about the request under way.
 request_fields: ContextVar[dict[str, Any] | None] = ContextVar("request_fields", default=None)
 
-# These keep their values apart from their wording. Other libraries may have put a request's text into it.
-_WORDING_IS_SAFE = ("uvicorn", "celery", "kombu")
+# Their message templates hold no values, so they can be logged. Other libraries' may quote a request.
+_SAFE_LIBRARIES = ("uvicorn", "celery", "kombu")
 _BACKLOG_LINES = 10_000
 _GATHER_SECONDS = 0.05
 _LAST_LINES_SECONDS = 1
 
 
 def start(level: str) -> None:
-    handler = _Writer()
-    handler.setFormatter(Lines())
+    handler = _BackgroundHandler()
+    handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("kith").setLevel(level.upper())
     logging.captureWarnings(True)
@@ -35,7 +35,7 @@ def start(level: str) -> None:
     )
 
 
-class Lines(logging.Formatter):
+class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC),
@@ -54,17 +54,19 @@ def _message(record: logging.LogRecord) -> str:
     library = record.name.partition(".")[0]
     if library == "kith":
         return record.getMessage()
-    if library in _WORDING_IS_SAFE and isinstance(record.msg, str):
+    if library in _SAFE_LIBRARIES and isinstance(record.msg, str):
         return record.msg.strip()
     return f"Reported at {record.filename}:{record.lineno}."
 
 
 def _errors(first: BaseException) -> list[dict[str, Any]]:
-    """The error and its causes, each by its kind and place. Their messages can quote a row or a request."""
+    """The error and its causes, by type and stack. Messages are left out, as they can quote a row or a request."""
     chain = [first]
     for error in chain:
         causes = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
-        chain += [one for one in (*causes, error.__cause__ or error.__context__) if one and one not in chain]
+        chain += [
+            cause for cause in (*causes, error.__cause__ or error.__context__) if cause and cause not in chain
+        ]
     return [
         {
             "type": f"{type(error).__module__}.{type(error).__qualname__}",
@@ -78,8 +80,8 @@ def _errors(first: BaseException) -> list[dict[str, Any]]:
     ]
 
 
-class _Writer(logging.Handler):
-    """Writes from a thread of its own, and drops lines where nobody reads them, so a full pipe stops nothing."""
+class _BackgroundHandler(logging.Handler):
+    """Writes from its own thread and drops lines when it falls behind, so that a full pipe blocks nothing."""
 
     def __init__(self) -> None:
         super().__init__()

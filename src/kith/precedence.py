@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Condition
 
-# Bulk work earns a second of pause for each that it runs, so it keeps half its speed however busy the server is.
+# In seconds. Bulk work never pauses for longer than it has run, so it keeps half its speed on a busy server.
 _LONGEST_PAUSE = 0.25
 
 _pause: ContextVar[Callable[[], None] | None] = ContextVar("pause", default=None)
 
 
 def give_way() -> None:
-    """A place at which bulk work can pause. For other work it does nothing."""
+    """Pauses bulk work while other orgs have short work under way. In other work it does nothing."""
     if pause := _pause.get():
         pause()
 
@@ -38,21 +38,21 @@ class Precedence:
 
     @contextmanager
     def bulk(self, org_id: int) -> Iterator[None]:
-        """It never pauses for its own org, whose work may be waiting for its lock."""
-        earned, since = _LONGEST_PAUSE, time.monotonic()
+        """Bulk work never pauses for its own org, whose short work may be waiting for its lock."""
+        allowance, since = _LONGEST_PAUSE, time.monotonic()
 
         def is_clear() -> bool:
             return self._total == self._short[org_id]
 
         def pause() -> None:
-            nonlocal earned, since
+            nonlocal allowance, since
             if not is_clear():
                 start = time.monotonic()
-                earned = min(earned + start - since, _LONGEST_PAUSE)
+                allowance = min(allowance + start - since, _LONGEST_PAUSE)
                 with self._changed:
-                    self._changed.wait_for(is_clear, earned)
+                    self._changed.wait_for(is_clear, allowance)
                 since = time.monotonic()
-                earned -= since - start
+                allowance -= since - start
 
         token = _pause.set(pause)
         try:

@@ -23,7 +23,7 @@ Role = Literal["read", "write", "admin"]
 
 # No scope has this id, so reads of a scope that nothing was written to find nothing.
 NO_SCOPE = 0
-# Well inside the second in which background edges are due.
+# How long `wake_soon` waits. It is short, because background edges should appear within a second.
 _GATHER_SECONDS = 0.2
 
 
@@ -33,7 +33,7 @@ class Runtime:
     engine: Engine
     embedder: Embedder
     model: LanguageModel | None
-    # Tells whoever runs jobs that the named queues have work. Never raises: the sweep finds the rest.
+    # Tells whoever runs jobs that the named queues have work. It never raises: the sweep makes up for a lost call.
     wake: Callable[[Iterable[str]], None]
     registries: Registries = field(default_factory=Registries)
     caches: Caches = field(default_factory=Caches)
@@ -41,25 +41,25 @@ class Runtime:
     turns: dict[str, Turns] = field(default_factory=lambda: {queue: Turns(queue) for queue in QUEUES})
     precedence: Precedence = field(default_factory=Precedence)
     stopping: Event = field(default_factory=Event)
-    _owed: set[str] = field(default_factory=set)
-    _owed_lock: Lock = field(default_factory=Lock)
+    _delayed: set[str] = field(default_factory=set)
+    _delayed_lock: Lock = field(default_factory=Lock)
 
     def registry(self, conn: Connection, caller: "Caller") -> Registry:
         return self.registries.get(conn, caller.org_id, caller.registry_version)
 
     def wake_soon(self, queues: Collection[str]) -> None:
         """Wakes after a moment, so that the work of a stream of saves is done in batches."""
-        with self._owed_lock:
-            if queues and not self._owed:
-                timer = Timer(_GATHER_SECONDS, self._wake_owed)
+        with self._delayed_lock:
+            if queues and not self._delayed:
+                timer = Timer(_GATHER_SECONDS, self._wake_delayed)
                 timer.daemon = True
                 timer.start()
-            self._owed.update(queues)
+            self._delayed.update(queues)
 
-    def _wake_owed(self) -> None:
-        with self._owed_lock:
-            queues = list(self._owed)
-            self._owed.clear()
+    def _wake_delayed(self) -> None:
+        with self._delayed_lock:
+            queues = list(self._delayed)
+            self._delayed.clear()
         self.wake(queues)
 
 

@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from kith.index import hnsw, hnsw_steps
+from kith.index import hnsw, tasks
 from kith.worker import upkeep
 from tests.harness.client import eventually, ok
 from tests.harness.processes import Deployment
@@ -102,7 +102,7 @@ def test_later_text_is_found_in_the_tail_then_absorbed_then_rebuilt(kith):
 
 
 def test_an_index_that_a_load_puts_off_is_built_after_it(kith, monkeypatch):
-    monkeypatch.setattr(hnsw_steps, "_BURST", hnsw_steps._BURST.replace("999", "99"))
+    monkeypatch.setattr(tasks, "_BURST", tasks._BURST.replace("999", "99"))
     api = kith.org()
     load(api, numbered("violet ribbon", 100))
     assert column(kith.settings.database_url, "SELECT indexed FROM vector_indexes") == [100]

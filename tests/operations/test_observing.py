@@ -8,7 +8,7 @@ import sys
 from prometheus_client.parser import text_string_to_metric_families
 
 from kith.db.sql import execute
-from kith.logs import Lines
+from kith.logs import JsonFormatter
 from kith.orgs.keys import create_key
 from kith.worker.runner import run_once
 from tests.api.problems import problem
@@ -54,7 +54,7 @@ def test_a_key_gets_its_orgs_queues_and_the_token_gets_everything(start_server):
 
 def test_the_log_follows_a_request_by_its_id_and_holds_nothing_private(start_server, caplog):
     caplog.set_level(logging.INFO, "kith")
-    caplog.handler.setFormatter(Lines())
+    caplog.handler.setFormatter(JsonFormatter())
     server = start_server(workers=False)
     api = server.org().scope("violet@gmail.com")
     save = {"email": "violet@gmail.com", "content": "Prefers violet packaging."}

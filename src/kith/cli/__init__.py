@@ -7,7 +7,7 @@ from importlib import import_module
 import typer
 from pydantic import ValidationError
 
-from kith.cli.printing import inert, one_line
+from kith.cli.printing import escape_controls, one_line
 from kith.errors import KithError
 from kith.schemas.base import defer_building
 
@@ -20,14 +20,14 @@ _MODULES = {
     "recall": "memory",
     "status": "memory",
     "mcp": "mcp",
-    "reindex": "reindex",
     "backfill": "backfill",
     "import": "imports",
     "export": "exports",
     "restore": "exports",
-    "backup": "backups",
-    "org": "orgs",
-    "key": "orgs",
+    "reindex": "admin",
+    "backup": "admin",
+    "org": "admin",
+    "key": "admin",
 }
 _CLIENTS = ("demo", "memory", "backfill", "imports", "exports")
 
@@ -35,7 +35,7 @@ _CLIENTS = ("demo", "memory", "backfill", "imports", "exports")
 def main() -> None:
     # httpx does without its own command line if this import fails, and then loads neither rich nor pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    # What imports allocate lives for good, so collecting it only costs time, now and at exit.
+    # What imports allocate is never freed, so collecting it would only cost time, now and at exit.
     gc.disable()
     app = app_for(sys.argv[1] if sys.argv[1:] else "")
     gc.freeze()
@@ -43,9 +43,9 @@ def main() -> None:
     try:
         app(prog_name="kith")
     except KithError as error:
-        sys.exit(inert("\n".join([f"kith: {error}", *_advice(error)])))
+        sys.exit(escape_controls("\n".join([f"kith: {error}", *_advice(error)])))
     except OSError as error:
-        sys.exit(inert(f"kith: {error}"))
+        sys.exit(escape_controls(f"kith: {error}"))
     except ValidationError as error:
         sys.exit("\n".join(_explain(error)))
 
@@ -72,8 +72,8 @@ def _advice(error: KithError) -> list[str]:
             return ["Check KITH_API_KEY. `kith key create` makes a key."]
         case "ambiguous":
             return [
-                f"  {one['recordId']}  {one['type']}  {one_line(one['name'] or '')}"
-                for one in error.extra.get("candidates", [])
+                f"  {record['recordId']}  {record['type']}  {one_line(record['name'] or '')}"
+                for record in error.extra.get("candidates", [])
             ]
     return []
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kith.cli.printing import AsJson, Scope, say_json
+from kith.cli.printing import JsonOption, ScopeOption, say_json
 from kith.client import Client
 from kith.schemas.backfills import BackfillReply
 
@@ -20,8 +20,8 @@ def backfill(
     type: Annotated[str | None, typer.Option(help="Keep to records of this type.")] = None,
     since: Annotated[str | None, typer.Option(help="Keep to what was said then or later.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and start nothing.")] = False,
-    scope: Scope = None,
-    as_json: AsJson = False,
+    scope: ScopeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Run channels over what is already saved, after a model, rule or relation type was added."""
     request: dict[str, Any] = {"channels": channels, "type": type, "since": since, "dry_run": dry_run}

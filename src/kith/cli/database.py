@@ -35,7 +35,7 @@ def migrated(engine: Engine) -> Iterator[Engine]:
 
 
 @contextmanager
-def borrowed() -> Iterator[Engine]:
+def open_database() -> Iterator[Engine]:
     """The database of KITH_DATABASE_URL, or else the embedded one, whether or not a server is running."""
     settings = Settings()
     source = nullcontext(settings.database_url) if settings.database_url else postgres.borrow(settings)

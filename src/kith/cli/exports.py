@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kith.cli.printing import AsJson, Scope, say, say_json
+from kith.cli.printing import JsonOption, ScopeOption, say, say_json
 from kith.client import Client
 from kith.local.files import drafted
 
@@ -23,7 +23,7 @@ app = typer.Typer()
 def export(
     file: Annotated[Path, typer.Argument(help="Where to write. A name that ends in .gz is compressed.")],
     scope: Annotated[str | None, typer.Option(help="Export this scope alone.")] = None,
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Write the whole org, or one scope, to a file. The file appears only when it is whole."""
     from kith.exports.file_format import verify
@@ -45,12 +45,12 @@ def export(
 @app.command()
 def restore(
     file: Annotated[Path, typer.Argument(help="An export, plain or gzipped.", exists=True, dir_okay=False)],
-    scope: Scope = None,
-    as_json: AsJson = False,
+    scope: ScopeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Put an export into an empty org, or a one-scope export into an empty scope."""
     with Client(scope=scope) as client, file.open("rb") as raw, _progress() as progress:
-        # A key that is refused is refused now, and not after the upload.
+        # This reports a bad key before the upload and not after it.
         client.status()
         restored = client.restore(progress.wrap_file(raw, file.stat().st_size, description="Restoring"))
     if as_json:

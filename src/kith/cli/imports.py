@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from kith.cli.printing import AsJson, Scope, inert, say_json, warn
+from kith.cli.printing import JsonOption, ScopeOption, escape_controls, say_json, warn
 from kith.client import Client
 from kith.schemas.imports import Import
 
@@ -21,24 +21,26 @@ def import_file(
     type: Annotated[str | None, typer.Option(help="contact, company, deal or a word of your own.")] = None,
     mapping: Annotated[Path | None, typer.Option(help="A JSON file that says what the columns are.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the mapping, and store nothing.")] = False,
-    scope: Scope = None,
-    as_json: AsJson = False,
+    scope: ScopeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Load a file of records. Run it again whenever the file has changed."""
     columns = mapping.read_bytes() if mapping else b"{}"
     with Client(scope=scope) as client, file.open("rb") as content:
-        report = _followed(client, client.start_import(content, columns, type=type, dry_run=dry_run))
+        report = _wait_with_progress(
+            client, client.start_import(content, columns, type=type, dry_run=dry_run)
+        )
     if as_json:
         say_json(report)
     else:
         _describe(report)
     if report.status == "failed":
-        sys.exit(inert(f"kith: the import failed after {report.rows_done:,} rows: {report.error}"))
+        sys.exit(escape_controls(f"kith: the import failed after {report.rows_done:,} rows: {report.error}"))
     if report.rejected_rows and report.rejected_rows + report.skipped == report.rows:
         sys.exit("kith: no row could be imported.")
 
 
-def _followed(client: Client, report: Import) -> Import:
+def _wait_with_progress(client: Client, report: Import) -> Import:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -55,9 +57,9 @@ def _followed(client: Client, report: Import) -> Import:
 def _describe(report: Import) -> None:
     left_out = f"{report.skipped:,} skipped, {report.rejected_rows:,} rejected"
     notes = [
-        f"Row {one.row}{f', {one.column}' if one.column else ''}: {one.reason}"
-        + (" The rest of the row stands." if one.row_stored else "")
-        for one in report.rejected[:_SHOWN]
+        f"Row {rejection.row}{f', {rejection.column}' if rejection.column else ''}: {rejection.reason}"
+        + (" The rest of the row stands." if rejection.row_stored else "")
+        for rejection in report.rejected[:_SHOWN]
     ]
     if (more := report.rejected_rows + report.rejected_cells - len(notes)) > 0:
         notes.append(f"And {more:,} more rejected rows and cells. --json lists them.")

@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from pydantic import ConfigDict
 
-from kith.cli.printing import Scope
+from kith.cli.printing import ScopeOption
 from kith.client import Client
 from kith.client.calls import Call, encode, exchange
 from kith.schemas.base import Reply
@@ -28,7 +28,7 @@ class _Response(Reply):
 
 
 @app.command()
-def mcp(scope: Scope = None) -> None:
+def mcp(scope: ScopeOption = None) -> None:
     """Offer a running server's tools to an MCP client, on standard input and output."""
     ask = partial(_ask, scope)
     greeting = ask("initialize", _HELLO)["result"]

@@ -7,7 +7,16 @@ from typing import Annotated, Any
 
 import typer
 
-from kith.cli.printing import AsJson, Scope, inert, one_line, say, say_json, sentence_of, warn
+from kith.cli.printing import (
+    JsonOption,
+    ScopeOption,
+    escape_controls,
+    one_line,
+    say,
+    say_json,
+    sentence_of,
+    warn,
+)
 from kith.client import Client
 from kith.errors import Invalid
 from kith.schemas.base import MAX_TEXT
@@ -57,8 +66,8 @@ def save(
     smart_graph: Annotated[bool | None, typer.Option(help="Draw edges from the text.")] = None,
     entity_graph: Annotated[bool | None, typer.Option(help="Also to names alone. Needs a model.")] = None,
     wait: Annotated[int, typer.Option(min=0, max=60, help="Seconds to wait for the background work.")] = 30,
-    scope: Scope = None,
-    as_json: AsJson = False,
+    scope: ScopeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Save text, properties and relations about a record, which at least one option must name."""
     if not any((email, name, website_url, linkedin_url, phone, record_id, custom_key)):
@@ -98,7 +107,11 @@ def save(
     for note in reply.warnings + [f"Dropped: {item.detail}" for item in dropped]:
         warn(note)
     if reply.job and reply.job.status == "failed":
-        sys.exit(inert(f"kith: the save is stored, but its job {reply.job.job_id} failed: {reply.job.error}"))
+        sys.exit(
+            escape_controls(
+                f"kith: the save is stored, but its job {reply.job.job_id} failed: {reply.job.error}"
+            )
+        )
 
 
 @app.command()
@@ -117,8 +130,8 @@ def recall(
     max_tokens: Annotated[int | None, typer.Option(help="The size of the answer.")] = None,
     as_of: Annotated[str | None, typer.Option(help="Answer with what was true then.")] = None,
     known_at: Annotated[str | None, typer.Option(help="Answer with what Kith knew then.")] = None,
-    scope: Scope = None,
-    as_json: AsJson = False,
+    scope: ScopeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Print what Kith knows, as cited Markdown."""
     if not query and not about:
@@ -141,8 +154,8 @@ def recall(
 @app.command()
 def status(
     check: Annotated[bool, typer.Option(help="Try the model with one tiny call.")] = True,
-    scope: Scope = None,
-    as_json: AsJson = False,
+    scope: ScopeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Show the background work and the models in use."""
     with Client(scope=scope) as client:
@@ -165,7 +178,7 @@ def _describe_save(reply: SaveReply) -> None:
 
 
 def _describe_context(context: str) -> None:
-    for line in inert(context).split("\n"):
+    for line in escape_controls(context).split("\n"):
         text, bracket, citation = line.rpartition(" [")
         if bracket and citation.endswith("]"):
             typer.echo(text + typer.style(bracket + citation, dim=True))

@@ -11,25 +11,25 @@ if TYPE_CHECKING:
 
     from kith.schemas.records import Edge, RecordSummary
 
-Scope = Annotated[str | None, typer.Option(help="The scope to work in.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the reply as JSON.")]
+ScopeOption = Annotated[str | None, typer.Option(help="The scope to work in.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the reply as JSON.")]
 
-# What a terminal obeys, and the marks that reorder a line. Tabs and line feeds are harmless.
+# Control characters, and the marks that reverse the direction of text. Tabs and line feeds are harmless.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-def inert(text: str) -> str:
-    """Control characters become escapes, of the form that JSON has too."""
+def escape_controls(text: str) -> str:
+    """Writes control characters as JSON escapes, so that a terminal shows them and does not act on them."""
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def say(text: str = "", **style: Any) -> None:
     """The style is dropped where the output is not a terminal."""
-    typer.secho(inert(text), **style)
+    typer.secho(escape_controls(text), **style)
 
 
 def warn(text: str) -> None:
-    print(inert(text), file=sys.stderr)
+    print(escape_controls(text), file=sys.stderr)
 
 
 def say_json(reply: "BaseModel") -> None:

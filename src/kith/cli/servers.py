@@ -1,4 +1,4 @@
-"""Starting and stopping the server and the worker."""
+"""Starts and stops the server and the worker."""
 
 import gc
 import json
@@ -31,7 +31,7 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _GRACE_SECONDS = 5
 # Longer than clients and load balancers keep an idle connection, so that they close it first.
 _KEEP_ALIVE_SECONDS = 75
-# A request gives up the interpreter at each query, and waits this long for it behind every thread that computes.
+# A request releases the GIL at each query. To get it back, it waits this long for each busy thread.
 _SWITCH_SECONDS = 0.0003
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -44,7 +44,7 @@ _FIRST_SAVE = {
 
 
 def run_server(settings: Settings, host: str, port: int) -> None:
-    _become_service(settings)
+    _set_up_process(settings)
     home = contact.home(settings.data_dir)
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(host, port))
@@ -69,7 +69,7 @@ def run_server(settings: Settings, host: str, port: int) -> None:
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         config.load()
-        _calm_collector()
+        _tune_garbage_collector()
 
         listener.listen(config.backlog)
         url = _url(listener)
@@ -100,24 +100,24 @@ def run_worker(settings: Settings, queues: Sequence[str] | None) -> int:
         raise Invalid("unknown_queue", f"The queues are {', '.join(QUEUES)}.")
     if not settings.broker_url:
         raise Invalid("no_broker", "Set KITH_BROKER_URL. Without it, `kith serve` runs the jobs itself.")
-    _become_service(settings)
+    _set_up_process(settings)
     database_url = settings.database_url or _await_embedded_postgres(settings)
     rt = build_runtime(settings, database_url, Waker(settings.broker_url).wake)
     with migrated(rt.engine):
         _load_embedder(rt)
-        _calm_collector()
+        _tune_garbage_collector()
         return work(rt, settings.broker_url, queues)
 
 
-def _become_service(settings: Settings) -> None:
+def _set_up_process(settings: Settings) -> None:
     logs.start(settings.log_level)
     sys.setswitchinterval(_SWITCH_SECONDS)
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
 
 
-def _calm_collector() -> None:
-    """What start-up allocated lives for good, and a batch makes many objects and few cycles."""
+def _tune_garbage_collector() -> None:
+    """Collects rarely: what start-up allocated is never freed, and a batch makes many objects but few cycles."""
     gc.freeze()
     gc.set_threshold(100_000)
 

@@ -8,7 +8,7 @@ from kith.domain.registry import Registry
 from kith.errors import Unauthorized
 
 # A default registry takes about 100 KB.
-_MOST_ORGS = 1_000
+_CACHED_ORGS = 1_000
 
 
 def org_row(conn: Connection, org_id: int, columns: str, *, lock: str = "") -> Row:
@@ -21,15 +21,16 @@ def lock_whole_org(conn: Connection, org_id: int) -> None:
     """Waits for the org's writers, and keeps new scopes out.
 
     The strongest lock on the org comes last, because a writer that holds its scope may still check that key.
+    Until then a writer can add a scope, so the scopes are locked a second time.
     """
-    org_row(conn, org_id, "id", lock="FOR NO KEY UPDATE")
-    execute(conn, "SELECT FROM scopes WHERE org_id = :org ORDER BY id FOR UPDATE", org=org_id)
-    org_row(conn, org_id, "id", lock="FOR UPDATE")
+    for lock in ("FOR NO KEY UPDATE", "FOR UPDATE"):
+        org_row(conn, org_id, "id", lock=lock)
+        execute(conn, "SELECT FROM scopes WHERE org_id = :org ORDER BY id FOR UPDATE", org=org_id)
 
 
 class Registries:
     def __init__(self) -> None:
-        self._known: Cache[int, tuple[int, Registry]] = Cache(_MOST_ORGS)
+        self._known: Cache[int, tuple[int, Registry]] = Cache(_CACHED_ORGS)
 
     def get(self, conn: Connection, org_id: int, version: int) -> Registry:
         """The org's registry, at this version or a later one."""

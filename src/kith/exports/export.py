@@ -12,12 +12,13 @@ from kith.db.sql import Row, driver_of, fetch
 from kith.domain.registry import Registry
 from kith.errors import NotFound
 from kith.exports.file_format import framed
-from kith.exports.row_kinds import IN_SCOPE, SCOPE, USAGE, Kind
+from kith.exports.row_kinds import IN_SCOPE, SCOPE, USAGE, RowKind
 from kith.schemas.exports import ExportHeader
 
 _SCOPES_AT_ONCE = 1000
 
-Rows = Generator[tuple[str, str], None, None]
+# Each row as its kind and its JSON.
+_JsonRows = Generator[tuple[str, str], None, None]
 
 
 def export(engine: Engine, org_id: int, scope: str | None) -> Generator[bytes, None, None]:
@@ -38,7 +39,7 @@ def export(engine: Engine, org_id: int, scope: str | None) -> Generator[bytes, N
             yield from framed(header.model_dump(mode="json", by_alias=True), rows)
 
 
-def _rows(conn: Connection, org: Row, only: str | None) -> Rows:
+def _rows(conn: Connection, org: Row, only: str | None) -> _JsonRows:
     if only is None:
         yield from _stream(conn, "usage", USAGE, "org_id", org.id, org.registry_version)
     for scope in _scopes(conn, org.id, only):
@@ -57,17 +58,17 @@ def _scopes(conn: Connection, org_id: int, only: str | None) -> Iterator[Row]:
         after = page[-1].name
 
 
-def _stream(conn: Connection, name: str, kind: Kind, owner: str, owner_id: int, version: int) -> Rows:
-    """Row by row: any fixed number of rows could be as many long documents."""
+def _stream(conn: Connection, name: str, kind: RowKind, owner: str, owner_id: int, version: int) -> _JsonRows:
+    """Reads row by row, because any larger batch could consist of long documents."""
     sql = f"SELECT {_as_json(kind)} FROM {kind.table} t WHERE {owner} = $1 ORDER BY {kind.order}"
     params = [owner_id, version] if "$2" in sql else [owner_id]
     with psycopg.RawCursor(driver_of(conn)) as cursor, closing(cursor.stream(sql.encode(), params)) as found:  # type: ignore[type-var]
         for (row,) in found:
-            # A json column keeps its white space.
+            # A json column keeps its line breaks, which would break JSON Lines.
             yield name, row.replace("\n", " ")
 
 
-def _as_json(kind: Kind) -> str:
+def _as_json(kind: RowKind) -> str:
     fields = [f"t.{column}" for column in kind.columns]
     fields += [f"{sql} AS {name}" for name, (_, sql) in kind.computed.items()]
     return f"(SELECT CAST(row_to_json(fields) AS text) FROM (SELECT {', '.join(fields)}) AS fields)"

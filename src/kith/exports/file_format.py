@@ -1,4 +1,4 @@
-"""The frame of an export: JSON Lines between a header and a closing line that vouches for them."""
+"""The frame of an export: JSON Lines between a header and a closing line with their counts and checksum."""
 
 import gzip
 import hashlib

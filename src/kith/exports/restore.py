@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from itertools import chain
-from typing import IO, Any
+from typing import IO
 
 import orjson
 from pydantic import ValidationError
@@ -14,45 +13,36 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from kith.db.engine import lift_timeouts, sqlstate
-from kith.db.sql import fetch_one, insert
-from kith.domain.ids import new_id
+from kith.db.sql import insert
 from kith.errors import Invalid
-from kith.exports import file_format, restore_rows, restore_target
+from kith.exports import file_format, restore_target
 from kith.exports.file_format import malformed
-from kith.exports.restore_rows import Rows, Target
-from kith.exports.restore_target import Place
-from kith.exports.row_kinds import KINDS, USAGE
-from kith.index import hnsw
+from kith.exports.restore_target import TargetRegistry
+from kith.exports.row_kinds import KINDS, USAGE, parse_row
+from kith.ledger.restore import RestoredScope, TableRows, add_rows, add_scope, finish
 from kith.orgs.keys import require_whole_org
 from kith.orgs.scopes import DEFAULT_SCOPE, check_scope_name
-from kith.queue import leases, steps
-from kith.queue.steps import NewStep
+from kith.queue.steps import QUEUES
 from kith.runtime import Caller, Runtime
 from kith.schemas.exports import ExportHeader, Restored
 
 _BATCH_BYTES = 1024 * 1024
 # SQLSTATEs that blame the data: cardinality, a bad value, a broken constraint, a value too large.
 _BAD_DATA = ("21", "22", "23", "54")
-_MAX_NUMBER = 2**62
 
-# What was spent stays spent, and is not counted twice where an org gets its own export back.
+# The larger figure holds, so a restore neither lowers an org's usage nor counts its own export twice.
 _KEEP_MOST = "ON CONFLICT (org_id, day, channel) DO UPDATE SET " + ", ".join(
     f"{column} = greatest(usage.{column}, excluded.{column})"
     for column in USAGE.columns
     if column not in ("day", "channel")
 )
-_ADD_SCOPE = """
-    INSERT INTO scopes (org_id, name, last_number, registry_version, has_text, stamped_at, created_at)
-    VALUES (:org, :name, :last_number, :version, :has_text, :stamped_at, :created_at)
-    ON CONFLICT DO NOTHING RETURNING id
-"""
 
 
 @dataclass
-class Batch:
+class _Batch:
     kind: str
     first_line: int
-    rows: Rows
+    rows: TableRows
     size: int = 0
 
     @property
@@ -64,7 +54,7 @@ class Batch:
 def restore(rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes]) -> Restored:
     """A one-scope export goes to `scope`, or else to the scope that it came from."""
     given, counts = file_format.verify(file)
-    with _blaming("line 1"):
+    with _as_malformed("line 1"):
         header = ExportHeader.model_validate(given)
     batches = _batches(file, counts)
     if header.extent == "org":
@@ -80,30 +70,30 @@ def restore(rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes]) -> 
         scope = first.rows[0]["name"] = scope or first.rows[0]["name"]
         batches = chain([first], batches)
     with rt.engine.begin() as conn:
-        with _blaming("line 1"):
-            place = restore_target.clear(conn, caller, scope, header.registry)
+        with _as_malformed("line 1"):
+            target = restore_target.clear(conn, caller, scope, header.registry)
         lift_timeouts(conn)
         queued = 0
-        for target in _load(rt, conn, caller.org_id, header, place, batches):
-            restore_target.require_same_relations(conn, target.scope_id, place.registry, header.registry)
-            _stage_index(rt, target)
-            queued += target.vectors_queued
+        for restored in _load(rt, conn, caller.org_id, header, target, batches):
+            restore_target.require_same_relations(conn, restored.id, target.registry, header.registry)
+            finish(restored)
+            queued += restored.vectors_queued
         if scope is None:
             insert(
                 conn, "scopes", [{"org_id": caller.org_id, "name": DEFAULT_SCOPE}], "ON CONFLICT DO NOTHING"
             )
-    rt.wake(steps.QUEUES)
+    rt.wake(QUEUES)
     return Restored(
         extent=header.extent,
         scope=scope,
         counts=counts,
-        registry="replaced" if place.replaced else "kept",
+        registry="replaced" if target.replaced else "kept",
         vectors_queued=queued,
-        warnings=restore_target.differences(place.registry, header.registry),
+        warnings=restore_target.differences(target.registry, header.registry),
     )
 
 
-def _batches(file: IO[bytes], counts: dict[str, int]) -> Iterator[Batch]:
+def _batches(file: IO[bytes], counts: dict[str, int]) -> Iterator[_Batch]:
     """Runs of checked rows of one kind. A scope is a batch of its own."""
     seen, batch = Counter[str](), None
     for number, size, kind, row in file_format.rows(file):
@@ -112,9 +102,9 @@ def _batches(file: IO[bytes], counts: dict[str, int]) -> Iterator[Batch]:
         if batch and (kind != batch.kind or kind == "scope" or batch.size >= _BATCH_BYTES):
             yield batch
             batch = None
-        batch = batch or Batch(kind, number, [])
-        with _blaming(f"line {number}"):
-            batch.rows.append(restore_rows.checked(kind, row))
+        batch = batch or _Batch(kind, number, [])
+        with _as_malformed(f"line {number}"):
+            batch.rows.append(parse_row(kind, row))
         if kind == "scope":
             check_scope_name(batch.rows[0]["name"])
         batch.size += size
@@ -126,49 +116,42 @@ def _batches(file: IO[bytes], counts: dict[str, int]) -> Iterator[Batch]:
 
 
 def _load(
-    rt: Runtime, conn: Connection, org_id: int, header: ExportHeader, place: Place, batches: Iterator[Batch]
-) -> Iterator[Target]:
+    rt: Runtime,
+    conn: Connection,
+    org_id: int,
+    header: ExportHeader,
+    target: TargetRegistry,
+    batches: Iterator[_Batch],
+) -> Iterator[RestoredScope]:
     """Writes the rows, and gives each scope when it is complete."""
-    whole_org = header.extent == "org"
-    rules_version = place.version if place.registry == header.registry else 0
-    target = None
+    whole_org, same_rules = header.extent == "org", target.registry == header.registry
+    scope = None
     for batch in batches:
-        with _blaming(batch.lines):
+        with _as_malformed(batch.lines):
             if batch.kind == "usage" and whole_org:
                 insert(conn, "usage", [row | {"org_id": org_id} for row in batch.rows], _KEEP_MOST)
-            elif batch.kind == "scope" and (whole_org or target is None):
-                if target:
-                    yield target
+            elif batch.kind == "scope" and (whole_org or scope is None):
+                if scope:
+                    yield scope
                 (row,) = batch.rows
-                scope_id = _add_scope(conn, org_id, place, row, whole_org)
-                target = Target(conn, org_id, scope_id, row["last_number"], rt.embedder, rules_version)
-            elif target and batch.kind not in ("usage", "scope"):
-                restore_rows.write(target, batch.kind, batch.rows)
+                scope = add_scope(
+                    rt, conn, org_id, row, registry_version=target.version, same_rules=same_rules
+                )
+                if scope is None and whole_org:
+                    raise ValueError("the scope appears twice")
+                if scope is None:
+                    # A save has made the scope since it was found missing.
+                    raise restore_target.not_empty(row["name"])
+            elif scope and batch.kind not in ("usage", "scope"):
+                add_rows(scope, KINDS[batch.kind].table, batch.rows)
             else:
                 raise ValueError(f"a row of the kind {batch.kind} does not belong here")
-    if target:
-        yield target
-
-
-def _add_scope(conn: Connection, org_id: int, place: Place, row: dict[str, Any], whole_org: bool) -> int:
-    if not 0 <= row["last_number"] < _MAX_NUMBER:
-        raise ValueError("last_number is out of range")
-    if added := fetch_one(conn, _ADD_SCOPE, org=org_id, version=place.version, **row):
-        return int(added.id)
-    if whole_org:
-        raise ValueError("the scope appears twice")
-    # A save has made it since it was found missing.
-    raise restore_target.not_empty(row["name"])
-
-
-def _stage_index(rt: Runtime, target: Target) -> None:
-    if hnsw.behind(target.conn, target.scope_id, rt.embedder.name, rt.settings.hnsw_from, loading=False):
-        step = NewStep(job_id=new_id("job"), queue="index", due_at=datetime.now(UTC))
-        leases.add_again(target.conn, target.scope_id, [step])
+    if scope:
+        yield scope
 
 
 @contextmanager
-def _blaming(lines: str) -> Iterator[None]:
+def _as_malformed(lines: str) -> Iterator[None]:
     """Reports what is wrong with the data as the fault of these lines."""
     try:
         yield

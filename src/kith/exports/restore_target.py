@@ -9,20 +9,21 @@ from kith.db.sql import execute, fetch, fetch_one
 from kith.db.tables import metadata
 from kith.domain.registry import Registry, RelationType
 from kith.errors import Conflict
+from kith.ledger.restore import delete_empty_scopes
 from kith.orgs.registry import RegistryChange
 from kith.runtime import Caller
 
-# `default` keeps the replies to requests about the org, which are no data of its own.
+# Replies do not count, because the scope `default` keeps those to requests about the whole org.
 _HOLDS_DATA = " OR ".join(
     f"EXISTS (SELECT FROM {table.name} WHERE scope_id = scopes.id OFFSET 0)"
     for table in metadata.sorted_tables
     if "scope_id" in table.columns and table.name != "replies"
 )
-_NAMED = 10
+_NAMES_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Place:
+class TargetRegistry:
     """The org's registry as it stands after the restore."""
 
     registry: Registry
@@ -30,27 +31,28 @@ class Place:
     replaced: bool
 
 
-def clear(conn: Connection, caller: Caller, scope: str | None, given: Registry) -> Place:
-    """Removes the empty scope, or all of them. Processes keep posting lists by scope id, so none is reused."""
+def clear(conn: Connection, caller: Caller, scope: str | None, given: Registry) -> TargetRegistry:
+    """Removes the empty scope, or all of them. An org that holds no data takes the export's registry."""
     org_id = caller.org_id
     org = org_row(conn, org_id, "registry, registry_version", lock="FOR NO KEY UPDATE")
     own = Registry.model_validate(org.registry)
     _require_empty(conn, org_id, scope)
-    replace = own != given and not caller.bound and not _occupied(conn, org_id, None)
-    reach = None if replace else scope
-    if reach is None:
+    replace = own != given and not caller.bound and not _scope_with_data(conn, org_id, None)
+    locked = None if replace else scope
+    if locked is None:
         lock_whole_org(conn, org_id)
-    execute(conn, f"SELECT FROM scopes WHERE {_within(reach)} ORDER BY id FOR UPDATE", org=org_id, name=reach)
-    # A writer may have been under way.
-    _require_empty(conn, org_id, reach)
-    execute(conn, f"DELETE FROM scopes WHERE {_within(scope)}", org=org_id, name=scope)
+    else:
+        execute(conn, f"SELECT FROM scopes WHERE {_within(locked)} FOR UPDATE", org=org_id, name=locked)
+    # A write may have ended while this waited for the lock.
+    _require_empty(conn, org_id, locked)
+    delete_empty_scopes(conn, org_id, scope)
     change = RegistryChange(conn, org_id, own, org.registry_version)
     if replace:
         change.store(**dict(given))
         # A writer that waits for one of the locked scopes sees the new version on its row.
         sql = "UPDATE scopes SET registry_version = :version WHERE org_id = :org"
         execute(conn, sql, version=change.version, org=org_id)
-    return Place(change.registry, change.version, replace)
+    return TargetRegistry(change.registry, change.version, replace)
 
 
 def not_empty(scope: str) -> Conflict:
@@ -61,14 +63,14 @@ def not_empty(scope: str) -> Conflict:
 
 def require_same_relations(conn: Connection, scope_id: int, own: Registry, given: Registry) -> None:
     """The scope's edges were folded for the file's relation types, so the org's must fold alike."""
-    unlike = [
+    differing = [
         name
         for name, relation in given.relation_types.items()
         if _shape(relation) != _shape(own.relation_types.get(name))
     ]
     sql = """SELECT DISTINCT predicate FROM assertions
         WHERE scope_id = :scope AND is_edge AND predicate = ANY(CAST(:names AS text[])) ORDER BY 1"""
-    if unlike and (used := [row.predicate for row in fetch(conn, sql, scope=scope_id, names=unlike)]):
+    if differing and (used := [row.predicate for row in fetch(conn, sql, scope=scope_id, names=differing)]):
         raise Conflict(
             "registry_conflict",
             f"The export has edges of {_listed(used)}, which this org lacks, or defines with another "
@@ -99,7 +101,9 @@ def _entries(registry: Registry) -> dict[str, object]:
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+    return ", ".join(names[:_NAMES_SHOWN]) + (
+        f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    )
 
 
 def _shape(relation: RelationType | None) -> tuple[bool, bool] | None:
@@ -107,11 +111,11 @@ def _shape(relation: RelationType | None) -> tuple[bool, bool] | None:
 
 
 def _require_empty(conn: Connection, org_id: int, scope: str | None) -> None:
-    if name := _occupied(conn, org_id, scope):
+    if name := _scope_with_data(conn, org_id, scope):
         raise not_empty(name)
 
 
-def _occupied(conn: Connection, org_id: int, scope: str | None) -> str | None:
+def _scope_with_data(conn: Connection, org_id: int, scope: str | None) -> str | None:
     sql = f"SELECT name FROM scopes WHERE {_within(scope)} AND ({_HOLDS_DATA}) LIMIT 1"
     found = fetch_one(conn, sql, org=org_id, name=scope)
     return found.name if found else None

@@ -1,19 +1,27 @@
-"""The kinds of row in an export, and their fields. They are a promise: a released file must always restore."""
+"""The kinds of row in an export, and their fields. A file of any released version must still restore."""
 
+import base64
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Annotated, Any
 
-from pydantic import Field
+import numpy as np
+from pydantic import AwareDatetime, BaseModel, ConfigDict, FailFast, Field, create_model
+from sqlalchemy import ARRAY, JSON, DateTime
+from sqlalchemy.types import TypeEngine
+
+from kith.db.tables import metadata
 
 
 @dataclass(frozen=True)
-class Kind:
+class RowKind:
     table: str
     order: str
     # Fields that are stored in the column of the same name.
     stored: str
-    # The other fields, each with its type and the SQL that gives it. The table's row is `t`.
+    # The other fields, each with its type and the SQL that gives it. In it, `t` is the table's row,
+    # $1 the scope's id and $2 the org's registry version.
     computed: Mapping[str, tuple[Any, str]] = field(default_factory=dict)
 
     @property
@@ -30,15 +38,15 @@ _TERMS = """(SELECT coalesce(json_object_agg(held.term, (
     WHERE scope_id = t.scope_id AND shelf = t.shelf AND term = held.term AND memory_id = t.memory_id)), '{}')
     FROM unnest(t.terms) AS held (term))"""
 
-USAGE = Kind("usage", "day, channel", "day channel calls input_tokens output_tokens cost_usd")
-SCOPE = Kind("scopes", "name", "name last_number has_text stamped_at created_at")
+USAGE = RowKind("usage", "day, channel", "day channel calls input_tokens output_tokens cost_usd")
+SCOPE = RowKind("scopes", "name", "name last_number has_text stamped_at created_at")
 
 # What a scope holds. A kind comes after those that it refers to.
 IN_SCOPE = {
-    "record": Kind(
+    "record": RowKind(
         "records", "id", "id type name named_at owner_id recorded_at promoted_at removed_at canonical_id"
     ),
-    "source": Kind(
+    "source": RowKind(
         "sources",
         "id",
         """id public_id kind record_id given_record_id external_id name type content speaker role
@@ -47,49 +55,53 @@ IN_SCOPE = {
         # A registry's version number means nothing in another org.
         {"rules_current": (bool, "t.registry_version >= $2")},
     ),
-    "merge": Kind("merges", "id", "id record_id into_id merged_at undone_at source_id"),
-    "dismissal": Kind("dismissals", "first_id, second_id", "first_id second_id"),
-    "identity": Kind(
+    "merge": RowKind("merges", "id", "id record_id into_id merged_at undone_at source_id"),
+    "dismissal": RowKind("dismissals", "first_id, second_id", "first_id second_id"),
+    "identity": RowKind(
         "identities",
         "id",
         "id record_id given_record_id kind key short_key value recorded_at removed_at removed_by",
     ),
-    "identity_evidence": Kind("identity_evidence", "identity_id, source_id", "identity_id source_id names"),
-    "tombstone": Kind("tombstones", "mark", "mark number"),
-    "memory": Kind(
+    "identity_evidence": RowKind(
+        "identity_evidence", "identity_id, source_id", "identity_id source_id names"
+    ),
+    "tombstone": RowKind("tombstones", "mark", "mark number"),
+    "memory": RowKind(
         "memories",
         "id",
         "id public_id source_id kind passage_id heading text span_start span_end recorded_at",
     ),
-    "contradiction": Kind("contradictions", "memory_id, other_id", "memory_id other_id recorded_at"),
-    "link": Kind(
+    "contradiction": RowKind("contradictions", "memory_id, other_id", "memory_id other_id recorded_at"),
+    "link": RowKind(
         "links", "source_id, given_record_id", "source_id given_record_id record_id channel recorded_at"
     ),
-    "assertion": Kind(
+    "assertion": RowKind(
         "assertions",
         "id",
         """id source_id memory_id subject_id given_subject_id is_edge predicate object_id given_object_id value
         label stance channel stated via confidence valid_from valid_to quote recorded_at""",
     ),
-    "edge": Kind("edges", "id", f"{_FOLDED} edge_id from_id relation_type to_id label evidence_document_ids"),
-    "property_value": Kind("property_values", "id", f"{_FOLDED} record_id name value"),
-    "change": Kind("changes", "id", "id entries recorded_at"),
-    "job_step": Kind(
+    "edge": RowKind(
+        "edges", "id", f"{_FOLDED} edge_id from_id relation_type to_id label evidence_document_ids"
+    ),
+    "property_value": RowKind("property_values", "id", f"{_FOLDED} record_id name value"),
+    "change": RowKind("changes", "id", "id entries recorded_at"),
+    "job_step": RowKind(
         "job_steps",
         "job_id, queue",
         """job_id queue source_id text_source_id work lane status attempts failures due_at error result
         created_at finished_at""",
     ),
-    "import": Kind(
+    "import": RowKind(
         "imports", "id", "id mapping headers row_count progress first_number created_at written_at"
     ),
-    "import_part": Kind(
+    "import_part": RowKind(
         "import_parts", "import_id, number", "import_id number", {"content": (str, "CAST(t.content AS text)")}
     ),
-    "imported_row": Kind("imported_rows", "external_id", "external_id digest source_id"),
-    "model_answer": Kind("model_answers", "digest, source_id", "digest source_id answer"),
-    "mention": Kind("mentions", "key, memory_id", "key memory_id"),
-    "keywords": Kind(
+    "imported_row": RowKind("imported_rows", "external_id", "external_id digest source_id"),
+    "model_answer": RowKind("model_answers", "digest, source_id", "digest source_id answer"),
+    "mention": RowKind("mentions", "key, memory_id", "key memory_id"),
+    "keywords": RowKind(
         "memory_terms",
         "memory_id",
         "memory_id length",
@@ -98,8 +110,8 @@ IN_SCOPE = {
             "terms": (dict[str, Annotated[int, Field(ge=1)]], _TERMS),
         },
     ),
-    "memory_vector": Kind("memory_vectors", _BY_ARRIVAL, "memory_id shelf embedder", {"vector": _VECTOR}),
-    "record_vector": Kind(
+    "memory_vector": RowKind("memory_vectors", _BY_ARRIVAL, "memory_id shelf embedder", {"vector": _VECTOR}),
+    "record_vector": RowKind(
         "record_vectors",
         _BY_ARRIVAL,
         "record_id digest shelf embedder",
@@ -134,3 +146,35 @@ LEFT_OUT = {
     "record_vectors.arrival": "The order of the lines.",
     "vector_indexes": "Built by an index step.",
 }
+
+
+def parse_row(kind: str, row: Any) -> dict[str, Any]:
+    """Requires exactly the kind's fields, so that a row can name no other column, and no scope or org."""
+    model = _model(kind)
+    # Validation would hold an error in memory for each unknown field.
+    if isinstance(row, dict) and len(row) > 2 * len(model.model_fields):
+        raise ValueError("the row has fields that its kind lacks")
+    parsed = dict(model.model_validate(row))
+    if "vector" in parsed:
+        halves = np.frombuffer(base64.b64decode(parsed["vector"], validate=True), ">f2")
+        parsed["vector"] = halves.astype(np.float32)
+    return parsed
+
+
+@cache
+def _model(name: str) -> type[BaseModel]:
+    kind = KINDS[name]
+    fields: dict[str, Any] = {key: annotation for key, (annotation, _) in kind.computed.items()}
+    for column_name in kind.columns:
+        column = metadata.tables[kind.table].columns[column_name]
+        annotation = _python_type(column.type)
+        fields[column_name] = annotation | None if column.nullable and annotation is not Any else annotation
+    return create_model(name, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
+
+
+def _python_type(stored: TypeEngine[Any]) -> Any:
+    if isinstance(stored, ARRAY):
+        return Annotated[list[_python_type(stored.item_type)], FailFast()]  # type: ignore[misc]
+    if isinstance(stored, JSON):
+        return Any
+    return AwareDatetime if isinstance(stored, DateTime) else stored.python_type

@@ -1,18 +1,42 @@
 """Tells CSV, TSV, XLSX and JSON Lines apart, and reads each as a table."""
 
+import csv
+import io
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import IO
+from typing import IO, Any
 
+import chardet
+import orjson
+
+from kith.domain.json_values import has_more_values
 from kith.errors import TooLarge
-from kith.imports.tables import Line, Table, below_header, find_header, top_rows, unreadable
-from kith.imports.text_files import decoded, likely_encoding, objects, separated
-from kith.schemas.imports import MAX_IMPORT_BYTES, Mapping
+from kith.imports.spellings import EMPTY
+from kith.imports.tables import (
+    MAX_HEADER_LENGTH,
+    MAX_ROW_CHARACTERS,
+    FileLine,
+    Table,
+    below_header,
+    check_length,
+    check_width,
+    find_header,
+    top_rows,
+    unreadable,
+)
+from kith.schemas.base import MAX_TEXT, MAX_VALUES
+from kith.schemas.imports import MAX_COLUMNS, MAX_IMPORT_BYTES, Mapping
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 10_000
+
+csv.field_size_limit(MAX_TEXT)
+_SAMPLE_BYTES = 64 * 1024
+# A few accented names are too little to tell code pages apart, so only the commonest is a candidate.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_MAX_DEPTH = 32
 
 
 def read(file: IO[bytes], given: Mapping, disk: sqlite3.Connection) -> Table:
@@ -27,27 +51,29 @@ def read(file: IO[bytes], given: Mapping, disk: sqlite3.Connection) -> Table:
 
 
 def _text(file: IO[bytes], given: Mapping) -> Table:
-    encoding, warnings = given.encoding or likely_encoding(file), []
+    encoding, warnings = given.encoding or _likely_encoding(file), []
     if not (given.encoding or encoding.lower().startswith("utf")):
         warnings.append(
             f"The file is read as {encoding}. If letters look wrong, give `encoding` in the mapping."
         )
-    top = [line[:_SAMPLE_CHARACTERS] for line in islice(decoded(file, encoding), top_rows(given))]
+    top = [line[:_SAMPLE_CHARACTERS] for line in islice(_decoded_lines(file, encoding), top_rows(given))]
     first = next((line.strip() for line in top if line.strip()), "")
     if re.match(r"\[\s*(\{|$)", first):
         raise unreadable("This is a JSON array. Write it as JSON Lines: one object on each line.")
     if first.startswith("{"):
         headers: list[str] = []
-        return Table(headers, _bounded(objects(decoded(file, encoding), headers)), warnings)
-    delimiter = given.delimiter or max(_DELIMITERS, key=lambda one: _fit(top, one, given))
+        return Table(headers, _bounded(_json_lines(_decoded_lines(file, encoding), headers)), warnings)
+    delimiter = given.delimiter or max(_DELIMITERS, key=lambda mark: _fit(top, mark, given))
     return Table(
-        *below_header(lambda: separated(decoded(file, encoding), delimiter), given), warnings, delimiter
+        *below_header(lambda: _csv_lines(_decoded_lines(file, encoding), delimiter), given),
+        warnings,
+        delimiter,
     )
 
 
 def _fit(top: list[str], delimiter: str, given: Mapping) -> tuple[int, int]:
     """How well a delimiter does: the headers that it reveals, and then the cells."""
-    header = find_header(separated(top, delimiter, strict=False), given)
+    header = find_header(_csv_lines(top, delimiter, strict=False), given)
     return (header.known, header.filled) if header else (0, 0)
 
 
@@ -71,7 +97,7 @@ def _workbook(file: IO[bytes], given: Mapping, disk: sqlite3.Connection) -> Tabl
     return Table(*below_header(lambda: _bounded(book.lines(chosen)), given), warnings)
 
 
-def _bounded(lines: Iterator[Line]) -> Iterator[Line]:
+def _bounded(lines: Iterator[FileLine]) -> Iterator[FileLine]:
     """For the formats that write a repeated text once, and a run of blank cells not at all."""
     size = 0
     for line in lines:
@@ -82,3 +108,96 @@ def _bounded(lines: Iterator[Line]) -> Iterator[Line]:
                 f"Written as CSV, an import may be at most {MAX_IMPORT_BYTES >> 20} MB. Split the file.",
             )
         yield line
+
+
+def _likely_encoding(file: IO[bytes]) -> str:
+    # A stretch of plain ASCII says nothing about the rest.
+    blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
+    sample = next((block for block in blocks if not block.isascii() or b"\0" in block), None)
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] if sample else "utf-8"
+    if encoding is None:
+        raise unreadable(
+            "This is not CSV, TSV, XLSX or JSON Lines. If it is, give `encoding` in the mapping."
+        )
+    return encoding
+
+
+def _decoded_lines(file: IO[bytes], encoding: str) -> Iterator[str]:
+    """The file's lines of text, from its start."""
+    file.seek(0)
+    try:
+        text = io.TextIOWrapper(file, encoding, newline="")
+        try:
+            while line := text.readline(MAX_ROW_CHARACTERS + 1):
+                check_length(len(line))
+                yield line.replace("\0", "").removeprefix("\ufeff")
+        finally:
+            # A wrapper closes its file when it is dropped.
+            if not file.closed:
+                text.detach()
+    except (UnicodeError, LookupError):
+        raise unreadable(
+            f"The file cannot be read as {encoding}. Give its `encoding` in the mapping."
+        ) from None
+
+
+def _csv_lines(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Iterator[FileLine]:
+    number = length = 0
+
+    def counted() -> Iterator[str]:
+        """Within quotes, a row goes on over many lines."""
+        nonlocal length
+        for line in lines:
+            length += len(line)
+            check_length(length)
+            yield line
+
+    try:
+        rows = csv.reader(counted(), delimiter=delimiter, skipinitialspace=True, strict=strict)
+        for number, cells in enumerate(rows, 1):
+            length = 0
+            # One cell past the limit shows that the row is too wide.
+            cells[MAX_COLUMNS:] = filter(None, ["".join(cells[MAX_COLUMNS:]).strip()])
+            yield FileLine(number, [None if (text := cell.strip()) in EMPTY else text for cell in cells])
+    except csv.Error as error:
+        raise unreadable(
+            f"Row {number + 1} cannot be read ({error}). Look for a quote that is not closed or not doubled, "
+            f"or a cell of more than {MAX_TEXT:,} characters."
+        ) from None
+
+
+def _json_lines(lines: Iterable[str], headers: list[str]) -> Iterator[FileLine]:
+    """Adds each new key to `headers`."""
+    seen: set[str] = set()
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            found = _object(line.encode())
+        except ValueError:
+            limits = f"of at most {MAX_VALUES:,} values, nested at most {_MAX_DEPTH} levels deep"
+            yield FileLine(number, [], f"It is not one JSON object {limits}.")
+            continue
+        headers += [key for key in found if key not in seen]
+        seen.update(found)
+        check_width(len(headers))
+        yield FileLine(number, [found.get(key) for key in headers])
+
+
+def _object(line: bytes) -> dict[str, Any]:
+    if has_more_values(line, MAX_VALUES) or not isinstance(found := orjson.loads(line), dict):
+        raise ValueError
+    return {key.replace("\0", "")[:MAX_HEADER_LENGTH]: _cleaned(value) for key, value in found.items()}
+
+
+def _cleaned(value: Any, depth: int = 0) -> Any:
+    if depth > _MAX_DEPTH:
+        raise ValueError
+    if isinstance(value, str):
+        text = value.replace("\0", "").strip()
+        return None if text in EMPTY and not depth else text
+    if isinstance(value, list):
+        return [_cleaned(item, depth + 1) for item in value]
+    if isinstance(value, dict):
+        return {key.replace("\0", ""): _cleaned(item, depth + 1) for key, item in value.items()}
+    return value

@@ -159,6 +159,6 @@ def likely_type(headers: Collection[str]) -> str:
     if any(map(EMAIL.fullmatch, words)):
         return CONTACT
     own_id = words & set(_COMPANY_ID.split()) and not any(
-        MEANINGS[CONTACT].get(one) == "key" for one in words
+        MEANINGS[CONTACT].get(word) == "key" for word in words
     )
     return COMPANY if named_company or site or own_id else CONTACT

@@ -16,7 +16,7 @@ from kith.imports.spellings import as_date
 from kith.imports.survey import Survey
 from kith.schemas.imports import Mapping
 
-# The scope's other writers wait while a part is stored. A row weighs its cells and its length.
+# Parts are small, because the scope's other writers wait for each. A row's weight follows its cells and length.
 _PART_WEIGHT = 8_000
 _ROW_WEIGHT = 8
 _CHARACTERS_A_CELL = 500
@@ -36,6 +36,7 @@ class FileRow(NamedTuple):
     row_key: str | None = None
     # Whether an earlier row is about the same record and time.
     repeats: bool = False
+    # Whether the row is known by its name and company alone.
     by_title: bool = False
 
 
@@ -51,7 +52,7 @@ def cut(survey: Survey, mapping: Mapping) -> Iterator[dict[str, Any]]:
                 if not is_deleted(mapping, cells)
                 for value in ids_of(relation, cells)
             )
-            for ids in _batches((one, _ROW_WEIGHT) for one in found):
+            for ids in _batches((target, _ROW_WEIGHT) for target in found):
                 yield {"relation": place, "ids": ids}
 
 
@@ -76,15 +77,22 @@ def entries(survey: Survey, mapping: Mapping) -> Iterator[FileRow]:
     """A row's externalId is the same each night. A record's second row has another, so that both count."""
     shared, titles = _shared_emails(survey, mapping), _shared_titles(survey, mapping)
     marks = survey.occurrences(
-        (_mark(mapping, by_header(survey.headers, line.cells), shared), line.number)
+        (_row_identity(mapping, by_header(survey.headers, line.cells), shared), line.number)
         for line in survey.lines()
     )
     for line, (mark, occurrence) in zip(survey.lines(), marks, strict=True):
         cells = by_header(survey.headers, line.cells) if shared or titles else {}
-        emails = [one for one in emails_of(mapping, cells) if one in shared]
+        emails = [email for email in emails_of(mapping, cells) if email in shared]
         external_id = f"import:{mapping.source}:{mark}:{occurrence}"
         row_key = digest(external_id)[:16] if titles and _title(mapping, cells) in titles else None
-        yield FileRow(*line, external_id, emails, row_key, occurrence > 1 and not row_key, AT_COMPANY in mark)
+        yield FileRow(
+            *line,
+            external_id=external_id,
+            shared_emails=emails,
+            row_key=row_key,
+            repeats=occurrence > 1 and not row_key,
+            by_title=AT_COMPANY in mark,
+        )
 
 
 def _title(mapping: Mapping, cells: Cells) -> str | None:
@@ -99,18 +107,18 @@ def _title(mapping: Mapping, cells: Cells) -> str | None:
 
 
 def _shared_titles(survey: Survey, mapping: Mapping) -> set[str]:
-    """Many deals are called "Renewal". Rows of one name that differ are as many records, unless they are a history."""
+    """Many deals are called "Renewal". Rows that share a name but differ are separate records, except in a history."""
     if mapping.type in (CONTACT, COMPANY):
         return set()
     pairs = ((title, digest(cells)) for _, cells in survey.records() if (title := _title(mapping, cells)))
     return {title for title, _ in survey.disagreeing(pairs)}
 
 
-def _mark(mapping: Mapping, cells: Cells, shared: set[str]) -> str:
+def _row_identity(mapping: Mapping, cells: Cells, shared: set[str]) -> str:
     """A digest of whom the row is about, and from when."""
     who: Any = key_of(mapping, cells)
     who = who and [mapping.key and mapping.key.name, who]
-    who = who or next((one for one in emails_of(mapping, cells) if one not in shared), None)
+    who = who or next((email for email in emails_of(mapping, cells) if email not in shared), None)
     who = who or cells.get(mapping.linkedin_url or "")
     if not who:
         where = _company_columns(mapping) if mapping.type == CONTACT else [mapping.website_url or ""]
@@ -123,8 +131,10 @@ def _mark(mapping: Mapping, cells: Cells, shared: set[str]) -> str:
 
 
 def _company_columns(mapping: Mapping) -> list[str]:
-    named = [column for column, one in mapping.properties.items() if one.name == COMPANY_NAME]
-    return named + [one.column for one in mapping.relations if one.relation_type in ("works_at", "deal_with")]
+    named = [column for column, mapped in mapping.properties.items() if mapped.name == COMPANY_NAME]
+    return named + [
+        mapped.column for mapped in mapping.relations if mapped.relation_type in ("works_at", "deal_with")
+    ]
 
 
 def _start(mapping: Mapping, cells: Cells) -> str | None:
@@ -148,13 +158,13 @@ def _shared_emails(survey: Survey, mapping: Mapping) -> set[str]:
     return {
         email
         for email, names in survey.disagreeing(pairs)
-        if not all(_one_person(*pair) for pair in combinations(names, 2))
+        if not all(_same_person(*pair) for pair in combinations(names, 2))
     }
 
 
 _nicknames = cache(NickNamer)
 
 
-def _one_person(one: str, other: str) -> bool:
-    short, long = sorted((one, other), key=len)
+def _same_person(name: str, other: str) -> bool:
+    short, long = sorted((name, other), key=len)
     return (len(short) == 1 and long.startswith(short)) or short in _nicknames().nicknames_of(long)

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 from itertools import count, islice
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from kith.db.sql import Row, fetch
+from kith.db.sql import fetch, fetch_as
 from kith.domain.identity.names import share_a_word
 from kith.domain.ids import digest
 from kith.imports.cells import emails_of, key_of, name_of
@@ -27,11 +28,20 @@ _HOLDERS = """
 """
 
 
+class KeyHolder(NamedTuple):
+    key: str
+    id: str
+    name: str | None
+    is_stub: bool
+    emails: list[str]
+
+
 def holders(
     conn: Connection, scope_id: int, record_type: str | None, keys: Collection[str]
-) -> dict[str, Row]:
+) -> dict[str, KeyHolder]:
     """The record of this type that has each custom key."""
-    return {row.key: row for row in fetch(conn, _HOLDERS, scope=scope_id, type=record_type, keys=list(keys))}
+    found = fetch_as(KeyHolder, conn, _HOLDERS, scope=scope_id, type=record_type, keys=list(keys))
+    return {holder.key: holder for holder in found}
 
 
 def custom_key(name: str | None, value: str) -> str:
@@ -53,13 +63,13 @@ def source(conn: Connection, scope_id: int, mapping: Mapping, headers: list[str]
         for row in rows
         if row.type == mapping.type and (ours <= (theirs := set(map(plain, row.headers))) or theirs <= ours)
     ]
-    return str(min(alike, key=lambda one: one[0])[1]) if alike else digest(mapping.type, sorted(ours))[:8]
+    return str(min(alike, key=lambda pair: pair[0])[1]) if alike else digest(mapping.type, sorted(ours))[:8]
 
 
 def keep_keys_apart(
     conn: Connection, scope_id: int, given: Mapping, mapping: Mapping, survey: Survey
 ) -> list[str]:
-    """Two systems both count from 1. A guessed key whose values belong to strangers gets a name of its own."""
+    """Two systems may use the same ids. A guessed key whose values belong to other records gets a new name."""
     key = mapping.key
     if key is None or (given.key and given.key.name):
         return []
@@ -72,16 +82,16 @@ def keep_keys_apart(
     for number in count(2):
         held = holders(conn, scope_id, mapping.type, [custom_key(key.name, value) for value in sample])
         pairs = [
-            (name, emails, row)
+            (name, emails, row.name, row.emails)
             for value, (name, emails) in sample.items()
             if (row := held.get(custom_key(key.name, value))) and row.name and not row.is_stub
         ]
         # A lone record under another name may have been renamed, unless its email differs too.
         strangers = sum(
-            not share_a_word(name, row.name)
-            and not set(emails) & set(row.emails)
-            and (len(pairs) > 1 or bool(emails and row.emails))
-            for name, emails, row in pairs
+            not share_a_word(name, held_name)
+            and not set(emails) & set(held_emails)
+            and (len(pairs) > 1 or bool(emails and held_emails))
+            for name, emails, held_name, held_emails in pairs
         )
         if 2 * strangers <= len(pairs):
             break

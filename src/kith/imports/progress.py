@@ -43,18 +43,18 @@ class Progress(Tally):
             self.reject(entry.number, None, entry.fault)
         elif is_deleted(reader.mapping, cells):
             self.skip(entry.number, "as marked deleted")
-        elif (reading := reader.read(cells, entry.shared_emails)).refusal:
-            self.reject(entry.number, *reading.refusal)
+        elif (parsed := reader.read(cells, entry.shared_emails)).refusal:
+            self.reject(entry.number, *parsed.refusal)
         else:
-            for column, reason in dict.fromkeys(reading.bad_cells):
+            for column, reason in dict.fromkeys(parsed.bad_cells):
                 self.reject(entry.number, column, reason, row_stored=True)
-            for remark in dict.fromkeys(reading.notes):
+            for remark in dict.fromkeys(parsed.notes):
                 self.note(entry.number, remark)
             if entry.row_key:
                 self.note(entry.number, "Rows that share a name and have no id are separate records")
             elif entry.repeats:
                 self.note(entry.number, "An earlier row is about the same record, and this one's values hold")
-            return reading.stated
+            return parsed.stated
         return None
 
     def reported(self) -> dict[str, Any]:
@@ -65,13 +65,13 @@ class Progress(Tally):
             for remark, (count, rows) in self.notes.items()
         ]
         if self.unmatched_ids:
-            columns = ", ".join(dict.fromkeys(one.column for one in self.unmatched))
+            columns = ", ".join(dict.fromkeys(item.column for item in self.unmatched))
             remarks.append(
                 f"{self.unmatched_ids:,} ids in {columns} match no record (see `unmatched`). "
                 "Each has a stub, which becomes the record when that is imported."
             )
         return {name: getattr(self, name) for name in Tally.model_fields} | {
-            "rejected": sorted(self.rejected, key=lambda one: one.row),
+            "rejected": sorted(self.rejected, key=lambda item: item.row),
             "rows_done": self.rows_done,
             "warnings": self.warnings + remarks,
         }

@@ -56,11 +56,11 @@ def _report(conn: Connection, row: Row) -> Import:
                 WHERE scope_id = :scope AND record_id = stub AND kind = 'customKey' ORDER BY id + 0 LIMIT 1)
             FROM unnest(CAST(:ids AS text[])) AS stub""",
             scope=row.scope_id,
-            ids=[one.record_id for one in progress.unmatched],
+            ids=[unmatched.record_id for unmatched in progress.unmatched],
         )
         keys = dict(values)
-        for one in progress.unmatched:
-            one.value = (key := keys[one.record_id]) and key.partition(":")[2]
+        for unmatched in progress.unmatched:
+            unmatched.value = (key := keys[unmatched.record_id]) and key.partition(":")[2]
     return Import(
         **progress.reported(),
         import_id=row.id,

@@ -1,4 +1,4 @@
-"""Turns a row into what its save is to state. A bad cell is left out, and the rest of the row stands."""
+"""Turns a row into the values of its save. A bad cell is left out, and the rest of the row stands."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -28,7 +28,7 @@ _NOT_KNOWN = {"notprovided", "notspecified"}
 _NOBODY = {"noowner", "unassigned", "nocompany"}
 _NO_EMPLOYER = {"selfemployed", "freelance", "freelancer", "retired", "unemployed"}
 _BOOLEAN = Property(value_type="boolean")
-# The reasons that identities give quote the value, which a stored report must not.
+# These replace the errors of identities, which quote the value. A stored report must hold no cell.
 _EXPECTED = {
     "email": "an email address",
     "websiteUrl": "a web address",
@@ -51,7 +51,7 @@ class Stated:
 
 
 @dataclass
-class Reading:
+class ParsedRow:
     stated: Stated = field(default_factory=Stated)
     # Columns and reasons: of the cells that were left out, and of what makes the whole row unusable.
     bad_cells: list[tuple[str, str]] = field(default_factory=list)
@@ -68,92 +68,94 @@ class RowReader:
             rule.property: rule for rule in registry.rules.values() if rule.record_type == mapping.type
         }
 
-    def read(self, cells: Cells, shared: Collection[str]) -> Reading:
+    def read(self, cells: Cells, shared: Collection[str]) -> ParsedRow:
         """`shared` are the row's emails that other people in the file have too."""
-        reading = Reading()
-        self._identity(cells, shared, reading)
-        for column, one in self.mapping.properties.items():
+        parsed = ParsedRow()
+        self._identity(cells, shared, parsed)
+        for column, mapped in self.mapping.properties.items():
             if column in cells:
-                with _checking(reading, column):
-                    self._property(column, one, cells[column], reading)
+                with _checking(parsed, column):
+                    self._property(column, mapped, cells[column], parsed)
         for relation in self.mapping.relations:
-            with _checking(reading, relation.column, relation.kind):
-                reading.stated.relations += self._relations(relation, cells)
-        stated = reading.stated
+            with _checking(parsed, relation.column, relation.kind):
+                parsed.stated.relations += self._relations(relation, cells)
+        stated = parsed.stated
         own_keys = [key for key in stated.keys if key.kind != "websiteUrl" or self.mapping.type != CONTACT]
         if not (stated.name or own_keys):
-            culprit, why = next(iter(reading.bad_cells), (None, ""))
-            reading.refusal = (culprit, f"{why} No key, email or name says whom the row is about.".strip())
+            culprit, why = next(iter(parsed.bad_cells), (None, ""))
+            parsed.refusal = (culprit, f"{why} No key, email or name says whom the row is about.".strip())
         if (key := self.mapping.key) and is_rounded(text_of(cells, key.column) or ""):
-            reading.bad_cells.append((key.column, f"{_ROUNDED}."))
-            if all(one.kind == "phone" for one in own_keys):
-                reading.refusal = reading.bad_cells[-1]
-        self._validity(cells, reading)
-        return reading
+            parsed.bad_cells.append((key.column, f"{_ROUNDED}."))
+            if all(own.kind == "phone" for own in own_keys):
+                parsed.refusal = parsed.bad_cells[-1]
+        self._validity(cells, parsed)
+        return parsed
 
-    def _identity(self, cells: Cells, shared: Collection[str], reading: Reading) -> None:
-        mapping, stated = self.mapping, reading.stated
+    def _identity(self, cells: Cells, shared: Collection[str], parsed: ParsedRow) -> None:
+        mapping, stated = self.mapping, parsed.stated
         if (name := name_of(mapping, cells)) and len(name) > MAX_KEY_LENGTH:
-            reading.bad_cells.append((mapping.name[0], f"Expected {_EXPECTED['name']}."))
+            parsed.bad_cells.append((mapping.name[0], f"Expected {_EXPECTED['name']}."))
         else:
             stated.name = name
         if mapping.key and (own_id := key_of(mapping, cells)):
-            with _checking(reading, mapping.key.column, "customKey"):
+            with _checking(parsed, mapping.key.column, "customKey"):
                 stated.keys += filter(None, [make_key("customKey", own_id, name=mapping.key.name)])
         for column in filter(cells.__contains__, mapping.email):
-            self._emails(column, cells[column], shared, reading)
+            self._emails(column, cells[column], shared, parsed)
         for kind, page in (("linkedinUrl", mapping.linkedin_url), ("websiteUrl", mapping.website_url)):
             if page in cells and not is_filler(str(cells[page])):
-                with _checking(reading, page, kind):
+                with _checking(parsed, page, kind):
                     if key := make_key(kind, as_text(cells[page])):
                         stated.keys.append(key)
                     else:
-                        self._keep(reading, page, cells[page], "is a page on a shared site")
-        self._phones(cells, reading)
+                        self._keep_as_property(parsed, page, cells[page], "is a page on a shared site")
+        self._phones(cells, parsed)
 
-    def _emails(self, column: str, cell: Any, shared: Collection[str], reading: Reading) -> None:
+    def _emails(self, column: str, cell: Any, shared: Collection[str], parsed: ParsedRow) -> None:
         values = several(cell)
         own = [value for value in values if value.lower() not in shared]
         for value in own[:_MAX_KEYS]:
-            with _checking(reading, column, "email"):
-                reading.stated.keys += filter(None, [make_key("email", value)])
-        with _checking(reading, column):
+            with _checking(parsed, column, "email"):
+                parsed.stated.keys += filter(None, [make_key("email", value)])
+        with _checking(parsed, column):
             if len(own) < len(values):
-                self._keep(reading, column, cell, "is shared by different people")
+                self._keep_as_property(parsed, column, cell, "is shared by different people")
             elif len(own) > _MAX_KEYS:
-                self._keep(reading, column, cell, f"goes on past {_MAX_KEYS} addresses")
+                self._keep_as_property(parsed, column, cell, f"goes on past {_MAX_KEYS} addresses")
 
-    def _phones(self, cells: Cells, reading: Reading) -> None:
+    def _phones(self, cells: Cells, parsed: ParsedRow) -> None:
         for column in filter(cells.__contains__, self.mapping.phone):
             cell = cells[column]
             for value in several(as_text(cell) if isinstance(cell, float) else cell)[:_MAX_KEYS]:
                 try:
-                    reading.stated.keys += filter(None, [make_key("phone", value[:100], region=self.region)])
+                    parsed.stated.keys += filter(None, [make_key("phone", value[:100], region=self.region)])
                 except Invalid:
-                    with _checking(reading, column):
-                        self._keep(reading, column, cell, f"is no whole phone number in {self.region}")
+                    with _checking(parsed, column):
+                        self._keep_as_property(
+                            parsed, column, cell, f"is no whole phone number in {self.region}"
+                        )
 
-    def _keep(self, reading: Reading, column: str, cell: Any, why: str) -> None:
+    def _keep_as_property(self, parsed: ParsedRow, column: str, cell: Any, why: str) -> None:
         name = property_name(column)
-        reading.stated.properties[name] = typed(
+        parsed.stated.properties[name] = typed(
             sized(cell if isinstance(cell, list) else str(cell)), self.schema.get(name)
         )
-        reading.notes.append(f"The cell in {column!r} {why}, so it is the property {name} and no key")
+        parsed.notes.append(f"The cell in {column!r} {why}, so it is the property {name} and no key")
 
-    def _property(self, column: str, one: PropertyColumn, cell: Any, reading: Reading) -> None:
-        schema, rule = self.schema.get(one.name), self.rules.get(one.name)
-        if isinstance(cell, str) and (rule or one.type not in ("text", None)) and is_filler(cell):
+    def _property(self, column: str, mapped: PropertyColumn, cell: Any, parsed: ParsedRow) -> None:
+        schema, rule = self.schema.get(mapped.name), self.rules.get(mapped.name)
+        if isinstance(cell, str) and (rule or mapped.type not in ("text", None)) and is_filler(cell):
             return
         word = plain(cell) if rule and rule.to_identity_kind == "name" and isinstance(cell, str) else None
         if word in _NOT_KNOWN:
             return
         if word in _NOBODY or (
-            word in _NO_EMPLOYER and one.name == COMPANY_NAME and self.mapping.type == CONTACT
+            word in _NO_EMPLOYER and mapped.name == COMPANY_NAME and self.mapping.type == CONTACT
         ):
-            reading.stated.properties[one.name] = None
+            parsed.stated.properties[mapped.name] = None
             if word in _NO_EMPLOYER:
-                reading.stated.properties.setdefault("employment", cell)
-                reading.notes.append(
+                parsed.stated.properties.setdefault("employment", cell)
+                parsed.notes.append(
                     f"The cell in {column!r} names no company, so it is the property employment"
                 )
             return
@@ -161,28 +163,30 @@ class RowReader:
             value: Any = cell if isinstance(cell, list) else [part.strip() for part in str(cell).split(";")]
         else:
             try:
-                value = self._typed(cell, one)
+                value = self._typed(cell, mapped)
             except ValueError:
                 if schema:
                     raise
                 value = cell
-                reading.notes.append(f"The cell in {column!r} is no {one.type}, and is kept as it is written")
+                parsed.notes.append(
+                    f"The cell in {column!r} is no {mapped.type}, and is kept as it is written"
+                )
         value = typed(sized(value), schema)
         if rule:
-            with _checking(reading, column, rule.to_identity_kind):
+            with _checking(parsed, column, rule.to_identity_kind):
                 target_of(rule, value, self.region)
-                reading.stated.properties[one.name] = value
+                parsed.stated.properties[mapped.name] = value
         else:
-            reading.stated.properties[one.name] = value
+            parsed.stated.properties[mapped.name] = value
 
-    def _typed(self, cell: Any, one: PropertyColumn) -> Any:
-        if one.type == "number":
+    def _typed(self, cell: Any, mapped: PropertyColumn) -> Any:
+        if mapped.type == "number":
             return as_number(cell, self.mapping.decimal)
-        if one.type == "date":
+        if mapped.type == "date":
             return as_date(cell, self.mapping.date_order)
-        if one.type == "boolean":
+        if mapped.type == "boolean":
             return typed(cell, _BOOLEAN)
-        return as_text(cell) if one.type else cell
+        return as_text(cell) if mapped.type else cell
 
     def _relations(self, relation: RelationColumn, cells: Cells) -> list[tuple[str, Party]]:
         kind, to_type = relation.kind or "name", relation.to_entity_type
@@ -193,7 +197,9 @@ class RowReader:
             raise ValueError(_ROUNDED)
         if len(values) > MAX_RELATIONS:
             raise ValueError(f"expected at most {MAX_RELATIONS:,} values")
-        found = (make_party(kind, one, to_type, name=relation.key_name, region=self.region) for one in values)
+        found = (
+            make_party(kind, value, to_type, name=relation.key_name, region=self.region) for value in values
+        )
         targets = [party for party in found if party]
         if by_name and len(targets) == 1 and targets[0].keys:
             targets = [Party(to_type, name=by_name.name, keys=targets[0].keys)]
@@ -205,9 +211,9 @@ class RowReader:
             targets.reverse()
         return [(relation.relation_type, target) for target in targets]
 
-    def _validity(self, cells: Cells, reading: Reading) -> None:
-        """A value with a wrong date would be wrong, so a bad one costs the row."""
-        mapping, stated = self.mapping, reading.stated
+    def _validity(self, cells: Cells, parsed: ParsedRow) -> None:
+        """A bad date rejects the whole row, because its values would be stored for the wrong time."""
+        mapping, stated = self.mapping, parsed.stated
         for role, column in (("valid_from", mapping.valid_from), ("valid_to", mapping.valid_to)):
             if column in cells and not is_filler(str(cells[column])):
                 try:
@@ -216,17 +222,17 @@ class RowReader:
                         parse_time(moment, end=True)
                         setattr(stated, role, moment)
                 except ValueError:
-                    reading.refusal = (column, "Expected a date.")
+                    parsed.refusal = (column, "Expected a date.")
         start, end = stated.valid_from, stated.valid_to
         if start and end and parse_time(end, end=True) <= parse_time(start):
-            reading.refusal = (mapping.valid_to, "The row ends before it starts.")
+            parsed.refusal = (mapping.valid_to, "The row ends before it starts.")
 
 
 @contextmanager
-def _checking(reading: Reading, column: str, kind: str | None = None) -> Iterator[None]:
+def _checking(parsed: ParsedRow, column: str, kind: str | None = None) -> Iterator[None]:
     try:
         yield
     except Invalid:
-        reading.bad_cells.append((column, f"Expected {_EXPECTED[kind or 'name']}."))
+        parsed.bad_cells.append((column, f"Expected {_EXPECTED[kind or 'name']}."))
     except ValueError as error:
-        reading.bad_cells.append((column, f"{str(error)[:1].upper()}{str(error)[1:]}."))
+        parsed.bad_cells.append((column, f"{str(error)[:1].upper()}{str(error)[1:]}."))

@@ -40,14 +40,14 @@ _SERIAL = re.compile(r"[1-7]\d{4}([.,]\d+)?", re.ASCII)
 _SERIAL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
-class _Calendar(parser.parserinfo):
+class _TwoDigitYears(parser.parserinfo):
     def convertyear(self, year: int, century_specified: bool = False) -> int:
         """A CRM's dates reach much further back than ahead, so 68 is 1968."""
         latest = datetime.now(UTC).year + _YEARS_AHEAD
         return year if year >= 100 or century_specified else latest - (latest - year) % 100
 
 
-_DATES = parser.parser(_Calendar())
+_DATES = parser.parser(_TwoDigitYears())
 
 
 def as_text(cell: Any) -> str:

@@ -13,13 +13,13 @@ import orjson
 from kith.domain.identity.keys import is_filler
 from kith.imports.cells import Cells, by_header
 from kith.imports.spellings import currencies, date_orders, decimal_marks
-from kith.imports.tables import Line, Table
+from kith.imports.tables import FileLine, Table
 from kith.precedence import give_way
 from kith.schemas.imports import CellType, DateOrder, Decimal
 
 _EXAMPLES = 20
 # A column with no number or date among this many cells is text.
-_PATIENCE = 500
+_CELLS_TO_TRY = 500
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Column:
     filled: int = 0
     examples: list[str] = field(default_factory=list)
     kinds: Counter[CellType] = field(default_factory=Counter)
-    # How many cells can be read in just one way, by that way.
+    # For each decimal mark and date order, the number of cells that can only be read with it.
     marks: Counter[Decimal] = field(default_factory=Counter)
     orders: Counter[DateOrder] = field(default_factory=Counter)
     # The first row whose number or date can be read in two ways.
@@ -38,18 +38,18 @@ class Column:
     # Whether JSON gave it lists or objects.
     nested: bool = False
 
-    def see(self, cell: Any, row: int) -> None:
+    def add(self, cell: Any, row: int) -> None:
         if not isinstance(cell, str):
             self.filled += 1
             self.nested |= isinstance(cell, list | dict)
             self.kinds["boolean" if isinstance(cell, bool) else "number"] += 1
-        elif (self.filled < _PATIENCE or self.kinds) and not is_filler(cell):
+        elif (self.filled < _CELLS_TO_TRY or self.kinds) and not is_filler(cell):
             self.filled += 1
             if len(self.examples) < _EXAMPLES:
                 self.examples.append(cell[:200])
-            self._see_text(cell, row)
+            self._add_text(cell, row)
 
-    def _see_text(self, text: str, row: int) -> None:
+    def _add_text(self, text: str, row: int) -> None:
         if marks := decimal_marks(text):
             self.kinds["number"] += 1
             self.currencies.update(currencies(text))
@@ -69,7 +69,7 @@ class Column:
 
     @property
     def likely_type(self) -> CellType:
-        """That of most cells. The others stay as they are written."""
+        """The type of most cells. The others are stored as they are written."""
         for kind, count in self.kinds.most_common(1):
             if 2 * count > self.filled and not (self.labels or len(self.currencies) > 1):
                 return kind
@@ -82,34 +82,34 @@ class Survey:
     def __init__(self, table: Table, disk: sqlite3.Connection) -> None:
         self._disk = disk
         self._tables = 0
-        self._seen: list[Column] = []
+        self._columns: list[Column] = []
         self.rows = 0
         disk.execute("CREATE TABLE lines (number INTEGER PRIMARY KEY, cells, fault)")
-        disk.executemany("INSERT INTO lines VALUES (?, ?, ?)", map(self._see, table.lines))
+        disk.executemany("INSERT INTO lines VALUES (?, ?, ?)", map(self._add_line, table.lines))
         self.table = table
         self.headers = table.headers
-        self._seen += [Column() for _ in self.headers[len(self._seen) :]]
-        self.columns = dict(zip(self.headers, self._seen, strict=True))
+        self._columns += [Column() for _ in self.headers[len(self._columns) :]]
+        self.columns = dict(zip(self.headers, self._columns, strict=True))
 
-    def _see(self, line: Line) -> tuple[int, bytes, str | None]:
+    def _add_line(self, line: FileLine) -> tuple[int, bytes, str | None]:
         give_way()
         self.rows += 1
-        self._seen += [Column() for _ in line.cells[len(self._seen) :]]
-        for column, cell in zip(self._seen, () if line.fault else line.cells, strict=False):
+        self._columns += [Column() for _ in line.cells[len(self._columns) :]]
+        for column, cell in zip(self._columns, () if line.fault else line.cells, strict=False):
             if cell is not None:
-                column.see(cell, line.number)
+                column.add(cell, line.number)
         return line.number, orjson.dumps(line.cells), line.fault
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[FileLine]:
         for number, cells, fault in self._disk.execute("SELECT * FROM lines ORDER BY number"):
             give_way()
-            yield Line(number, orjson.loads(cells), fault)
+            yield FileLine(number, orjson.loads(cells), fault)
 
     def records(self) -> Iterator[tuple[int, Cells]]:
-        """The sound rows: each one's number, and its filled cells by header."""
+        """The number, and the filled cells by header, of each row that has no fault."""
         return ((line.number, by_header(self.headers, line.cells)) for line in self.lines() if not line.fault)
 
-    def _hold(self, entries: Iterable[tuple[str, Any]]) -> str:
+    def _store_pairs(self, entries: Iterable[tuple[str, Any]]) -> str:
         self._tables += 1
         name = f"pairs{self._tables}"
         self._disk.execute(f"CREATE TABLE {name} (key, value)")
@@ -118,7 +118,7 @@ class Survey:
 
     def disagreeing(self, pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, list[str]]]:
         """The keys that come with several values, and the first of those values."""
-        name = self._hold(pairs)
+        name = self._store_pairs(pairs)
         rows = self._disk.execute(
             f"""SELECT DISTINCT key, value FROM {name} WHERE key IN (
                 SELECT key FROM {name} GROUP BY key HAVING min(value) <> max(value)) ORDER BY key"""
@@ -128,10 +128,13 @@ class Survey:
 
     def first_rows(self, pairs: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
         """Each key once, with the first of its rows."""
-        return self._disk.execute(f"SELECT key, min(value) FROM {self._hold(pairs)} GROUP BY key ORDER BY 2")
+        return self._disk.execute(
+            f"SELECT key, min(value) FROM {self._store_pairs(pairs)} GROUP BY key ORDER BY 2"
+        )
 
     def occurrences(self, pairs: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
         """In the order of rows: each one's key, and which of that key's rows it is."""
+        table = self._store_pairs(pairs)
         return self._disk.execute(
-            f"SELECT key, row_number() OVER (PARTITION BY key ORDER BY value) FROM {self._hold(pairs)} ORDER BY value"
+            f"SELECT key, row_number() OVER (PARTITION BY key ORDER BY value) FROM {table} ORDER BY value"
         )

@@ -22,7 +22,7 @@ _FOOTER_ROW_CHARACTERS = 20_000
 _TOTAL = re.compile(r"(grand )?totals?( \(.*\))?:?", re.IGNORECASE)
 
 
-class Line(NamedTuple):
+class FileLine(NamedTuple):
     number: int
     # None stands for a blank cell.
     cells: list[Any]
@@ -41,7 +41,7 @@ class Header(NamedTuple):
 class Table:
     # JSON Lines add to them as they are read.
     headers: list[str]
-    lines: Iterator[Line]
+    lines: Iterator[FileLine]
     warnings: list[str]
     delimiter: str | None = None
 
@@ -64,7 +64,7 @@ def top_rows(given: Mapping) -> int:
     return _TOP + (given.header_row or 0)
 
 
-def find_header(lines: Iterable[Line], given: Mapping) -> Header | None:
+def find_header(lines: Iterable[FileLine], given: Mapping) -> Header | None:
     """Titles above the header are narrower than the table, and hold fewer of the usual words."""
     named = given.columns()
 
@@ -76,11 +76,13 @@ def find_header(lines: Iterable[Line], given: Mapping) -> Header | None:
         for line in islice(lines, top_rows(given))
         if given.header_row in (None, line.number) and _filled(line)
     ]
-    widest = max((one.filled for one in found), default=0)
-    return max(found, key=lambda one: (one.known, one.filled * 2 > widest), default=None)
+    widest = max((header.filled for header in found), default=0)
+    return max(found, key=lambda header: (header.known, header.filled * 2 > widest), default=None)
 
 
-def below_header(read: Callable[[], Iterator[Line]], given: Mapping) -> tuple[list[str], Iterator[Line]]:
+def below_header(
+    read: Callable[[], Iterator[FileLine]], given: Mapping
+) -> tuple[list[str], Iterator[FileLine]]:
     """`read` starts at the top each time, so that the rows there need not be kept."""
     if (found := find_header(read(), given)) is None:
         raise unreadable("The file has no header row: it is empty, or `headerRow` names an empty row.")
@@ -96,14 +98,14 @@ def below_header(read: Callable[[], Iterator[Line]], given: Mapping) -> tuple[li
     return list(names), _body(lines, header)
 
 
-def _filled(line: Line) -> int:
+def _filled(line: FileLine) -> int:
     return len(line.cells) - line.cells.count(None)
 
 
-def _body(lines: Iterable[Line], header: Line) -> Iterator[Line]:
-    """Reports end in totals and small print, which is known for that only when no record follows."""
+def _body(lines: Iterable[FileLine], header: FileLine) -> Iterator[FileLine]:
+    """Reports end in totals and small print. Such lines are held back, and are the footer if no record follows."""
     width, after_gap = len(header.cells), False
-    held: list[Line] = []
+    held: list[FileLine] = []
     for line in lines:
         cells = line.cells
         if not _filled(line) or cells == header.cells:

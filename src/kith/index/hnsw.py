@@ -21,15 +21,15 @@ from kith.index.spaces import IN_SPACE, Space
 
 # A statement locks every index of its table, so only the largest spaces get one.
 MAX_INDEXES = 100
-# pgvector indexes no longer halfvec.
+# The longest halfvec that pgvector can index.
 _MAX_DIMENSIONS = 4000
-# A build takes vectors about this many times as fast as a live index does.
+# Building an index anew takes in vectors about this many times as fast as inserting them does.
 _BUILD_SPEED_UP = 10
-# An index is brought up to date when its tail is this share of the size from which there are indexes.
+# An index is brought up to date when its tail reaches this share of KITH_HNSW_FROM.
 _TAIL_SHARE = 0.2
 # While a load goes on, an index is built only for this many vectors, and then each time that they double.
 _TAIL_WHILE_LOADING = 100_000
-# Their rows are locked meanwhile, and an erasure may be waiting.
+# Few, because their rows are locked meanwhile and an erasure may be waiting.
 _ABSORBED_AT_ONCE = 100
 # A build slows sharply when its graph outgrows its memory.
 _GRAPH_BYTES_A_VECTOR = 1000
@@ -58,13 +58,18 @@ def sized_vector(space: Space) -> str:
     return f"CAST(vector AS halfvec({space.dimensions}))"
 
 
-def behind(conn: Connection, scope_id: int, embedder_name: str, least: int, *, loading: bool) -> list[Space]:
-    """The scope's spaces that have grown to `least` vectors and have no index, or whose tail is long."""
+def outdated_spaces(
+    conn: Connection, scope_id: int, embedder_name: str, min_vectors: int, *, loading: bool
+) -> list[Space]:
+    """The scope's spaces that have grown to `min_vectors` vectors and have no index, or whose tail is long."""
     found = []
     for space in spaces.of_scope(conn, scope_id):
         if space.embedder != embedder_name or space.dimensions > _MAX_DIMENSIONS:
             continue
-        enough = max(least, _entry_size(conn)) if space.indexed is None else max(1, int(least * _TAIL_SHARE))
+        if space.indexed is None:
+            enough = max(min_vectors, _size_to_displace(conn))
+        else:
+            enough = max(1, int(min_vectors * _TAIL_SHARE))
         if loading:
             enough = max(enough, space.indexed or 0, _TAIL_WHILE_LOADING)
         # The span of arrivals bounds their count, which saves a load from counting them at each batch.
@@ -76,21 +81,23 @@ def behind(conn: Connection, scope_id: int, embedder_name: str, least: int, *, l
     return found
 
 
-def _entry_size(conn: Connection) -> int:
-    """With all places taken, a space must be twice as large as the one whose index it displaces."""
+def _size_to_displace(conn: Connection) -> int:
+    """Once there are MAX_INDEXES, a space must be twice as large as the one whose index it displaces."""
     (row,) = fetch(conn, "SELECT count(*) AS taken, min(indexed) AS smallest FROM vector_indexes")
     return 2 * int(row.smallest) if row.taken >= MAX_INDEXES else 0
 
 
-def tend(engine: Engine, scope_id: int, embedder_name: str, least: int, *, rebuild: bool = False) -> None:
+def update(
+    engine: Engine, scope_id: int, embedder_name: str, min_vectors: int, *, rebuild: bool = False
+) -> None:
     """Brings the scope's indexes up to date, or builds them anew. Saves and recalls go on meanwhile."""
-    with _sole_builder(engine) as conn:
+    with _builder_session(engine) as conn:
         _drop_unlisted(conn)
         if rebuild:
             for space in spaces.of_scope(conn, scope_id):
                 if space.indexed is not None:
                     _build(conn, space)
-        for space in behind(conn, scope_id, embedder_name, least, loading=False):
+        for space in outdated_spaces(conn, scope_id, embedder_name, min_vectors, loading=False):
             (tail,) = fetch(
                 conn, f"SELECT count(*) AS size FROM {space.table} WHERE {_TAIL}", **asdict(space)
             )
@@ -103,7 +110,7 @@ def tend(engine: Engine, scope_id: int, embedder_name: str, least: int, *, rebui
 
 def drop_stale(engine: Engine, embedder_name: str, dimensions: int) -> None:
     """Drops the indexes of all other spaces, and those that a deleted scope or a broken build left."""
-    with _sole_builder(engine) as conn:
+    with _builder_session(engine) as conn:
         sql = f"DELETE FROM vector_indexes WHERE NOT ({IN_SPACE})"
         execute(conn, sql, embedder=embedder_name, dimensions=dimensions)
         _drop_unlisted(conn)
@@ -121,10 +128,10 @@ def drop_left_over(engine: Engine) -> None:
 
 
 @contextmanager
-def _sole_builder(engine: Engine) -> Iterator[Connection]:
+def _builder_session(engine: Engine) -> Iterator[Connection]:
     with autocommit(engine) as conn:
         try:
-            # To wait inside Postgres would hold a snapshot, for which the build under way waits in turn.
+            # Waiting inside Postgres would hold a snapshot, and a concurrent build waits for all snapshots.
             while not try_lock_indexes(conn):
                 time.sleep(0.5)
             execute(conn, "SET statement_timeout = 0")
@@ -137,11 +144,11 @@ def _sole_builder(engine: Engine) -> Iterator[Connection]:
 
 def _build(conn: Connection, space: Space) -> None:
     sql = f"SELECT count(*) AS size, coalesce(max(arrival), 0) AS last FROM {space.table} WHERE {_OF_SPACE}"
-    (held,) = fetch(conn, sql, **asdict(space))
-    space = replace(space, indexed_through=held.last, indexed=held.size)
+    (stored,) = fetch(conn, sql, **asdict(space))
+    space = replace(space, indexed_through=stored.last, indexed=stored.size)
     name = f"hnsw_{space.scope_id}_{space.shelf}_{secrets.token_hex(4)}"
     low, high = _BUILD_MEGABYTES
-    megabytes = min(high, low + held.size * (2 * space.dimensions + _GRAPH_BYTES_A_VECTOR) // 2**20)
+    megabytes = min(high, low + stored.size * (2 * space.dimensions + _GRAPH_BYTES_A_VECTOR) // 2**20)
     execute(conn, f"SET maintenance_work_mem = '{megabytes}MB'")
     # A parallel build needs that much shared memory, which containers lack, and takes recall's cores.
     execute(conn, "SET max_parallel_maintenance_workers = 0")

@@ -1,4 +1,4 @@
-"""Writing the keyword index."""
+"""The keyword index, which holds a posting list for each term."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Writing the mention index: which keys each memory holds.
+"""Writes the mention index: which keys each memory holds.
 
 It stores keys and not records. Whom a key means is worked out on reading, so merges, namesakes and new edges
 need no upkeep here.
@@ -17,25 +17,27 @@ _TEXTS_AT_ONCE = 1_000
 _LIVE = f"scope_id = :scope AND removed_at IS NULL AND kind IN {KINDS}"
 
 
-def _held(condition: str) -> str:
+def _known(condition: str) -> str:
+    """Whether a live identity meets the condition, in which {0} stands for its key or its short key."""
     return " OR ".join(
         f"EXISTS (SELECT FROM identities WHERE {_LIVE} AND {condition.format(column)} OFFSET 0)"
         for column in ("key", "short_key")
     )
 
 
-_KNOWN = f"""
+_PHRASES_KNOWN = f"""
     SELECT TRUE AS opens, phrase FROM json_array_elements_text(CAST(:openings AS json)) AS phrase
-    WHERE {_held("{0} >= phrase AND {0} < phrase || chr(1114111)")}
+    WHERE {_known("{0} >= phrase AND {0} < phrase || chr(1114111)")}
     UNION ALL
-    SELECT FALSE, phrase FROM json_array_elements_text(CAST(:keys AS json)) AS phrase WHERE {_held("{0} = phrase")}
+    SELECT FALSE, phrase FROM json_array_elements_text(CAST(:keys AS json)) AS phrase WHERE {_known("{0} = phrase")}
 """
 
-# Whatever holds a name holds its rarest term, and all its others. A key that an earlier identity has is linked.
-_HOLDING = f"""
+# Finds the memories that have all terms of a name, starting from its rarest term. A key that an earlier
+# identity has is skipped, because its mentions are stored already.
+_WITH_NAME = f"""
     SELECT DISTINCT p.memory_id
     FROM (SELECT * FROM json_to_recordset(CAST(:names AS json)) AS name (phrase text, terms text[], first bigint)
-        WHERE NOT ({_held("{0} = phrase AND id < first")}) OFFSET 0) name,
+        WHERE NOT ({_known("{0} = phrase AND id < first")}) OFFSET 0) name,
     unnest(CAST(ARRAY[{MEMORIES}, {DOCUMENTS}] AS smallint[])) AS each (shelf),
     LATERAL (SELECT given AS term FROM unnest(name.terms) AS given ORDER BY (
         SELECT memories FROM term_counts WHERE scope_id = :scope AND shelf = each.shelf AND term = given
@@ -49,7 +51,7 @@ _HOLDING = f"""
 
 _ORPHANED = f"""
     SELECT DISTINCT m.memory_id FROM (
-        SELECT phrase FROM unnest(CAST(:keys AS text[])) AS phrase WHERE NOT ({_held("{0} = phrase")}) OFFSET 0) gone,
+        SELECT phrase FROM unnest(CAST(:keys AS text[])) AS phrase WHERE NOT ({_known("{0} = phrase")}) OFFSET 0) gone,
     LATERAL (SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = phrase OFFSET 0) m
 """
 
@@ -64,12 +66,18 @@ class Gained(NamedTuple):
     value: str
 
 
-def known(conn: Connection, scope_id: int, texts: Collection[Phrases]) -> tuple[set[str], set[str]]:
-    """The openings and the keys, among those of these texts, that the scope's records have."""
+def _known_phrases(conn: Connection, scope_id: int, texts: Collection[Phrases]) -> tuple[set[str], set[str]]:
+    """Which of the texts' phrases are the opening of a key in this scope, and which are a whole key."""
 
     def ask(openings: set[str], keys: set[str]) -> tuple[set[str], set[str]]:
         rows = (
-            fetch(conn, _KNOWN, scope=scope_id, openings=as_json(list(openings)), keys=as_json(list(keys)))
+            fetch(
+                conn,
+                _PHRASES_KNOWN,
+                scope=scope_id,
+                openings=as_json(list(openings)),
+                keys=as_json(list(keys)),
+            )
             if openings or keys
             else ()
         )
@@ -86,7 +94,7 @@ def known(conn: Connection, scope_id: int, texts: Collection[Phrases]) -> tuple[
 
 def add(conn: Connection, scope_id: int, texts: Mapping[int, Phrases]) -> None:
     """Links new memories, given by id. The caller holds the scope's lock."""
-    openings, keys = known(conn, scope_id, texts.values())
+    openings, keys = _known_phrases(conn, scope_id, texts.values())
     rows = [
         {"scope_id": scope_id, "key": key, "memory_id": memory_id}
         for memory_id, text in (texts.items() if keys else ())
@@ -96,34 +104,34 @@ def add(conn: Connection, scope_id: int, texts: Mapping[int, Phrases]) -> None:
 
 
 def follow(conn: Connection, scope_id: int, gained: Sequence[Gained], lost: Collection[str]) -> None:
-    """Reads earlier text again where a key has come or gone. A longer name may now cover a shorter, or not."""
-    first = min((one.id for one in gained), default=0)
+    """Scans stored text again where a key was added or removed, since that changes which name matches longest."""
+    first = min((identity.id for identity in gained), default=0)
     names = {
         (key, terms)
-        for one in gained
-        for key in {one.key, one.short_key}
+        for identity in gained
+        for key in {identity.key, identity.short_key}
         if key and is_findable(key)
-        for terms in spellings(key, one.value, one.record_type)
+        for terms in spellings(key, identity.value, identity.record_type)
     }
     memory_ids: set[int] = set()
     if names:
         wanted = [{"phrase": key, "terms": list(terms), "first": first} for key, terms in names]
         memory_ids.update(
-            row.memory_id for row in fetch(conn, _HOLDING, scope=scope_id, names=as_json(wanted))
+            row.memory_id for row in fetch(conn, _WITH_NAME, scope=scope_id, names=as_json(wanted))
         )
     if lost:
         memory_ids.update(row.memory_id for row in fetch(conn, _ORPHANED, scope=scope_id, keys=list(lost)))
     ordered = sorted(memory_ids)
     for start in range(0, len(ordered), _TEXTS_AT_ONCE):
-        some = {"scope": scope_id, "ids": ordered[start : start + _TEXTS_AT_ONCE]}
+        params = {"scope": scope_id, "ids": ordered[start : start + _TEXTS_AT_ONCE]}
         execute(
             conn,
             "DELETE FROM mentions WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))",
-            **some,
+            **params,
         )
         sql = "SELECT id, heading, text FROM memories WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
         add(
             conn,
             scope_id,
-            {row.id: Phrases(f"{row.heading or ''}\n{row.text}") for row in fetch(conn, sql, **some)},
+            {row.id: Phrases(f"{row.heading or ''}\n{row.text}") for row in fetch(conn, sql, **params)},
         )

@@ -1,4 +1,4 @@
-"""Cutting text into pieces that the embedder reads whole."""
+"""Cuts text into pieces that the embedder reads whole."""
 
 import re
 import unicodedata
@@ -35,7 +35,7 @@ def split(text: str, *, markdown: bool) -> list[Passage]:
     """The pieces in order. Only white space lies between them."""
     sections = _sections(text) if markdown else [(0, len(text), None)]
     return [
-        Passage(start, end, text[start:end], heading)
+        Passage(start=start, end=end, text=text[start:end], heading=heading)
         for first, last, heading in sections
         for start, end in _cut(text, first, last, _MAX_CHARACTERS)
     ]

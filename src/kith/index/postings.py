@@ -1,4 +1,4 @@
-"""Reading whole posting lists as arrays. Long ones are kept, and then only what is new in them is read."""
+"""Reads whole posting lists as arrays."""
 
 from collections.abc import Mapping
 
@@ -11,13 +11,13 @@ from kith.db.sql import fetch
 
 Postings = NDArray[np.void]
 
-_SENT = np.dtype([("id", ">i8"), ("frequency", ">i2"), ("length", ">i2")])
-_HELD = _SENT.newbyteorder("=")
-_NONE: Postings = np.empty(0, _HELD)
+_WIRE_FORMAT = np.dtype([("id", ">i8"), ("frequency", ">i2"), ("length", ">i2")])
+_MEMORY_FORMAT = _WIRE_FORMAT.newbyteorder("=")
+_EMPTY: Postings = np.empty(0, _MEMORY_FORMAT)
 # A short list is quick to read, and its term may be a name or a secret, which should not stay in memory.
-_SHORTEST_KEPT = 100
+_SHORTEST_CACHED = 100
 
-_AFTER = """
+_NEW_POSTINGS = """
     SELECT asked.term, (
         SELECT string_agg(int8send(memory_id) || int2send(frequency) || int2send(length), '') FROM postings
         WHERE scope_id = :scope AND shelf = :shelf AND term = asked.term AND memory_id > asked.after) AS packed
@@ -26,7 +26,10 @@ _AFTER = """
 
 
 class PostingLists:
-    """Ids rise in commit order, so a kept list plus its tail is whole exactly when it has the term's count."""
+    """Reads whole posting lists as arrays. Long ones are cached, and then only their new postings are read.
+
+    Ids rise in commit order, so a cached list plus its new postings is right exactly when it has the term's count.
+    """
 
     def __init__(self, cache: Cache[tuple[int, int, str], Postings]) -> None:
         self._cache = cache
@@ -36,12 +39,12 @@ class PostingLists:
     ) -> dict[str, Postings]:
         """`counts` has each term's number of postings, from the connection's own snapshot."""
         cached = {term: self._cache.get((scope_id, shelf, term)) for term in counts}
-        lists = {term: _NONE if postings is None else postings for term, postings in cached.items()}
+        lists = {term: _EMPTY if postings is None else postings for term, postings in cached.items()}
         lists = _extended(conn, scope_id, shelf, lists)
         if stale := [term for term, count in counts.items() if len(lists[term]) != count]:
-            lists |= _extended(conn, scope_id, shelf, dict.fromkeys(stale, _NONE))
+            lists |= _extended(conn, scope_id, shelf, dict.fromkeys(stale, _EMPTY))
         for term, postings in lists.items():
-            if len(postings) >= _SHORTEST_KEPT:
+            if len(postings) >= _SHORTEST_CACHED:
                 self._cache.put((scope_id, shelf, term), postings)
             else:
                 self._cache.discard((scope_id, shelf, term))
@@ -50,8 +53,8 @@ class PostingLists:
 
 def _extended(conn: Connection, scope_id: int, shelf: int, lists: dict[str, Postings]) -> dict[str, Postings]:
     afters = [int(postings["id"][-1]) if len(postings) else 0 for postings in lists.values()]
-    for row in fetch(conn, _AFTER, scope=scope_id, shelf=shelf, terms=list(lists), afters=afters):
+    for row in fetch(conn, _NEW_POSTINGS, scope=scope_id, shelf=shelf, terms=list(lists), afters=afters):
         if row.packed:
-            tail = np.frombuffer(row.packed, _SENT).astype(_HELD)
+            tail = np.frombuffer(row.packed, _WIRE_FORMAT).astype(_MEMORY_FORMAT)
             lists[row.term] = np.concatenate([lists[row.term], tail[np.argsort(tail["id"], kind="stable")]])
     return lists

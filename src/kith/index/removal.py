@@ -1,4 +1,4 @@
-"""Taking erased text out of the indexes. Callers hold the scope's lock, and delete the rows afterwards."""
+"""Takes erased text out of the indexes. Callers hold the scope's lock, and delete the rows afterwards."""
 
 from collections.abc import Collection
 

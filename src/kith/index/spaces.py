@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 from kith.db.sql import fetch
 from kith.providers.protocols import Embedder
 
+# The corpora. The tables call a corpus a shelf.
 MEMORIES = 0
 DOCUMENTS = 1
-# Only vectors have this shelf: those of records' descriptions.
+# Records' descriptions, which only the vector index has as a corpus.
 RECORDS = 2
 
 
@@ -25,7 +26,7 @@ _KEY = "embedder, dimensions, shelf"
 
 @dataclass(frozen=True)
 class Space:
-    """One shelf's vectors in one space."""
+    """The vectors of one corpus that one embedder made."""
 
     scope_id: int
     embedder: str
@@ -58,7 +59,7 @@ def _listing(scope: str) -> str:
 
 @dataclass(frozen=True)
 class CorpusSize:
-    """What a scope has to search: the shelves that hold text, and the spaces."""
+    """What a scope has to search: the corpora that hold text, and the vector spaces."""
 
     shelves: list[int]
     spaces: list[Space]

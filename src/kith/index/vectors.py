@@ -1,22 +1,43 @@
-"""Writing the vector indexes: list what is `pending`, embed it with no connection held, then `store` it."""
+"""Writes the vector indexes: list what is `pending`, embed it with no connection held, then `store` it."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from kith.db.sql import as_json, execute, fetch, insert
+from kith.db.sql import Row, as_json, execute, fetch, insert
+from kith.domain.claims import DESCRIPTION
+from kith.domain.ids import digest
 from kith.domain.language.terms import analyse
-from kith.index import descriptions, removal
-from kith.index.descriptions import Description
+from kith.index import removal
 from kith.index.locks import await_vectors, lock_vectors
 from kith.index.spaces import IN_SPACE, RECORDS, Space, corpus_of
 
-Vector = NDArray[np.float32]
+# The embedder reads about this much. Keywords come from more, so a code in a late property is found.
+_MAX_TEXT = 1200
+_MAX_WORDS = 10_000
+_MAX_VALUE = 300
 
+_RECORDS_TO_DESCRIBE = """
+    SELECT r.id, r.type, r.name, v.digest, v.embedder,
+        ARRAY(SELECT i.value FROM identities i WHERE i.scope_id = :scope AND i.record_id = r.id
+            AND i.kind IN ('name', 'email', 'websiteUrl') AND i.removed_at IS NULL ORDER BY i.id) AS known_as,
+        (SELECT json_agg(json_build_array(p.name, p.value) ORDER BY p.name, p.id) FROM property_values p
+            WHERE p.scope_id = :scope AND p.record_id = r.id AND p.recorded_to IS NULL
+            AND (p.valid_from IS NULL OR p.valid_from <= statement_timestamp())
+            AND (p.valid_to IS NULL OR p.valid_to > statement_timestamp())) AS properties
+    FROM records r
+    LEFT JOIN LATERAL (
+        SELECT digest, embedder FROM record_vectors WHERE scope_id = :scope AND record_id = r.id LIMIT 1
+    ) AS v ON true
+    WHERE r.scope_id = :scope AND r.id = ANY(CAST(:ids AS text[]))
+"""
+
+Vector = NDArray[np.float32]
 _UNEMBEDDED = """
     SELECT m.id, m.source_id, m.kind, m.text, CASE WHEN m.kind <> 'passage' THEN m.heading ELSE (
         SELECT name FROM sources WHERE scope_id = :scope AND id = m.source_id AND speaker IS NULL) END AS heading
@@ -37,6 +58,52 @@ _STORE = """
 
 
 @dataclass(frozen=True, slots=True)
+class Description:
+    """A record as one text, by which a question that does not name the record can find it."""
+
+    record_id: str
+    # What is embedded.
+    text: str
+    # What keywords are taken from. It leaves out property names, which all records share.
+    words: str
+
+    @property
+    def digest(self) -> str:
+        return digest(self.text, self.words)
+
+
+def _outdated_descriptions(
+    conn: Connection, scope_id: int, embedder_name: str, record_ids: Collection[str]
+) -> list[Description]:
+    """The descriptions that differ from the indexed ones. A record gets its first when it has a property."""
+    if not record_ids:
+        return []
+    found = []
+    for row in fetch(conn, _RECORDS_TO_DESCRIBE, scope=scope_id, ids=list(record_ids)):
+        description = _describe(row)
+        wanted = row.properties or row.digest
+        if wanted and (row.digest, row.embedder) != (description.digest, embedder_name):
+            found.append(description)
+    return found
+
+
+def _describe(row: Row) -> Description:
+    properties = {name: _plain(value) for name, value in row.properties or ()}
+    description = properties.pop(DESCRIPTION, "")
+    # Short values first, so that one long note does not push out the rest.
+    values = sorted(properties.items(), key=lambda pair: len(pair[1]))
+    name = row.name or next(iter(row.known_as), "")
+    lines = [f"{name} ({row.type})", description[: 2 * _MAX_VALUE]]
+    lines += [f"{key.replace('_', ' ')}: {value[:_MAX_VALUE]}" for key, value in values]
+    words = [*row.known_as, description, *(value for _, value in values)]
+    return Description(row.id, ". ".join(filter(None, lines))[:_MAX_TEXT], "\n".join(words)[:_MAX_WORDS])
+
+
+def _plain(value: Any) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+@dataclass(frozen=True, slots=True)
 class MemoryText:
     memory_id: int
     shelf: int
@@ -44,7 +111,7 @@ class MemoryText:
     source_id: int
 
 
-Item = MemoryText | Description
+Embeddable = MemoryText | Description
 
 
 def literal(vector: Vector) -> str:
@@ -58,29 +125,29 @@ def pending(
     embedder_name: str,
     source_ids: Collection[int],
     record_ids: Collection[str],
-) -> list[Item]:
+) -> list[Embeddable]:
     """The sources' memories that this embedder has not read, and the records' changed descriptions."""
-    items: list[Item] = []
+    items: list[Embeddable] = []
     if source_ids:
         rows = fetch(conn, _UNEMBEDDED, scope=scope_id, sources=list(source_ids), embedder=embedder_name)
         items += [
             MemoryText(
-                row.id,
-                corpus_of(row.kind),
-                f"{row.heading}\n{row.text}" if row.heading else row.text,
-                row.source_id,
+                memory_id=row.id,
+                shelf=corpus_of(row.kind),
+                text=f"{row.heading}\n{row.text}" if row.heading else row.text,
+                source_id=row.source_id,
             )
             for row in rows
         ]
     if record_ids:
-        # A description that looks unchanged may be about to be overwritten.
+        # A writer that is under way may be about to overwrite a description that looks current.
         await_vectors(conn, scope_id)
-        items += descriptions.outdated(conn, scope_id, embedder_name, record_ids)
+        items += _outdated_descriptions(conn, scope_id, embedder_name, record_ids)
     return items
 
 
 def store(
-    conn: Connection, scope_id: int, embedder_name: str, items: Sequence[Item], vectors: Vector
+    conn: Connection, scope_id: int, embedder_name: str, items: Sequence[Embeddable], vectors: Vector
 ) -> None:
     """Skips what was erased or has changed since `pending`, because each change brings its own job.
 
@@ -102,7 +169,7 @@ def store(
 
 
 def retire(conn: Connection, space: Space) -> None:
-    """Marks the vectors as another model's, where the model has changed and its name has not."""
+    """Marks the vectors as stale, for when the model has changed under the same name."""
     lock_vectors(conn, space.scope_id)
     where = f"scope_id = :scope_id AND {IN_SPACE} AND shelf = :shelf"
     execute(
@@ -114,8 +181,8 @@ def retire(conn: Connection, space: Space) -> None:
 def _store_descriptions(
     conn: Connection, scope_id: int, embedder_name: str, vectors: dict[Description, Vector]
 ) -> None:
-    today = descriptions.outdated(conn, scope_id, embedder_name, [item.record_id for item in vectors])
-    fresh = [item for item in today if item in vectors]
+    outdated = _outdated_descriptions(conn, scope_id, embedder_name, [item.record_id for item in vectors])
+    fresh = [item for item in outdated if item in vectors]
     removal.remove_records(conn, scope_id, [item.record_id for item in fresh])
     rows = [
         {

@@ -2,28 +2,41 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Connection, Engine
 
 from kith.db import paging
 from kith.db.engine import autocommit, snapshot
-from kith.db.sql import Row, fetch
+from kith.db.sql import Row, fetch, fetch_as
 from kith.errors import NotFound
 from kith.queue import budget
 from kith.schemas.base import Page
 from kith.schemas.jobs import Job, JobsQuery
 
+# The extractor that a job reports when no model read its text.
 BUILT_IN = "built-in"
 
 _WAITS = f"(queue = 'model' AND status = 'queued' AND {budget.SPENT})"
-# A job has not ended until all of its steps have.
-_STATUS = f"""CASE
-    WHEN bool_and(status = 'done') THEN 'done'
-    WHEN bool_and(status IN ('done', 'failed')) THEN 'failed'
-    WHEN bool_and(status = 'queued' AND attempts = 0) THEN 'queued'
-    WHEN bool_or({_WAITS}) THEN 'queued'
-    ELSE 'running' END"""
 _OPEN = "SELECT job_id FROM job_steps WHERE scope_id = :scope AND status <> 'done'"
+
+
+class JobCounts(NamedTuple):
+    pending: int
+    # Those of the pending jobs that wait for the token budget.
+    waiting: int
+    failed: int
+    oldest_age_seconds: float | None
+
+
+def _status(over: str = "") -> str:
+    """A job's status, as an aggregate or a window function of its steps. It ends when all of them have."""
+    return f"""CASE
+        WHEN bool_and(status = 'done') {over} THEN 'done'
+        WHEN bool_and(status IN ('done', 'failed')) {over} THEN 'failed'
+        WHEN bool_and(status = 'queued' AND attempts = 0) {over} THEN 'queued'
+        WHEN bool_or({_WAITS}) {over} THEN 'queued'
+        ELSE 'running' END"""
 
 
 def load(conn: Connection, scope_id: int, job_ids: Collection[str]) -> dict[str, Job]:
@@ -31,7 +44,7 @@ def load(conn: Connection, scope_id: int, job_ids: Collection[str]) -> dict[str,
     for row in fetch(
         conn,
         f"""SELECT job_id, attempts, error, result, created_at, finished_at, s.kind, s.public_id, {_WAITS} AS waits,
-            {_STATUS.replace(") THEN", ") OVER job THEN")} AS status
+            {_status("OVER job")} AS status
         FROM job_steps LEFT JOIN LATERAL (
             SELECT kind, public_id FROM sources WHERE scope_id = :scope AND id = source_id LIMIT 1) s ON TRUE
         WHERE scope_id = :scope AND job_id = ANY(CAST(:ids AS text[])) WINDOW job AS (PARTITION BY job_id)
@@ -93,6 +106,14 @@ def any_pending(engine: Engine, scope_id: int, job_ids: Collection[str]) -> bool
         return bool(fetch(conn, sql, scope=scope_id, ids=list(job_ids)))
 
 
+def counts(conn: Connection, scope_id: int) -> JobCounts:
+    sql = f"""SELECT count(*) FILTER (WHERE NOT failed), count(*) FILTER (WHERE waits), count(*) FILTER (WHERE failed),
+            extract(epoch FROM now() - min(least(created_at, now())) FILTER (WHERE NOT failed))
+        FROM (SELECT bool_and(status = 'failed') AS failed, bool_or({_WAITS}) AS waits, min(created_at) AS created_at
+            FROM job_steps WHERE scope_id = :scope AND status <> 'done' GROUP BY job_id) open"""
+    return fetch_as(JobCounts, conn, sql, scope=scope_id)[0]
+
+
 def page(engine: Engine, scope_id: int, query: JobsQuery) -> Page[Job]:
     """Newest first."""
     where = ["scope_id = :scope"]
@@ -100,7 +121,7 @@ def page(engine: Engine, scope_id: int, query: JobsQuery) -> Page[Job]:
         where.append("job_id < :after")
     if query.status not in (None, "done"):
         where.append(f"job_id = ANY(ARRAY({_OPEN}))")
-    having = f"HAVING {_STATUS} = :status" if query.status else ""
+    having = f"HAVING {_status()} = :status" if query.status else ""
     with snapshot(engine) as conn:
         rows = fetch(
             conn,

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from kith.db.sql import as_json, execute, fetch, fetch_one, insert
 from kith.queue.steps import NewStep, Step
 
+# Steps in one lane of a scope run one at a time, in order.
 _READY = """status IN ('queued', 'running') AND (lane IS NULL OR job_id = (
     SELECT first.job_id FROM job_steps first
     WHERE first.scope_id = job_steps.scope_id AND first.lane = job_steps.lane AND first.status IN ('queued', 'running')
@@ -16,7 +17,7 @@ _READY = """status IN ('queued', 'running') AND (lane IS NULL OR job_id = (
 _DUE = f"queue = :queue AND {_READY} AND due_at <= now() - make_interval(secs => :age)"
 
 _NEXT_ORG = f"SELECT org_id FROM job_steps WHERE {_DUE} AND org_id > :last ORDER BY org_id LIMIT 1"
-# The next scope after that served last, or else the first.
+# Takes steps of the scope that follows the one served last, or else of the org's first scope.
 _CLAIM = f"""
     WITH turn AS (
         (SELECT scope_id FROM job_steps WHERE {_DUE} AND org_id = :org AND scope_id > :last ORDER BY scope_id LIMIT 1)
@@ -30,12 +31,12 @@ _CLAIM = f"""
     RETURNING org_id, scope_id, job_id, queue, source_id, text_source_id, work, attempts, failures, lease, result
 """
 
-# Skipping what another transaction has locked cannot deadlock. That one erases or requeues the step.
 _HELD = """
     SELECT job_id FROM job_steps
     WHERE scope_id = :scope AND job_id = ANY(:jobs) AND queue = :queue AND lease = :lease FOR UPDATE
 """
-_MINE = f"step.scope_id = :scope AND step.queue = :queue AND step.job_id = ANY(ARRAY({_HELD} SKIP LOCKED))"
+# Skipping locked steps avoids deadlocks. Whoever holds the lock is erasing the step or queueing it again.
+_LEASED = f"step.scope_id = :scope AND step.queue = :queue AND step.job_id = ANY(ARRAY({_HELD} SKIP LOCKED))"
 _RETRY = """
     UPDATE job_steps SET status = 'queued', attempts = 0, failures = 0, error = NULL, finished_at = NULL,
         due_at = now()
@@ -44,7 +45,7 @@ _RETRY = """
 
 
 def add_again(conn: Connection, scope_id: int, steps: Sequence[NewStep]) -> None:
-    """Adds steps to jobs. One that the job has already runs once more, with the new work too."""
+    """Adds steps to jobs. If a job has the step already, that runs again with the new work added."""
     scope = fetch_one(conn, "SELECT org_id FROM scopes WHERE id = :scope", scope=scope_id) if steps else None
     if scope is None or scope.org_id is None:
         return
@@ -57,11 +58,11 @@ def add_again(conn: Connection, scope_id: int, steps: Sequence[NewStep]) -> None
     )
 
 
-def next_org(conn: Connection, queue: str, *, after: int, but: Collection[int], age: float) -> int | None:
-    """The next org that has a step due for `age` seconds. It leaps over the backlogs of those left out."""
+def next_org(conn: Connection, queue: str, *, after: int, skip: Collection[int], age: float) -> int | None:
+    """The next org that has a step due for `age` seconds. The steps of skipped orgs are not scanned."""
     for last in dict.fromkeys((after, 0)):
         while found := fetch_one(conn, _NEXT_ORG, queue=queue, last=last, age=float(age)):
-            if (last := int(found.org_id)) not in but:
+            if (last := int(found.org_id)) not in skip:
                 return last
     return None
 
@@ -84,24 +85,24 @@ def claim(
     return sorted(map(Step._make, rows), key=lambda step: step.source_id or 0)
 
 
-def _lease(steps: Sequence[Step]) -> dict[str, Any]:
+def _lease_params(steps: Sequence[Step]) -> dict[str, Any]:
     first = steps[0]
     return {
         "scope": first.scope_id,
         "queue": first.queue,
         "lease": first.lease,
-        "jobs": [one.job_id for one in steps],
+        "jobs": [step.job_id for step in steps],
     }
 
 
 def renew(conn: Connection, steps: Sequence[Step], seconds: float) -> None:
-    sql = f"UPDATE job_steps step SET due_at = now() + make_interval(secs => :seconds) WHERE {_MINE}"
-    execute(conn, sql, seconds=float(seconds), **_lease(steps))
+    sql = f"UPDATE job_steps step SET due_at = now() + make_interval(secs => :seconds) WHERE {_LEASED}"
+    execute(conn, sql, seconds=float(seconds), **_lease_params(steps))
 
 
 def hold(conn: Connection, steps: Sequence[Step]) -> set[str]:
     """Locks the steps that are still this worker's, and gives their job ids."""
-    return {row.job_id for row in fetch(conn, _HELD, **_lease(steps))}
+    return {row.job_id for row in fetch(conn, _HELD, **_lease_params(steps))}
 
 
 def finish(conn: Connection, steps: Sequence[Step], results: Mapping[str, Any]) -> None:
@@ -109,23 +110,23 @@ def finish(conn: Connection, steps: Sequence[Step], results: Mapping[str, Any]) 
         conn,
         f"""UPDATE job_steps step SET status = 'done', lease = NULL, error = NULL, finished_at = clock_timestamp(),
             result = coalesce(step.result, '{{}}') || coalesce(CAST(:results AS jsonb) -> step.job_id, '{{}}')
-        WHERE {_MINE}""",
+        WHERE {_LEASED}""",
         results=as_json(results),
-        **_lease(steps),
+        **_lease_params(steps),
     )
 
 
 def release(conn: Connection, steps: Sequence[Step], seconds: float = 0) -> None:
-    """Hands back steps that have more to do. That is no attempt."""
+    """Hands back steps that have more to do. This does not count as an attempt."""
     sql = f"""UPDATE job_steps step SET status = 'queued', lease = NULL, attempts = attempts - 1,
-        due_at = now() + make_interval(secs => :seconds) WHERE {_MINE}"""
-    execute(conn, sql, seconds=float(seconds), **_lease(steps))
+        due_at = now() + make_interval(secs => :seconds) WHERE {_LEASED}"""
+    execute(conn, sql, seconds=float(seconds), **_lease_params(steps))
 
 
 def note(conn: Connection, step: Step, result: Mapping[str, Any]) -> None:
     """Adds to a running step's result."""
-    sql = f"UPDATE job_steps step SET result = coalesce(step.result, '{{}}') || CAST(:result AS jsonb) WHERE {_MINE}"
-    execute(conn, sql, result=as_json(result), **_lease([step]))
+    sql = f"UPDATE job_steps step SET result = coalesce(step.result, '{{}}') || CAST(:result AS jsonb) WHERE {_LEASED}"
+    execute(conn, sql, result=as_json(result), **_lease_params([step]))
 
 
 def fail(conn: Connection, steps: Sequence[Step], error: str, retry_in: float | None) -> None:
@@ -135,8 +136,8 @@ def fail(conn: Connection, steps: Sequence[Step], error: str, retry_in: float | 
         if retry_in is None
         else "status = 'queued', due_at = now() + make_interval(secs => :seconds)"
     )
-    sql = f"UPDATE job_steps step SET {outcome}, lease = NULL, failures = failures + 1, error = :error WHERE {_MINE}"
-    execute(conn, sql, error=error, seconds=float(retry_in or 0), **_lease(steps))
+    sql = f"UPDATE job_steps step SET {outcome}, lease = NULL, failures = failures + 1, error = :error WHERE {_LEASED}"
+    execute(conn, sql, error=error, seconds=float(retry_in or 0), **_lease_params(steps))
 
 
 def retry(conn: Connection, scope_id: int, job_ids: Collection[str]) -> set[str]:

@@ -14,7 +14,7 @@ from kith.queue.steps import Step
 
 
 class Turns:
-    """The turns on one queue."""
+    """Round-robin scheduling on one queue."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -26,28 +26,28 @@ class Turns:
         self._woken = time.monotonic()
 
     def wake(self) -> None:
-        """Only steps that are due by now are taken, so a stream of saves is worked in batches and not chased."""
+        """Steps that come due after this wait for the next wake-up, so that a stream of saves forms batches."""
         self._woken = time.monotonic()
 
     @contextmanager
-    def batch(self, engine: Engine, *, size: int, share: int, lease: float) -> Iterator[list[Step]]:
-        """Leases the next scope's steps. No org has more than `share` batches under way in this process."""
+    def batch(self, engine: Engine, *, size: int, per_org: int, lease: float) -> Iterator[list[Step]]:
+        """Leases the next scope's steps. No org has more than `per_org` batches under way in this process."""
         with self._lock, autocommit(engine) as conn:
             age = time.monotonic() - self._woken
-            passed = [org_id for org_id, count in self._running.items() if count >= share]
+            skipped = [org_id for org_id, count in self._running.items() if count >= per_org]
             steps: list[Step] = []
             while not steps and (
-                org_id := leases.next_org(conn, self._name, after=self._last_org, but=passed, age=age)
+                org_id := leases.next_org(conn, self._name, after=self._last_org, skip=skipped, age=age)
             ):
                 after = self._last_scopes.get(org_id, 0)
                 steps = leases.claim(conn, self._name, org_id, size=size, after=after, seconds=lease, age=age)
                 self._last_org, self._last_scopes[org_id] = org_id, steps[0].scope_id if steps else after
-                # Steps that are due may be locked, as by a long erasure. That must hold up no other org.
-                passed.append(org_id)
-            mine = Counter(step.org_id for step in steps[:1])
-            self._running += mine
+                # A long erasure may have locked this org's steps, which must not hold up other orgs.
+                skipped.append(org_id)
+            started = Counter(step.org_id for step in steps[:1])
+            self._running += started
         try:
             yield steps
         finally:
             with self._lock:
-                self._running -= mine
+                self._running -= started

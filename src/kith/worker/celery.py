@@ -1,4 +1,4 @@
-"""Running jobs on Celery. A message only says that a queue has work: jobs and their state are in Postgres."""
+"""Runs jobs on Celery. A message only says that a queue has work: jobs and their state are in Postgres."""
 
 import logging
 import threading
@@ -12,7 +12,7 @@ from redis import RedisError
 
 from kith.runtime import Runtime
 from kith.worker import upkeep
-from kith.worker.runner import SLOTS, drain, logging_failures
+from kith.worker.runner import Worker, logging_failures
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Waker:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting)
                 queues, self._waiting = self._waiting, set()
-            # A worker's sweep also goes through this thread, so without it no job would run again.
+            # The sweep's wake-ups pass through here too, so no job would run if this thread died.
             with logging_failures("wake"):
                 try:
                     for queue in queues:
@@ -80,33 +80,24 @@ class Waker:
 def work(rt: Runtime, broker_url: str, queues: Sequence[str]) -> int:
     """Runs a Celery worker and the sweep until SIGTERM or SIGINT, and gives the exit status."""
     app = _celery(broker_url)
-    slots = {queue: threading.Semaphore(SLOTS[queue]) for queue in queues}
-    wanted = {queue: threading.Event() for queue in queues}
+    worker = Worker(rt, queues)
 
     @app.task(name=_TASK, shared=False)
-    def woken(queue: str) -> None:
-        # With the queue's slots taken, this leaves word and returns, so no queue can fill the pool.
-        rt.turns[queue].wake()
-        wanted[queue].set()
-        while wanted[queue].is_set() and slots[queue].acquire(blocking=False):
-            try:
-                wanted[queue].clear()
-                drain(rt, queue)
-            finally:
-                slots[queue].release()
+    def drain(queue: str) -> None:
+        worker.drain(queue)
 
     worker_shutting_down.connect(lambda **_: rt.stopping.set(), weak=False)
-    # With a receiver, Celery leaves the log as it is.
+    # Celery sets up its own logging unless this signal has a receiver.
     setup_logging.connect(lambda **_: None, weak=False)
     upkeep.start(rt, queues)
-    worker = app.Worker(
+    consumer = app.Worker(
         queues=[_channel(queue) for queue in queues],
-        # Threads share one copy of the embedding model. A spare one takes messages when slots are busy.
+        # Threads share one copy of the embedding model.
         pool="threads",
-        concurrency=sum(SLOTS[queue] for queue in queues) + 1,
+        concurrency=worker.size,
         without_mingle=True,
         without_gossip=True,
         without_heartbeat=True,
     )
-    worker.start()
-    return worker.exitcode or 0
+    consumer.start()
+    return consumer.exitcode or 0

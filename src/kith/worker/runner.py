@@ -2,16 +2,18 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import Connection
 
 from kith.db.engine import autocommit, is_outage, is_timeout
-from kith.db.sql import Row
 from kith.extraction import pipeline
 from kith.extraction.model_calls import BudgetSpent
 from kith.imports import importer
-from kith.index import embedding, hnsw_steps
+from kith.index import tasks
 from kith.providers.protocols import ModelError
 from kith.queue import budget, leases
 from kith.queue.steps import Step
@@ -20,30 +22,65 @@ from kith.runtime import Runtime
 log = logging.getLogger(__name__)
 
 
-class _Runner(NamedTuple):
-    run: Callable[[Runtime, Sequence[Row]], None]
-    # Steps in a batch, which holds its scope's lock once.
-    size: int
-    # Batches of one org at once. Model calls mostly wait; the others use the processor.
-    share: int
+@dataclass(frozen=True, kw_only=True)
+class _Runner:
+    run: Callable[[Runtime, Sequence[Step]], None]
+    # A batch takes its scope's lock once for all of its steps.
+    batch_size: int
+    # How many batches of one org a process runs at once.
+    per_org: int = 1
+    # Bulk work pauses for other orgs' short work. Work that mostly waits, for a model or Postgres, is neither.
+    precedence: Literal["short", "bulk"] | None = None
+    # Runs in the transaction that records a step's failure.
+    on_failure: Callable[[Connection, Step], None] | None = None
 
 
 _RUNNERS = {
-    "embed": _Runner(embedding.run, 256, 1),
-    "import": _Runner(importer.run, 1, 1),
-    "index": _Runner(hnsw_steps.run, 16, 1),
-    "rules": _Runner(pipeline.run, 256, 1),
-    "model": _Runner(pipeline.run, 1, 4),
+    "embed": _Runner(run=tasks.run_embed, batch_size=256, precedence="short"),
+    "import": _Runner(
+        run=importer.run, batch_size=1, precedence="bulk", on_failure=importer.discard_if_failed
+    ),
+    "index": _Runner(run=tasks.run_index, batch_size=16),
+    "rules": _Runner(run=pipeline.run, batch_size=256, precedence="short"),
+    "model": _Runner(run=pipeline.run, batch_size=1, per_org=4),
 }
 # Batches that one process runs at once. However much one org has queued, a slot is left for the others.
-SLOTS = {queue: runner.share + 1 for queue, runner in _RUNNERS.items()}
-# A batch of this many comes from a backlog.
+SLOTS = {queue: runner.per_org + 1 for queue, runner in _RUNNERS.items()}
+# A batch of this many steps comes from a backlog, so it is bulk work on any queue.
 _BULK_STEPS = 64
 # A step that has taken down this many workers is not tried on another.
 _MAX_LOSSES = 20
 _MAX_BACKOFF_SECONDS = 300
-# Quotas are by the minute, and a backfill runs into them. This many throttled tries do not count.
+# A backfill runs into a provider's quota for the minute, so this many throttled tries do not count as failures.
 _THROTTLED_TRIES = 7
+
+
+class Worker:
+    """Answers wake-ups. A pool of `size` threads, the server's or Celery's, calls `drain` for each of them."""
+
+    def __init__(self, rt: Runtime, queues: Iterable[str]) -> None:
+        self._rt = rt
+        self._slots = {queue: threading.Semaphore(SLOTS[queue]) for queue in queues}
+        self._woken = {queue: threading.Event() for queue in self._slots}
+        # The spare thread takes wake-ups while all slots are busy.
+        self.size = sum(SLOTS[queue] for queue in self._slots) + 1
+
+    def drain(self, queue: str) -> None:
+        """Runs the steps that are due by now.
+
+        If the queue's slots are taken, their threads get that work, so that no queue can fill the pool.
+        """
+        rt, slots, woken = self._rt, self._slots[queue], self._woken[queue]
+        rt.turns[queue].wake()
+        woken.set()
+        while woken.is_set() and slots.acquire(blocking=False):
+            try:
+                woken.clear()
+                with logging_failures(queue):
+                    while not rt.stopping.is_set() and _run_next(rt, queue):
+                        pass
+            finally:
+                slots.release()
 
 
 def run_once(rt: Runtime, queue: str) -> bool:
@@ -52,16 +89,9 @@ def run_once(rt: Runtime, queue: str) -> bool:
     return _run_next(rt, queue)
 
 
-def drain(rt: Runtime, queue: str) -> None:
-    """Runs the steps that were due when the queue was last woken."""
-    with logging_failures(queue):
-        while not rt.stopping.is_set() and _run_next(rt, queue):
-            pass
-
-
 @contextmanager
 def logging_failures(work: str) -> Iterator[None]:
-    """Logs a failure of work that comes round again by itself, so that its thread lives on."""
+    """Logs a failure of work that will be tried again anyway, and keeps its thread alive."""
     try:
         yield
     except Exception as error:
@@ -72,22 +102,23 @@ def logging_failures(work: str) -> Iterator[None]:
 
 
 def _run_next(rt: Runtime, queue: str) -> bool:
-    _, size, share = _RUNNERS[queue]
-    with rt.turns[queue].batch(rt.engine, size=size, share=share, lease=rt.settings.job_lease) as claimed:
+    runner, lease = _RUNNERS[queue], rt.settings.job_lease
+    with rt.turns[queue].batch(
+        rt.engine, size=runner.batch_size, per_org=runner.per_org, lease=lease
+    ) as claimed:
         if lost := [step for step in claimed if step.attempts - step.failures > _MAX_LOSSES]:
             _fail(rt, lost, f"Its worker was lost {_MAX_LOSSES} times.", retry=False)
-        if sound := [step for step in claimed if step not in lost]:
-            with _lease_kept(rt, sound), _ranked(rt, sound):
-                _run(rt, sound)
+        if runnable := [step for step in claimed if step not in lost]:
+            with _renewing_lease(rt, runnable), _precedence(rt, runnable):
+                _run(rt, runnable)
     return bool(claimed)
 
 
-def _ranked(rt: Runtime, batch: Sequence[Step]) -> AbstractContextManager[None]:
-    step = batch[0]
-    if step.queue == "import" or len(batch) >= _BULK_STEPS:
-        return rt.precedence.bulk(step.org_id)
-    # The others mostly wait, for a model or for Postgres.
-    return rt.precedence.short(step.org_id) if step.queue in ("embed", "rules") else nullcontext()
+def _precedence(rt: Runtime, batch: Sequence[Step]) -> AbstractContextManager[None]:
+    org_id, precedence = batch[0].org_id, _RUNNERS[batch[0].queue].precedence
+    if precedence == "bulk" or len(batch) >= _BULK_STEPS:
+        return rt.precedence.bulk(org_id)
+    return rt.precedence.short(org_id) if precedence == "short" else nullcontext()
 
 
 def _run(rt: Runtime, batch: Sequence[Step]) -> None:
@@ -104,17 +135,18 @@ def _run(rt: Runtime, batch: Sequence[Step]) -> None:
             # That is no fault of the step. Its lease runs out and it is claimed again.
             raise
         if len(batch) > 1:
-            for one in batch:
-                _run(rt, [one])
+            # Each step runs alone, so that only the one at fault fails.
+            for step in batch:
+                _run(rt, [step])
         elif is_timeout(error):
             _fail(rt, batch, "A query took longer than KITH_QUERY_TIMEOUT allows.", retry=True)
         else:
-            log.exception("A step met an internal error.", extra=_about(step))
+            log.exception("A step met an internal error.", extra=_log_fields(step))
             cause = f"Internal error ({type(error).__name__}). The worker's log has more."
             _fail(rt, batch, cause, retry=True)
 
 
-def _about(step: Step, **more: object) -> dict[str, object]:
+def _log_fields(step: Step, **more: object) -> dict[str, object]:
     return {"fields": {"jobId": step.job_id, "queue": step.queue, "orgId": step.org_id, **more}}
 
 
@@ -127,14 +159,14 @@ def _fail(rt: Runtime, batch: Sequence[Step], error: str, *, retry: bool, thrott
             again = retry and step.failures + 1 < rt.settings.job_attempts + spare
             backoff = min(rt.settings.job_backoff * 2 ** min(step.failures, 30), _MAX_BACKOFF_SECONDS)
             leases.fail(conn, [step], error.replace("\0", ""), backoff if again else None)
-            if step.queue == "import":
-                importer.discard_if_failed(conn, step)
-            # Without the error, in which a model's server may have quoted the text.
-            log.warning("A step failed.", extra=_about(step, willRetry=again))
+            if on_failure := _RUNNERS[step.queue].on_failure:
+                on_failure(conn, step)
+            # The error is not logged, because a model's server may have quoted a user's text in it.
+            log.warning("A step failed.", extra=_log_fields(step, willRetry=again))
 
 
 @contextmanager
-def _lease_kept(rt: Runtime, batch: Sequence[Step]) -> Iterator[None]:
+def _renewing_lease(rt: Runtime, batch: Sequence[Step]) -> Iterator[None]:
     """Renews the lease while the work goes on, so that it can be short and a lost step is soon found."""
     finished = threading.Event()
 

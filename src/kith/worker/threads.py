@@ -2,51 +2,45 @@
 
 import time
 from collections.abc import Iterable
-from threading import Event, Thread
+from queue import SimpleQueue
+from threading import Thread
 
 from kith.queue.steps import QUEUES
 from kith.runtime import Runtime
 from kith.worker import upkeep
-from kith.worker.runner import SLOTS, drain
+from kith.worker.runner import SLOTS, Worker
 
-# A step that takes longer is left to its lease.
+# A step that is still running after this is abandoned, and runs again when its lease ends.
 _STOP_SECONDS = 3
 
 
 class Threads:
     def __init__(self) -> None:
-        self._bells = {queue: [Event() for _ in range(count)] for queue, count in SLOTS.items()}
+        # Names of queues that have work. None ends the thread that takes it.
+        self._wake_ups: SimpleQueue[str | None] = SimpleQueue()
         self._threads: list[Thread] = []
-        self._rt: Runtime | None = None
 
     def wake(self, queues: Iterable[str]) -> None:
         for queue in queues:
-            if self._rt:
-                self._rt.turns[queue].wake()
-            for bell in self._bells[queue]:
-                bell.set()
+            for _ in range(SLOTS[queue]):
+                self._wake_ups.put(queue)
 
     def start(self, rt: Runtime) -> None:
-        self._rt = rt
-        workers = [
-            Thread(target=_work, args=(rt, queue, bell), name=queue, daemon=True)
-            for queue, bells in self._bells.items()
-            for bell in bells
-        ]
-        for thread in workers:
+        self._stopping = rt.stopping
+        worker = Worker(rt, QUEUES)
+        pool = [Thread(target=self._listen, args=(worker,), daemon=True) for _ in range(worker.size)]
+        for thread in pool:
             thread.start()
-        self._threads = workers + upkeep.start(rt, QUEUES)
+        self._threads = pool + upkeep.start(rt, QUEUES)
 
     def stop(self) -> None:
-        if self._rt:
-            self._rt.stopping.set()
-        self.wake(QUEUES)
+        self._stopping.set()
+        for _ in self._threads:
+            self._wake_ups.put(None)
         deadline = time.monotonic() + _STOP_SECONDS
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 
-
-def _work(rt: Runtime, queue: str, bell: Event) -> None:
-    while not rt.stopping.is_set() and bell.wait():
-        bell.clear()
-        drain(rt, queue)
+    def _listen(self, worker: Worker) -> None:
+        while queue := self._wake_ups.get():
+            worker.drain(queue)

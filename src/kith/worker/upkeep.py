@@ -1,4 +1,4 @@
-"""What a process that runs jobs does of its own accord: the sweep, pruning, and finishing deletions."""
+"""A worker's periodic tasks: the sweep for steps that are due, pruning, and finishing deletions."""
 
 from collections.abc import Callable, Collection
 from threading import Thread

@@ -14,7 +14,6 @@ from kith.web.access import Reader, Rt, Wait, Writer
 from kith.web.admission import with_connection_slot
 from kith.web.waiting import ended
 from kith.worker import status
-from kith.worker.status import retry_job as retry
 
 router = make_router("Jobs")
 
@@ -38,7 +37,7 @@ async def get_job(id: str, rt: Rt, caller: Reader, wait: Wait) -> Job:
 @router.post("/jobs/{id}/retry")
 async def retry_job(id: str, rt: Rt, caller: Writer, wait: Wait) -> Job:
     """Runs the failed parts of a job again."""
-    job = await with_connection_slot(retry, rt, caller, id)
+    job = await with_connection_slot(status.retry_job, rt, caller, id)
     with after_commit():
         return await _awaited(rt, caller, job, wait)
     return job

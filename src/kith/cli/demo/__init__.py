@@ -5,15 +5,12 @@ from typing import Annotated
 
 import typer
 
-from kith.cli.demo import crm, loading
-from kith.cli.demo.loading import load
+from kith.cli.demo import crm
 from kith.cli.demo.tour import Scene, scenes
-from kith.cli.printing import AsJson, say, say_json
+from kith.cli.printing import JsonOption, say, say_json
 from kith.client import Client, NotFound
 from kith.errors import Conflict
 from kith.schemas.base import Reply
-
-__all__ = ["app", "load"]
 
 app = typer.Typer()
 
@@ -41,13 +38,13 @@ def demo(
         str | None, typer.Option(help=f"Where the invented data goes. Default: {SCOPE}.")
     ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Erase the demo's records and documents.")] = False,
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Load a small invented CRM into a scope of its own, and show what Kith makes of it."""
     name = SCOPE if scope is None else scope
     with Client(scope=name) as client:
         if remove:
-            removed = Removed(scope=name, records=loading.remove(client))
+            removed = Removed(scope=name, records=crm.remove(client))
             if as_json:
                 say_json(removed)
             else:
@@ -55,7 +52,7 @@ def demo(
             return
         if scope is None and _holds_other_data(client):
             raise Conflict("scope_in_use", f"The scope {SCOPE} holds other data. Choose one with --scope.")
-        load(client)
+        crm.load(client)
         tour = _tour(client, name)
     if as_json:
         say_json(tour)

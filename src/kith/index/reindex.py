@@ -1,4 +1,4 @@
-"""Embedding again all that the embedder in use has not read. It keeps no state, so a new run goes on from there."""
+"""Embeds all text that the current embedder has not read. It keeps no state, so a stopped run can be repeated."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -6,30 +6,30 @@ from typing import Any
 from kith.db.engine import autocommit
 from kith.db.sql import fetch
 from kith.index import hnsw, spaces, vectors
-from kith.index.embedding import embed
+from kith.index.tasks import embed
 from kith.queue import leases
 from kith.runtime import Runtime
 
 _PAGE = 256
 
 
-def size(rt: Runtime) -> int:
+def count_work(rt: Runtime) -> int:
     """How many sources and records a run looks at."""
     with autocommit(rt.engine) as conn:
         (row,) = fetch(conn, "SELECT (SELECT count(*) FROM sources) + (SELECT count(*) FROM records) AS size")
     return int(row.size)
 
 
-def embed_again(rt: Runtime, advance: Callable[[int], None], *, everything: bool) -> int:
-    """Gives the number of texts embedded. `advance` hears of the sources and records that are done."""
-    # Before anything is given up, this shows that the embedder works.
+def embed_all(rt: Runtime, advance: Callable[[int], None], *, everything: bool) -> int:
+    """Gives the number of texts embedded. `advance` is called with counts of finished sources and records."""
+    # This also proves that the embedder works, before any vector is marked as stale.
     dimensions = rt.embedder.embed(["size"]).shape[1]
     with autocommit(rt.engine) as conn:
-        held = spaces.of_all_scopes(conn)
+        all_spaces = spaces.of_all_scopes(conn)
         scope_ids = [
             row.id for row in fetch(conn, "SELECT id FROM scopes WHERE org_id IS NOT NULL ORDER BY id")
         ]
-    for space in held:
+    for space in all_spaces:
         if space.embedder == rt.embedder.name and (everything or space.dimensions != dimensions):
             with rt.engine.begin() as conn:
                 vectors.retire(conn, space)
@@ -47,16 +47,16 @@ def embed_again(rt: Runtime, advance: Callable[[int], None], *, everything: bool
     return embedded
 
 
-def index_again(rt: Runtime, *, rebuild: bool) -> None:
-    name, least = rt.embedder.name, rt.settings.hnsw_from
+def update_indexes(rt: Runtime, *, rebuild: bool) -> None:
+    name, min_vectors = rt.embedder.name, rt.settings.hnsw_from
     with autocommit(rt.engine) as conn:
-        held = spaces.of_all_scopes(conn)
-        scope_ids = {space.scope_id for space in held if space.indexed is not None}
-        for scope_id in {space.scope_id for space in held} - scope_ids:
-            if hnsw.behind(conn, scope_id, name, least, loading=False):
+        all_spaces = spaces.of_all_scopes(conn)
+        scope_ids = {space.scope_id for space in all_spaces if space.indexed is not None}
+        for scope_id in {space.scope_id for space in all_spaces} - scope_ids:
+            if hnsw.outdated_spaces(conn, scope_id, name, min_vectors, loading=False):
                 scope_ids.add(scope_id)
     for scope_id in sorted(scope_ids):
-        hnsw.tend(rt.engine, scope_id, name, least, rebuild=rebuild)
+        hnsw.update(rt.engine, scope_id, name, min_vectors, rebuild=rebuild)
 
 
 def _pages(rt: Runtime, scope_id: int, table: str, after: int | str) -> Iterator[list[Any]]:
