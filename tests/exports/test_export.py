@@ -304,7 +304,7 @@ def test_unfinished_jobs_are_carried(start_server, api):
     body = {"email": INES, "content": "Ines keeps bees.", "properties": {"company_name": "Larkfield"}}
     job = ok(source.post("/v1/memory/save", json=body | {"collectionGraph": True}))["job"]
     with idle.runtime.engine.begin() as conn:
-        org_id = leases.next_org(conn, "rules", after=0, but=(), age=0)
+        org_id = leases.next_org(conn, "rules", after=0, skip=(), age=0)
         assert leases.claim(conn, "rules", org_id, size=1, after=0, seconds=3600, age=0)
     ok(source.post("/v1/imports", params={"type": "contact"}, files=CSV))
     assert ok(restore(api, exported(source)))["counts"]["import_part"]

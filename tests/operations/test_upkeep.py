@@ -87,7 +87,7 @@ def test_a_large_scope_is_out_of_reach_at_once_and_its_rows_go_later(start_serve
     fill(leaver, 20)
     turns = server.runtime.turns["rules"]
     turns.wake()
-    with turns.batch(server.runtime.engine, size=8, share=1, lease=60) as running:
+    with turns.batch(server.runtime.engine, size=8, per_org=1, lease=60) as running:
         deleted = ok(api.delete("/v1/scopes/leaver"))
     assert (deleted["saves"], deleted["purged"], len(running)) == (20, False, 8)
     assert leaver.recall(query="violet")["memories"] == []

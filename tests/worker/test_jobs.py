@@ -12,7 +12,7 @@ SAVE = {"email": "ines@gmail.com", "properties": {"company_name": "Alder"}, "col
 
 def claim(rt, seconds):
     rt.turns["rules"].wake()
-    with rt.turns["rules"].batch(rt.engine, size=10, share=1, lease=seconds) as steps:
+    with rt.turns["rules"].batch(rt.engine, size=10, per_org=1, lease=seconds) as steps:
         return steps
 
 
