@@ -15,15 +15,15 @@ from kith.duplicates.profiles import profiles_by_type
 from kith.duplicates.scoring import Pair, likely_pairs
 from kith.runtime import Caller
 
-# Of each type. As these are merged or dismissed, the next ones come up.
-_MOST_PAIRS = 100_000
+# For each record type. As these are merged or dismissed, the next ones come up.
+_MAX_PAIRS = 100_000
 _KEPT_SCOPES = 8
-# From this many records a search takes seconds, and a stream of writes must not keep one running. It is then
-# reused, whatever has been written, for this many times as long as it took.
+# With this many records a search takes seconds, and a stream of writes must not keep one running all the time.
 LARGE_SCOPE = 10_000
+# So a large scope's result is reused, despite writes, for this many times as long as the search took.
 REST = 5
 
-# What was said of a record holds for the one that it has been merged into.
+# A dismissal or an undone merge also holds for the records that the two have since been merged into.
 _APART = """
     SELECT (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = said.one) AS one,
         (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = said.other) AS other
@@ -35,15 +35,15 @@ _APART = """
 
 
 @dataclass(frozen=True)
-class _Search:
-    """It holds no names, so an erasure need not reach it."""
+class _Result:
+    """It holds ids and no names, so an erasure need not clear it."""
 
     by_type: dict[str, list[Pair]]
     last_number: int
-    rests_until: float
+    reusable_until: float
 
 
-_searches: OrderedDict[tuple[Engine, int], _Search] = OrderedDict()
+_searches: OrderedDict[tuple[Engine, int], _Result] = OrderedDict()
 # A search holds all of a scope's names in memory, so an org runs one at a time.
 _turns: "WeakValueDictionary[tuple[Engine, int], Lock]" = WeakValueDictionary()
 _guard = Lock()
@@ -67,7 +67,7 @@ def by_type(engine: Engine, caller: Caller, last_number: int) -> dict[str, list[
 
 
 def rank(pair: Pair) -> str:
-    """Sorts the best first. A cursor made of it keeps its place while pairs are merged away."""
+    """A sort key that puts the best first. As a cursor, it keeps its place while pairs are merged away."""
     return f"{1 - pair.score:.2f} {pair.first} {pair.second}"
 
 
@@ -76,23 +76,23 @@ def apart(conn: Connection, scope_id: int) -> set[tuple[str, str]]:
     return {(min(row), max(row)) for row in fetch(conn, _APART, scope=scope_id)}
 
 
-def _kept(key: tuple[Engine, int], last_number: int) -> _Search | None:
+def _kept(key: tuple[Engine, int], last_number: int) -> _Result | None:
     with _guard:
         search = _searches.get(key)
-        if search and (search.last_number == last_number or time.monotonic() < search.rests_until):
+        if search and (search.last_number == last_number or time.monotonic() < search.reusable_until):
             _searches.move_to_end(key)
             return search
     return None
 
 
-def _search(engine: Engine, scope_id: int, last_number: int) -> _Search:
+def _search(engine: Engine, scope_id: int, last_number: int) -> _Result:
     start = time.monotonic()
     with snapshot(engine) as conn:
         settled = apart(conn, scope_id)
         profiles = profiles_by_type(conn, scope_id)
     found = {
-        record_type: nsmallest(_MOST_PAIRS, likely_pairs(of_type, record_type, settled), key=rank)
+        record_type: nsmallest(_MAX_PAIRS, likely_pairs(of_type, record_type, settled), key=rank)
         for record_type, of_type in profiles.items()
     }
     end, large = time.monotonic(), sum(map(len, profiles.values())) >= LARGE_SCOPE
-    return _Search(found, last_number, end + REST * (end - start) if large else 0)
+    return _Result(found, last_number, end + REST * (end - start) if large else 0)

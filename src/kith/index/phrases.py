@@ -32,7 +32,7 @@ class Phrase(NamedTuple):
 
 
 # A token's position, its text, and what joins it to the token before: a space or nothing.
-_Token = tuple[int, str, str]
+_TokenAt = tuple[int, str, str]
 
 
 class Phrases:
@@ -46,7 +46,7 @@ class Phrases:
         self.addresses: list[str] = []
         # One word in lower case is more often an ordinary word than a name, so only these count by themselves.
         self._capitalised: list[Phrase] = []
-        plain: list[_Token] = []
+        plain: list[_TokenAt] = []
         # An "'s" may be a possessive or part of the name, as in McDonald's, so the text is read both ways.
         with_s: dict[int, str] = {}
         for chunk in text.split():
@@ -131,7 +131,7 @@ class Phrases:
         return chunk
 
 
-def _starting_at(tokens: list[_Token], first: int) -> Iterator[Phrase]:
+def _starting_at(tokens: list[_TokenAt], first: int) -> Iterator[Phrase]:
     start, key = tokens[first][0], ""
     for at, token, joiner in tokens[first : first + _MAX_NAME_TOKENS]:
         key = key + joiner + token if key else token

@@ -1,7 +1,7 @@
-"""Taking the names of a scope's main speakers out of a question.
+"""Removes the names of a scope's main speakers from a question.
 
-People do not say their own names, so such a name matches what was said to them and draws the search away from
-what they said. The entity arm still favours their text.
+People rarely say their own names, so a search for the name finds what was said to them, not what they said.
+The entity arm still sees the name, and favours that speaker's memories.
 """
 
 import regex
@@ -16,14 +16,14 @@ from kith.index.spaces import MEMORIES
 _CAPITALISED = regex.compile(r"\b(\p{Lu}\p{L}{1,40})\b(?:['’]s\b)?")
 _MAX_WORDS = 20
 _NAMESAKES = 5
-# A name in fewer of the texts than this helps to find them, and stays.
-_LEAST_TEXTS = 10
-_LEAST_SHARE = 0.02
+# A name that occurs in fewer memories than this is a useful keyword, so it stays.
+_MIN_TEXTS = 10
+_MIN_SHARE = 0.02
 
 _SPEAKERS = f"""
     SELECT given.word FROM json_to_recordset(CAST(:words AS json)) AS given (word text, key text, term text)
     WHERE (SELECT memories FROM term_counts WHERE scope_id = :scope AND shelf = {MEMORIES} AND term = given.term)
-        >= (SELECT greatest({_LEAST_TEXTS}, {_LEAST_SHARE} * memories) FROM shelves
+        >= (SELECT greatest({_MIN_TEXTS}, {_MIN_SHARE} * memories) FROM shelves
             WHERE scope_id = :scope AND shelf = {MEMORIES})
     AND EXISTS (SELECT FROM (
         (SELECT record_id FROM identities WHERE scope_id = :scope AND key = given.key AND kind = 'name'

@@ -47,7 +47,7 @@ _DATE_OR_IP_ADDRESS = regex.compile(
 )
 
 
-class Guess(NamedTuple):
+class KeyGuess(NamedTuple):
     """One thing other than a name that a string could be."""
 
     kind: IdentityKind
@@ -79,11 +79,11 @@ class Identifier(NamedTuple):
         return key_if_any(self.kind, self.text, region)
 
 
-def guesses(text: str) -> Iterator[Guess]:
+def guesses(text: str) -> Iterator[KeyGuess]:
     """The kinds of key that the whole string could be, likeliest first. Any string could also be a name."""
 
-    def guess(kind: IdentityKind) -> Guess:
-        return Guess(kind, text, is_sure=bool(_SURE_SHAPES[kind].fullmatch(text)))
+    def guess(kind: IdentityKind) -> KeyGuess:
+        return KeyGuess(kind, text, is_sure=bool(_SURE_SHAPES[kind].fullmatch(text)))
 
     if text.count(":") >= 2:
         record_type, key_name, value = text.split(":", 2)
