@@ -34,7 +34,7 @@ def diameter(neighbours: Mapping[Node, Sequence[Node]], budget: int) -> tuple[in
             if (budget := budget - cost) < 0 and searches > 1:
                 exact = False
                 break
-            # In turn the node that could lie farthest out, and a central one that would bound many.
+            # Alternate between the node that could lie farthest out and a central one that bounds many.
             if searches % 2:
                 start = max(bounds, key=lambda node: bounds[node][1])
             else:

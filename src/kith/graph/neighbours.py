@@ -1,4 +1,4 @@
-"""The records one edge away from a record, and those that text brings together with it."""
+"""The records one edge away from a record, and those that are mentioned in the same text."""
 
 from kith.db import paging
 from kith.db.engine import snapshot
@@ -11,18 +11,18 @@ from kith.schemas.base import Page
 from kith.schemas.memories import Neighbour, NeighboursQuery
 
 # Sorts as text: those with an edge first, then by falling count, then by id.
-_PLACE = '((edges = 0)::int || (2000000000 - edges - co_mentions)::text || id) COLLATE "C"'
+_CURSOR = '((edges = 0)::int || (2000000000 - edges - co_mentions)::text || id) COLLATE "C"'
 
 
-def together(memory_ids: str, moment: Moment) -> str:
+def records_in_texts(memory_ids: str, moment: Moment) -> str:
     """SQL for each `memory_id` with each `record_id` that it is saved on or names.
 
-    Facts are left out, because each says again what its passage does.
+    `memory_ids` is a query of one column. Facts are left out, because they repeat their passages.
     """
-    return f"""SELECT found.memory_id, party.record_id FROM ({memory_ids}) found,
+    return f"""SELECT found.memory_id, party.record_id FROM ({memory_ids}) found (memory_id),
         LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = found.memory_id AND kind <> 'fact' LIMIT 1) m,
         LATERAL (SELECT record_id FROM sources s
-            WHERE scope_id = :scope AND id = m.source_id AND {memories.shown("m", "s", moment)} LIMIT 1) s,
+            WHERE scope_id = :scope AND id = m.source_id AND {moment.shows("m", "s")} LIMIT 1) s,
         LATERAL ({mentions.named_in("m.id", "m.source_id", moment)} UNION SELECT s.record_id) party
         WHERE party.record_id IS NOT NULL"""
 
@@ -34,23 +34,24 @@ def page(rt: Runtime, caller: Caller, ref: str, query: NeighboursQuery) -> Page[
         WHERE scope_id = :scope AND {near} = :record AND {moment.holds("e")}"""
         for near, far in (("from_id", "to_id"), ("to_id", "from_id"))
     )
+    co_mentions = records_in_texts(memories.about(":record", moment), moment)
     with snapshot(rt.engine) as conn:
         registry = rt.registry(conn, caller)
         rows = fetch(
             conn,
             f"""SELECT chosen.*, {summary("chosen.id", moment)} AS record FROM (
-                SELECT *, {_PLACE} AS place FROM (
+                SELECT *, {_CURSOR} AS position FROM (
                     SELECT id, count(relation_type) AS edges, count(*) - count(relation_type) AS co_mentions,
                         array_remove(array_agg(DISTINCT relation_type), NULL) AS relation_types
                     FROM ({sides} UNION ALL
-                        SELECT record_id, NULL FROM ({together(memories.about(":record", moment), moment)}) named) ties
+                        SELECT record_id, NULL FROM ({co_mentions}) named) ties
                     WHERE id <> :record GROUP BY id) counted
-                WHERE {_PLACE} > :after ORDER BY place LIMIT :limit) chosen ORDER BY place""",
+                WHERE {_CURSOR} > :after ORDER BY position LIMIT :limit) chosen ORDER BY position""",
             scope=caller.scope_id,
             record=refs.find(conn, caller.scope_id, ref, registry, moment),
             after=paging.after(query.cursor),
             limit=query.limit + 1,
             **moment.params,
         )
-    rows, cursor = paging.cut(rows, query.limit, lambda row: row.place)
+    rows, cursor = paging.cut(rows, query.limit, lambda row: row.position)
     return Page(items=[Neighbour.model_validate(row._asdict()) for row in rows], next_cursor=cursor)

@@ -6,10 +6,9 @@ from sqlalchemy import Connection
 
 from kith.db import paging
 from kith.db.engine import snapshot
-from kith.graph import paths
 from kith.records import edges, records, refs
 from kith.records.moment import Moment
-from kith.records.related import Trail, Walk
+from kith.records.related import Trail, Traversal
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.graph import Path, Traverse
@@ -17,6 +16,8 @@ from kith.schemas.records import Record
 
 # Every item repeats its whole path, so a page of long paths ends early.
 MAX_PAGE_EDGES = 10_000
+# The hops and the record id of a page's last path.
+_CURSOR = r"[0-9]{1,9}:[^\0]*"
 
 
 def load(
@@ -32,21 +33,17 @@ def load(
     ]
 
 
-# Hops, and a record's id.
-_PLACE = r"[0-9]{1,9}:[^\0]*"
-
-
 def traverse(rt: Runtime, caller: Caller, request: Traverse) -> Page[Path]:
     moment = Moment(request.as_of, request.known_at)
-    hops, last_id = (paging.after(request.cursor, _PLACE) or "0:").split(":", 1)
+    hops, last_id = (paging.after(request.cursor, _CURSOR) or "0:").split(":", 1)
     with snapshot(rt.engine) as conn:
         registry = rt.registry(conn, caller)
-        walk = Walk(conn, caller.scope_id, request.steps, registry, moment)
+        traversal = Traversal(conn, caller.scope_id, request.steps, registry, moment)
         start = refs.find(conn, caller.scope_id, request.from_, registry, moment)
-        found = list(walk.ends(start, limit=request.limit + 1, after=(int(hops), last_id)))
-        fitting = max(1, paths.MAX_PAGE_EDGES // found[-1].hops) if found else 1
+        found = list(traversal.ends(start, limit=request.limit + 1, after=(int(hops), last_id)))
+        fitting = max(1, MAX_PAGE_EDGES // found[-1].hops) if found else 1
         page, cursor = paging.cut(
             found, min(request.limit, fitting), lambda end: f"{end.hops}:{end.record_id}"
         )
         ends = records.load(conn, caller.scope_id, [end.record_id for end in page], moment)
-        return Page(items=paths.load(conn, caller.scope_id, page, ends, moment), next_cursor=cursor)
+        return Page(items=load(conn, caller.scope_id, page, ends, moment), next_cursor=cursor)

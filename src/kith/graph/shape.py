@@ -6,7 +6,7 @@ from heapq import nlargest
 from kith.db.engine import snapshot
 from kith.db.sql import fetch
 from kith.graph.diameter import diameter
-from kith.graph.neighbours import together
+from kith.graph.neighbours import records_in_texts
 from kith.records.evidence import summary
 from kith.records.moment import Moment
 from kith.runtime import Caller, Runtime
@@ -19,7 +19,7 @@ _EDGES_WALKED = 2_000_000
 
 def shape(rt: Runtime, caller: Caller, moment: Moment) -> Shape:
     params = {"scope": caller.scope_id, **moment.params}
-    naming = "SELECT DISTINCT memory_id FROM mentions WHERE scope_id = :scope"
+    named = records_in_texts("SELECT DISTINCT memory_id FROM mentions WHERE scope_id = :scope", moment)
     neighbours: dict[str, list[str]] = defaultdict(list)
     with snapshot(rt.engine) as conn:
         types = fetch(
@@ -28,7 +28,7 @@ def shape(rt: Runtime, caller: Caller, moment: Moment) -> Shape:
             FROM records r WHERE scope_id = :scope AND {moment.stands("r")} GROUP BY type ORDER BY 2 DESC, 1""",
             **params,
         )
-        kinds = fetch(
+        groups = fetch(
             conn,
             f"""SELECT relation_type, source, json_agg(json_build_array(from_id, to_id)) AS ends FROM edges e
             WHERE scope_id = :scope AND {moment.holds("e")} GROUP BY 1, 2""",
@@ -38,16 +38,16 @@ def shape(rt: Runtime, caller: Caller, moment: Moment) -> Shape:
             conn,
             f"""SELECT count(*) AS total FROM (
                 SELECT DISTINCT one, other FROM (
-                    SELECT array_agg(record_id) AS ids FROM ({together(naming, moment)}) named GROUP BY memory_id
+                    SELECT array_agg(record_id) AS ids FROM ({named}) named GROUP BY memory_id
                 ) texts, unnest(ids) AS one, unnest(ids) AS other WHERE one < other) pairs""",
             **params,
         )
         by_relation: Counter[str] = Counter()
         by_source: Counter[str] = Counter()
-        for kind in kinds:
-            by_relation[kind.relation_type] += len(kind.ends)
-            by_source[kind.source] += len(kind.ends)
-            for start, end in kind.ends:
+        for group in groups:
+            by_relation[group.relation_type] += len(group.ends)
+            by_source[group.source] += len(group.ends)
+            for start, end in group.ends:
                 neighbours[start].append(end)
                 neighbours[end].append(start)
         hubs = fetch(

@@ -7,20 +7,20 @@ from sqlalchemy import Connection
 
 from kith.db import paging
 from kith.db.engine import snapshot
-from kith.db.sql import Row, fetch
+from kith.db.sql import fetch_as
 from kith.errors import Invalid
 from kith.graph import paths
 from kith.records import records, refs
 from kith.records.moment import Moment
-from kith.records.related import MAX_DEPTH, MAX_VISITS, Trail
+from kith.records.related import MAX_DEPTH, MAX_VISITS, Arc, Trail
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.graph import Between, Path
 
 _FIRST_CAP = 128
 _CAP_GROWTH = 4
-# Up to this many pairs of records are asked for an edge between them.
-_PAIRS = 100
+# Between two frontiers that form at most this many pairs, a direct edge is looked up pair by pair.
+_MAX_PAIRS = 100
 
 
 def between(rt: Runtime, caller: Caller, request: Between) -> Page[Path]:
@@ -32,7 +32,7 @@ def between(rt: Runtime, caller: Caller, request: Between) -> Page[Path]:
             _Side(refs.find(conn, caller.scope_id, ref, registry, moment))
             for ref in (request.from_, request.to)
         )
-        meetings = _meet(_Graph(conn, caller.scope_id, moment), start, end, request.max_hops)
+        meetings = _meet(_Adjacency(conn, caller.scope_id, moment), start, end, request.max_hops)
         total = sum(start.counts[middle] * end.counts[middle] for middle in meetings)
         size = min(request.limit, paths.MAX_PAGE_EDGES // max(1, start.depth + end.depth))
         ranks, cursor = paging.cut(range(first, min(total, first + size + 1)), size, lambda n: str(n + 1))
@@ -55,16 +55,16 @@ class _Side:
         self.frontier = [self.origin]
         self.counts = {self.origin: 1}
 
-    def advance(self, steps: Sequence[Row]) -> None:
+    def advance(self, arcs: Sequence[Arc]) -> None:
         level: dict[str, int] = {}
-        for step in sorted(steps, key=lambda step: step.edge_row):
-            if step.far not in self.counts:
-                level[step.far] = level.get(step.far, 0) + self.counts[step.near]
-                self.back.setdefault(step.far, []).append((step.edge_row, step.near))
+        for arc in sorted(arcs, key=lambda arc: arc.edge_row):
+            if arc.far not in self.counts:
+                level[arc.far] = level.get(arc.far, 0) + self.counts[arc.near]
+                self.back.setdefault(arc.far, []).append((arc.edge_row, arc.near))
         self.counts |= level
         self.frontier = list(level)
         self.depth += 1
-        self.edges_read += len(steps)
+        self.edges_read += len(arcs)
 
     def way_back(self, record_id: str, rank: int) -> list[tuple[int, str]]:
         """Each edge of the path with this number, with the record that it leads to."""
@@ -80,19 +80,20 @@ class _Side:
 
 
 @dataclass(frozen=True)
-class _Graph:
+class _Adjacency:
     conn: Connection
     scope_id: int
     moment: Moment
 
-    def steps(self, nears: Iterable[str], limit: int, fars: Iterable[str] | None = None) -> Sequence[Row]:
+    def arcs(self, nears: Iterable[str], limit: int, fars: Iterable[str] | None = None) -> list[Arc]:
         """Edges at the records `nears`; with `fars`, only those that lead to one of them."""
         sides = " UNION ALL ".join(
             f"""(SELECT e.{far} AS far, e.id AS edge_row FROM edges e WHERE e.scope_id = :scope AND e.{near} = near
             {f"AND e.{far} = wanted" if fars else ""} AND {self.moment.holds("e")} OFFSET 0)"""
             for near, far in (("from_id", "to_id"), ("to_id", "from_id"))
         )
-        return fetch(
+        return fetch_as(
+            Arc,
             self.conn,
             f"""SELECT near, far, edge_row FROM unnest(CAST(:nears AS text[])) AS near,
             {"unnest(CAST(:fars AS text[])) AS wanted," if fars else ""} LATERAL ({sides}) AS step LIMIT :limit""",
@@ -104,7 +105,7 @@ class _Graph:
         )
 
 
-def _meet(graph: _Graph, start: _Side, end: _Side, max_hops: int | None) -> list[str]:
+def _meet(graph: _Adjacency, start: _Side, end: _Side, max_hops: int | None) -> list[str]:
     """The records at which the two searches first meet. Each shortest path passes exactly one of them."""
     while start.frontier and end.frontier:
         if met := set(start.frontier).intersection(end.frontier):
@@ -119,18 +120,18 @@ def _meet(graph: _Graph, start: _Side, end: _Side, max_hops: int | None) -> list
     return []
 
 
-def _advance_cheaper(graph: _Graph, start: _Side, end: _Side) -> None:
-    """Reads each side up to a growing cap, so a side that stands at a hub waits for the other."""
+def _advance_cheaper(graph: _Adjacency, start: _Side, end: _Side) -> None:
+    """Reads each side up to a growing cap, and advances the first that fits. That avoids hubs."""
     left = MAX_VISITS - start.edges_read - end.edges_read
     cap = _FIRST_CAP
     while True:
         for side in sorted((start, end), key=lambda side: len(side.frontier)):
-            if len(steps := graph.steps(side.frontier, min(cap, left) + 1)) <= min(cap, left):
-                return side.advance(steps)
-        # Both stand at hubs, and an edge between those ends the search.
-        few = cap == _FIRST_CAP and len(start.frontier) * len(end.frontier) <= _PAIRS
-        if few and (steps := graph.steps(start.frontier, MAX_VISITS, end.frontier)):
-            return start.advance(steps)
+            if len(arcs := graph.arcs(side.frontier, min(cap, left) + 1)) <= min(cap, left):
+                return side.advance(arcs)
+        # Both sides have reached hubs. A direct edge between those would end the search cheaply.
+        few = cap == _FIRST_CAP and len(start.frontier) * len(end.frontier) <= _MAX_PAIRS
+        if few and (arcs := graph.arcs(start.frontier, MAX_VISITS, end.frontier)):
+            return start.advance(arcs)
         if cap >= left:
             raise Invalid(
                 "traversal_too_large",

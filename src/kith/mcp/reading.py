@@ -38,13 +38,13 @@ def look_up(rt: Runtime, caller: Caller, given: arguments.LookUp) -> str:
     related = edges.page(
         rt, caller, EdgesQuery(record=record.record_id, as_of=given.as_of, limit=_SHOWN_EDGES)
     )
-    said = memories.page(
+    texts = memories.page(
         rt, caller, record.record_id, MemoriesQuery(as_of=given.as_of, limit=_SHOWN_MEMORIES)
     )
-    parts = [_cited(rt, caller, moment, [record], related.items, said.items)]
+    parts = [_cited(rt, caller, moment, [record], related.items, texts.items)]
     if related.next_cursor:
         parts.append("It has more relationships: use follow.")
-    if said.next_cursor:
+    if texts.next_cursor:
         parts.append("It has older memories: use recall with about.")
     return "\n\n".join(parts)
 
@@ -88,15 +88,15 @@ def _cited(
     moment: Moment,
     shown: Sequence[Record],
     related: list[Edge],
-    said: Sequence[Memory] = (),
+    texts: Sequence[Memory] = (),
 ) -> str:
     named = {side.record_id for edge in related for side in (edge.from_, edge.to)}
-    named |= {memory.record_id for memory in said if memory.record_id}
+    named |= {memory.record_id for memory in texts if memory.record_id}
     with snapshot(rt.engine) as conn:
         known = records.load(conn, caller.scope_id, named, moment)
     return context.write(
         [FoundRecord(**vars(record), score=0) for record in shown],
-        [FoundMemory(**vars(memory), score=0) for memory in said],
+        [FoundMemory(**vars(memory), score=0) for memory in texts],
         [],
         [FoundPath(record=shown[0], hops=1, path=related, score=0)],
         known,

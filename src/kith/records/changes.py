@@ -1,4 +1,4 @@
-"""The change feed. A scope's writers take turns, so a row never appears behind one that has been read."""
+"""The change feed. Writers hold the scope's lock, so a new row never sorts before one that has been read."""
 
 from datetime import datetime
 
@@ -11,8 +11,8 @@ from kith.schemas.base import Paging
 from kith.schemas.history import Change, Changes
 
 # A row's time, its id, and how many of that row's entries have been read.
-_PLACE = f"{paging.NUMBER}:{paging.NUMBER}:[0-9]{{1,9}}"
-_STAMP = "SELECT recorded_at FROM changes WHERE scope_id = :scope AND id = :row"
+_CURSOR = f"{paging.NUMBER}:{paging.NUMBER}:[0-9]{{1,9}}"
+_RECORDED_AT = "SELECT recorded_at FROM changes WHERE scope_id = :scope AND id = :row"
 
 # One row can hold thousands of entries, so rows are read one by one until the page is full.
 _AFTER = """
@@ -23,20 +23,20 @@ _AFTER = """
         FROM taken, LATERAL (
             SELECT * FROM changes WHERE scope_id = :scope AND id > taken.id ORDER BY id LIMIT 1) AS next
         WHERE taken.unread < :limit)
-    SELECT id, place, entry, recorded_at
-    FROM taken, json_array_elements(entries) WITH ORDINALITY AS each (entry, place)
-    WHERE id > :row OR place > :read ORDER BY id, place LIMIT :limit
+    SELECT id, position, entry, recorded_at
+    FROM taken, json_array_elements(entries) WITH ORDINALITY AS each (entry, position)
+    WHERE id > :row OR position > :read ORDER BY id, position LIMIT :limit
 """
 
 
 def page(rt: Runtime, caller: Caller, query: Paging) -> Changes:
-    start = paging.after(query.cursor, _PLACE) or "0:0:0"
+    start = paging.after(query.cursor, _CURSOR) or "0:0:0"
     stamp, row_id, read = map(int, start.split(":"))
     with snapshot(rt.engine) as conn:
         # A scope that is made again counts from the start, so its old cursors would skip changes. A row's
         # time tells the two apart, and unlike the scope's id it outlasts an export and restore.
         if row_id and [stamp] != [
-            _micros(row.recorded_at) for row in fetch(conn, _STAMP, scope=caller.scope_id, row=row_id)
+            _micros(row.recorded_at) for row in fetch(conn, _RECORDED_AT, scope=caller.scope_id, row=row_id)
         ]:
             raise Invalid(
                 "invalid_cursor", "The cursor is from another scope, or a deleted one. Start without it."
@@ -44,7 +44,7 @@ def page(rt: Runtime, caller: Caller, query: Paging) -> Changes:
         rows = fetch(conn, _AFTER, scope=caller.scope_id, row=row_id, read=read, limit=query.limit + 1)
     shown = rows[: query.limit]
     cursor = paging.cursor_of(
-        f"{_micros(shown[-1].recorded_at)}:{shown[-1].id}:{shown[-1].place}" if shown else start
+        f"{_micros(shown[-1].recorded_at)}:{shown[-1].id}:{shown[-1].position}" if shown else start
     )
     return Changes(
         items=[

@@ -1,10 +1,10 @@
 """A search's conditions on properties, as SQL."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from kith.db.comparable import members_of, number_of, prefix_of, text_of, time_of
 from kith.db.sql import as_json
@@ -19,18 +19,30 @@ from kith.schemas.search import Condition
 
 NAME = "name"
 # A record's keys of these kinds count as values of the property of that name.
-_KEYS = ("email", "phone", "websiteUrl", "linkedinUrl")
+_KEY_KINDS = ("email", "phone", "websiteUrl", "linkedinUrl")
 
 _SIGNS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
+# The forms of a value. `_values_of` and `_index_scan` both give the row of that value the alias `p`.
 _TEXT, _PREFIX, _NUMBER, _TIME = (form("p.value") for form in (text_of, prefix_of, number_of, time_of))
 _IS_LIST = "jsonb_typeof(p.value) = 'array'"
 _IS_SCALAR = "jsonb_typeof(p.value) NOT IN ('array', 'object')"
 
 
-class Conditions:
-    """`tests` decide whether record `r` matches. Each of `leads()` reads from an index ids that include all matches."""
+class _Equality(NamedTuple):
+    test: str
+    # A condition that an index serves. It passes all that `test` does, and perhaps more.
+    indexed: str
+    on_list: bool = False
 
-    def __init__(self, registry: Registry, record_type: str | None, moment: Moment) -> None:
+
+class Conditions:
+    """`tests` decide whether the record with the alias `record` matches.
+
+    Each of `index_scans()` is a query of record ids that an index serves, and that include all matches.
+    """
+
+    def __init__(self, record: str, registry: Registry, record_type: str | None, moment: Moment) -> None:
+        self._record = record
         self.tests: list[str] = []
         self.params: dict[str, Any] = {}
         self._schemas = [
@@ -38,7 +50,7 @@ class Conditions:
         ]
         self._moment = moment
         self._region = registry.settings.phone_region
-        self._leads: list[str] = []
+        self._scans: list[str] = []
         # Bounds on one property are read together, because a narrow range is two wide conditions.
         self._bounds: dict[tuple[str, str], list[str]] = defaultdict(list)
 
@@ -50,31 +62,33 @@ class Conditions:
     def schema_of(self, name: str) -> Property | None:
         """None also where the record types that are searched disagree about it."""
         found = [schema[name] for schema in self._schemas if name in schema]
-        if name == NAME or (name in _KEYS and not found):
+        if name == NAME or (name in _KEY_KINDS and not found):
             return Property()
-        return found[0] if len({(one.value_type, *one.options) for one in found}) == 1 else None
+        return found[0] if len({(schema.value_type, *schema.options) for schema in found}) == 1 else None
 
-    def value_of(self, name: str) -> str:
-        """SQL for the one row `p` with the `value` that record `r` has, or for no row."""
-        if name in _KEYS:
-            return f"(SELECT * FROM {self._values_of(name)} ORDER BY value LIMIT 1) p"
-        return self._values_of(name)
+    def value_of(self, name: str, form: Callable[[str], str]) -> str:
+        """SQL for the record's value in one of the forms of `db.comparable`, or null. Of several keys, the least."""
+        values = self._values_of(name)
+        if name in _KEY_KINDS:
+            values = f"(SELECT * FROM {values} ORDER BY value LIMIT 1) p"
+        return f"(SELECT {form('p.value')} FROM {values})"
 
     def _values_of(self, name: str) -> str:
         if name == NAME:
-            given = name_of("r", self._moment)
-            return f"""(SELECT r.scope_id, '{NAME}' AS name, to_jsonb({given}) AS value
+            given = name_of(self._record, self._moment)
+            return f"""(SELECT {self._record}.scope_id, '{NAME}' AS name, to_jsonb({given}) AS value
                 WHERE {given} IS NOT NULL OFFSET 0) p"""
-        own = f"""(SELECT scope_id, name, value FROM property_values p WHERE scope_id = :scope AND record_id = r.id
-            AND name = {self.bind(name, "text")} AND {self._moment.holds("p")} LIMIT 1)"""
-        if name not in _KEYS:
+        own = f"""(SELECT scope_id, name, value FROM property_values p WHERE scope_id = :scope
+            AND record_id = {self._record}.id AND name = {self.bind(name, "text")}
+            AND {self._moment.holds("p")} LIMIT 1)"""
+        if name not in _KEY_KINDS:
             return f"{own} p"
         return f"""({own} UNION ALL SELECT scope_id, '{name}', to_jsonb(value) FROM identities i
-            WHERE {held_by("i", "r", self._moment)} AND kind = '{name}') p"""
+            WHERE {held_by("i", self._record, self._moment)} AND kind = '{name}') p"""
 
-    def leads(self) -> list[str]:
-        ranges = [self._lead(name, " AND ".join(bounds)) for (name, _), bounds in self._bounds.items()]
-        return self._leads + ranges
+    def index_scans(self) -> list[str]:
+        ranges = [self._index_scan(name, " AND ".join(bounds)) for (name, _), bounds in self._bounds.items()]
+        return self._scans + ranges
 
     def add(self, condition: Condition) -> None:
         name, op = condition.property, condition.op
@@ -83,14 +97,14 @@ class Conditions:
         except ValueError as error:
             raise Invalid("invalid_condition", f"where: {name} {op}: {error}.", property=name) from None
         found = f"EXISTS (SELECT FROM {self._values_of(name)} WHERE {test} OFFSET 0)"
-        self.tests.append(f"NOT {found}" if op == "ne" or _wants_none(condition) else found)
+        self.tests.append(f"NOT {found}" if op == "ne" or _tests_absence(condition) else found)
 
     def _test(self, condition: Condition) -> str:
         name, op, value = condition.property, condition.op, condition.value
         schema = self.schema_of(name)
         kind = schema.value_type if schema else None
         if op == "exists":
-            if not _wants_none(condition):
+            if not _tests_absence(condition):
                 self._bound(name, _PREFIX, f"{_PREFIX} IS NOT NULL")
             return "TRUE"
         if value is None:
@@ -107,38 +121,43 @@ class Conditions:
             part = text_of(self.bind(as_json(_coerced(value, Property())), "jsonb"))
             self._bound(name, _PREFIX, f"{_PREFIX} IS NOT NULL")
             return f"({_IS_SCALAR} AND strpos({_TEXT}, {part}) > 0) OR {self._member(name, [value])}"
-        values = [_coerced(one, schema) for one in (value if isinstance(value, list) else [value])]
+        values = [_coerced(item, schema) for item in (value if isinstance(value, list) else [value])]
         keys = self._keys(name, values)
-        ways = self._equal(name, values + keys if name in _KEYS else values, kind)
+        equalities = self._equalities(name, values + keys if name in _KEY_KINDS else values, kind)
         if op != "ne":
-            leads = [] if name == NAME else [self._lead(name, lead) for _, lead in ways]
-            if name in (NAME, *_KEYS):
-                leads.append(self._holding(name, keys))
-            self._leads.append(" UNION ALL ".join(leads))
-        return " OR ".join(f"({test})" for test, _ in ways)
+            scans = [
+                self._index_scan(name, way.indexed, on_list=way.on_list) for way in equalities if name != NAME
+            ]
+            if name in (NAME, *_KEY_KINDS):
+                scans.append(self._key_scan(name, keys))
+            self._scans.append(" UNION ALL ".join(scans))
+        return " OR ".join(f"({way.test})" for way in equalities)
 
-    def _equal(self, name: str, values: Sequence[Any], kind: str | None) -> list[tuple[str, str]]:
-        """The ways to equal one of the values, each as an exact test and a wider one that an index serves."""
+    def _equalities(self, name: str, values: Sequence[Any], kind: str | None) -> list[_Equality]:
+        """The ways in which the property can equal one of the values: as a date, number, text or list."""
         if kind == "date":
             spans = [_span(value) for value in values]
             starts, ends = (self.bind([span[at] for span in spans], "timestamptz[]") for at in (0, 1))
             test = f"EXISTS (SELECT FROM unnest({starts}, {ends}) AS span (a, b) WHERE {_TIME} >= a AND {_TIME} < b)"
             first = min((start for start, _ in spans), default=datetime.now(UTC))
             last = max((end for _, end in spans), default=first)
-            return [(test, f"{self._near(first, '>=')} AND {self._near(last, '<')}")]
+            return [_Equality(test, f"{self._day_bound(first, '>=')} AND {self._day_bound(last, '<')}")]
         numbers = [str(value) for value in values if type(value) in (int, float)]
         texts = [value for value in values if type(value) not in (int, float)]
         ways = []
         if numbers:
             test = f"{_NUMBER} = ANY({self.bind(numbers, 'numeric[]')})"
-            ways.append((test, f"{_NUMBER} IS NOT NULL AND {test}"))
+            ways.append(_Equality(test, f"{_NUMBER} IS NOT NULL AND {test}"))
         if texts or not numbers:
             given = f"jsonb_array_elements({self.bind(as_json(texts), 'jsonb')}) AS one"
             test = f"{_IS_SCALAR} AND {_TEXT} = ANY(ARRAY(SELECT {text_of('one')} FROM {given}))"
-            lead = f"{_PREFIX} IS NOT NULL AND {_PREFIX} = ANY(ARRAY(SELECT {prefix_of('one')} FROM {given}))"
-            ways.append((test, lead))
+            indexed = (
+                f"{_PREFIX} IS NOT NULL AND {_PREFIX} = ANY(ARRAY(SELECT {prefix_of('one')} FROM {given}))"
+            )
+            ways.append(_Equality(test, indexed))
         if kind in ("list", None):
-            ways.append((self._member(name, values),) * 2)
+            test = self._member(name, values)
+            ways.append(_Equality(test, test, on_list=True))
         return ways
 
     def _member(self, name: str, values: Sequence[Any]) -> str:
@@ -149,7 +168,7 @@ class Conditions:
         return f"({_IS_LIST} AND {members_of('p.scope_id', 'p.name', 'p.value')} @> ANY({wanted}))"
 
     def _range(self, name: str, op: str, value: Any, schema: Property | None) -> str:
-        schema = schema or _apparent(value)
+        schema = schema or _inferred_schema(value)
         if schema.value_type in ("boolean", "list"):
             raise ValueError(f"a {schema.value_type} has no order")
         value, sign = _coerced(value, schema), _SIGNS[op]
@@ -160,24 +179,24 @@ class Conditions:
         if schema.value_type == "date":
             start, end = _span(value)
             edge, sign = (start if op in ("gte", "lt") else end), (">=" if sign[0] == ">" else "<")
-            self._bound(name, _PREFIX, self._near(edge, sign))
+            self._bound(name, _PREFIX, self._day_bound(edge, sign))
             return f"{_TIME} {sign} {self.bind(edge, 'timestamptz')}"
         given = self.bind(as_json(value), "jsonb")
         self._bound(name, _PREFIX, f"{_PREFIX} {sign[0]}= {prefix_of(given)}")
         return f"{_IS_SCALAR} AND {_TEXT} {sign} {text_of(given)}"
 
-    def _near(self, edge: datetime, sign: str) -> str:
-        """Times are stored as text in their own zone, which is less than a day from UTC."""
+    def _day_bound(self, edge: datetime, sign: str) -> str:
+        """Times are indexed as text in their own zone, so the bound leaves a day to spare."""
         day = edge.astimezone(UTC).date() + timedelta(days=-1 if sign == ">=" else 2)
         return f"{_PREFIX} {sign} {self.bind(day.isoformat(), 'text')}"
 
     def _bound(self, name: str, form: str, bound: str) -> None:
-        if name not in (NAME, *_KEYS):
+        if name not in (NAME, *_KEY_KINDS):
             self._bounds[name, form].append(bound)
 
-    def _lead(self, name: str, condition: str) -> str:
-        # The form of a list holds its scope and name. Given them again, the planner may read the whole scope.
-        own = "" if _IS_LIST in condition else f"scope_id = :scope AND name = {self.bind(name, 'text')} AND"
+    def _index_scan(self, name: str, condition: str, *, on_list: bool = False) -> str:
+        # A list's index key includes the scope and name. Repeating them may make the planner scan the scope.
+        own = "" if on_list else f"scope_id = :scope AND name = {self.bind(name, 'text')} AND"
         return f"""SELECT record_id FROM (SELECT * FROM property_values p WHERE {own} {condition} OFFSET 0) p
             WHERE scope_id = :scope AND {self._moment.holds("p")}"""
 
@@ -185,20 +204,20 @@ class Conditions:
         if name == NAME:
             return sorted({make_name(value, kind).key for value in values for kind in (COMPANY, None)})
         keys = []
-        for value in values if name in _KEYS else ():
-            # What is no key may still be a property's value.
+        for value in values if name in _KEY_KINDS else ():
+            # A value that is not a valid key may still be stored as a property.
             with suppress(Invalid):
                 if key := make_key(name, str(value), region=self._region):
                     keys.append(key.key)
         return keys
 
-    def _holding(self, kind: str, keys: list[str]) -> str:
+    def _key_scan(self, kind: str, keys: list[str]) -> str:
         holder = self._moment.stood_as("i.given_record_id") if self._moment.known_at else "i.record_id"
         return f"""SELECT {holder} FROM unnest({self.bind(keys, "text[]")}) AS wanted, LATERAL (
             SELECT * FROM identities WHERE scope_id = :scope AND key = wanted AND kind = '{kind}' OFFSET 0) i"""
 
 
-def _wants_none(condition: Condition) -> bool:
+def _tests_absence(condition: Condition) -> bool:
     if condition.op != "exists" or condition.value is None:
         return False
     return not _coerced(condition.value, Property(value_type="boolean"))
@@ -211,8 +230,8 @@ def _coerced(value: Any, schema: Property | None) -> Any:
     return found[0] if isinstance(found, list) else found
 
 
-def _apparent(value: Any) -> Property:
-    """How to order a property that has no schema: as what it is compared with."""
+def _inferred_schema(value: Any) -> Property:
+    """A property with no schema takes the type of the value that it is compared with."""
     for schema in (Property(value_type="number"), Property(value_type="date")):
         with suppress(ValueError):
             _coerced(value, schema)

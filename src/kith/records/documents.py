@@ -1,13 +1,12 @@
 """Reads documents and their links."""
 
 from collections.abc import Collection
-from typing import Any
 
 from sqlalchemy import Connection
 
 from kith.db import paging
 from kith.db.engine import snapshot
-from kith.db.sql import Row, fetch, fetch_one
+from kith.db.sql import fetch, fetch_one
 from kith.domain.claims import CHANNELS
 from kith.errors import NotFound
 from kith.records import refs
@@ -36,17 +35,14 @@ def links_of(conn: Connection, scope_id: int, source_ids: Collection[int]) -> di
     return {source_id: list(links.values()) for source_id, links in found.items()}
 
 
-def _fields(row: Row, links: dict[int, list[Link]]) -> dict[str, Any]:
-    return {**row._asdict(), "links": links.get(row.id, [])}
-
-
 def get(rt: Runtime, caller: Caller, document_id: str) -> Document:
     with snapshot(rt.engine) as conn:
         sql = f"SELECT {_COLUMNS}, content AS value FROM sources WHERE {_CURRENT} AND public_id = :id"
         row = fetch_one(conn, sql, scope=caller.scope_id, id=document_id)
         if row is None:
             raise NotFound("unknown_document", f"No document has the id {document_id[:100]!r}.")
-        return Document.model_validate(_fields(row, links_of(conn, caller.scope_id, [row.id])))
+        links = links_of(conn, caller.scope_id, [row.id])
+    return Document.model_validate(row._asdict() | {"links": links.get(row.id, [])})
 
 
 def page(rt: Runtime, caller: Caller, query: DocumentsQuery) -> Page[DocumentSummary]:
@@ -73,6 +69,5 @@ def page(rt: Runtime, caller: Caller, query: DocumentsQuery) -> Page[DocumentSum
         )
         rows, cursor = paging.cut(rows, query.limit, lambda row: row.name)
         links = links_of(conn, caller.scope_id, [row.id for row in rows])
-    return Page(
-        items=[DocumentSummary.model_validate(_fields(row, links)) for row in rows], next_cursor=cursor
-    )
+    items = [DocumentSummary.model_validate(row._asdict() | {"links": links.get(row.id, [])}) for row in rows]
+    return Page(items=items, next_cursor=cursor)

@@ -12,6 +12,7 @@ from kith.errors import Invalid, NotFound
 from kith.records import refs
 from kith.records.evidence import conflicts, evidence, summary
 from kith.records.moment import NOW, Moment
+from kith.records.related import symmetric_types
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.records import Edge, EdgesQuery
@@ -83,15 +84,15 @@ def page(rt: Runtime, caller: Caller, query: EdgesQuery) -> Page[Edge]:
         if query.record is not None:
             record_id = refs.find(conn, caller.scope_id, query.record, registry, moment)
             # A symmetric edge leads out of, and into, both of its ends.
-            only = {"out": "to_id", "in": "from_id"}.get(query.direction)
+            opposite = {"out": "to_id", "in": "from_id"}.get(query.direction)
             sides = [
                 f"{end} = :record"
-                + (" AND relation_type = ANY(CAST(:symmetric AS text[]))" if end == only else "")
+                + (" AND relation_type = ANY(CAST(:symmetric AS text[]))" if end == opposite else "")
                 for end in ("from_id", "to_id")
             ]
         selects = [f"SELECT id, edge_id FROM edges e WHERE {' AND '.join([*where, side])}" for side in sides]
         if query.record is not None or query.document_id is not None:
-            # Or the planner walks all edges in id order, hoping to meet the few that match.
+            # Without this fence the planner scans all edges in id order to find the few that match.
             selects = [f"({select} OFFSET 0)" for select in selects]
         rows = fetch(
             conn,
@@ -103,7 +104,7 @@ def page(rt: Runtime, caller: Caller, query: EdgesQuery) -> Page[Edge]:
             source=query.source,
             document=query.document_id,
             record=record_id,
-            symmetric=[name for name, relation in registry.relation_types.items() if relation.symmetric],
+            symmetric=symmetric_types(registry),
             **moment.params,
         )
         rows, cursor = paging.cut(rows, query.limit, lambda row: row.edge_id)

@@ -1,4 +1,4 @@
-"""SQL that gives record summaries and assertions as JSON in their wire form."""
+"""SQL for the parts that many replies share: a record's name and summary, and a fact's evidence."""
 
 from kith.records.moment import Moment
 
@@ -35,30 +35,31 @@ def held_by(identity: str, record: str, moment: Moment) -> str:
 
 def summary(record_id: str, moment: Moment) -> str:
     return f"""(
-        SELECT json_build_object(
-            'recordId', one.id, 'type', one.type, 'name', {name_of("one", moment)}, 'isStub', {moment.is_stub("one")})
-        FROM records one WHERE one.scope_id = :scope AND one.id = {record_id})"""
+        SELECT json_build_object('recordId', brief.id, 'type', brief.type, 'name', {name_of("brief", moment)},
+            'isStub', {moment.is_stub("brief")})
+        FROM records brief WHERE brief.scope_id = :scope AND brief.id = {record_id})"""
 
 
 def origin(source: str) -> str:
-    """Arguments for json_build_object."""
+    """The `saveId` and `documentId` of a source, as arguments for json_build_object."""
     return f"""'saveId', CASE WHEN {source}.kind = 'save' THEN {source}.public_id END,
         'documentId', CASE WHEN {source}.kind = 'document' THEN {source}.public_id END"""
 
 
-def evidence(ids: str, moment: Moment, more: str = "") -> str:
-    known = "AND a.recorded_at <= :known_at" if moment.known_at else ""
+def evidence(assertion_ids: str, moment: Moment, *, with_claims: bool = False) -> str:
+    """The newest of these assertions as a JSON list. `with_claims` adds what each one asserts."""
+    claim = f""", 'stance', a.stance, 'to', {summary("a.object_id", moment)},
+        'property', CASE WHEN NOT a.is_edge THEN a.predicate END, 'value', CASE WHEN NOT a.is_edge THEN a.value END"""
     return f"""coalesce((
         SELECT json_agg(item ORDER BY id) FROM (
             SELECT a.id, (
-                SELECT json_build_object(
-                    {origin("s")}, 'channel', a.channel, 'quote', a.quote, 'timestamp', s.observed_at {more})
+                SELECT json_build_object({origin("s")}, 'channel', a.channel, 'quote', a.quote,
+                    'timestamp', s.observed_at {claim if with_claims else ""})
                 FROM sources s WHERE s.scope_id = :scope AND s.id = a.source_id) AS item
-            FROM assertions a WHERE {ids} <> '{{}}' AND a.scope_id = :scope AND a.id = ANY({ids}) {known}
+            FROM assertions a WHERE {assertion_ids} <> '{{}}' AND a.scope_id = :scope
+                AND a.id = ANY({assertion_ids}) AND {moment.recorded("a")}
             ORDER BY a.id DESC LIMIT {MAX_EVIDENCE}) newest), '[]')"""
 
 
-def conflicts(ids: str, moment: Moment) -> str:
-    more = f""", 'stance', a.stance, 'to', {summary("a.object_id", moment)},
-        'property', CASE WHEN NOT a.is_edge THEN a.predicate END, 'value', CASE WHEN NOT a.is_edge THEN a.value END"""
-    return evidence(ids, moment, more)
+def conflicts(assertion_ids: str, moment: Moment) -> str:
+    return evidence(assertion_ids, moment, with_claims=True)

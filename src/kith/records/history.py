@@ -1,4 +1,4 @@
-"""Lists rows of both edges and property values: a record's history, and the scope's conflicts."""
+"""Lists versions of edges and property values: a record's history, and the scope's conflicts."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,7 +16,7 @@ from kith.records.moment import Moment
 from kith.runtime import Caller, Runtime
 from kith.schemas.history import Versions, VersionsQuery
 
-_ENDS = (("property_values", "record_id"), ("edges", "from_id"), ("edges", "to_id"))
+_RECORD_COLUMNS = (("property_values", "record_id"), ("edges", "from_id"), ("edges", "to_id"))
 
 
 def history(rt: Runtime, caller: Caller, ref: str, query: VersionsQuery) -> Versions:
@@ -32,9 +32,9 @@ def history(rt: Runtime, caller: Caller, ref: str, query: VersionsQuery) -> Vers
         where.append(moment.valid("f"))
     selects = [
         f"""SELECT f.id FROM (SELECT CAST(:record AS text) UNION {family}) AS family (id), LATERAL (
-            SELECT * FROM {table} WHERE scope_id = :scope AND {end} = family.id OFFSET 0) f
+            SELECT * FROM {table} WHERE scope_id = :scope AND {column} = family.id OFFSET 0) f
         WHERE f.id > :after AND {" AND ".join(where)}"""
-        for table, end in _ENDS
+        for table, column in _RECORD_COLUMNS
     ]
     with snapshot(rt.engine) as conn:
         registry = rt.registry(conn, caller)
@@ -43,7 +43,7 @@ def history(rt: Runtime, caller: Caller, ref: str, query: VersionsQuery) -> Vers
 
 
 def in_conflict(rt: Runtime, caller: Caller, query: VersionsQuery) -> Versions:
-    """What holds although an extracted claim disagrees."""
+    """The facts that hold although an extracted claim disagrees with them."""
     moment = Moment(query.as_of, query.known_at)
     known = """AND EXISTS (SELECT FROM assertions a
         WHERE a.scope_id = :scope AND a.id = ANY(f.conflict_ids) AND a.recorded_at <= :known_at OFFSET 0)"""
@@ -59,7 +59,7 @@ def in_conflict(rt: Runtime, caller: Caller, query: VersionsQuery) -> Versions:
 def _page(
     conn: Connection, scope_id: int, selects: Sequence[str], query: VersionsQuery, **more: Any
 ) -> Versions:
-    """Both tables take their ids from the scope's one series, so an id alone is a place in the list."""
+    """Both tables take their ids from the scope's one series, so an id alone serves as the cursor."""
     moment = Moment(query.as_of, query.known_at)
     after = int(paging.after(query.cursor, paging.NUMBER) or 0)
     params = {"scope": scope_id, **moment.params, **more}
@@ -76,7 +76,7 @@ def _select(moment: Moment) -> str:
         "CASE WHEN f.recorded_to <= :known_at THEN f.recorded_to END" if moment.known_at else "f.recorded_to"
     )
     describes = f"f.name = '{DESCRIPTION}'"
-    own = {
+    fields_by_table = {
         "property_values": f"""'kind', CASE WHEN {describes} THEN 'description' ELSE 'property' END,
             'record', {summary("f.record_id", moment)}, 'property', CASE WHEN NOT {describes} THEN f.name END,
             'value', CASE WHEN {describes} AND jsonb_typeof(f.value) = 'array' THEN (
@@ -90,6 +90,6 @@ def _select(moment: Moment) -> str:
             'validFrom', f.valid_from, 'validTo', f.valid_to, 'recordedAt', f.recorded_from, 'recordedTo', {revised},
             'evidence', {evidence("f.evidence_ids", moment)}, 'conflicts', {conflicts("f.conflict_ids", moment)}
         ) AS item FROM {table} f WHERE f.scope_id = :scope AND f.id = ANY(CAST(:ids AS bigint[]))"""
-        for table, fields in own.items()
+        for table, fields in fields_by_table.items()
     )
     return f"{' UNION ALL '.join(selects)} ORDER BY id"

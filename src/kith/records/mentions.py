@@ -1,26 +1,39 @@
-"""Reading the mention index: which record a key in a text means.
+"""Reads the mention index: which records a text names, and which texts name a record.
 
 A full name or an address that one record has means that record. A first name, or a name that several records
 have, means the one such record among the text's own records and their neighbours, and otherwise nobody.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import lru_cache
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from kith.db.sql import Row, fetch
-from kith.domain.registry import CONTACT
+from kith.db.sql import fetch, fetch_as
+from kith.domain.identity.names import words
+from kith.domain.language.terms import analyse, is_unspaced
+from kith.domain.registry import CONTACT, Registry
+from kith.errors import NotFound
 from kith.index.phrases import KINDS
+from kith.index.spaces import DOCUMENTS, MEMORIES
+from kith.records import mentions, refs
 from kith.records.moment import Moment
+from kith.schemas.records import Identity
 
 # Enough rows to tell one holder from several, though a record may have a name in several spellings.
-_HOLDERS = 12
-# Among more neighbours than this, a first name tells nothing.
-_NEIGHBOURS = 300
+_MAX_HOLDERS = 12
+# Among more neighbours than this, a first name is too weak a sign of who is meant.
+_MAX_NEIGHBOURS = 300
 
 
-def holder(key: str, source_id: str, moment: Moment) -> str:
+class Mention(NamedTuple):
+    record_id: str
+    memory_id: int
+    source_id: int
+
+
+def _resolved(key: str, source_id: str, moment: Moment) -> str:
     """SQL for the id of the record that a key means in a source, or null."""
     live = f"i.scope_id = :scope AND i.kind IN {KINDS} AND {moment.present('i')}"
 
@@ -30,7 +43,7 @@ def holder(key: str, source_id: str, moment: Moment) -> str:
             FROM identities i, LATERAL (
                 SELECT type FROM records r
                 WHERE r.scope_id = :scope AND r.id = i.record_id AND {moment.present("r")} LIMIT 1) r
-            WHERE {live} AND i.{column} = {key} LIMIT {_HOLDERS})"""
+            WHERE {live} AND i.{column} = {key} LIMIT {_MAX_HOLDERS})"""
 
     def side(near: str, far: str) -> str:
         return f"SELECT e.{far} FROM edges e WHERE e.scope_id = :scope AND e.{near} = own.id AND {moment.known('e')}"
@@ -40,16 +53,16 @@ def holder(key: str, source_id: str, moment: Moment) -> str:
             SELECT record_id AS id FROM sources WHERE scope_id = :scope AND id = {source_id}
             UNION ALL SELECT record_id FROM links WHERE scope_id = :scope AND source_id = {source_id}
         ) own, LATERAL (
-            SELECT ARRAY({side("from_id", "to_id")} UNION ALL {side("to_id", "from_id")} LIMIT {_NEIGHBOURS + 1}) AS ids
-            OFFSET 0
+            SELECT ARRAY({side("from_id", "to_id")} UNION ALL {side("to_id", "from_id")}
+                LIMIT {_MAX_NEIGHBOURS + 1}) AS ids OFFSET 0
         ) around, LATERAL (
             SELECT * FROM identities i WHERE i.scope_id = :scope AND i.record_id = ANY(
-                own.id || CASE WHEN cardinality(around.ids) <= {_NEIGHBOURS} THEN around.ids END) OFFSET 0
+                own.id || CASE WHEN cardinality(around.ids) <= {_MAX_NEIGHBOURS} THEN around.ids END) OFFSET 0
         ) i WHERE {live} AND {key} IN (i.key, i.short_key))"""
 
     def sole(condition: str) -> str:
-        one, other = (f"{end}(record_id) FILTER (WHERE {condition})" for end in ("min", "max"))
-        return f"CASE WHEN {one} = {other} THEN {one} END"
+        least, most = (f"{end}(record_id) FILTER (WHERE {condition})" for end in ("min", "max"))
+        return f"CASE WHEN {least} = {most} THEN {least} END"
 
     return f"""(
         SELECT CASE WHEN min(record_id) = max(record_id) AND NOT bool_and(first_name) THEN min(record_id)
@@ -61,7 +74,7 @@ def holder(key: str, source_id: str, moment: Moment) -> str:
 def named_in(memory_id: str, source_id: str, moment: Moment) -> str:
     """SQL for the `record_id` of each record that a memory names."""
     return f"""SELECT DISTINCT record_id FROM (
-        SELECT {holder("named.key", source_id, moment)} AS record_id FROM mentions named
+        SELECT {_resolved("named.key", source_id, moment)} AS record_id FROM mentions named
         WHERE named.scope_id = :scope AND named.memory_id = {memory_id} OFFSET 0) meant WHERE record_id IS NOT NULL"""
 
 
@@ -78,19 +91,88 @@ def naming(record_id: str, moment: Moment, limit: str = "ALL") -> str:
             SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = wanted.key
             ORDER BY memory_id DESC LIMIT {limit} OFFSET 0
         ) found, LATERAL (SELECT source_id FROM memories WHERE scope_id = :scope AND id = found.memory_id LIMIT 1) text
-        WHERE {holder("wanted.key", "text.source_id", moment)} = {record_id}"""
+        WHERE {_resolved("wanted.key", "text.source_id", moment)} = {record_id}"""
 
 
 def of_records(
     conn: Connection, scope_id: int, record_ids: Collection[str], moment: Moment, *, limit: int | None = None
-) -> Sequence[Row]:
-    """Each `record_id` with the `memory_id` and `source_id` of the memories that name it."""
-    return fetch(
+) -> list[Mention]:
+    """The mentions of these records. `limit` is that of `naming`."""
+    return fetch_as(
+        Mention,
         conn,
-        f"""SELECT asked AS record_id, n.* FROM unnest(CAST(:ids AS text[])) AS asked,
+        f"""SELECT asked, n.memory_id, n.source_id FROM unnest(CAST(:ids AS text[])) AS asked,
         LATERAL ({naming("asked", moment, "CAST(:limit AS bigint)")}) n""",
         scope=scope_id,
         ids=list(record_ids),
         limit=limit,
         **moment.params,
     )
+
+
+# Reads the postings of the rarest term, and checks each of those memories for the other terms.
+_WITH_ALL_TERMS = f"""
+    SELECT m.id, m.heading, m.text FROM unnest(CAST(ARRAY[{MEMORIES}, {DOCUMENTS}] AS smallint[])) AS corpus (id),
+    LATERAL (SELECT given AS term FROM unnest(CAST(:terms AS text[])) AS given ORDER BY (
+        SELECT memories FROM term_counts WHERE scope_id = :scope AND shelf = corpus.id AND term = given
+    ) NULLS FIRST LIMIT 1) rarest,
+    LATERAL (SELECT memory_id FROM postings
+        WHERE scope_id = :scope AND shelf = corpus.id AND term = rarest.term OFFSET 0) p,
+    LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = p.memory_id LIMIT 1) m
+    WHERE (SELECT terms FROM memory_terms WHERE scope_id = :scope AND memory_id = p.memory_id)
+        @> CAST(:terms AS text[])
+"""
+
+
+def owners(
+    conn: Connection, scope_id: int, ref: str | Identity, registry: Registry, moment: Moment
+) -> set[str]:
+    """The records whose text, or whose employees' text, names a record or else contains `ref` as a phrase."""
+    try:
+        record_id = refs.find(conn, scope_id, ref, registry, moment)
+    except NotFound:
+        if isinstance(ref, Identity) and ref.kind != "name":
+            raise
+        memory_ids = _with_phrase(conn, scope_id, ref if isinstance(ref, str) else ref.value)
+    else:
+        memory_ids = [
+            mention.memory_id for mention in mentions.of_records(conn, scope_id, [record_id], moment)
+        ]
+    return _owners(conn, scope_id, memory_ids, moment)
+
+
+def _with_phrase(conn: Connection, scope_id: int, phrase: str) -> list[int]:
+    wanted = " ".join(words(phrase))
+    if not any(map(is_unspaced, wanted)):
+        wanted = f" {wanted} "
+
+    def contains(text: str) -> bool:
+        # An apostrophe is part of O'Neil, and no part of the name in "Zenith's".
+        forms = {text, text.replace("'", " ").replace("’", " ")}
+        return not wanted.strip() or any(wanted in f" {' '.join(words(form))} " for form in forms)
+
+    rows = fetch(conn, _WITH_ALL_TERMS, scope=scope_id, terms=list(analyse(phrase).counts))
+    return [row.id for row in rows if contains(f"{row.heading or ''}\n{row.text}")]
+
+
+def _owners(conn: Connection, scope_id: int, memory_ids: Collection[int], moment: Moment) -> set[str]:
+    """The records that the memories are saved on or linked to, and their employers."""
+    rows = fetch(
+        conn,
+        f"""WITH owners AS (
+            SELECT DISTINCT {moment.stood_as("own.given_record_id") if moment.known_at else "own.record_id"} AS id
+            FROM unnest(CAST(:ids AS bigint[])) AS memory_id,
+            LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = memory_id LIMIT 1) m,
+            LATERAL (SELECT * FROM sources s
+                WHERE scope_id = :scope AND id = m.source_id AND {moment.shows("m", "s")} LIMIT 1) s,
+            LATERAL (SELECT s.record_id, s.given_record_id WHERE s.record_id IS NOT NULL
+                UNION ALL SELECT record_id, given_record_id FROM links
+                WHERE scope_id = :scope AND source_id = s.id AND {moment.recorded("links")} OFFSET 0) own)
+        SELECT id FROM owners UNION SELECT e.to_id FROM owners, LATERAL (
+            SELECT to_id FROM edges e WHERE scope_id = :scope AND from_id = owners.id
+                AND relation_type = 'works_at' AND {moment.holds("e")} OFFSET 0) e""",
+        scope=scope_id,
+        ids=list(memory_ids),
+        **moment.params,
+    )
+    return {row.id for row in rows}

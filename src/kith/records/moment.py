@@ -1,4 +1,7 @@
-"""A point on both time axes, as SQL."""
+"""The time that a read looks at, as SQL conditions.
+
+`as_of` asks what was true at a time, and `known_at` asks what Kith had recorded by a time.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,7 +10,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Moment:
-    """Each condition is for a table alias. A query that uses one also passes `params`."""
+    """Each condition takes a table's alias. A query that uses one also passes `params`."""
 
     as_of: datetime | None = None
     known_at: datetime | None = None
@@ -18,12 +21,12 @@ class Moment:
 
     @property
     def time(self) -> str:
-        """The time at which things are to be true."""
+        """SQL for the time at which facts must be true."""
         return ":as_of" if self.as_of or self.known_at else "statement_timestamp()"
 
     def known(self, row: str) -> str:
         """Kith held this version of an edge or a property value."""
-        return self._recorded(f"{row}.recorded_from", f"{row}.recorded_to")
+        return self._between(f"{row}.recorded_from", f"{row}.recorded_to")
 
     def valid(self, row: str) -> str:
         """The edge or property value was true."""
@@ -38,7 +41,7 @@ class Moment:
 
     def present(self, row: str) -> str:
         """The record or identity had been recorded, and not removed."""
-        return self._recorded(f"{row}.recorded_at", f"{row}.removed_at")
+        return self._between(f"{row}.recorded_at", f"{row}.removed_at")
 
     def stands(self, record: str) -> str:
         """The record was present, and not merged into another."""
@@ -47,24 +50,33 @@ class Moment:
         return f"{self.present(record)} AND {self.stood_as(f'{record}.id')} = {record}.id"
 
     def stood_as(self, record_id: str) -> str:
-        """The id of the record that stood for this one, following the merges that were in force."""
+        """SQL for the id of the record that this one had been merged into, or else its own."""
         return f"""(
             WITH RECURSIVE chain (id, depth) AS (
                 SELECT {record_id}, 0
                 UNION ALL SELECT step.into_id, depth + 1 FROM chain, LATERAL (
                     SELECT into_id FROM merges WHERE scope_id = :scope AND record_id = chain.id
-                        AND {self._recorded("merged_at", "undone_at")} LIMIT 1) step)
+                        AND {self._between("merged_at", "undone_at")} LIMIT 1) step)
             SELECT id FROM chain ORDER BY depth DESC LIMIT 1)"""
 
     def current(self, source: str) -> str:
         """The source's text had been recorded, and not replaced."""
-        return self._recorded(f"{source}.recorded_at", f"{source}.withdrawn_at")
+        return self._between(f"{source}.recorded_at", f"{source}.withdrawn_at")
+
+    def recorded(self, row: str) -> str:
+        """Kith had recorded this assertion, link or other row that is never revised."""
+        return f"{row}.recorded_at <= :known_at" if self.known_at else "TRUE"
+
+    def shows(self, memory: str, source: str) -> str:
+        """The memory's text was current, and not dated after `as_of`."""
+        dated = f" AND {source}.observed_at <= :as_of" if self.as_of else ""
+        return f"{self.current(source)} AND {self.recorded(memory)}{dated}"
 
     def is_stub(self, record: str) -> str:
         later = f" OR {record}.promoted_at > :known_at" if self.known_at else ""
         return f"({record}.promoted_at IS NULL{later})"
 
-    def _recorded(self, start: str, end: str) -> str:
+    def _between(self, start: str, end: str) -> str:
         if self.known_at is None:
             return f"{end} IS NULL"
         return f"{start} <= :known_at AND ({end} IS NULL OR {end} > :known_at)"

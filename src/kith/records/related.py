@@ -1,4 +1,4 @@
-"""The records that relations lead to: one step from many records at once, or a whole route from one."""
+"""Follows edges: one step from many records at once, or a whole sequence of steps from one record."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from kith.db.sql import Row, fetch
+from kith.db.sql import fetch_as
 from kith.domain.registry import Registry
 from kith.errors import Invalid
 from kith.records.moment import Moment
@@ -14,51 +14,45 @@ from kith.schemas.graph import Step
 
 _ENDS = {"out": ("from_id", "to_id"), "in": ("to_id", "from_id")}
 
-
-def follow(
-    conn: Connection,
-    scope_id: int,
-    record_ids: Collection[str],
-    step: Step,
-    registry: Registry,
-    moment: Moment,
-    *,
-    limit: int,
-    after: str = "",
-) -> Sequence[Row]:
-    """The records reached, by id from `after` on: each as `far`, with its `near` and `edge_row`."""
-    symmetric = [name for name, relation in registry.relation_types.items() if relation.symmetric]
-    sides = []
-    for direction, (near, far) in _ENDS.items():
-        asked = step.direction in (direction, "both")
-        if step.relation_type is None:
-            kind = "" if asked else "AND e.relation_type = ANY(CAST(:symmetric AS text[]))"
-        elif asked or step.relation_type in symmetric:
-            kind = "AND e.relation_type = :type"
-        else:
-            continue
-        sides.append(
-            f"""(SELECT DISTINCT ON (e.{far}) e.{far} AS far, e.id AS edge_row FROM edges e
-            WHERE e.scope_id = :scope AND e.{near} = near {kind} AND e.{far} > :after AND {moment.holds("e")}
-            ORDER BY e.{far}, e.id LIMIT :limit)"""
-        )
-    return fetch(
-        conn,
-        f"""SELECT DISTINCT ON (far) far, near, edge_row
-        FROM unnest(CAST(:ids AS text[])) AS near, LATERAL ({" UNION ALL ".join(sides)}) AS step
-        ORDER BY far, edge_row LIMIT :limit""",
-        scope=scope_id,
-        ids=list(record_ids),
-        type=step.relation_type,
-        symmetric=symmetric,
-        after=after,
-        limit=limit,
-        **moment.params,
-    )
+MAX_VISITS = 200_000
+MAX_DEPTH = 5_000
 
 
-def kinds(conn: Connection, scope_id: int, record_ids: Collection[str]) -> Sequence[Row]:
-    """Each `relation_type` that a record `near` has or has had, `outward` or not.
+class Arc(NamedTuple):
+    """An edge as it is crossed, from the record `near` to the record `far`."""
+
+    near: str
+    far: str
+    edge_row: int
+
+
+class EdgeGroup(NamedTuple):
+    """The edges of one type and direction at a record."""
+
+    near: str
+    relation_type: str
+    outward: bool
+
+
+class SampledEdge(NamedTuple):
+    near: str
+    relation_type: str
+    outward: bool
+    far: str
+    edge_row: int
+    label: str | None
+    # Whether one of the sources `stated_by` is evidence for it.
+    stated: bool
+    ended: bool
+    far_type: str
+
+
+def symmetric_types(registry: Registry) -> list[str]:
+    return [name for name, relation in registry.relation_types.items() if relation.symmetric]
+
+
+def edge_groups(conn: Connection, scope_id: int, record_ids: Collection[str]) -> list[EdgeGroup]:
+    """The groups of edges that these records have or have had.
 
     They are found by skipping through the index, so a hub costs no more than another record.
     """
@@ -72,7 +66,8 @@ def kinds(conn: Connection, scope_id: int, record_ids: Collection[str]) -> Seque
                 ORDER BY e.relation_type LIMIT 1) AS next)"""
         for direction, (near, _) in _ENDS.items()
     )
-    return fetch(
+    return fetch_as(
+        EdgeGroup,
         conn,
         f"""WITH RECURSIVE {walks}
         SELECT near, relation_type, true AS outward FROM types_out WHERE relation_type <> ''
@@ -82,35 +77,24 @@ def kinds(conn: Connection, scope_id: int, record_ids: Collection[str]) -> Seque
     )
 
 
-class Exit(NamedTuple):
-    """The edges of one type and direction at a record."""
-
-    near: str
-    relation_type: str
-    outward: bool
-
-
 def sample(
     conn: Connection,
     scope_id: int,
-    counts: Mapping[Exit, int],
+    counts: Mapping[EdgeGroup, int],
     moment: Moment,
     *,
     ended: bool = False,
     stated_by: Sequence[int] | None = None,
-) -> Sequence[Row]:
-    """Up to the given number of edges at each exit. With `ended`, those that held earlier are among them.
+) -> list[SampledEdge]:
+    """Up to the given number of edges from each group, the latest to end first.
 
-    A row has the exit's fields, `far`, `far_type`, `edge_row`, `label`, `ended`, and whether one of the
-    sources `stated_by` has `stated` it. Of an exit's rows, the latest to end come first.
+    With `ended`, edges that held earlier are among them.
     """
-    at = ":as_of" if moment.params["as_of"] else "statement_timestamp()"
-    held = f"{moment.known('e')} AND (e.valid_from IS NULL OR e.valid_from <= {at})"
+    held = f"{moment.known('e')} AND (e.valid_from IS NULL OR e.valid_from <= {moment.time})"
     stated = "false"
     if stated_by:
-        known = "AND a.recorded_at <= :known_at" if moment.known_at else ""
         stated = f"""EXISTS (SELECT FROM assertions a WHERE a.scope_id = :scope AND a.id = ANY(e.evidence_ids)
-            AND a.source_id + 0 = ANY(CAST(:sources AS bigint[])) {known})"""
+            AND a.source_id + 0 = ANY(CAST(:sources AS bigint[])) AND {moment.recorded("a")})"""
     sides = " UNION ALL ".join(
         f"""(SELECT e.{far} AS far, e.id AS edge_row, e.label, e.valid_to, {stated} AS stated FROM edges e
         WHERE {"x.outward" if direction == "out" else "NOT x.outward"} AND e.scope_id = :scope
@@ -118,18 +102,19 @@ def sample(
         AND {held if ended else moment.holds("e")} ORDER BY e.{far} LIMIT x.count)"""
         for direction, (near, far) in _ENDS.items()
     )
-    return fetch(
+    return fetch_as(
+        SampledEdge,
         conn,
         f"""SELECT x.near, x.relation_type, x.outward, step.far, step.edge_row, step.label, step.stated,
-            coalesce(step.valid_to <= {at}, false) AS ended,
+            coalesce(step.valid_to <= {moment.time}, false) AS ended,
             (SELECT type FROM records WHERE scope_id = :scope AND id = step.far) AS far_type
         FROM unnest(CAST(:nears AS text[]), CAST(:types AS text[]), CAST(:outwards AS boolean[]),
             CAST(:counts AS integer[])) AS x (near, relation_type, outward, count), LATERAL ({sides}) AS step
         ORDER BY step.valid_to DESC, step.edge_row""",
         scope=scope_id,
-        nears=[way.near for way in counts],
-        types=[way.relation_type for way in counts],
-        outwards=[way.outward for way in counts],
+        nears=[group.near for group in counts],
+        types=[group.relation_type for group in counts],
+        outwards=[group.outward for group in counts],
         counts=list(counts.values()),
         sources=stated_by,
         **moment.params,
@@ -146,7 +131,7 @@ class Trail:
     before: "Trail | None" = None
 
     def extend(self, edge_row: int, record_id: str) -> "Trail":
-        return Trail(record_id, self.hops + 1, edge_row, self)
+        return Trail(record_id, hops=self.hops + 1, edge_row=edge_row, before=self)
 
     def edge_rows(self) -> list[int]:
         rows, trail = [], self
@@ -163,16 +148,12 @@ class Trail:
             trail = trail.before
 
 
-MAX_VISITS = 200_000
-
-MAX_DEPTH = 5_000
-
 # The records reached, by the number of steps that were taken to reach them.
 Level = list[dict[str, Trail]]
 
 
 @dataclass(frozen=True)
-class Walk:
+class Traversal:
     conn: Connection
     scope_id: int
     steps: Sequence[Step]
@@ -198,31 +179,61 @@ class Walk:
             if hops >= after[0]:
                 # Reading only as far as the page goes keeps a last step from a hub cheap.
                 first = after[1] if hops == after[0] else ""
-                arrived = self._take(last, level, seen[last], limit + len(seen[last]), first)
+                arrived = self._advance(last, level, seen[last], limit + len(seen[last]), first)
                 yield from list(arrived.values())[:limit]
                 limit -= len(arrived)
                 if limit <= 0:
                     return
-            # What earlier pages held is needed only where the walk goes on from it, or may reach it again.
+            # The records of earlier pages matter only to a repeated step, which may pass through them.
             if hops <= after[0] and any(step.repeat for step in self.steps):
-                arrived = self._take(last, level, seen[last], MAX_VISITS + 1)
-            level = [{}, *(self._take(at, level, seen[at], MAX_VISITS + 1) for at in range(last)), arrived]
+                arrived = self._advance(last, level, seen[last], MAX_VISITS + 1)
+            level = [{}, *(self._advance(at, level, seen[at], MAX_VISITS + 1) for at in range(last)), arrived]
             if not any(level):
                 return
             for known, new in zip(seen, level[1:], strict=True):
                 known.update(new)
             if sum(map(len, seen)) > MAX_VISITS:
                 raise Invalid("traversal_too_large", f"The steps pass more than {MAX_VISITS:,} records.")
-        raise Invalid("traversal_too_large", f"The steps lead more than {MAX_DEPTH:,} hops away.")
+        raise Invalid("traversal_too_large", f"The steps lead more than {MAX_DEPTH:,} hops agroup.")
 
-    def _take(self, at: int, level: Level, seen: set[str], limit: int, after: str = "") -> dict[str, Trail]:
+    def _advance(
+        self, at: int, level: Level, seen: set[str], limit: int, after: str = ""
+    ) -> dict[str, Trail]:
         step = self.steps[at]
         starts = level[at] | level[at + 1] if step.repeat else level[at]
-        if not starts:
-            return {}
-        rows = follow(
-            self.conn, self.scope_id, starts, step, self.registry, self.moment, limit=limit, after=after
-        )
+        arcs = self._follow(starts, step, limit, after) if starts else []
         return {
-            row.far: starts[row.near].extend(row.edge_row, row.far) for row in rows if row.far not in seen
+            arc.far: starts[arc.near].extend(arc.edge_row, arc.far) for arc in arcs if arc.far not in seen
         }
+
+    def _follow(self, record_ids: Collection[str], step: Step, limit: int, after: str) -> list[Arc]:
+        """One arc to each record that the step reaches, in the order of their ids from `after` on."""
+        symmetric = symmetric_types(self.registry)
+        sides = []
+        for direction, (near, far) in _ENDS.items():
+            asked = step.direction in (direction, "both")
+            if step.relation_type is None:
+                kind = "" if asked else "AND e.relation_type = ANY(CAST(:symmetric AS text[]))"
+            elif asked or step.relation_type in symmetric:
+                kind = "AND e.relation_type = :type"
+            else:
+                continue
+            sides.append(
+                f"""(SELECT DISTINCT ON (e.{far}) e.{far} AS far, e.id AS edge_row FROM edges e
+                WHERE e.scope_id = :scope AND e.{near} = near {kind} AND e.{far} > :after
+                AND {self.moment.holds("e")} ORDER BY e.{far}, e.id LIMIT :limit)"""
+            )
+        return fetch_as(
+            Arc,
+            self.conn,
+            f"""SELECT DISTINCT ON (far) near, far, edge_row
+            FROM unnest(CAST(:ids AS text[])) AS near, LATERAL ({" UNION ALL ".join(sides)}) AS step
+            ORDER BY far, edge_row LIMIT :limit""",
+            scope=self.scope_id,
+            ids=list(record_ids),
+            type=step.relation_type,
+            symmetric=symmetric,
+            after=after,
+            limit=limit,
+            **self.moment.params,
+        )

@@ -1,6 +1,6 @@
 """The graph arm: a beam search over routes of relations, from the records in question.
 
-Each hop first asks which kinds of edge lead on, and then reads a few edges of the kinds that fit best.
+Each hop first asks which types of edge lead on, and then reads a few edges of the types that fit best.
 """
 
 from collections import defaultdict
@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kith.db.sql import Row
 from kith.domain.registry import Registry
 from kith.recall.arms import starts
 from kith.recall.arms.starts import Start
@@ -19,7 +18,7 @@ from kith.recall.paths.scoring import Hop, Verdict, judge
 from kith.recall.paths.wording import lexicon
 from kith.recall.search import Search
 from kith.records import related
-from kith.records.related import Exit, Trail
+from kith.records.related import EdgeGroup, SampledEdge, Trail
 
 # A question that asks for a route is short. The other arms read the rest of a long one.
 _CHARACTERS = 600
@@ -54,8 +53,8 @@ def leads(
         return []
     question = tokens(search.question.text[:_CHARACTERS])
     seeds = {**seeds, **starts.speaker(search, question)}
-    kinds = related.kinds(search.conn, search.scope_id, seeds) if seeds else ()
-    if not kinds:
+    groups = related.edge_groups(search.conn, search.scope_id, seeds) if seeds else ()
+    if not groups:
         return []
     placed = starts.place(search, question, seeds)
     guessed = max(seeds.values()) < starts.NAMED
@@ -64,11 +63,11 @@ def leads(
     walk = _Walk(search, Meanings(lexicon(registry), embedder, words))
     beam = {Route(start): [Trail(start.record_id)] for start in placed}
     for hop in range(1, search.request.hops + 1):
-        beam = walk.step(beam, kinds, _FIRST_ROUTES if hop == 1 else _ROUTES)
+        beam = walk.step(beam, groups, _FIRST_ROUTES if hop == 1 else _ROUTES)
         if not beam or hop == search.request.hops or walk.is_done(hop, guessed):
             break
         ends = {trail.record_id for trails in beam.values() for trail in trails}
-        kinds = related.kinds(search.conn, search.scope_id, ends)
+        groups = related.edge_groups(search.conn, search.scope_id, ends)
     return walk.leads(seeds, relevance)
 
 
@@ -81,28 +80,28 @@ class _Walk:
     _verdicts: dict[Route, Verdict] = field(default_factory=dict)
 
     def step(
-        self, beam: Mapping[Route, list[Trail]], kinds: Sequence[Row], width: int
+        self, beam: Mapping[Route, list[Trail]], groups: Sequence[EdgeGroup], width: int
     ) -> dict[Route, list[Trail]]:
         """Takes the best next hops from these routes, and gives the routes to go on from."""
         request, focus = self.search.request, self.search.focus
         inside = set(focus.record_ids) if focus else None
-        options = self._options(beam, kinds)
+        options = self._options(beam, groups)
         chosen = {route: options[route] for route in self._ranked(options)[:width]}
-        rows = self._read(chosen)
+        sampled = self._read(chosen)
         reached: dict[Route, list[Trail]] = defaultdict(list)
         for route, trails in chosen.items():
             *before, hop = route.hops
             for trail in trails:
                 passed = set(trail.record_ids())
-                for row in rows[Exit(trail.record_id, hop.relation, hop.outward)]:
+                for edge in sampled[EdgeGroup(trail.record_id, hop.relation, hop.outward)]:
                     # Under `about`, an edge is the record's own, within the focus, or stated by its text.
-                    own = inside is None or not before or inside >= {row.near, row.far} or row.stated
-                    if row.far in passed or not own:
+                    own = inside is None or not before or inside >= {edge.near, edge.far} or edge.stated
+                    if edge.far in passed or not own:
                         continue
-                    taken = Hop(hop.relation, hop.outward, row.label, row.far_type, row.ended)
-                    longer, path = Route(route.start, (*before, taken)), trail.extend(row.edge_row, row.far)
+                    taken = Hop(hop.relation, hop.outward, edge.label, edge.far_type, edge.ended)
+                    longer, path = Route(route.start, (*before, taken)), trail.extend(edge.edge_row, edge.far)
                     reached[longer].append(path)
-                    if not request.types or row.far_type in request.types:
+                    if not request.types or edge.far_type in request.types:
                         self.found[longer].append(path)
         return {route: _distinct(reached[route])[:_RECORDS] for route in self._ranked(reached)[:_BEAM]}
 
@@ -132,11 +131,13 @@ class _Walk:
                     best[trail.record_id] = Lead(trail, route.start.score + verdict.score, asked)
         return list(best.values())
 
-    def _options(self, beam: Mapping[Route, list[Trail]], kinds: Sequence[Row]) -> dict[Route, list[Trail]]:
+    def _options(
+        self, beam: Mapping[Route, list[Trail]], groups: Sequence[EdgeGroup]
+    ) -> dict[Route, list[Trail]]:
         """Each route that is one hop longer, with the trails that could take that hop."""
         hops = defaultdict(list)
-        for row in kinds:
-            hops[row.near].append(Hop(row.relation_type, row.outward))
+        for group in groups:
+            hops[group.near].append(Hop(group.relation_type, group.outward))
         options = defaultdict(list)
         for route, trails in beam.items():
             for trail in trails:
@@ -144,25 +145,25 @@ class _Walk:
                     options[Route(route.start, (*route.hops, hop))].append(trail)
         return options
 
-    def _read(self, chosen: Mapping[Route, list[Trail]]) -> dict[Exit, list[Row]]:
+    def _read(self, chosen: Mapping[Route, list[Trail]]) -> dict[EdgeGroup, list[SampledEdge]]:
         search, request = self.search, self.search.request
         ended = any(cue.former for route in chosen for cue in route.start.reading.cues)
         onward = search.focus is not None and any(len(route.hops) > 1 for route in chosen)
         edges = max(_SIFTED_EDGES if ended or onward or request.types else _EDGES, request.limit)
-        counts: dict[Exit, int] = {}
+        counts: dict[EdgeGroup, int] = {}
         for route, trails in chosen.items():
             for trail in trails:
-                way = Exit(trail.record_id, route.hops[-1].relation, route.hops[-1].outward)
+                group = EdgeGroup(trail.record_id, route.hops[-1].relation, route.hops[-1].outward)
                 # One more, for the edge that the trail came by.
-                counts[way] = max(counts.get(way, 0), edges // len(trails) + 1)
-        rows: dict[Exit, list[Row]] = defaultdict(list)
+                counts[group] = max(counts.get(group, 0), edges // len(trails) + 1)
+        sampled: dict[EdgeGroup, list[SampledEdge]] = defaultdict(list)
         if counts:
             sources = self._own_sources() if onward else None
-            for row in related.sample(
+            for edge in related.sample(
                 search.conn, search.scope_id, counts, search.moment, ended=ended, stated_by=sources
             ):
-                rows[Exit(row.near, row.relation_type, row.outward)].append(row)
-        return rows
+                sampled[EdgeGroup(edge.near, edge.relation_type, edge.outward)].append(edge)
+        return sampled
 
     def _own_sources(self) -> list[int]:
         search = self.search
