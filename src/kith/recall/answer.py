@@ -1,18 +1,18 @@
-"""Recall: a question in, four ranked sources and a context out."""
+"""Answers a question with ranked records, memories, documents and paths, and a context for a prompt."""
 
 from datetime import UTC, datetime
 
 from kith.db.engine import snapshot
 from kith.graph import paths
 from kith.index import spaces
-from kith.index.postings import PostingLists
 from kith.recall import context, focus, question, ranking, speakers, texts
-from kith.recall.search import Search
-from kith.recall.timings import Timings
+from kith.recall.search import Search, Timings
 from kith.records import records, refs
 from kith.records.moment import Moment
 from kith.runtime import Caller, Runtime
 from kith.schemas.recall import FoundPath, FoundRecord, Recall, RecallReply
+
+_NOTHING_TO_WIDEN = "aliasExpansion has nothing to widen without about."
 
 
 def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
@@ -35,26 +35,27 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
                 record_id = refs.find(conn, caller.scope_id, request.about, registry, moment)
                 within = focus.find(conn, caller.scope_id, record_id, moment, widen=request.alias_expansion)
         search = Search(
-            conn,
-            caller.scope_id,
-            request,
-            asked,
-            moment,
-            within,
-            rt.embedder,
-            PostingLists(rt.caches.postings),
+            conn=conn,
+            scope_id=caller.scope_id,
+            request=request,
+            question=asked,
+            moment=moment,
+            focus=within,
+            embedder=rt.embedder,
+            caches=rt.caches,
+            timings=timings,
         )
-        ranked = ranking.rank(search, registry, timings)
-        stale = spaces.warnings(search.stock.spaces, rt.embedder) if asked.meaning.vector else []
+        ranked = ranking.rank(search, registry)
+        stale = spaces.warnings(search.contents.spaces, rt.embedder) if asked.embedding.vector else []
         with timings.of("load"):
             memories, documents = texts.choose(search, ranked.memories, ranked.sections)
             best = ranked.records[: request.limit]
             trails = [result.key for result in ranked.paths]
             ids = {result.key for result in best} | {id_ for trail in trails for id_ in trail.record_ids()}
             ids.update(memory.record_id for memory in memories if memory.record_id)
-            loaded = records.load(conn, caller.scope_id, list(ids), moment) if ids else {}
+            loaded = records.load(conn, caller.scope_id, ids, moment)
             if within:
-                loaded = within.seal(loaded)
+                loaded = within.hide_outsiders(loaded)
             walked = paths.load(conn, caller.scope_id, trails, loaded, moment)
 
     found = [
@@ -68,22 +69,15 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
         for path, result in zip(walked, ranked.paths, strict=True)
     ]
     with timings.of("context"):
-        telling = [record for record, result in zip(found, best, strict=True) if ranking.tells(result)]
-        markdown = context.write(telling, memories, documents, graph, loaded, request.max_tokens)
+        relevant = [record for record, result in zip(found, best, strict=True) if ranking.is_relevant(result)]
+        markdown = context.write(relevant, memories, documents, graph, loaded, request.max_tokens)
+    unused = [_NOTHING_TO_WIDEN] if request.alias_expansion else []
     return RecallReply(
         records=found,
         memories=memories,
         documents=documents,
         graph=graph,
         context=markdown,
-        warnings=[
-            *asked.meaning.warnings,
-            *stale,
-            *(within.warnings if within else _unfocused_warnings(request)),
-        ],
+        warnings=[*asked.embedding.warnings, *stale, *(within.warnings if within else unused)],
         timings=timings.milliseconds() if request.explain else None,
     )
-
-
-def _unfocused_warnings(request: Recall) -> list[str]:
-    return ["aliasExpansion has nothing to widen without about."] if request.alias_expansion else []

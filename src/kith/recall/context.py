@@ -11,8 +11,8 @@ from kith.index.passages import estimate_tokens
 from kith.schemas.recall import FoundDocument, FoundMemory, FoundPath, FoundRecord
 from kith.schemas.records import Conflict, Edge, Record, RecordSummary
 
-# One line, given the most characters that each quoted text in it may take.
-Entry = Callable[[int], str]
+# Writes one line, given the most characters that each quoted text in it may take.
+Renderer = Callable[[int], str]
 
 _WHOLE = 2000
 _SHORTER = (400, 160, 60)
@@ -34,12 +34,12 @@ def write(
 ) -> str:
     """`known` has the records that the memories were saved on, and those on the paths."""
     edges = {edge.edge_id: edge for path in paths for edge in path.path}
-    said: dict[tuple[object, ...], FoundMemory] = {}
+    distinct: dict[tuple[object, ...], FoundMemory] = {}
     for memory in memories:
-        said.setdefault((memory.text, memory.record_id, memory.speaker, _day(memory.timestamp)), memory)
-    sections: dict[str, list[Entry]] = {
+        distinct.setdefault((memory.text, memory.record_id, memory.speaker, _day(memory.timestamp)), memory)
+    sections: dict[str, list[Renderer]] = {
         "## Memories": [
-            partial(_memory, memory, known.get(memory.record_id or "")) for memory in said.values()
+            partial(_memory, memory, known.get(memory.record_id or "")) for memory in distinct.values()
         ],
         "## Records": [partial(_record, record) for record in records],
         "## Documents": [partial(_document, document) for document in documents],
@@ -48,16 +48,16 @@ def write(
     return _pack(sections, max_tokens)
 
 
-def _pack(sections: dict[str, list[Entry]], budget: int) -> str:
+def _pack(sections: dict[str, list[Renderer]], budget: int) -> str:
     """Sources take turns, so each gets its best results in. Only the first of each is shortened to fit."""
     lines: dict[str, list[str]] = {title: [] for title in sections}
-    for rank, entries in enumerate(zip_longest(*sections.values())):
-        for title, entry in zip(sections, entries, strict=True):
-            if entry is None:
+    for rank, renderers in enumerate(zip_longest(*sections.values())):
+        for title, render in zip(sections, renderers, strict=True):
+            if render is None:
                 continue
             heading = 0 if lines[title] else _cost(f"{title}\n")
             for size in (_WHOLE,) if rank else (_WHOLE, *_SHORTER):
-                line = entry(size)
+                line = render(size)
                 if (cost := heading + _cost(line)) <= budget:
                     lines[title].append(line)
                     budget -= cost
@@ -102,7 +102,7 @@ def _memory(memory: FoundMemory, owner: Record | None, size: int) -> str:
     if owner:
         notes.append(f"on {_who(owner)}")
     if memory.speaker:
-        notes.append(f"said by {_quote(memory.speaker)}")
+        notes.append(f"distinct by {_quote(memory.speaker)}")
     if memory.role:
         notes.append(f"role {_quote(memory.role)}")
     if memory.superseded:

@@ -1,35 +1,42 @@
-"""What `about` keeps a recall to: records, and the memories that are theirs."""
+"""The records and memories that `about` limits a recall to, and the colleagues that `aliasExpansion` adds."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
 
-from kith.db.sql import fetch
+from kith.db.sql import Row, fetch
+from kith.domain.identity.keys import is_free_mail, key_if_any, work_domain
+from kith.domain.registry import COMPANY
 from kith.index.spaces import DOCUMENTS, MEMORIES, corpus_of
-from kith.recall import colleagues
 from kith.records import mentions
 from kith.records.moment import Moment
 from kith.schemas.records import Record
 
 # Up to this many memories are searched by their ids. More are searched as the whole scope is, under a filter.
 FEW_MEMORIES = 1000
-# The newest texts that are looked at for each name and address of the record.
+# How many of the newest texts are read for each name and address of the record.
 _MENTIONS = 1000
+_MAX_PEOPLE = 20_000
+
+# `fetch` with its connection, scope and moment given.
+_Query = Callable[..., Sequence[Row]]
 
 
 @dataclass(frozen=True)
 class Focus:
     # The record that was asked about comes first.
     record_ids: list[str]
-    # By shelf. None where they are many.
+    # By corpus. None where they are many.
     memory_ids: dict[int, list[int]] | None
-    # Those of them that name the record that was asked about.
+    # The memories that name the record that was asked about.
     mentions: list[int]
     warnings: list[str]
 
-    def seal(self, records: dict[str, Record]) -> dict[str, Record]:
-        """A record at the far end of an edge shows who it is, and nothing that is known about it."""
+    def hide_outsiders(self, records: dict[str, Record]) -> dict[str, Record]:
+        """A record outside the focus shows who it is, and nothing else that is known about it."""
         inside = set(self.record_ids)
         return {id_: record if id_ in inside else _outline(record) for id_, record in records.items()}
 
@@ -42,16 +49,16 @@ def _outline(record: Record) -> Record:
 
 def sources_of(record: str, moment: Moment) -> str:
     """A query of the `source_id` of a record's own saves, and of the documents linked to it."""
-    known = "AND recorded_at <= :known_at" if moment.known_at else ""
     return f"""SELECT id AS source_id FROM sources WHERE scope_id = :scope AND record_id = {record}
-        UNION ALL SELECT source_id FROM links WHERE scope_id = :scope AND record_id = {record} {known}"""
+        UNION ALL SELECT source_id FROM links WHERE scope_id = :scope AND record_id = {record}
+            AND {moment.recorded("links")}"""
 
 
 def find(conn: Connection, scope_id: int, record_id: str, moment: Moment, *, widen: bool) -> Focus:
-    others, warnings = colleagues.find(conn, scope_id, record_id, moment) if widen else ([], [])
+    others, warnings = _colleagues(conn, scope_id, record_id, moment) if widen else ([], [])
     record_ids = list(dict.fromkeys([record_id, *others]))
     naming = mentions.of_records(conn, scope_id, [record_id], moment, limit=_MENTIONS) if widen else []
-    mentioning = [row.memory_id for row in naming]
+    mentioning = [mention.memory_id for mention in naming]
     rows = fetch(
         conn,
         f"""(SELECT m.* FROM unnest(CAST(:ids AS text[])) AS record, LATERAL ({sources_of("record", moment)}) AS s,
@@ -64,8 +71,91 @@ def find(conn: Connection, scope_id: int, record_id: str, moment: Moment, *, wid
         named=mentioning,
         **moment.params,
     )
-    shelves = {
-        shelf: sorted({row.id for row in rows if corpus_of(row.kind) == shelf})
-        for shelf in (MEMORIES, DOCUMENTS)
+    corpora = {
+        corpus: sorted({row.id for row in rows if corpus_of(row.kind) == corpus})
+        for corpus in (MEMORIES, DOCUMENTS)
     }
-    return Focus(record_ids, shelves if len(rows) <= FEW_MEMORIES else None, mentioning, warnings)
+    return Focus(
+        record_ids=record_ids,
+        memory_ids=corpora if len(rows) <= FEW_MEMORIES else None,
+        mentions=mentioning,
+        warnings=warnings,
+    )
+
+
+def _colleagues(
+    conn: Connection, scope_id: int, record_id: str, moment: Moment
+) -> tuple[list[str], list[str]]:
+    """The ids of a record's company and then of its people, and warnings for the caller."""
+    query = partial(fetch, conn, scope=scope_id, **moment.params)
+    companies, domains = _companies(query, record_id, moment)
+    if not companies and not domains:
+        return [], ["The record has no employer and no work mail domain, so aliasExpansion found no company."]
+    people = _people(query, companies, domains, moment)
+    if len(people) > _MAX_PEOPLE:
+        warning = f"The company has more than {_MAX_PEOPLE:,} people, and aliasExpansion took only that many."
+        return companies + people[:_MAX_PEOPLE], [warning]
+    return companies + people, []
+
+
+def _companies(query: _Query, record_id: str, moment: Moment) -> tuple[list[str], list[str]]:
+    """The company's records and its mail domains. Either may be missing."""
+    jobs = f"""SELECT e.to_id FROM edges e WHERE e.scope_id = :scope AND e.from_id = :id
+        AND e.relation_type = 'works_at' AND {moment.known("e")}"""
+    (record,) = query(
+        f"""SELECT r.type, ARRAY({jobs} AND {moment.valid("e")}) AS employers,
+            ARRAY({jobs} AND NOT ({moment.valid("e")})) AS other_employers,
+            ARRAY(SELECT p.value #>> '{{}}' FROM property_values p WHERE p.scope_id = :scope
+                AND p.record_id = r.id AND p.name = 'company_domain' AND {moment.holds("p")}) AS sites,
+            ARRAY(SELECT i.key FROM identities i WHERE i.scope_id = :scope AND i.record_id = r.id
+                AND i.kind = 'email' AND {moment.present("i")}) AS emails
+        FROM records r WHERE r.scope_id = :scope AND r.id = :id""",
+        id=record_id,
+    )
+    if companies := [record_id] if record.type == COMPANY else record.employers:
+        return companies, _domains(query, companies, moment)
+    own = {*map(_site, record.sites)} - {None} or {*map(work_domain, record.emails)}
+    # A person keeps an old work address on record, so domains of former employers do not count.
+    former = _domains(query, record.other_employers, moment) if record.other_employers else []
+    domains = sorted(domain for domain in own if domain and domain not in former)
+    holders = query(
+        f"""SELECT holder.record_id FROM unnest(CAST(:domains AS text[])) AS domain, LATERAL (
+            SELECT i.record_id FROM identities i WHERE i.scope_id = :scope AND i.key = domain
+            AND i.kind = 'websiteUrl' AND {moment.present("i")}
+            AND (SELECT type FROM records WHERE scope_id = :scope AND id = i.record_id) = '{COMPANY}'
+            ORDER BY i.id + 0 LIMIT 1) AS holder""",
+        domains=domains,
+    )
+    return [row.record_id for row in holders], domains
+
+
+def _site(value: str) -> str | None:
+    key = key_if_any("websiteUrl", value)
+    return key.key if key and not is_free_mail(key.key) else None
+
+
+def _domains(query: _Query, companies: list[str], moment: Moment) -> list[str]:
+    rows = query(
+        f"""SELECT i.key FROM identities i WHERE i.scope_id = :scope AND i.kind = 'websiteUrl'
+        AND i.record_id = ANY(CAST(:companies AS text[])) AND {moment.present("i")}""",
+        companies=companies,
+    )
+    return [row.key for row in rows if not is_free_mail(row.key)]
+
+
+def _people(query: _Query, companies: list[str], domains: list[str], moment: Moment) -> list[str]:
+    """Those who work at the companies, and those with an address there whom no edge places elsewhere."""
+    by_address = f"""UNION ALL SELECT i.record_id FROM identities i
+        WHERE i.scope_id = :scope AND i.kind = 'email' AND {moment.present("i")}
+        AND split_part(i.key, '@', 2) = ANY(CAST(:domains AS text[]))
+        AND NOT EXISTS (SELECT FROM edges e WHERE e.scope_id = :scope AND e.from_id = i.record_id
+            AND e.relation_type = 'works_at' AND {moment.known("e")}
+            AND (e.to_id = ANY(CAST(:companies AS text[])) OR {moment.valid("e")}) OFFSET 0)"""
+    rows = query(
+        f"""SELECT e.from_id AS id FROM edges e WHERE e.scope_id = :scope
+        AND e.to_id = ANY(CAST(:companies AS text[])) AND e.relation_type = 'works_at' AND {moment.holds("e")}
+        {by_address if domains else ""} LIMIT {_MAX_PEOPLE + 1}""",
+        companies=companies,
+        domains=domains,
+    )
+    return [row.id for row in rows]

@@ -1,34 +1,67 @@
-"""The nearest vectors that pass a recall's filters: through HNSW while that finds enough, else exactly."""
+"""The vector arm: the nearest vectors that pass the filters, through HNSW if that finds enough, else exactly."""
 
 from collections.abc import Callable, Sized
+from functools import partial
 from typing import TypeVar
 
 from kith.index import hnsw
 from kith.index.spaces import IN_SPACE, RECORDS, Space
 from kith.recall.search import Search
 
-Found = TypeVar("Found", bound=Sized)
+T = TypeVar("T", bound=Sized)
 
-# The subquery has the question parsed only once.
+# As a subquery, the question's vector is parsed only once.
 _QUESTION = "(SELECT CAST(:vector AS halfvec))"
-# Vectors have unit length, so this is the cosine.
-SIMILARITY = f"-(vector <#> {_QUESTION})"
 
-# How many candidates an index is asked for: at first, and pgvector's limit.
+# How many candidates an index is asked for at first, and the most that pgvector allows.
 LEAST_BREADTH = 150
 _MAX_BREADTH = 1000
 
 
-def space_of(search: Search, shelf: int) -> Space | None:
-    """The shelf's vectors that are comparable with the question's, if there are any."""
-    meaning = search.question.meaning
-    wanted = (meaning.embedder, meaning.dimensions, shelf)
+def memories(search: Search, corpus: int) -> dict[int, float]:
+    if (space := _space_of(search, corpus)) is None:
+        return {}
+    best = partial(search.best_memories, **search.question.embedding.params)
+    if (within := search.within(corpus)) is not None:
+        return best(_among(space, "bigint"), within=within)
+    return _nearest(search, space, best)
+
+
+def records(search: Search) -> list[str]:
+    if (space := _space_of(search, RECORDS)) is None:
+        return []
+    best = partial(search.best_records, **search.question.embedding.params)
+    if search.focus:
+        return best(_among(space, "text"), within=search.focus.record_ids)
+    return _nearest(search, space, best)
+
+
+def similarity_of(memory_id: str) -> str:
+    """SQL for the cosine between a memory and the question, or null. It takes `Embedding.params`."""
+    return f"""(SELECT {_cosine("v")} FROM (SELECT * FROM memory_vectors
+        WHERE scope_id = :scope AND memory_id = {memory_id} LIMIT 1) AS v WHERE {IN_SPACE})"""
+
+
+def _cosine(row: str) -> str:
+    # Vectors have unit length, so their inner product is the cosine.
+    return f"-({row}.vector <#> {_QUESTION})"
+
+
+def _space_of(search: Search, corpus: int) -> Space | None:
+    """The corpus's vectors that are comparable with the question's, if there are any."""
+    embedding = search.question.embedding
+    wanted = (embedding.embedder, embedding.dimensions, corpus)
     return next(
-        (one for one in search.stock.spaces if (one.embedder, one.dimensions, one.shelf) == wanted), None
+        (
+            space
+            for space in search.contents.spaces
+            if (space.embedder, space.dimensions, space.shelf) == wanted
+        ),
+        None,
     )
 
 
-def find(search: Search, space: Space, best: Callable[[str], Found]) -> Found:
+def _nearest(search: Search, space: Space, best: Callable[[str], T]) -> T:
     """`best` filters a query of `id` and `score`, and gives at most the search's depth."""
     if space.indexed is None:
         return best(by_scan(space))
@@ -38,7 +71,7 @@ def find(search: Search, space: Space, best: Callable[[str], Found]) -> Found:
         found = best(by_index(space, candidates))
         if len(found) >= search.depth:
             return found
-        # At this rate of passing, a broader search would fall short too.
+        # If so few pass the filters, even the broadest search would not find enough.
         if len(found) * _MAX_BREADTH < search.depth * candidates:
             break
     return best(by_scan(space) if space.shelf == RECORDS else _filtered_scan(search, space.shelf))
@@ -48,15 +81,22 @@ def _key(space: Space) -> str:
     return "record_id" if space.shelf == RECORDS else "memory_id"
 
 
+def _among(space: Space, key_type: str) -> str:
+    # The look-up is by key alone, or the planner may scan the whole space for each id.
+    return f"""SELECT id, {_cosine("v")} AS score FROM unnest(CAST(:within AS {key_type}[])) AS id,
+        LATERAL (SELECT * FROM {space.table} WHERE scope_id = :scope AND {_key(space)} = id LIMIT 1) AS v
+        WHERE {IN_SPACE}"""
+
+
 def by_scan(space: Space) -> str:
-    return f"""SELECT {_key(space)} AS id, {SIMILARITY} AS score FROM {space.table}
+    return f"""SELECT {_key(space)} AS id, {_cosine("v")} AS score FROM {space.table} v
         WHERE scope_id = :scope AND {IN_SPACE} AND shelf = {space.shelf}"""
 
 
 def by_index(space: Space, count: int) -> str:
-    """The index's nearest, and those of the tail that are as near.
+    """The index's nearest vectors, and those that arrived after it was built and are as near.
 
-    A tail vector from further off would pass for a best one, and hide that the search was too narrow.
+    A new vector from further away would fill up the results, and hide that the search was too narrow.
     """
     distance = f"{hnsw.sized_vector(space)} <#> {_QUESTION}"
     return f"""WITH near AS MATERIALIZED (
@@ -67,9 +107,9 @@ def by_index(space: Space, count: int) -> str:
         WHERE score >= (SELECT -max(distance) FROM near)"""
 
 
-def _filtered_scan(search: Search, shelf: int) -> str:
+def _filtered_scan(search: Search, corpus: int) -> str:
     """Filters first, so that only the few vectors that pass are read."""
-    return f"""SELECT m.id, {SIMILARITY} AS score FROM sources s,
+    return f"""SELECT m.id, {_cosine("v")} AS score FROM sources s,
         LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND source_id = s.id OFFSET 0) AS m,
         LATERAL (SELECT * FROM memory_vectors WHERE scope_id = :scope AND memory_id = m.id LIMIT 1) AS v
-        WHERE s.scope_id = :scope AND {search.admits_text()} AND {IN_SPACE} AND shelf = {shelf}"""
+        WHERE s.scope_id = :scope AND {search.text_filter("m", "s")} AND {IN_SPACE} AND shelf = {corpus}"""

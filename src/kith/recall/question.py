@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
+from typing import Any
 
 from kith.domain.language.periods import Period, periods
 from kith.domain.language.terms import analyse
@@ -23,18 +24,23 @@ _PRESENT = re.compile(r"\b(?:now|today|current(?:ly)?|these days|latest)\b", re.
 
 # After this long, an answer from the other arms is better than none.
 EMBEDDING_SECONDS = 5
-# As many as the server answers requests with.
+# As many as the server has for requests. The limit keeps a hanging embedder from piling up threads.
 _REQUEST_THREADS = 40
-_embedding = ThreadPoolExecutor(_REQUEST_THREADS, thread_name_prefix="question")
+_threads = ThreadPoolExecutor(_REQUEST_THREADS, thread_name_prefix="question")
 
 
 @dataclass(frozen=True)
-class Meaning:
+class Embedding:
     embedder: str = ""
     dimensions: int = 0
-    # As pgvector reads it. None in a digest, which has no question, and while the embedder fails.
+    # As pgvector reads it. None where there is no question, or the embedder failed.
     vector: str | None = None
     warnings: tuple[str, ...] = ()
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """What a query needs to compare stored vectors with this one."""
+        return {"vector": self.vector, "embedder": self.embedder, "dimensions": self.dimensions}
 
 
 @dataclass(frozen=True)
@@ -44,11 +50,12 @@ class Question:
     about_the_past: bool = False
     periods: list[Period] = field(default_factory=list)
     asks_when: bool = False
-    _meaning: Callable[[], Meaning] = Meaning
+    _embedding: Callable[[], Embedding] = Embedding
 
     @property
-    def meaning(self) -> Meaning:
-        return self._meaning()
+    def embedding(self) -> Embedding:
+        """Waits for the embedder, so ask only when the vector is needed."""
+        return self._embedding()
 
 
 def read(text: str, topic: str, embedder: Embedder, now: datetime) -> Question:
@@ -56,26 +63,33 @@ def read(text: str, topic: str, embedder: Embedder, now: datetime) -> Question:
     if not text:
         return Question()
     # A local model runs while the arms that need no vector query the database.
-    meaning = cache(partial(_awaited, _embedding.submit(_embed, embedder, topic)))
+    embedding = cache(partial(_awaited, _threads.submit(_embed, embedder, topic)))
     if not embedder.is_local:
-        # No connection is to be held through a call that may take seconds.
-        meaning()
+        # Wait now, so that no database connection is held through a call that may take seconds.
+        embedding()
     times = periods(text, now)
     past = bool(_PAST.search(text) or any(time.end <= now for time in times)) and not _PRESENT.search(text)
-    return Question(text, tuple(analyse(topic).counts), past, times, bool(_WHEN.search(text)), meaning)
+    return Question(
+        text=text,
+        terms=tuple(analyse(topic).counts),
+        about_the_past=past,
+        periods=times,
+        asks_when=bool(_WHEN.search(text)),
+        _embedding=embedding,
+    )
 
 
-def _awaited(embedding: Future[Meaning]) -> Meaning:
+def _awaited(future: Future[Embedding]) -> Embedding:
     try:
-        return embedding.result(EMBEDDING_SECONDS)
+        return future.result(EMBEDDING_SECONDS)
     except TimeoutError:
-        embedding.cancel()
-        return Meaning(warnings=("Nothing was searched by meaning: the embedder did not answer in time.",))
+        future.cancel()
+        return Embedding(warnings=("Nothing was searched by meaning: the embedder did not answer in time.",))
 
 
-def _embed(embedder: Embedder, topic: str) -> Meaning:
+def _embed(embedder: Embedder, topic: str) -> Embedding:
     try:
         (vector,) = embedder.embed([topic])
     except ModelError as error:
-        return Meaning(warnings=(f"Nothing was searched by meaning: the embedder failed. {error}",))
-    return Meaning(embedder.name, len(vector), literal(vector))
+        return Embedding(warnings=(f"Nothing was searched by meaning: the embedder failed. {error}",))
+    return Embedding(embedder=embedder.name, dimensions=len(vector), vector=literal(vector))

@@ -1,4 +1,4 @@
-"""Running the arms in order, each on what the earlier ones found, and fusing them for each source."""
+"""Runs the arms in order, each on what the earlier ones found, and fuses their rankings for each source."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -6,24 +6,24 @@ from itertools import islice
 
 from kith.domain.registry import Registry
 from kith.index.spaces import DOCUMENTS, MEMORIES
-from kith.recall.arms import entity, graph, keyword, vector
+from kith.recall import nearest
+from kith.recall.arms import entity, graph, keyword
+from kith.recall.corpus import CorpusRanking
 from kith.recall.fusion import Fused, fuse
 from kith.recall.search import Search
-from kith.recall.shelf import Shelf
-from kith.recall.timings import Timings
 from kith.records.related import Trail
 
-# In a digest, the record's own text comes before that of its company.
+# With `about` and no question, the record's own text comes before that of its company.
 _DIGEST_WEIGHTS = {"entity": 1.0, "company": 0.4}
 # A record that the question names outranks one that leads all the other arms.
 _RECORD_WEIGHTS = {"entity": 5.0, "keyword": 1.0, "vector": 0.7, "graph": 2.0, "text": 0.4, "company": 0.1}
 _SEEDS = 5
-# How many of the best paths and texts lend their records to another ranking.
-_LENDERS = 10
+# The records of this many of the best texts are ranked as records, and this many paths' ends boost their text.
+_SHARED = 10
 # Less than a step costs, so that it only orders paths of one length.
 _RELEVANCE = 0.2
 # A search gives its nearest records however far off they are, so only its first few go into `context`.
-_TELLING = 3
+_CONTEXT_RANKS = 3
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Rankings:
     paths: list[Fused[Trail]]
 
 
-def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
-    request, focus = search.request, search.focus
+def rank(search: Search, registry: Registry) -> Rankings:
+    request, focus, timings = search.request, search.focus, search.timings
     # With `about` alone there is one record, and nothing to rank.
     rank_records = focus is None or len(focus.record_ids) > 1
     # What needs no vector goes first, while the question is being embedded.
@@ -45,21 +45,21 @@ def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
         named = entity.named(search, registry.settings.phone_region) if by_name else {}
     with timings.of("keyword"):
         records["keyword"] = keyword.records(search) if rank_records and search.uses("keyword") else []
-    shelves = {shelf: Shelf(search, shelf, timings) for shelf in _shelves(search) if search.question.text}
+    corpora = {corpus: CorpusRanking(search, corpus) for corpus in _corpora(search) if search.question.text}
     with timings.of("vector"):
-        records["vector"] = vector.records(search) if rank_records and search.uses("vector") else []
+        records["vector"] = nearest.records(search) if rank_records and search.uses("vector") else []
 
     with timings.of("entity"):
         if focus:
             named = _named_in_focus(search, focus.record_ids[0], named)
         records["entity"] = list(named)
-        if rank_records and MEMORIES in shelves:
-            records["text"] = _inside(search, shelves[MEMORIES].owners(_LENDERS))
-        # The searches have checked what they found.
-        admitted = {*records["keyword"], *records["vector"]}
-        admitted |= _admitted(search, {*records["entity"], *records.get("text", ())} - admitted)
+        if rank_records and MEMORIES in corpora:
+            records["text"] = _inside(search, corpora[MEMORIES].owners(_SHARED))
+        # The keyword and vector arms have applied the filters already.
+        allowed = {*records["keyword"], *records["vector"]}
+        allowed |= _filtered(search, {*records["entity"], *records.get("text", ())} - allowed)
         for arm in records.keys() & {"entity", "text"}:
-            records[arm] = [record_id for record_id in records[arm] if record_id in admitted]
+            records[arm] = [record_id for record_id in records[arm] if record_id in allowed]
 
     with timings.of("graph"):
         likely = fuse(records, _RECORD_WEIGHTS)
@@ -67,24 +67,24 @@ def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
         named = dict(islice(named.items(), _SEEDS))
         seeds = {focus.record_ids[0]: 1.0} if focus else named
         seeds = seeds or {record.key: relevance[record.key] for record in likely[:2]}
-        leads = graph.leads(search, registry, seeds, relevance) if search.uses("graph") else []
-        trails = [lead.trail for lead in leads]
-        # Paths from a guess rank nothing else, or they would outvote the match that led to the guess.
-        ends = _inside(search, (lead.trail.record_id for lead in leads if named or lead.asked))
+        paths = graph.find_paths(search, registry, seeds, relevance) if search.uses("graph") else []
+        trails = [path.trail for path in paths]
+        # Paths from a guessed start boost no records, or they would outvote the match that led to the guess.
+        ends = _inside(search, (path.trail.record_id for path in paths if named or path.asked))
         records["graph"] = ends[: search.depth]
         if focus and rank_records:
-            admitted = _admitted(search, focus.record_ids)
-            records["company"] = [id_ for id_ in focus.record_ids if id_ in admitted][: search.depth]
+            allowed = _filtered(search, focus.record_ids)
+            records["company"] = [id_ for id_ in focus.record_ids if id_ in allowed][: search.depth]
 
-    asked = {lead.trail.record_id for lead in leads if lead.asked}
-    lenders = {record_id: record_id in asked for record_id in ends[:_LENDERS]}
-    texts = {number: shelf.rank(named, lenders) for number, shelf in shelves.items()}
+    asked = {path.trail.record_id for path in paths if path.asked}
+    path_ends = {record_id: record_id in asked for record_id in ends[:_SHARED]}
+    texts = {corpus: ranking.rank(named, path_ends) for corpus, ranking in corpora.items()}
     if focus and not search.question.text:
         with timings.of("entity"):
-            for shelf in _shelves(search):
-                own = entity.newest(search, shelf, focus.record_ids[:1], focus.mentions)
-                others = entity.newest(search, shelf, focus.record_ids[1:])
-                texts[shelf] = fuse({"entity": own, "company": others}, _DIGEST_WEIGHTS)
+            for corpus in _corpora(search):
+                own = entity.newest(search, corpus, focus.record_ids[:1], focus.mentions)
+                others = entity.newest(search, corpus, focus.record_ids[1:])
+                texts[corpus] = fuse({"entity": own, "company": others}, _DIGEST_WEIGHTS)
     return Rankings(
         records=fuse(records, _RECORD_WEIGHTS) if "records" in request.sources else [],
         memories=texts.get(MEMORIES, []),
@@ -93,9 +93,9 @@ def rank(search: Search, registry: Registry, timings: Timings) -> Rankings:
     )
 
 
-def tells(record: Fused[str]) -> bool:
+def is_relevant(record: Fused[str]) -> bool:
     """Whether a record bears enough on the question to take room in `context`."""
-    return any(arm not in ("vector", "text") or rank <= _TELLING for arm, rank in record.ranks.items())
+    return any(arm not in ("vector", "text") or rank <= _CONTEXT_RANKS for arm, rank in record.ranks.items())
 
 
 def _named_in_focus(search: Search, subject: str, named: dict[str, float]) -> dict[str, float]:
@@ -104,14 +104,14 @@ def _named_in_focus(search: Search, subject: str, named: dict[str, float]) -> di
     return {subject: 1.0} | {record_id: named[record_id] for record_id in others}
 
 
-def _shelves(search: Search) -> list[int]:
-    """The shelves that were asked for and hold anything."""
+def _corpora(search: Search) -> list[int]:
+    """The corpora that were asked for and hold anything."""
     asked = [
-        shelf
-        for shelf, source in ((MEMORIES, "memories"), (DOCUMENTS, "documents"))
+        corpus
+        for corpus, source in ((MEMORIES, "memories"), (DOCUMENTS, "documents"))
         if source in search.request.sources
     ]
-    return [shelf for shelf in asked if shelf in search.stock.shelves and search.within(shelf) != []]
+    return [corpus for corpus in asked if corpus in search.contents.shelves and search.within(corpus) != []]
 
 
 def _inside(search: Search, record_ids: Iterable[str]) -> list[str]:
@@ -121,7 +121,7 @@ def _inside(search: Search, record_ids: Iterable[str]) -> list[str]:
     return [record_id for record_id in record_ids if record_id in inside]
 
 
-def _admitted(search: Search, record_ids: Collection[str]) -> set[str]:
+def _filtered(search: Search, record_ids: Collection[str]) -> set[str]:
     """Those of these records that pass the request's filters."""
     if not record_ids:
         return set()

@@ -1,20 +1,38 @@
-"""One recall under way: its question, and the bounds that every arm keeps to."""
+"""The state of one recall: its question, the filters that every arm applies, and its timings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from time import perf_counter
 from typing import Any
 
 from sqlalchemy import Connection
 
+from kith.caches import Caches
 from kith.db.sql import Row, fetch
 from kith.index import spaces
-from kith.index.postings import PostingLists
 from kith.providers.protocols import Embedder
 from kith.recall.focus import Focus
 from kith.recall.question import Question
 from kith.records.moment import Moment
 from kith.schemas.recall import Arm, Recall
+
+
+class Timings:
+    def __init__(self) -> None:
+        self._started = perf_counter()
+        self._seconds: dict[str, float] = {}
+
+    @contextmanager
+    def of(self, stage: str) -> Iterator[None]:
+        started = perf_counter()
+        yield
+        self._seconds[stage] = self._seconds.get(stage, 0) + perf_counter() - started
+
+    def milliseconds(self) -> dict[str, float]:
+        stages = self._seconds | {"total": perf_counter() - self._started}
+        return {stage: round(seconds * 1000, 2) for stage, seconds in stages.items()}
 
 
 @dataclass(frozen=True)
@@ -26,41 +44,34 @@ class Search:
     moment: Moment
     focus: Focus | None
     embedder: Embedder
-    postings: PostingLists
+    caches: Caches
+    timings: Timings
 
     @cached_property
-    def stock(self) -> spaces.CorpusSize:
+    def contents(self) -> spaces.CorpusSize:
         return spaces.stock(self.conn, self.scope_id)
 
     @property
     def depth(self) -> int:
-        """How many results each arm offers."""
+        """How many results each arm returns."""
         return 2 * self.request.limit + 30
 
     def uses(self, arm: Arm) -> bool:
         return arm in self.request.arms
 
-    def within(self, shelf: int) -> list[int] | None:
+    def within(self, corpus: int) -> list[int] | None:
         """The only memories that can be found, where `about` leaves few."""
-        return self.focus.memory_ids[shelf] if self.focus and self.focus.memory_ids else None
+        return self.focus.memory_ids[corpus] if self.focus and self.focus.memory_ids else None
 
     def fetch(self, sql: str, /, **params: Any) -> Sequence[Row]:
-        """Runs a query that may use the parameters of the question and of the bounds."""
-        request, question = self.request, self.question
-        # Only a query that needs the question's vector waits for it.
-        if ":vector" in sql:
-            meaning = question.meaning
-            params |= {
-                "vector": meaning.vector,
-                "embedder": meaning.embedder,
-                "dimensions": meaning.dimensions,
-            }
+        """Runs a query that may use the parameters of the question's terms and of the filters."""
+        request = self.request
         return fetch(
             self.conn,
             sql,
             scope=self.scope_id,
             depth=self.depth,
-            terms=list(question.terms),
+            terms=list(self.question.terms),
             types=request.types,
             tags=request.tags,
             since=request.since,
@@ -72,62 +83,65 @@ class Search:
         )
 
     def best_memories(self, scored: str, /, **params: Any) -> dict[int, float]:
-        """The best memories within the bounds and their scores, from a query of `id` and `score`."""
-        wanted = f"""SELECT FROM memories m, LATERAL (
-            SELECT FROM sources s WHERE s.scope_id = :scope AND s.id = m.source_id AND {self.admits_text()}
-            LIMIT 1) AS s WHERE m.scope_id = :scope AND m.id = scored.id"""
-        return {row.id: row.score for row in self._best(scored, wanted, params)}
+        """The best memories that pass the filters, with their scores, from a query of `id` and `score`."""
+        wanted = f"""SELECT m.id FROM memories m, LATERAL (
+            SELECT FROM sources s WHERE s.scope_id = :scope AND s.id = m.source_id AND {self.text_filter("m", "s")}
+            LIMIT 1) AS s WHERE m.scope_id = :scope"""
+        return self._best(scored, wanted, params)
 
     def best_records(self, scored: str, /, **params: Any) -> list[str]:
-        """The best records within the bounds, from a query of `id` and `score`."""
-        wanted = f"""SELECT FROM records r WHERE r.scope_id = :scope AND r.id = scored.id
-            AND {self.moment.stands("r")}"""
+        """The best records that pass the filters, from a query of `id` and `score`."""
+        wanted = f"SELECT r.id FROM records r WHERE r.scope_id = :scope AND {self.moment.stands('r')}"
         if self.request.types:
             wanted += " AND r.type = ANY(CAST(:types AS text[]))"
-        return [row.id for row in self._best(scored, wanted, params)]
+        return list(self._best(scored, wanted, params))
 
-    def admits_text(self) -> str:
-        """The request's filters, on a memory `m` and its source `s`."""
-        request = self.request
-        conditions = [self.moment.current("s")]
+    def text_filter(self, memory: str, source: str) -> str:
+        """The request's filters, as a condition on a memory and its source."""
+        request, moment = self.request, self.moment
+        conditions = [moment.current(source), moment.recorded(memory)]
         if self.focus:
-            known = "AND l.recorded_at <= :known_at" if request.known_at else ""
             conditions.append(
-                f"""(s.record_id IN (SELECT unnest(CAST(:focus AS text[])))
-                OR m.id IN (SELECT unnest(CAST(:focus_mentions AS bigint[])))
-                OR EXISTS (SELECT FROM links l WHERE l.scope_id = :scope AND l.source_id = s.id {known}
+                f"""({source}.record_id IN (SELECT unnest(CAST(:focus AS text[])))
+                OR {memory}.id IN (SELECT unnest(CAST(:focus_mentions AS bigint[])))
+                OR EXISTS (SELECT FROM links l WHERE l.scope_id = :scope AND l.source_id = {source}.id
+                    AND {moment.recorded("l")}
                     AND l.record_id || '' IN (SELECT unnest(CAST(:focus AS text[]))) OFFSET 0))"""
             )
-        if request.known_at:
-            conditions.append("m.recorded_at <= :known_at")
         if request.as_of:
             # Text from a later day still counts where it says what was true then.
             conditions.append(
-                """(s.observed_at <= :as_of OR EXISTS (
-                SELECT FROM assertions a WHERE a.scope_id = :scope AND a.source_id = s.id
-                AND a.memory_id = m.id AND a.valid_from <= :as_of OFFSET 0))"""
+                f"""({source}.observed_at <= :as_of OR EXISTS (
+                SELECT FROM assertions a WHERE a.scope_id = :scope AND a.source_id = {source}.id
+                AND a.memory_id = {memory}.id AND a.valid_from <= :as_of OFFSET 0))"""
             )
         if request.since:
-            conditions.append("s.observed_at >= :since")
+            conditions.append(f"{source}.observed_at >= :since")
         if request.until:
-            conditions.append("s.observed_at < :until")
+            conditions.append(f"{source}.observed_at < :until")
         if request.tags:
-            conditions.append("s.tags <> '{}' AND s.tags && CAST(:tags AS text[])")
+            conditions.append(f"{source}.tags <> '{{}}' AND {source}.tags && CAST(:tags AS text[])")
         if request.types:
             conditions.append(
-                """CAST(:types AS text[]) && (ARRAY[s.type] || ARRAY(
+                f"""CAST(:types AS text[]) && (ARRAY[{source}.type] || ARRAY(
                 SELECT r.type COLLATE "default" FROM records r WHERE r.scope_id = :scope AND r.id = ANY(
-                    s.record_id
-                    || ARRAY(SELECT record_id FROM links WHERE scope_id = :scope AND source_id = s.id)
+                    {source}.record_id
+                    || ARRAY(SELECT record_id FROM links WHERE scope_id = :scope AND source_id = {source}.id)
                 )))"""
             )
         return " AND ".join(conditions)
 
-    def _best(self, scored: str, wanted: str, params: dict[str, Any]) -> Sequence[Row]:
-        # Candidates are checked in order until there are enough, so no filter leaves an arm short.
-        return self.fetch(
+    def _best(self, scored: str, wanted: str, params: dict[str, Any]) -> dict[Any, float]:
+        # Filtering comes before the limit, so a strict filter still leaves an arm enough results.
+        rows = self.fetch(
             f"""SELECT scored.id, scored.score
             FROM (SELECT * FROM ({scored}) AS c ORDER BY score DESC, id DESC OFFSET 0) AS scored,
-            LATERAL ({wanted} LIMIT 1) AS wanted ORDER BY scored.score DESC, scored.id DESC LIMIT :depth""",
+            LATERAL (SELECT FROM ({wanted}) AS allowed WHERE allowed.id = scored.id LIMIT 1) AS wanted
+            ORDER BY scored.score DESC, scored.id DESC LIMIT :depth""",
             **params,
         )
+        return {row.id: row.score for row in rows}
+
+
+def in_corpus(memory: str, corpus: int) -> str:
+    return f"{memory}.kind {'=' if corpus == spaces.DOCUMENTS else '<>'} 'section'"

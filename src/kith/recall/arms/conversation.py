@@ -6,15 +6,16 @@ from itertools import pairwise
 from kith.recall.candidates import NEARBY_WORDS, TOPIC, Candidate, Candidates
 from kith.recall.search import Search
 
+# How many turns on each side count as neighbours.
 _REACH = 2
-# Shares of a neighbour's match: for the reply to a question, and for what its speaker says next.
+# A turn gets these shares of the match of a question just before it, and of the turn before that.
 _REPLY = 0.6
 _CONTINUATION = 0.2
 # A turn shorter than this, in characters, loses up to a point: it is more often small talk.
 _SUBSTANTIAL = 200
 
 
-def surroundings(search: Search, turns: Sequence[Candidate]) -> list[list[int]]:
+def neighbours(search: Search, turns: Sequence[Candidate]) -> list[list[int]]:
     """For each turn, the memories around it and itself, in the order in which they were said."""
     if not turns:
         return []
@@ -38,14 +39,15 @@ def surroundings(search: Search, turns: Sequence[Candidate]) -> list[list[int]]:
     return [[id_ for id_ in (*reversed(row.before), row.id, *row.after) if id_] for row in rows]
 
 
-def lend(candidates: Candidates, runs: Sequence[Sequence[int]]) -> None:
+def add_gains(candidates: Candidates, runs: Sequence[Sequence[int]]) -> None:
+    """Scores each turn by its neighbours and its conversation, in place of its `solo_bonus`."""
     before: dict[int, Candidate] = {}
     after: dict[int, Candidate] = {}
     for run in runs:
         for first, second in pairwise(run):
             if first in candidates and second in candidates:
                 before[second], after[first] = candidates[first], candidates[second]
-    turns = [one for one in candidates.values() if one.conversation_id is not None]
+    turns = [candidate for candidate in candidates.values() if candidate.conversation_id is not None]
     topics: dict[str | None, float] = {}
     for turn in turns:
         topics[turn.conversation_id] = max(topics.get(turn.conversation_id, 0), turn.match)
@@ -59,7 +61,7 @@ def lend(candidates: Candidates, runs: Sequence[Sequence[int]]) -> None:
                     if score > terms.get(term, 0):
                         terms[term] = score
             words = sum(terms.values())
-        gain = NEARBY_WORDS * words + TOPIC * topics[turn.conversation_id] - turn.alone
+        gain = NEARBY_WORDS * words + TOPIC * topics[turn.conversation_id] - turn.solo_bonus
         if earlier and ("?" in earlier[0].text or "\uff1f" in earlier[0].text):
             gain += _REPLY * earlier[0].match
         if len(earlier) > 1:

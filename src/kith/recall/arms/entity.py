@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from kith.index.spaces import DOCUMENTS, IN_SPACE
+from kith.index.spaces import DOCUMENTS
 from kith.recall import naming
-from kith.recall.nearest import SIMILARITY
-from kith.recall.search import Search
+from kith.recall.nearest import similarity_of
+from kith.recall.search import Search, in_corpus
 
 # Enough for a question of several hundred words. Keywords and vectors still read the rest.
 _MAX_SPANS = 5000
@@ -15,7 +15,7 @@ _NAMESAKES = 20
 _RECENT_SOURCES = 200
 _BEST_OF_RECORD = 10
 
-# How surely each kind of match names its record.
+# The confidence that each kind of match names its record.
 _KEY = 1.0
 _NAME = 0.9
 _LOWER_CASE_WORD = 0.5
@@ -23,7 +23,7 @@ _FIRST_WORD = 0.6
 
 
 def named(search: Search, region: str) -> dict[str, float]:
-    """The records whose key, name or first name stands in the question, surest first."""
+    """The records whose key, name or first name stands in the question, with a confidence, highest first."""
     text = search.question.text
     if not text:
         return {}
@@ -64,66 +64,64 @@ def named(search: Search, region: str) -> dict[str, float]:
         [span for span in spans if ("name", span.key) in holders or ("first", span.key) in holders]
     )
     in_keys = {word for way, given in holders if way == "key" for word in naming.readings(given)[0].split()}
-    sureness: dict[str, float] = {}
+    confidence: dict[str, float] = {}
     for (way, given), record_ids in holders.items():
         if way != "key" and (given not in longest or in_keys.issuperset(given.split())):
             continue
         plain = " " not in given and given not in capitals and given.islower()
         weight = {"key": _KEY, "first": _FIRST_WORD, "name": _LOWER_CASE_WORD if plain else _NAME}[way]
         for record_id in record_ids:
-            sureness[record_id] = max(sureness.get(record_id, 0), weight / len(record_ids) ** 0.5)
-    return dict(sorted(sureness.items(), key=lambda pair: (-pair[1], pair[0])))
+            confidence[record_id] = max(confidence.get(record_id, 0), weight / len(record_ids) ** 0.5)
+    return dict(sorted(confidence.items(), key=lambda pair: (-pair[1], pair[0])))
 
 
-def memories(search: Search, shelf: int, record_ids: Sequence[str]) -> list[int]:
-    """Of each record's recent text, that which is nearest to the question."""
+def memories(search: Search, corpus: int, record_ids: Sequence[str]) -> list[int]:
+    """For each record, the recent memories that are nearest to the question."""
     if not record_ids:
         return []
-    nearness = f"""(SELECT {SIMILARITY} FROM (SELECT * FROM memory_vectors
-        WHERE scope_id = :scope AND memory_id = recent.id LIMIT 1) AS v WHERE {IN_SPACE}) DESC NULLS LAST,"""
+    embedding = search.question.embedding
+    nearness = f"{similarity_of('recent.id')} DESC NULLS LAST,"
     rows = search.fetch(
         f"""SELECT best.id FROM unnest(CAST(:records AS text[])) AS record, LATERAL (
-            SELECT id FROM ({_newest(search, shelf, str(_RECENT_SOURCES))}) AS recent
-            ORDER BY {nearness if search.question.meaning.vector else ""} score DESC LIMIT :each) AS best""",
+            SELECT id FROM ({_newest(search, corpus, "record", str(_RECENT_SOURCES))}) AS recent
+            ORDER BY {nearness if embedding.vector else ""} score DESC LIMIT :each) AS best""",
         records=list(record_ids),
         each=max(_BEST_OF_RECORD, search.request.limit),
+        **embedding.params,
     )
     return [row.id for row in rows]
 
 
-def newest(search: Search, shelf: int, record_ids: Sequence[str], also: Sequence[int] = ()) -> list[int]:
+def newest(search: Search, corpus: int, record_ids: Sequence[str], also: Sequence[int] = ()) -> list[int]:
     """The text of these records and the memories `also`, newest first."""
     if not record_ids:
         return []
     found = search.best_memories(
         f"""SELECT recent.* FROM unnest(CAST(:records AS text[])) AS record,
-            LATERAL ({_newest(search, shelf, ":depth")}) AS recent
+            LATERAL ({_newest(search, corpus, "record", ":depth")}) AS recent
         UNION SELECT m.id, date_part('epoch',
             (SELECT observed_at FROM sources WHERE scope_id = :scope AND id = m.source_id))
-        FROM memories m WHERE m.scope_id = :scope AND m.id = ANY(CAST(:also AS bigint[])) AND {_on(shelf)}""",
+        FROM memories m WHERE m.scope_id = :scope AND m.id = ANY(CAST(:also AS bigint[]))
+            AND {in_corpus("m", corpus)}""",
         records=list(record_ids),
         also=list(also),
     )
     return list(found)
 
 
-def _on(shelf: int) -> str:
-    return f"m.kind {'=' if shelf == DOCUMENTS else '<>'} 'section'"
-
-
-def _newest(search: Search, shelf: int, limit: str) -> str:
-    """A query of the `id` of the newest admitted memories of `record`, with their time as `score`."""
+def _newest(search: Search, corpus: int, record_id: str, limit: str) -> str:
+    """A query of the `id` of a record's newest memories that pass the filters, with their time as `score`."""
     texts = f"""LATERAL (SELECT m.id FROM memories m WHERE m.scope_id = :scope AND m.source_id = s.id
-        AND {_on(shelf)} AND {search.admits_text()} OFFSET 0) AS m"""
+        AND {in_corpus("m", corpus)} AND {search.text_filter("m", "s")} OFFSET 0) AS m"""
     columns = "m.id, date_part('epoch', s.observed_at) AS score"
-    known = "AND l.recorded_at <= :known_at" if search.moment.known_at else ""
     linked = f"""(SELECT {columns} FROM links l,
         LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = l.source_id LIMIT 1) AS s, {texts}
-        WHERE l.scope_id = :scope AND l.record_id = record {known} ORDER BY s.observed_at DESC LIMIT {limit})"""
-    saved = f"""(SELECT {columns} FROM (SELECT * FROM sources WHERE scope_id = :scope AND record_id = record
+        WHERE l.scope_id = :scope AND l.record_id = {record_id} AND {search.moment.recorded("l")}
+        ORDER BY s.observed_at DESC LIMIT {limit})"""
+    saved = f"""(SELECT {columns} FROM (SELECT * FROM sources WHERE scope_id = :scope AND record_id = {record_id}
         AND kind = 'save' ORDER BY observed_at DESC OFFSET 0) AS s, {texts}
         ORDER BY s.observed_at DESC LIMIT {limit})"""
-    return linked if shelf == DOCUMENTS else f"{saved} UNION ALL {linked}"
+    return linked if corpus == DOCUMENTS else f"{saved} UNION ALL {linked}"
 
 
 def _longest(spans: list[naming.Span]) -> set[str]:

@@ -1,4 +1,4 @@
-"""The graph arm: a beam search over routes of relations, from the records in question.
+"""The graph arm: a beam search over patterns of relations, from the records that a question names.
 
 Each hop first asks which types of edge lead on, and then reads a few edges of the types that fit best.
 """
@@ -8,152 +8,188 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kith.domain.registry import Registry
-from kith.recall.arms import starts
-from kith.recall.arms.starts import Start
+from kith.domain.identity.names import name_key
+from kith.domain.registry import CONTACT, Registry
 from kith.recall.focus import sources_of
-from kith.recall.paths.english import tokens
+from kith.recall.paths import cues
+from kith.recall.paths.english import Token, is_content, tokens
+from kith.recall.paths.lexicon import lexicon
 from kith.recall.paths.meaning import Meanings
-from kith.recall.paths.scoring import Hop, Verdict, judge
-from kith.recall.paths.wording import lexicon
+from kith.recall.paths.scores import Hop, PatternScore, score_pattern
 from kith.recall.search import Search
 from kith.records import related
 from kith.records.related import EdgeGroup, SampledEdge, Trail
 
-# A question that asks for a route is short. The other arms read the rest of a long one.
+# A question that asks for a pattern is short. The other arms read the rest of a long one.
 _CHARACTERS = 600
-# At each hop: the routes that go on, the records that each goes on from, and the longer routes that are read.
+# The beam keeps this many patterns, each with this many records. Edges are read for this many longer patterns,
+# at the first hop and at each later one.
 _BEAM = 4
 _RECORDS = 12
-_FIRST_ROUTES = 24
-_ROUTES = 6
-# Edges read for a route, unless `limit` is more. More are read where most may turn out to be unwanted.
+_FIRST_PATTERNS = 24
+_PATTERNS = 6
+# Edges read for a pattern, unless `limit` is more. More are read where most may turn out to be unwanted.
 _EDGES = 25
-_SIFTED_EDGES = 200
+_FILTERED_EDGES = 200
+
+# A seed that is less sure than this is a guess from what the other arms found.
+_NAMED = 0.25
+_KEYS = 30
+_RECENT_SAVES = 100
+# Surer than a lower-case word that happens to be a name, and less sure than a full name.
+_SPEAKER = 0.7
+
+# What a start is worth, in the units of a pattern's score.
+_CONFIDENCE = 2.0
+_NAME_WORD = 0.3
+_LOWER_CASE = 1.0
+_PART_OF_NAME = 0.4
+_ONLY_A_DATE = 1.5
+_FAR_BEHIND = 1.2
 
 
-class Route(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class Start:
+    record_id: str
+    score: float
+    parse: cues.Parse
+
+
+class Pattern(NamedTuple):
+    """The types and directions of edges from a start. Many trails may follow one pattern."""
+
     start: Start
     hops: tuple[Hop, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class Lead:
+class ScoredPath:
     trail: Trail
     score: float
     # Whether the question's words ask for this end, from a record that it names. Others are only near one.
     asked: bool
 
 
-def leads(
+def find_paths(
     search: Search, registry: Registry, seeds: Mapping[str, float], relevance: Mapping[str, float]
-) -> list[Lead]:
-    """The best path to each record near the seeds, best first. `relevance` orders the ends of a route."""
+) -> list[ScoredPath]:
+    """The best path to each record near the seeds, best first. `relevance` orders the ends of a pattern."""
     if not search.request.hops:
         return []
     question = tokens(search.question.text[:_CHARACTERS])
-    seeds = {**seeds, **starts.speaker(search, question)}
+    seeds = {**seeds, **_speaker(search, question)}
     groups = related.edge_groups(search.conn, search.scope_id, seeds) if seeds else ()
     if not groups:
         return []
-    placed = starts.place(search, question, seeds)
-    guessed = max(seeds.values()) < starts.NAMED
-    words = list(dict.fromkeys(cue.word for start in placed for cue in start.reading.cues))
-    embedder = search.embedder if search.question.meaning.embedder and not guessed else None
-    walk = _Walk(search, Meanings(lexicon(registry), embedder, words))
-    beam = {Route(start): [Trail(start.record_id)] for start in placed}
+    starts = _starts(search, question, seeds)
+    guessed = max(seeds.values()) < _NAMED
+    words = list(dict.fromkeys(cue.word for start in starts for cue in start.parse.cues))
+    embedder = search.embedder if search.question.embedding.embedder and not guessed else None
+    walk = _BeamSearch(
+        search,
+        Meanings(
+            lexicon=lexicon(registry, search.caches.lexicons),
+            embedder=embedder,
+            vectors=search.caches.word_vectors,
+            words=words,
+        ),
+    )
+    beam = {Pattern(start): [Trail(start.record_id)] for start in starts}
     for hop in range(1, search.request.hops + 1):
-        beam = walk.step(beam, groups, _FIRST_ROUTES if hop == 1 else _ROUTES)
+        beam = walk.step(beam, groups, _FIRST_PATTERNS if hop == 1 else _PATTERNS)
         if not beam or hop == search.request.hops or walk.is_done(hop, guessed):
             break
         ends = {trail.record_id for trails in beam.values() for trail in trails}
         groups = related.edge_groups(search.conn, search.scope_id, ends)
-    return walk.leads(seeds, relevance)
+    return walk.find_paths(seeds, relevance)
 
 
 @dataclass
-class _Walk:
+class _BeamSearch:
     search: Search
     meanings: Meanings
     # The paths that may be results.
-    found: dict[Route, list[Trail]] = field(default_factory=lambda: defaultdict(list))
-    _verdicts: dict[Route, Verdict] = field(default_factory=dict)
+    found: dict[Pattern, list[Trail]] = field(default_factory=lambda: defaultdict(list))
+    _scores: dict[Pattern, PatternScore] = field(default_factory=dict)
 
     def step(
-        self, beam: Mapping[Route, list[Trail]], groups: Sequence[EdgeGroup], width: int
-    ) -> dict[Route, list[Trail]]:
-        """Takes the best next hops from these routes, and gives the routes to go on from."""
+        self, beam: Mapping[Pattern, list[Trail]], groups: Sequence[EdgeGroup], width: int
+    ) -> dict[Pattern, list[Trail]]:
+        """Takes the best next hops from these patterns, and gives the patterns to go on from."""
         request, focus = self.search.request, self.search.focus
         inside = set(focus.record_ids) if focus else None
         options = self._options(beam, groups)
-        chosen = {route: options[route] for route in self._ranked(options)[:width]}
+        chosen = {pattern: options[pattern] for pattern in self._ranked(options)[:width]}
         sampled = self._read(chosen)
-        reached: dict[Route, list[Trail]] = defaultdict(list)
-        for route, trails in chosen.items():
-            *before, hop = route.hops
+        reached: dict[Pattern, list[Trail]] = defaultdict(list)
+        for pattern, trails in chosen.items():
+            *before, hop = pattern.hops
             for trail in trails:
                 passed = set(trail.record_ids())
                 for edge in sampled[EdgeGroup(trail.record_id, hop.relation, hop.outward)]:
-                    # Under `about`, an edge is the record's own, within the focus, or stated by its text.
+                    # Under `about`, an edge must be the record's own, within the focus, or stated by its text.
                     own = inside is None or not before or inside >= {edge.near, edge.far} or edge.stated
                     if edge.far in passed or not own:
                         continue
-                    taken = Hop(hop.relation, hop.outward, edge.label, edge.far_type, edge.ended)
-                    longer, path = Route(route.start, (*before, taken)), trail.extend(edge.edge_row, edge.far)
+                    taken = hop._replace(label=edge.label, far_type=edge.far_type, ended=edge.ended)
+                    longer, path = (
+                        Pattern(pattern.start, (*before, taken)),
+                        trail.extend(edge.edge_row, edge.far),
+                    )
                     reached[longer].append(path)
                     if not request.types or edge.far_type in request.types:
                         self.found[longer].append(path)
-        return {route: _distinct(reached[route])[:_RECORDS] for route in self._ranked(reached)[:_BEAM]}
+        return {pattern: _distinct(reached[pattern])[:_RECORDS] for pattern in self._ranked(reached)[:_BEAM]}
 
     def is_done(self, hops: int, guessed: bool) -> bool:
-        """Whether there are results enough, and no words left that could ask for a longer route."""
+        """Whether there are results enough, and no words left that could ask for a longer pattern."""
         ends = {trail.record_id for trails in self.found.values() for trail in trails}
         if not ends:
             return False
         best = self._ranked(self.found)[0]
-        verdict, reading = self._judge(best), best.start.reading
+        judged, parse = self._score(best), best.start.parse
         if guessed:
-            return not (verdict.asked and verdict.open_cues)
-        spent = not verdict.open_cues or hops > len(reading.cues) + reading.shared
+            return not (judged.asked and judged.open_cues)
+        spent = not judged.open_cues or hops > len(parse.cues) + parse.shared
         return spent and len(ends) >= self.search.request.limit
 
-    def leads(self, seeds: Mapping[str, float], relevance: Mapping[str, float]) -> list[Lead]:
-        best: dict[str, Lead] = {}
-        for route in self._ranked(self.found):
-            verdict = self._judge(route)
-            # Only the best route answers the question.
-            asked = not best and verdict.asked and seeds[route.start.record_id] >= starts.NAMED
-            trails = self.found[route]
-            if not route.hops[-1].ended:
+    def find_paths(self, seeds: Mapping[str, float], relevance: Mapping[str, float]) -> list[ScoredPath]:
+        best: dict[str, ScoredPath] = {}
+        for pattern in self._ranked(self.found):
+            judged = self._score(pattern)
+            # Only the best pattern answers the question.
+            asked = not best and judged.asked and seeds[pattern.start.record_id] >= _NAMED
+            trails = self.found[pattern]
+            if not pattern.hops[-1].ended:
                 trails = sorted(trails, key=lambda trail: -relevance.get(trail.record_id, 0))
             for trail in trails:
                 if trail.record_id not in best:
-                    best[trail.record_id] = Lead(trail, route.start.score + verdict.score, asked)
+                    best[trail.record_id] = ScoredPath(trail, pattern.start.score + judged.score, asked)
         return list(best.values())
 
     def _options(
-        self, beam: Mapping[Route, list[Trail]], groups: Sequence[EdgeGroup]
-    ) -> dict[Route, list[Trail]]:
-        """Each route that is one hop longer, with the trails that could take that hop."""
+        self, beam: Mapping[Pattern, list[Trail]], groups: Sequence[EdgeGroup]
+    ) -> dict[Pattern, list[Trail]]:
+        """Each pattern that is one hop longer, with the trails that could take that hop."""
         hops = defaultdict(list)
         for group in groups:
             hops[group.near].append(Hop(group.relation_type, group.outward))
         options = defaultdict(list)
-        for route, trails in beam.items():
+        for pattern, trails in beam.items():
             for trail in trails:
                 for hop in hops[trail.record_id]:
-                    options[Route(route.start, (*route.hops, hop))].append(trail)
+                    options[Pattern(pattern.start, (*pattern.hops, hop))].append(trail)
         return options
 
-    def _read(self, chosen: Mapping[Route, list[Trail]]) -> dict[EdgeGroup, list[SampledEdge]]:
+    def _read(self, chosen: Mapping[Pattern, list[Trail]]) -> dict[EdgeGroup, list[SampledEdge]]:
         search, request = self.search, self.search.request
-        ended = any(cue.former for route in chosen for cue in route.start.reading.cues)
-        onward = search.focus is not None and any(len(route.hops) > 1 for route in chosen)
-        edges = max(_SIFTED_EDGES if ended or onward or request.types else _EDGES, request.limit)
+        ended = any(cue.former for pattern in chosen for cue in pattern.start.parse.cues)
+        onward = search.focus is not None and any(len(pattern.hops) > 1 for pattern in chosen)
+        edges = max(_FILTERED_EDGES if ended or onward or request.types else _EDGES, request.limit)
         counts: dict[EdgeGroup, int] = {}
-        for route, trails in chosen.items():
+        for pattern, trails in chosen.items():
             for trail in trails:
-                group = EdgeGroup(trail.record_id, route.hops[-1].relation, route.hops[-1].outward)
+                group = EdgeGroup(trail.record_id, pattern.hops[-1].relation, pattern.hops[-1].outward)
                 # One more, for the edge that the trail came by.
                 counts[group] = max(counts.get(group, 0), edges // len(trails) + 1)
         sampled: dict[EdgeGroup, list[SampledEdge]] = defaultdict(list)
@@ -170,18 +206,82 @@ class _Walk:
         subject = search.focus.record_ids[0] if search.focus else None
         return [row.source_id for row in search.fetch(sources_of(":record", search.moment), record=subject)]
 
-    def _ranked(self, routes: Iterable[Route]) -> list[Route]:
-        routes = list(routes)
-        # A newly met kind of edge may fit a word better than those that it was compared with.
-        if self.meanings.meet((route.hops[-1].relation, route.hops[-1].label) for route in routes):
-            self._verdicts.clear()
-        return sorted(routes, key=lambda route: -route.start.score - self._judge(route).score)
+    def _ranked(self, patterns: Iterable[Pattern]) -> list[Pattern]:
+        patterns = list(patterns)
+        # A new kind of edge may fit a word better than the earlier ones, which changes their scores.
+        if self.meanings.add((pattern.hops[-1].relation, pattern.hops[-1].label) for pattern in patterns):
+            self._scores.clear()
+        return sorted(patterns, key=lambda pattern: -pattern.start.score - self._score(pattern).score)
 
-    def _judge(self, route: Route) -> Verdict:
-        if route not in self._verdicts:
-            self._verdicts[route] = judge(route.hops, route.start.reading, self.meanings)
-        return self._verdicts[route]
+    def _score(self, pattern: Pattern) -> PatternScore:
+        if pattern not in self._scores:
+            self._scores[pattern] = score_pattern(pattern.hops, pattern.start.parse, self.meanings)
+        return self._scores[pattern]
 
 
 def _distinct(trails: list[Trail]) -> list[Trail]:
     return list({trail.record_id: trail for trail in trails}.values())
+
+
+def _speaker(search: Search, question: list[Token]) -> dict[str, float]:
+    """The record that "my" means, where one person does all the speaking in the scope's latest saves."""
+    if search.focus or cues.FIRST_PERSON.isdisjoint(token.word for token in question):
+        return {}
+    rows = search.fetch(
+        f"""SELECT DISTINCT record_id, speaker, role FROM (
+            SELECT * FROM sources WHERE scope_id = :scope
+            AND EXISTS (SELECT FROM edges WHERE scope_id = :scope) ORDER BY id DESC LIMIT {_RECENT_SAVES}) AS s
+        WHERE kind = 'save' AND text_digest IS NOT NULL AND role IS DISTINCT FROM 'assistant'
+        AND {search.moment.current("s")}"""
+    )
+    spoken = [row for row in rows if row.speaker or row.role] or rows
+    speakers = {row.speaker for row in spoken if row.speaker}
+    if len(speakers) > 1:
+        return {}
+    if speakers:
+        spoken = (
+            search.fetch(
+                f"""SELECT record_id FROM identities i WHERE scope_id = :scope AND key = :key
+                AND kind = 'name' AND {search.moment.present("i")} LIMIT 2""",
+                key=name_key(speakers.pop(), CONTACT),
+            )
+            or spoken
+        )
+    record_ids = {row.record_id for row in spoken}
+    return dict.fromkeys(record_ids, _SPEAKER) if len(record_ids) == 1 else {}
+
+
+def _starts(search: Search, question: list[Token], seeds: Mapping[str, float]) -> list[Start]:
+    """The seeds that are worth a walk, each with the question's cues as seen from that record."""
+    rows = search.fetch(
+        f"""SELECT r.id, r.type, ARRAY(
+            SELECT key FROM identities i WHERE scope_id = :scope AND record_id = r.id
+            AND {search.moment.present("i")} LIMIT {_KEYS}) AS spellings
+        FROM records r WHERE scope_id = :scope AND id = ANY(CAST(:ids AS text[]))""",
+        ids=list(seeds),
+    )
+    types = {row.id: row.type for row in rows}
+    names = {row.id: cues.locate(question, [row.id, *row.spellings]) for row in rows}
+    spellings = {row.id: row.spellings for row in rows}
+    cased = any(token.capital for token in question[1:])
+    scores = {}
+    for record_id, name in names.items():
+        spelled = question[name.start : name.stop]
+        score = _CONFIDENCE * seeds[record_id] + _NAME_WORD * min(
+            3, sum(token.capital or is_content(token.word) for token in spelled)
+        )
+        if spelled and cased and seeds[record_id] < 1 and not any(token.capital for token in spelled):
+            score -= _LOWER_CASE
+        if not cased and " ".join(token.word for token in spelled) not in spellings[record_id]:
+            score -= _PART_OF_NAME
+        # "Where did Ines work before Birch?" is not about Birch.
+        if name.start and question[name.start - 1].word in ("before", "after"):
+            score -= _ONLY_A_DATE
+        scores[record_id] = score
+    kept = [record_id for record_id in scores if scores[record_id] >= max(scores.values()) - _FAR_BEHIND]
+    starts = []
+    for record_id in kept:
+        others = {at for other in kept if scores[other] >= scores[record_id] for at in names[other]}
+        parse = cues.parse(question, names[record_id] or cues.pronoun(question), types[record_id], others)
+        starts.append(Start(record_id, scores[record_id], parse))
+    return starts

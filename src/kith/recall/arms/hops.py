@@ -1,4 +1,4 @@
-"""Text that is one step from the best matches, for a question that no one text answers.
+"""Text that is one step from the best matches, for a question that no single text answers.
 
 The `mention` arm goes to the text of the records that a match names. The `followup` arm searches again, for
 the rare names in a match, whether or not they are records.
@@ -16,15 +16,16 @@ from kith.recall.candidates import Candidate, Candidates
 from kith.recall.search import Search
 from kith.records import mentions
 
+# The most points that each of the two arms gives.
 _MENTION = 3.0
 _FOLLOWUP = 4.0
-# For the question's words that the first text lacks.
+# The weight of the question's words that a candidate has and its seed lacks.
 _COMPLEMENT = 2.0
 
 _TEXTS_OF_RECORD = 8
 _FOLLOWED = 3
 _NAMES_OF_TEXT = 30
-# A name in more texts than this leads nowhere in particular.
+# A name in more texts than this is too common to follow.
 _RARE = 30
 _KEPT = 40
 # Capitalised, and not at the start of a sentence.
@@ -32,35 +33,39 @@ _NAME = regex.compile(r"(?<=[^.!?\s]\s{1,3}[(\"“]?)\p{Lu}\w+")
 
 
 @dataclass(frozen=True, slots=True)
-class Start:
+class Seed:
+    """A good match that further text is searched from."""
+
     candidate: Candidate
-    # Up to 1, for the best match where it leaves much of the question open.
+    # From 0 to 1. It is highest for the best match, where that lacks many of the question's words.
     weight: float
 
 
-def follow(search: Search, asked: keyword.Asked, candidates: Candidates, starts: Sequence[Start]) -> None:
-    if not starts:
+def follow(search: Search, terms: keyword.Asked, candidates: Candidates, seeds: Sequence[Seed]) -> None:
+    if not seeds:
         return
     steps = {
-        "mention": _mentioned(search, starts) if search.uses("mention") else {},
-        "followup": _sharing_names(search, asked, starts[:_FOLLOWED]) if search.uses("followup") else {},
+        "mention": _mentioned(search, seeds) if search.uses("mention") else {},
+        "followup": _sharing_names(search, terms, seeds[:_FOLLOWED]) if search.uses("followup") else {},
     }
-    candidates.admit(id_ for gains in steps.values() for id_ in nlargest(_KEPT, gains, key=gains.__getitem__))
+    candidates.add(id_ for gains in steps.values() for id_ in nlargest(_KEPT, gains, key=gains.__getitem__))
     for arm, gains in steps.items():
         for memory_id in gains.keys() & candidates.keys():
             candidates[memory_id].gains[arm] = gains[memory_id]
     if search.uses("followup"):
-        for one in candidates.values():
-            if added := one.terms and max(start.weight * _adds(one, start.candidate) for start in starts):
-                one.gains["followup"] = one.gains.get("followup", 0) + _COMPLEMENT * added
+        for candidate in candidates.values():
+            if added := candidate.terms and max(
+                seed.weight * _complement(candidate, seed.candidate) for seed in seeds
+            ):
+                candidate.gains["followup"] = candidate.gains.get("followup", 0) + _COMPLEMENT * added
 
 
-def _adds(one: Candidate, to: Candidate) -> float:
-    return sum(max(score - to.terms.get(term, 0), 0) for term, score in one.terms.items())
+def _complement(candidate: Candidate, seed: Candidate) -> float:
+    return sum(max(score - seed.terms.get(term, 0), 0) for term, score in candidate.terms.items())
 
 
-def _mentioned(search: Search, starts: Sequence[Start]) -> dict[int, float]:
-    by_id = {start.candidate.id: start for start in starts}
+def _mentioned(search: Search, seeds: Sequence[Seed]) -> dict[int, float]:
+    by_id = {seed.candidate.id: seed for seed in seeds}
     rows = search.fetch(
         f"""SELECT first.id, named.record_id, ARRAY(
             SELECT m.id FROM (SELECT id FROM sources s WHERE scope_id = :scope AND record_id = named.record_id
@@ -71,39 +76,40 @@ def _mentioned(search: Search, starts: Sequence[Start]) -> dict[int, float]:
         FROM unnest(CAST(:ids AS bigint[]), CAST(:sources AS bigint[])) AS first (id, source_id),
         LATERAL ({mentions.named_in("first.id", "first.source_id", search.moment)}) AS named""",
         ids=list(by_id),
-        sources=[start.candidate.source_id for start in starts],
+        sources=[seed.candidate.source_id for seed in seeds],
     )
     gains: dict[int, float] = {}
     for row in rows:
-        start = by_id[row.id]
-        if row.record_id not in start.candidate.record_ids:
+        seed = by_id[row.id]
+        if row.record_id not in seed.candidate.record_ids:
             for place, memory_id in enumerate(row.texts, 1):
-                gain = _MENTION * start.weight / (place * len(row.texts) ** 0.5) ** 0.5
+                gain = _MENTION * seed.weight / (place * len(row.texts) ** 0.5) ** 0.5
                 gains[memory_id] = max(gain, gains.get(memory_id, 0))
     return gains
 
 
-def _sharing_names(search: Search, asked: keyword.Asked, starts: Sequence[Start]) -> dict[int, float]:
-    holders: dict[str, list[Start]] = {}
-    for start in starts:
-        names = analyse(" ".join(_NAME.findall(start.candidate.text))).counts
+def _sharing_names(search: Search, terms: keyword.Asked, seeds: Sequence[Seed]) -> dict[int, float]:
+    holders: dict[str, list[Seed]] = {}
+    for seed in seeds:
+        names = analyse(" ".join(_NAME.findall(seed.candidate.text))).counts
         for term in [term for term in names if term not in search.question.terms][:_NAMES_OF_TEXT]:
-            holders.setdefault(term, []).append(start)
+            holders.setdefault(term, []).append(seed)
     if not holders:
         return {}
     rows = search.fetch(
-        f"""SELECT c.term, {keyword.RARITY} / ln(s.memories + 1) AS rarity, p.memory_id, p.frequency
+        f"""SELECT c.term, {keyword.idf("s.memories", "c.memories")} / ln(s.memories + 1) AS rarity,
+            p.memory_id, p.frequency
         FROM shelves s, term_counts c, LATERAL (SELECT memory_id, frequency FROM postings
-            WHERE scope_id = :scope AND shelf = :shelf AND term = c.term OFFSET 0) AS p
-        WHERE s.scope_id = :scope AND s.shelf = :shelf AND c.scope_id = :scope AND c.shelf = :shelf
+            WHERE scope_id = :scope AND shelf = :corpus AND term = c.term OFFSET 0) AS p
+        WHERE s.scope_id = :scope AND s.shelf = :corpus AND c.scope_id = :scope AND c.shelf = :corpus
         AND c.term = ANY(CAST(:names AS text[])) AND c.memories BETWEEN 2 AND {_RARE}""",
-        shelf=asked.shelf,
+        corpus=terms.corpus,
         names=list(holders),
     )
     gains: dict[int, float] = {}
     for row in rows:
-        for start in holders[row.term]:
-            if row.memory_id != start.candidate.id:
-                gain = _FOLLOWUP * start.weight * row.rarity * row.frequency / (row.frequency + 1)
+        for seed in holders[row.term]:
+            if row.memory_id != seed.candidate.id:
+                gain = _FOLLOWUP * seed.weight * row.rarity * row.frequency / (row.frequency + 1)
                 gains[row.memory_id] = max(gain, gains.get(row.memory_id, 0))
     return gains

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kith.index.postings import PostingLists
 from kith.index.spaces import RECORDS
 from kith.recall.search import Search
 
@@ -19,48 +20,51 @@ _COMMON = 2000
 _SPARE = 10
 _WIDENING = 16
 
-# A term's inverse document frequency, from its row `c` of term_counts and the row `s` of shelves.
-RARITY = "ln(1 + CAST(s.memories - c.memories + 0.5 AS float8) / (c.memories + 0.5))"
-_SCORE = f"rarity * frequency / (frequency + CAST({_K1 * (1 - _B)} AS float8) + :per_length * length)"
-
 
 @dataclass(frozen=True)
 class Asked:
-    """The question's terms that a shelf holds, rarest first."""
+    """The question's terms that a corpus holds, rarest first."""
 
-    shelf: int
+    corpus: int
     terms: list[str]
+    # Each term's inverse document frequency, and the number of memories that contain it.
     rarities: list[float]
     holders: list[int]
+    # BM25's k1 * b, divided by the corpus's mean length.
     per_length: float
 
     @property
     def params(self) -> dict[str, Any]:
         return {
-            "shelf": self.shelf,
+            "corpus": self.corpus,
             "words": self.terms,
             "rarities": self.rarities,
             "per_length": self.per_length,
         }
 
 
-def asked(search: Search, shelf: int) -> Asked:
+def idf(memories: str, holders: str) -> str:
+    """SQL for the inverse document frequency of a term that `holders` of a corpus's `memories` contain."""
+    return f"ln(1 + CAST({memories} - {holders} + 0.5 AS float8) / ({holders} + 0.5))"
+
+
+def look_up_terms(search: Search, corpus: int) -> Asked:
     rows: Sequence[Any] = ()
     if search.question.terms and search.uses("keyword"):
         rows = search.fetch(
-            f"""SELECT term, {RARITY} AS rarity, c.memories,
+            f"""SELECT term, {idf("s.memories", "c.memories")} AS rarity, c.memories,
                 CAST({_K1 * _B} AS float8) * s.memories / s.length AS per_length
-            FROM shelves s, term_counts c WHERE s.scope_id = :scope AND s.shelf = :shelf
-            AND c.scope_id = :scope AND c.shelf = :shelf AND c.term = ANY(CAST(:terms AS text[]))
+            FROM shelves s, term_counts c WHERE s.scope_id = :scope AND s.shelf = :corpus
+            AND c.scope_id = :scope AND c.shelf = :corpus AND c.term = ANY(CAST(:terms AS text[]))
             ORDER BY c.memories, term""",
-            shelf=shelf,
+            corpus=corpus,
         )
     return Asked(
-        shelf,
-        [row.term for row in rows],
-        [row.rarity for row in rows],
-        [row.memories for row in rows],
-        rows[0].per_length if rows else 0.0,
+        corpus=corpus,
+        terms=[row.term for row in rows],
+        rarities=[row.rarity for row in rows],
+        holders=[row.memories for row in rows],
+        per_length=rows[0].per_length if rows else 0.0,
     )
 
 
@@ -69,21 +73,22 @@ def term_scores(among: str) -> str:
 
     It takes `Asked.params`.
     """
-    return f"""SELECT memory_id, place, {_SCORE} AS score
+    return f"""SELECT memory_id, place,
+        rarity * frequency / (frequency + CAST({_K1 * (1 - _B)} AS float8) + :per_length * length) AS score
         FROM unnest(CAST(:words AS text[]), CAST(:rarities AS float8[])) WITH ORDINALITY AS asked (term, rarity, place),
-        LATERAL (SELECT memory_id, frequency, length FROM postings WHERE scope_id = :scope AND shelf = :shelf
+        LATERAL (SELECT memory_id, frequency, length FROM postings WHERE scope_id = :scope AND shelf = :corpus
             AND term = asked.term AND memory_id = ANY({among}) OFFSET 0) AS p"""
 
 
-def memories(search: Search, asked: Asked) -> dict[int, float]:
+def memories(search: Search, query: Asked) -> dict[int, float]:
     """The best by BM25 that pass the request's filters."""
-    if not asked.terms:
+    if not query.terms:
         return {}
-    if (within := search.within(asked.shelf)) is not None:
+    if (within := search.within(query.corpus)) is not None:
         scores = term_scores("CAST(:within AS bigint[])")
         summed = f"SELECT memory_id AS id, sum(score) AS score FROM ({scores}) AS scores GROUP BY memory_id"
-        return search.best_memories(summed, within=within, **asked.params)
-    ids, totals = _all_scores(search, asked)
+        return search.best_memories(summed, within=within, **query.params)
+    ids, totals = _all_scores(search, query)
     count = search.depth + _SPARE
     while True:
         # Ties at the cut all go in, so that the result does not depend on where it falls.
@@ -98,13 +103,13 @@ def memories(search: Search, asked: Asked) -> dict[int, float]:
         count *= _WIDENING
 
 
-def _all_scores(search: Search, asked: Asked) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    counts = dict(zip(asked.terms, asked.holders, strict=True))
-    lists = search.postings.read(search.conn, search.scope_id, asked.shelf, counts)
-    postings = np.concatenate([lists[term] for term in asked.terms])
+def _all_scores(search: Search, query: Asked) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    counts = dict(zip(query.terms, query.holders, strict=True))
+    lists = PostingLists(search.caches.postings).read(search.conn, search.scope_id, query.corpus, counts)
+    postings = np.concatenate([lists[term] for term in query.terms])
     frequency = postings["frequency"].astype(np.float64)
-    scores = np.repeat(asked.rarities, asked.holders) * frequency
-    scores /= frequency + _K1 * (1 - _B) + asked.per_length * postings["length"]
+    scores = np.repeat(query.rarities, query.holders) * frequency
+    scores /= frequency + _K1 * (1 - _B) + query.per_length * postings["length"]
     # Each list is in order already, which a stable sort makes use of.
     order = np.argsort(postings["id"], kind="stable")
     ids = postings["id"][order]
@@ -114,7 +119,7 @@ def _all_scores(search: Search, asked: Asked) -> tuple[NDArray[np.int64], NDArra
 
 def records(search: Search) -> list[str]:
     # A description's terms are stored with its vector.
-    described = any(space.shelf == RECORDS for space in search.stock.spaces)
+    described = any(space.shelf == RECORDS for space in search.contents.spaces)
     if not (described and search.question.terms):
         return []
     within = "AND record_id = ANY(CAST(:within AS text[]))" if search.focus else ""

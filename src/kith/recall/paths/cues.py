@@ -17,8 +17,9 @@ from kith.recall.paths.english import (
     root,
 )
 
+# Where a word stands relative to the record's name. `owned` follows a possessive,
 # `answer` is the noun of "which vendors", and `title` that of "the vendor Quillon".
-Place = Literal["title", "owned", "before", "after", "answer"]
+Position = Literal["title", "owned", "before", "after", "answer"]
 
 FIRST_PERSON = frozenset({"i", "my", "me", "mine"})
 _PRONOUNS = FIRST_PERSON | {"he", "she", "they", "it", "him", "her", "them", "his", "its", "their"}
@@ -29,7 +30,7 @@ _FORMER = frozenset({"former", "previous", "ex", "past", "prior"})
 _FORMERLY = frozenset({"before", "formerly", "previously", "earlier"})
 _FILLERS = frozenset({"tell", "show", "list", "listed", "give", "please", "now", "current", "currently"})
 _RELATIVES = frozenset({"that", "which", "where", "whom", "who"})
-_ASKED_TYPES = {"who": CONTACT, "whom": CONTACT, "where": "place"}
+_ASKED_TYPES = {"who": CONTACT, "whom": CONTACT, "where": "position"}
 _PEOPLE = frozenset({"person", "people"})
 _MAX_CUES = 10
 
@@ -37,7 +38,8 @@ _MAX_CUES = 10
 @dataclass(frozen=True, slots=True, eq=False)
 class Cue:
     word: str
-    place: Place
+    root: str
+    position: Position
     at: int
     preposition: str | None
     # Whether the record that the step leads to does or is this: "who manages Ines", "Ines's manager".
@@ -49,8 +51,9 @@ class Cue:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Parse:
     cues: tuple[Cue, ...]
+    # Whether the question goes along a relation and back, as "the same manager" does.
     shared: bool
     # The type of record that "who" or "where" suggests.
     asked_type: str | None
@@ -85,50 +88,54 @@ def _merit(question: Sequence[Token], run: range) -> tuple[int, int]:
 
 def pronoun(question: Sequence[Token]) -> range:
     """Where a record stands that the question does not name: at a pronoun, or else at the end."""
-    places = [at for at, token in enumerate(question) if token.word in _PRONOUNS]
+    positions = [at for at, token in enumerate(question) if token.word in _PRONOUNS]
     # In "tell me where she works", the first pronoun is not the one.
-    at = min(places, key=lambda at: question[at].word in ("me", "it"), default=len(question))
+    at = min(positions, key=lambda at: question[at].word in ("me", "it"), default=len(question))
     return range(at, at + 1)
 
 
-def read(question: Sequence[Token], name: range, record_type: str, other_names: Collection[int]) -> Reading:
-    """The cues around the record at `name`. The words at `other_names` are none."""
-    said = ["" if at in other_names and at not in name else t.word for at, t in enumerate(question)]
-    outside = [at for at in range(len(said)) if at not in name]
-    habit = {at for at in outside if said[at : at + 2] in (["used", "to"], ["use", "to"])}
+def parse(question: Sequence[Token], name: range, record_type: str, other_names: Collection[int]) -> Parse:
+    """The cues around the record at `name`. The words at `other_names` name other records, and are no cues."""
+    spelled = [
+        "" if at in other_names and at not in name else token.word for at, token in enumerate(question)
+    ]
+    outside = [at for at in range(len(spelled)) if at not in name]
+    habit = {at for at in outside if spelled[at : at + 2] in (["used", "to"], ["use", "to"])}
     markers = _SHARING | _FORMER | _FORMERLY | _FILLERS
-    content = {at for at in outside if is_content(said[at]) and said[at] not in markers} - habit
-    places = _places(said, name, content)
+    content = {at for at in outside if is_content(spelled[at]) and spelled[at] not in markers} - habit
+    positions = _positions(spelled, name, content)
     # A clause such as "the company where Ines works" is read before what leads up to it.
-    clause = name.start > 1 and said[name.start - 1] in _RELATIVES
+    clause = name.start > 1 and spelled[name.start - 1] in _RELATIVES
     order = ["title", "owned", *(("after", "before") if clause else ("before", "after")), "answer"]
-    ranked = sorted(content, key=lambda at: (order.index(places[at]), abs(at - name.start)))[:_MAX_CUES]
+    ranked = sorted(content, key=lambda at: (order.index(positions[at]), abs(at - name.start)))[:_MAX_CUES]
     formerly = bool(habit) or any(_is_formerly(question, at) for at in outside)
     cues = []
     for at in ranked:
-        place, passive = places[at], is_passive(said[at + 1 : at + 3])
+        position, passive = positions[at], is_passive(spelled[at + 1 : at + 3])
         # "Is the owner of" says what the named record is.
-        role = "of" in said[at + 1 : at + 3]
-        noun = at > 0 and said[at - 1] in ARTICLES | _SHARING and not role
-        of_far = {"title": False, "before": not passive, "after": passive or noun or said[-1] == "who"}
-        former = (at > 0 and said[at - 1] in _FORMER) or (formerly and place != "owned")
-        former |= formerly and places[ranked[-1]] == "owned" and at == ranked[-1]
-        word = said[at]
-        named_type = CONTACT if word in _PEOPLE else root(word)
+        role = "of" in spelled[at + 1 : at + 3]
+        noun = at > 0 and spelled[at - 1] in ARTICLES | _SHARING and not role
+        of_far = {"title": False, "before": not passive, "after": passive or noun or spelled[-1] == "who"}
+        former = (at > 0 and spelled[at - 1] in _FORMER) or (formerly and position != "owned")
+        former |= formerly and positions[ranked[-1]] == "owned" and at == ranked[-1]
+        word = spelled[at]
+        stem = root(word)
+        named_type = CONTACT if word in _PEOPLE else stem
         cues.append(
             Cue(
                 word=word,
-                place=place,
+                root=stem,
+                position=position,
                 at=at,
-                preposition=preposition(said[at + 1 : at + 2]),
-                of_far=of_far.get(place, True),
+                preposition=preposition(spelled[at + 1 : at + 2]),
+                of_far=of_far.get(position, True),
                 former=former,
                 # In "what sort of company is Larkfield", the type is the record's own.
-                type_root=None if named_type == root(record_type) and place != "answer" else named_type,
+                type_root=None if named_type == root(record_type) and position != "answer" else named_type,
             )
         )
-    asked = next((_ASKED_TYPES[said[at]] for at in outside if said[at] in _ASKED_TYPES), None)
-    return Reading(tuple(cues), any(_is_sharing(said, at) for at in outside), asked)
+    asked = next((_ASKED_TYPES[spelled[at]] for at in outside if spelled[at] in _ASKED_TYPES), None)
+    return Parse(tuple(cues), any(_is_sharing(spelled, at) for at in outside), asked)
 
 
 def _is_formerly(question: Sequence[Token], at: int) -> bool:
@@ -139,48 +146,54 @@ def _is_formerly(question: Sequence[Token], at: int) -> bool:
     return question[at].word in _FORMERLY
 
 
-def _is_sharing(said: list[str], at: int) -> bool:
-    before = said[at - 1] if at else ""
-    if said[at] == "also":
+def _is_sharing(spelled: list[str], at: int) -> bool:
+    before = spelled[at - 1] if at else ""
+    if spelled[at] == "also":
         # "Who also uses Quillon?" takes one step, and "what does its vendor also supply?" two.
         return before not in _RELATIVES
-    return said[at] in _SHARING | _PEERS or (said[at] == "with" and root(before) == "work")
+    return spelled[at] in _SHARING | _PEERS or (spelled[at] == "with" and root(before) == "work")
 
 
-def _places(said: list[str], name: range, content: set[int]) -> dict[int, Place]:
-    places: dict[int, Place] = {at: "before" if at < name.start else "after" for at in content}
-    if name.start - 1 in content and name.start > 1 and said[name.start - 2] == "the":
-        places[name.start - 1] = "title"
-    if name.stop == len(said) - 1 and name.stop in content and not _has_verb_last(said, name, name.stop):
+def _positions(spelled: list[str], name: range, content: set[int]) -> dict[int, Position]:
+    positions: dict[int, Position] = {at: "before" if at < name.start else "after" for at in content}
+    if name.start - 1 in content and name.start > 1 and spelled[name.start - 2] == "the":
+        positions[name.start - 1] = "title"
+    if (
+        name.stop == len(spelled) - 1
+        and name.stop in content
+        and not _has_verb_last(spelled, name, name.stop)
+    ):
         # A possessive without its ending, as in "who runs the Larkfield account".
-        places[name.stop] = "owned"
-    for at, word in enumerate(said):
+        positions[name.stop] = "owned"
+    for at, word in enumerate(spelled):
         if word == "as" and at == name.stop:
-            places.update({role: "title" for role in (at + 1, at + 2) if role in content})
+            positions.update({role: "title" for role in (at + 1, at + 2) if role in content})
         # In "the firm which supplies Quillon", "which" asks nothing.
-        relative = at - 1 in content and at + 2 < len(said)
+        relative = at - 1 in content and at + 2 < len(spelled)
         if word in ("which", "what") and at + 1 in content and not relative:
-            places[at + 1] = "answer"
+            positions[at + 1] = "answer"
     # "Ines's manager's direct reports": the words between two possessives, and the first after the last.
-    at = name.stop - 1 if name.stop <= len(said) and said[name.stop - 1] in OWNERS else name.stop
-    while at < len(said) and said[at] in OWNERS:
+    at = name.stop - 1 if name.stop <= len(spelled) and spelled[name.stop - 1] in OWNERS else name.stop
+    while at < len(spelled) and spelled[at] in OWNERS:
         end = at + 1
-        while end < len(said) and (end in content or said[end] in _FORMER | _FILLERS | _SHARING):
+        while end < len(spelled) and (end in content or spelled[end] in _FORMER | _FILLERS | _SHARING):
             end += 1
-        run = [place for place in range(at + 1, end) if place in content]
+        run = [position for position in range(at + 1, end) if position in content]
         # After "does", the last word is the verb.
-        verb = len(run) > 1 and said[end : end + 1] != [POSSESSIVE] and _has_verb_last(said, name, run[-1])
-        places.update(dict.fromkeys(run[:-1] if verb else run, "owned"))
+        verb = (
+            len(run) > 1 and spelled[end : end + 1] != [POSSESSIVE] and _has_verb_last(spelled, name, run[-1])
+        )
+        positions.update(dict.fromkeys(run[:-1] if verb else run, "owned"))
         at = end
-    return places
+    return positions
 
 
-def _has_verb_last(said: list[str], name: range, last: int) -> bool:
-    auxiliary = not {"do", "does", "did"}.isdisjoint(said[:last])
-    clause = name.start > 1 and said[name.start - 1] in _RELATIVES
+def _has_verb_last(spelled: list[str], name: range, last: int) -> bool:
+    auxiliary = not {"do", "does", "did"}.isdisjoint(spelled[:last])
+    clause = name.start > 1 and spelled[name.start - 1] in _RELATIVES
     return (
         auxiliary
         or clause
-        or said[last].endswith(("ed", "ing"))
-        or said[last + 1 : last + 2] in (["to"], ["at"])
+        or spelled[last].endswith(("ed", "ing"))
+        or spelled[last + 1 : last + 2] in (["to"], ["at"])
     )

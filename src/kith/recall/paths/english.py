@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 
 from kith.domain.identity.names import words
 from kith.domain.language.terms import analyse, is_stop_word
@@ -45,7 +44,6 @@ def is_content(word: str) -> bool:
     return word.isalpha() and 1 < len(word) <= _LONGEST_WORD and (word == "own" or not is_stop_word(word))
 
 
-@lru_cache(maxsize=20_000)
 def root(word: str) -> str:
     """The stem, less the ending that names a doer, so that "founder" meets "founded"."""
     stem = next(iter(analyse(_IRREGULAR.get(word, word)).counts), word)

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from kith.caches import Cache
 from kith.domain.registry import Registry
 from kith.recall.paths.english import ARTICLES, OWNERS, is_content, is_passive, preposition, root, tokens
 
@@ -23,11 +23,13 @@ _WHEN_SHARED = 1.3
 
 @dataclass(frozen=True, slots=True)
 class Sense:
+    """A word that may ask for a relation type."""
+
     word: str
     weight: float
-    # The end that does or is this, where the phrase shows it.
+    # The end of the edge that the word describes, if known. In `reports_to`, "manager" describes the `to` end.
     end: End | None
-    # Examples are too loose to be compared by meaning.
+    # False for words from examples, which are too loosely related to be compared by meaning.
     defining: bool = True
     preposition: str | None = None
 
@@ -44,11 +46,11 @@ class Lexicon:
     """The senses of a registry's relation types, by type and root."""
 
     def __init__(self, wordings: tuple[Wording, ...]) -> None:
-        self._symmetric = {one.name for one in wordings if one.symmetric}
+        self._symmetric = {kind.name for kind in wordings if kind.symmetric}
         self._senses = {
-            one.name: _senses(one.name, one.inverse, one.description, one.examples) for one in wordings
+            kind.name: _senses(kind.name, kind.inverse, kind.description, kind.examples) for kind in wordings
         }
-        self._spread = Counter(stem for senses in self._senses.values() for stem in senses)
+        self._describing = Counter(stem for senses in self._senses.values() for stem in senses)
         self._naming = Counter(
             stem for senses in self._senses.values() for stem in senses if senses[stem].weight == _NAMED
         )
@@ -59,7 +61,7 @@ class Lexicon:
 
     def is_common(self, stem: str) -> bool:
         """Whether so many types are described with the word that it asks for none."""
-        return not self._naming[stem] and self._spread[stem] > 2 * _SHARED_BY + 1
+        return not self._naming[stem] and self._describing[stem] > 2 * _SHARED_BY + 1
 
     def senses(self, relation: str, label: str | None) -> dict[str, Sense]:
         if label:
@@ -70,26 +72,29 @@ class Lexicon:
         return self._weighed[relation]
 
     def _weigh(self, stem: str, sense: Sense) -> Sense:
-        # A type's own name outweighs one more sharer.
+        # A word in a type's own name competes only with the other types that are named with it.
         named = sense.weight == _NAMED
-        spread = self._naming[stem] - 1 if named else self._spread[stem] if stem else 1
-        return sense if spread <= _SHARED_BY else replace(sense, weight=sense.weight * _WHEN_SHARED / spread)
-
-
-def lexicon(registry: Registry) -> Lexicon:
-    return _lexicon(
-        tuple(
-            Wording(name, kind.inverse or "", kind.description, tuple(kind.examples), kind.symmetric)
-            for name, kind in registry.relation_types.items()
+        sharers = self._naming[stem] - 1 if named else self._describing[stem] if stem else 1
+        return (
+            sense if sharers <= _SHARED_BY else replace(sense, weight=sense.weight * _WHEN_SHARED / sharers)
         )
+
+
+def lexicon(registry: Registry, cached: Cache[tuple[Wording, ...], Lexicon]) -> Lexicon:
+    """The cache's key is the wording, so all orgs that keep the default relation types share one lexicon."""
+    wordings = tuple(
+        Wording(
+            name=name,
+            inverse=kind.inverse or "",
+            description=kind.description,
+            examples=tuple(kind.examples),
+            symmetric=kind.symmetric,
+        )
+        for name, kind in registry.relation_types.items()
     )
+    return cached.get_or_make(wordings, lambda: Lexicon(wordings))
 
 
-# By wording, so that all orgs which keep the default relation types share one.
-_lexicon = lru_cache(maxsize=512)(Lexicon)
-
-
-@lru_cache(maxsize=4096)
 def _senses(name: str, inverse: str, description: str, examples: tuple[str, ...]) -> dict[str, Sense]:
     senses: dict[str, Sense] = {}
     for at, (word, end) in enumerate(_phrase(inverse, "to")):
@@ -116,43 +121,43 @@ def _senses(name: str, inverse: str, description: str, examples: tuple[str, ...]
 
 
 def _name(name: str) -> Iterator[tuple[str, End | None]]:
-    said = [token.word for token in tokens(name)]
-    if all(map(is_content, said)) and not any(word.endswith(("s", "ed")) for word in said[:1]):
+    words = [token.word for token in tokens(name)]
+    if all(map(is_content, words)) and not any(word.endswith(("s", "ed")) for word in words[:1]):
         # A bare noun, such as `landlord`, names what the edge leads to.
-        return ((word, "to") for word in said)
+        return ((word, "to") for word in words)
     return _phrase(name, "from")
 
 
 def _phrase(phrase: str, subject: End) -> Iterator[tuple[str, End | None]]:
     """The words of a phrase that follows `subject`, such as "is managed by" or "uses vendor"."""
-    said = [token.word for token in tokens(phrase)]
-    content = [at for at, word in enumerate(said) if is_content(word)]
+    words = [token.word for token in tokens(phrase)]
+    content = [at for at, word in enumerate(words) if is_content(word)]
     for at in content:
-        if is_passive(said[at + 1 : at + 3]) or said[0] in ("has", "have", "had", "in"):
-            yield said[at], _OTHER[subject]
-        elif at == content[0] or said[0] in ("is", "was", "are") or said[-1] == "of":
-            yield said[at], subject
+        if is_passive(words[at + 1 : at + 3]) or words[0] in ("has", "have", "had", "in"):
+            yield words[at], _OTHER[subject]
+        elif at == content[0] or words[0] in ("is", "was", "are") or words[-1] == "of":
+            yield words[at], subject
         else:
-            yield said[at], _OTHER[subject]
+            yield words[at], _OTHER[subject]
 
 
 def _runs(description: str) -> Iterator[tuple[list[str], End | None]]:
     """Lists of words, each with the end that "is a", a possessive or an opening verb shows."""
-    said = [token.word for token in tokens(description)]
+    words = [token.word for token in tokens(description)]
     run: list[str] = []
     start = 0
-    for at, word in enumerate([*said, ""]):
+    for at, word in enumerate([*words, ""]):
         if is_content(word):
             start = start if run else at
             run.append(word)
         elif run and word != "or":
-            lead = [word for word in said[max(0, start - 2) : start] if word not in ARTICLES][-1:]
+            lead = [word for word in words[max(0, start - 2) : start] if word not in ARTICLES][-1:]
             if lead and lead[0] in OWNERS:
                 yield run, "to"
             elif start == 0 and run[0].endswith("s"):
                 yield run, "from"
             elif lead in (["is"], ["as"]):
-                yield run, "to" if is_passive(said[at : at + 2]) else "from"
+                yield run, "to" if is_passive(words[at : at + 2]) else "from"
             else:
                 yield run, None
             run = []

@@ -1,12 +1,11 @@
-"""How much of a question a route explains. Each step takes one cue, and pays for being a step."""
+"""How much of a question a pattern explains. Each step takes one cue, and pays for being a step."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise, product
 from typing import NamedTuple
 
-from kith.recall.paths.cues import Cue, Reading
-from kith.recall.paths.english import root
+from kith.recall.paths.cues import Cue, Parse
 from kith.recall.paths.meaning import Meanings
 
 _STEP_COST = 0.3
@@ -21,7 +20,7 @@ _GOING_BACK = 0.04
 _ASKED_TYPE = 0.02
 _NAMES_TYPE = 0.7
 
-# What is left of a cue's fit.
+# Factors that reduce a cue's fit.
 _END_UNKNOWN = 0.93
 # Less than a step costs, or going there and back would pay.
 _WRONG_END = 0.78
@@ -42,7 +41,7 @@ class Hop(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class PatternScore:
     score: float
     # How many cues have no step of their own.
     open_cues: int
@@ -50,41 +49,45 @@ class Verdict:
     asked: bool
 
 
-def judge(route: Sequence[Hop], reading: Reading, meanings: Meanings) -> Verdict:
-    cues = reading.cues
-    gains = [{cue: gain for cue in cues if (gain := _gain(cue, hop, meanings))} for hop in route]
+def score_pattern(pattern: Sequence[Hop], parse: Parse, meanings: Meanings) -> PatternScore:
+    cues = parse.cues
+    gains = [{cue: gain for cue in cues if (gain := _gain(cue, hop, meanings))} for hop in pattern]
     choices = [
-        [*sorted((c for c in fit if c.place != "title"), key=lambda c: -fit[c])[:_CHOICES], None]
+        [*sorted((cue for cue in fit if cue.position != "title"), key=lambda cue: -fit[cue])[:_CHOICES], None]
         for fit in gains
     ]
     score, taken = max(
         (
-            (_explained(route, taken, gains, cues), taken)
+            (_explained(pattern, taken, gains, cues, meanings), taken)
             for taken in product(*choices)
             if _is_distinct(taken)
         ),
         key=lambda pair: pair[0],
     )
-    for hop in route:
+    for hop in pattern:
         inward = not hop.outward and not meanings.lexicon.is_symmetric(hop.relation)
         score -= _STEP_COST + _INWARD_COST * inward + _ENDED_COST * hop.ended
-    back = [one.relation == two.relation and one.outward != two.outward for one, two in pairwise(route)]
-    shared = reading.shared and (
+    back = [
+        first.relation == second.relation and first.outward != second.outward
+        for first, second in pairwise(pattern)
+    ]
+    shared = parse.shared and (
         any(turn and (taken[at] or taken[at + 1]) for at, turn in enumerate(back))
         or any(
-            cue and meanings.lexicon.is_symmetric(hop.relation) for cue, hop in zip(taken, route, strict=True)
+            cue and meanings.lexicon.is_symmetric(hop.relation)
+            for cue, hop in zip(taken, pattern, strict=True)
         )
     )
     score += _SHARING * shared + _GOING_BACK * any(back)
-    if reading.asked_type and route[-1].far_type == reading.asked_type:
+    if parse.asked_type and pattern[-1].far_type == parse.asked_type:
         score += _ASKED_TYPE
     open_cues = sum(
-        cue not in taken and cue.place != "title" and not meanings.lexicon.is_common(root(cue.word))
+        cue not in taken and cue.position != "title" and not meanings.lexicon.is_common(cue.root)
         for cue in cues
-    ) + (reading.shared and not shared)
+    ) + (parse.shared and not shared)
     last = taken[-1]
     asked = (last is not None and gains[-1][last] > _STEP_COST) or (shared and any(back[-1:]))
-    return Verdict(score, open_cues, asked)
+    return PatternScore(score, open_cues, asked)
 
 
 def _gain(cue: Cue, hop: Hop, meanings: Meanings) -> float:
@@ -98,15 +101,15 @@ def _gain(cue: Cue, hop: Hop, meanings: Meanings) -> float:
                 gain *= _END_UNKNOWN
             elif (sense.end == "to") != (hop.outward == cue.of_far):
                 gain *= _WRONG_END
-    if _names_end(cue, hop):
+    if _names_end(cue, hop, meanings):
         gain = max(gain, _NAMES_TYPE + gain / 4)
     if cue.former:
         return gain * (1 + _ENDED_COST if hop.ended else _NOT_FORMER)
     return gain
 
 
-def _names_end(cue: Cue, hop: Hop) -> bool:
-    return hop.far_type is not None and cue.type_root == root(hop.far_type)
+def _names_end(cue: Cue, hop: Hop, meanings: Meanings) -> bool:
+    return hop.far_type is not None and cue.type_root == meanings.root(hop.far_type)
 
 
 def _is_distinct(taken: Sequence[Cue | None]) -> bool:
@@ -115,22 +118,28 @@ def _is_distinct(taken: Sequence[Cue | None]) -> bool:
 
 
 def _explained(
-    route: Sequence[Hop], taken: Sequence[Cue | None], gains: list[dict[Cue, float]], cues: Sequence[Cue]
+    pattern: Sequence[Hop],
+    taken: Sequence[Cue | None],
+    gains: list[dict[Cue, float]],
+    cues: Sequence[Cue],
+    meanings: Meanings,
 ) -> float:
     score = sum(fit[cue] for cue, fit in zip(taken, gains, strict=True) if cue)
     for first, second in combinations(filter(None, taken), 2):
         if cues.index(first) > cues.index(second):
-            sides = {first.place, second.place} == {"before", "after"}
+            sides = {first.position, second.position} == {"before", "after"}
             score -= _SIDES_SWAPPED if sides else _OUT_OF_ORDER
-    if any(cue and cue.place == "answer" for cue in taken[:-1]):
+    if any(cue and cue.position == "answer" for cue in taken[:-1]):
         score -= _OUT_OF_ORDER / 2
     spare: dict[Cue, float] = {}
     for step, (own, fit) in enumerate(zip(taken, gains, strict=True)):
         for cue, gain in fit.items():
             if own and cue not in taken:
                 # "Which vendors does it use" and "parent company" are one step each.
-                compound = abs(cue.at - own.at) == 1 and cue.place == own.place
+                compound = abs(cue.at - own.at) == 1 and cue.position == own.position
                 last = step == len(taken) - 1
-                whole = compound or (last if cue.place == "answer" else _names_end(cue, route[step]))
+                whole = compound or (
+                    last if cue.position == "answer" else _names_end(cue, pattern[step], meanings)
+                )
                 spare[cue] = max(spare.get(cue, 0), gain * (1 if whole else _ON_TAKEN_STEP))
     return score + sum(spare.values())
