@@ -5,7 +5,7 @@ import numpy as np
 from kith.caches import Cache, Caches
 from kith.domain.registry import RelationType, default_registry
 from kith.recall.paths import meaning
-from kith.recall.paths.lexicon import lexicon
+from kith.recall.paths.meaning import lexicon
 
 
 def test_orgs_share_a_lexicon_only_where_their_relation_types_are_the_same():

@@ -6,6 +6,7 @@ from kith.db.sql import fetch
 from kith.records import memories, mentions, refs
 from kith.records.evidence import summary
 from kith.records.moment import Moment
+from kith.records.related import ENDS
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.memories import Neighbour, NeighboursQuery
@@ -32,7 +33,7 @@ def page(rt: Runtime, caller: Caller, ref: str, query: NeighboursQuery) -> Page[
     sides = " UNION ALL ".join(
         f"""SELECT {far} AS id, relation_type FROM edges e
         WHERE scope_id = :scope AND {near} = :record AND {moment.holds("e")}"""
-        for near, far in (("from_id", "to_id"), ("to_id", "from_id"))
+        for near, far in ENDS.values()
     )
     co_mentions = records_in_texts(memories.about(":record", moment), moment)
     with snapshot(rt.engine) as conn:

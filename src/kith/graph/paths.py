@@ -23,10 +23,8 @@ _CURSOR = r"[0-9]{1,9}:[^\0]*"
 def load(
     conn: Connection, scope_id: int, trails: Sequence[Trail], ends: Mapping[str, Record], moment: Moment
 ) -> list[Path]:
-    if not trails:
-        return []
     rows = [trail.edge_rows() for trail in trails]
-    steps = edges.load(conn, scope_id, list({row for path in rows for row in path}), moment)
+    steps = edges.load(conn, scope_id, {row for path in rows for row in path}, moment)
     return [
         Path(record=ends[trail.record_id], hops=trail.hops, path=[steps[row] for row in path])
         for trail, path in zip(trails, rows, strict=True)

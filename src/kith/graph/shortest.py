@@ -1,7 +1,8 @@
 """The shortest paths between two records, along edges in either direction."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -12,7 +13,7 @@ from kith.errors import Invalid
 from kith.graph import paths
 from kith.records import records, refs
 from kith.records.moment import Moment
-from kith.records.related import MAX_DEPTH, MAX_VISITS, Arc, Trail
+from kith.records.related import ENDS, MAX_DEPTH, MAX_VISITS, Arc, Trail
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.graph import Between, Path
@@ -32,7 +33,7 @@ def between(rt: Runtime, caller: Caller, request: Between) -> Page[Path]:
             _Side(refs.find(conn, caller.scope_id, ref, registry, moment))
             for ref in (request.from_, request.to)
         )
-        meetings = _meet(_Adjacency(conn, caller.scope_id, moment), start, end, request.max_hops)
+        meetings = _meet(partial(_arcs, conn, caller.scope_id, moment), start, end, request.max_hops)
         total = sum(start.counts[middle] * end.counts[middle] for middle in meetings)
         size = min(request.limit, paths.MAX_PAGE_EDGES // max(1, start.depth + end.depth))
         ranks, cursor = paging.cut(range(first, min(total, first + size + 1)), size, lambda n: str(n + 1))
@@ -79,33 +80,26 @@ class _Side:
         return steps
 
 
-@dataclass(frozen=True)
-class _Adjacency:
-    conn: Connection
-    scope_id: int
-    moment: Moment
-
-    def arcs(self, nears: Iterable[str], limit: int, fars: Iterable[str] | None = None) -> list[Arc]:
-        """Edges at the records `nears`; with `fars`, only those that lead to one of them."""
-        sides = " UNION ALL ".join(
-            f"""(SELECT e.{far} AS far, e.id AS edge_row FROM edges e WHERE e.scope_id = :scope AND e.{near} = near
-            {f"AND e.{far} = wanted" if fars else ""} AND {self.moment.holds("e")} OFFSET 0)"""
-            for near, far in (("from_id", "to_id"), ("to_id", "from_id"))
-        )
-        return fetch_as(
-            Arc,
-            self.conn,
-            f"""SELECT near, far, edge_row FROM unnest(CAST(:nears AS text[])) AS near,
-            {"unnest(CAST(:fars AS text[])) AS wanted," if fars else ""} LATERAL ({sides}) AS step LIMIT :limit""",
-            scope=self.scope_id,
-            nears=list(nears),
-            fars=list(fars or ()),
-            limit=limit,
-            **self.moment.params,
-        )
+def _arcs(
+    conn: Connection,
+    scope_id: int,
+    moment: Moment,
+    nears: list[str],
+    limit: int,
+    fars: list[str] | None = None,
+) -> list[Arc]:
+    """The edges at the records `nears`. With `fars`, only those that lead to one of them."""
+    sides = " UNION ALL ".join(
+        f"""(SELECT e.{far} AS far, e.id AS edge_row FROM edges e WHERE e.scope_id = :scope AND e.{near} = near
+        {f"AND e.{far} = wanted" if fars else ""} AND {moment.holds("e")} OFFSET 0)"""
+        for near, far in ENDS.values()
+    )
+    sql = f"""SELECT near, far, edge_row FROM unnest(CAST(:nears AS text[])) AS near,
+        {"unnest(CAST(:fars AS text[])) AS wanted," if fars else ""} LATERAL ({sides}) AS step LIMIT :limit"""
+    return fetch_as(Arc, conn, sql, scope=scope_id, nears=nears, fars=fars, limit=limit, **moment.params)
 
 
-def _meet(graph: _Adjacency, start: _Side, end: _Side, max_hops: int | None) -> list[str]:
+def _meet(read: Callable[..., list[Arc]], start: _Side, end: _Side, max_hops: int | None) -> list[str]:
     """The records at which the two searches first meet. Each shortest path passes exactly one of them."""
     while start.frontier and end.frontier:
         if met := set(start.frontier).intersection(end.frontier):
@@ -116,21 +110,21 @@ def _meet(graph: _Adjacency, start: _Side, end: _Side, max_hops: int | None) -> 
             raise Invalid(
                 "traversal_too_large", f"No path has up to {MAX_DEPTH:,} hops, and the search ends there."
             )
-        _advance_cheaper(graph, start, end)
+        _advance_cheaper(read, start, end)
     return []
 
 
-def _advance_cheaper(graph: _Adjacency, start: _Side, end: _Side) -> None:
+def _advance_cheaper(read: Callable[..., list[Arc]], start: _Side, end: _Side) -> None:
     """Reads each side up to a growing cap, and advances the first that fits. That avoids hubs."""
     left = MAX_VISITS - start.edges_read - end.edges_read
     cap = _FIRST_CAP
     while True:
         for side in sorted((start, end), key=lambda side: len(side.frontier)):
-            if len(arcs := graph.arcs(side.frontier, min(cap, left) + 1)) <= min(cap, left):
+            if len(arcs := read(side.frontier, min(cap, left) + 1)) <= min(cap, left):
                 return side.advance(arcs)
         # Both sides have reached hubs. A direct edge between those would end the search cheaply.
         few = cap == _FIRST_CAP and len(start.frontier) * len(end.frontier) <= _MAX_PAIRS
-        if few and (arcs := graph.arcs(start.frontier, MAX_VISITS, end.frontier)):
+        if few and (arcs := read(start.frontier, MAX_VISITS, end.frontier)):
             return start.advance(arcs)
         if cap >= left:
             raise Invalid(

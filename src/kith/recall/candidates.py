@@ -1,8 +1,10 @@
 """The memories that the arms found. Each is scored by keywords and by meaning, whichever arm found it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import attrgetter
 
 from kith.recall.arms import keyword
 from kith.recall.nearest import similarity_of
@@ -54,6 +56,12 @@ class Candidates(dict[int, Candidate]):
         self._best_words = max(matched.values(), default=1.0)
         self._nearest = max(near.values(), default=None)
         self._spread = max((self._nearest or 0) - min(near.values(), default=0), _LEAST_SPREAD)
+
+    def ranked(self) -> list[Candidate]:
+        return sorted(self.values(), key=attrgetter("points", "observed_at", "id"), reverse=True)
+
+    def by_record(self) -> Counter[str]:
+        return Counter(record_id for candidate in self.values() for record_id in candidate.record_ids)
 
     def add(self, memory_ids: Iterable[int]) -> None:
         if not (ids := sorted(set(memory_ids) - self.keys())):

@@ -1,8 +1,6 @@
 """Ranks the text of one corpus. The arms find candidates, and each adds points to those that it favours."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from math import exp
 
 from kith.recall import nearest
@@ -46,7 +44,11 @@ class CorpusRanking:
 
     def owners(self, count: int) -> list[str]:
         """The records of the best matches so far."""
-        return [record_id for candidate in self._best(count) for record_id in candidate.record_ids[:count]]
+        return [
+            record_id
+            for candidate in self._found.ranked()[:count]
+            for record_id in candidate.record_ids[:count]
+        ]
 
     def rank(self, named: Mapping[str, float], ends: Mapping[str, bool]) -> list[Fused[int]]:
         """`named` has the records that the question names, each with a confidence.
@@ -55,21 +57,19 @@ class CorpusRanking:
         """
         search, found, timings = self._search, self._found, self._search.timings
         with timings.of("entity"):
-            counts = Counter(record_id for candidate in found.values() for record_id in candidate.record_ids)
-            few = [
-                record_id for record_id in dict.fromkeys([*named, *ends]) if counts[record_id] < _WELL_FOUND
-            ]
+            counts = found.by_record()
+            few = [id_ for id_ in dict.fromkeys([*named, *ends]) if counts[id_] < _WELL_FOUND]
             found.add(entity.memories(search, self._terms.corpus, few))
         with timings.of("graph"):
             self._add_mentions([id_ for id_, asked in ends.items() if asked and id_ not in named][:_SEEDS])
         with timings.of("measure"):
             self._add_gains(named, ends)
-            best = self._best(_TURNS)
+            best = found.ranked()[:_TURNS]
             seeds = self._seeds(best)
         if search.uses("conversation"):
             with timings.of("conversation"):
                 runs = conversation.neighbours(
-                    search, [candidate for candidate in best if candidate.conversation_id is not None]
+                    search, [hit for hit in best if hit.conversation_id is not None]
                 )
                 found.add(memory_id for run in runs for memory_id in run)
                 conversation.add_gains(found, runs)
@@ -94,7 +94,7 @@ class CorpusRanking:
 
     def _add_gains(self, named: Mapping[str, float], ends: Mapping[str, bool]) -> None:
         search, found = self._search, self._found
-        counts = Counter(record_id for candidate in found.values() for record_id in candidate.record_ids)
+        counts = found.by_record()
         worth = {
             # Squared, so that a doubtful name counts for little.
             "entity": {
@@ -118,18 +118,6 @@ class CorpusRanking:
             if timed and "time" not in candidate.gains:
                 candidate.gains["time"] = time.gain(search, candidate)
 
-    def _best(self, count: int) -> list[Candidate]:
-        return [candidate for *_, candidate in self._scored()[:count]]
-
-    def _scored(self) -> list[tuple[float, datetime, int, Candidate]]:
-        return sorted(
-            (
-                (candidate.points, candidate.observed_at, candidate.id, candidate)
-                for candidate in self._found.values()
-            ),
-            reverse=True,
-        )
-
     def _seeds(self, best: Sequence[Candidate]) -> list[hops.Seed]:
         """The matches to hop from. Turns use their conversation instead, and a full match needs no hop."""
         rarities = self._terms.rarities
@@ -146,20 +134,16 @@ class CorpusRanking:
 
     def _results(self, first: Candidate | None) -> list[Fused[int]]:
         """`first` is the best match, if it was a seed. It stays ahead of all that was reached from it."""
-        scored = self._scored()
-        ranked = [candidate for *_, candidate in scored]
-        results = {id_: Fused(id_, exp((points - scored[0][0]) / _SCALE)) for points, _, id_, _ in scored}
+        ranked = self._found.ranked()
+        top = ranked[0].points if ranked else 0
+        results = {hit.id: Fused(hit.id, exp((hit.points - top) / _SCALE)) for hit in ranked}
         if first:
             results = {first.id: results[first.id]} | results
             results[first.id].score = 1.0
         if self._search.request.explain:
             rankings = dict(self._direct)
             for arm in sorted({arm for candidate in ranked for arm in candidate.gains}):
-                gains = {
-                    candidate.id: candidate.gains[arm]
-                    for candidate in ranked
-                    if candidate.gains.get(arm, 0) > 0
-                }
+                gains = {hit.id: hit.gains[arm] for hit in ranked if hit.gains.get(arm, 0) > 0}
                 rankings[arm] = sorted(gains, key=gains.__getitem__, reverse=True)
             for arm, ranking in rankings.items():
                 for rank, memory_id in enumerate(ranking, 1):

@@ -18,7 +18,7 @@ _DIGEST_WEIGHTS = {"entity": 1.0, "company": 0.4}
 # A record that the question names outranks one that leads all the other arms.
 _RECORD_WEIGHTS = {"entity": 5.0, "keyword": 1.0, "vector": 0.7, "graph": 2.0, "text": 0.4, "company": 0.1}
 _SEEDS = 5
-# The records of this many of the best texts are ranked as records, and this many paths' ends boost their text.
+# How many of the best texts boost their records, and how many of the best paths boost their ends' texts.
 _SHARED = 10
 # Less than a step costs, so that it only orders paths of one length.
 _RELEVANCE = 0.2
@@ -106,11 +106,8 @@ def _named_in_focus(search: Search, subject: str, named: dict[str, float]) -> di
 
 def _corpora(search: Search) -> list[int]:
     """The corpora that were asked for and hold anything."""
-    asked = [
-        corpus
-        for corpus, source in ((MEMORIES, "memories"), (DOCUMENTS, "documents"))
-        if source in search.request.sources
-    ]
+    sources = {MEMORIES: "memories", DOCUMENTS: "documents"}
+    asked = [corpus for corpus, source in sources.items() if source in search.request.sources]
     return [corpus for corpus in asked if corpus in search.contents.shelves and search.within(corpus) != []]
 
 
@@ -125,10 +122,6 @@ def _filtered(search: Search, record_ids: Collection[str]) -> set[str]:
     """Those of these records that pass the request's filters."""
     if not record_ids:
         return set()
-    typed = "AND r.type || '' = ANY(CAST(:types AS text[]))" if search.request.types else ""
-    rows = search.fetch(
-        f"""SELECT id FROM records r WHERE r.scope_id = :scope AND r.id = ANY(CAST(:ids AS text[]))
-        AND {search.moment.stands("r")} {typed}""",
-        ids=list(record_ids),
-    )
-    return {row.id for row in rows}
+    sql = f"""SELECT id FROM records r WHERE r.scope_id = :scope AND r.id = ANY(CAST(:ids AS text[]))
+        AND {search.record_filter("r")}"""
+    return {row.id for row in search.fetch(sql, ids=list(record_ids))}

@@ -91,10 +91,13 @@ class Search:
 
     def best_records(self, scored: str, /, **params: Any) -> list[str]:
         """The best records that pass the filters, from a query of `id` and `score`."""
-        wanted = f"SELECT r.id FROM records r WHERE r.scope_id = :scope AND {self.moment.stands('r')}"
-        if self.request.types:
-            wanted += " AND r.type = ANY(CAST(:types AS text[]))"
+        wanted = f"SELECT r.id FROM records r WHERE r.scope_id = :scope AND {self.record_filter('r')}"
         return list(self._best(scored, wanted, params))
+
+    def record_filter(self, record: str) -> str:
+        """The request's filters, as a condition on a record that is looked up by its id."""
+        typed = f" AND {record}.type || '' = ANY(CAST(:types AS text[]))" if self.request.types else ""
+        return self.moment.stands(record) + typed
 
     def text_filter(self, memory: str, source: str) -> str:
         """The request's filters, as a condition on a memory and its source."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 from sqlalchemy import Connection
 
@@ -39,7 +38,7 @@ def history(rt: Runtime, caller: Caller, ref: str, query: VersionsQuery) -> Vers
     with snapshot(rt.engine) as conn:
         registry = rt.registry(conn, caller)
         record_id = refs.find(conn, caller.scope_id, ref, registry, moment)
-        return _page(conn, caller.scope_id, selects, query, record=record_id)
+        return _page(conn, caller.scope_id, selects, query, record_id)
 
 
 def in_conflict(rt: Runtime, caller: Caller, query: VersionsQuery) -> Versions:
@@ -57,12 +56,16 @@ def in_conflict(rt: Runtime, caller: Caller, query: VersionsQuery) -> Versions:
 
 
 def _page(
-    conn: Connection, scope_id: int, selects: Sequence[str], query: VersionsQuery, **more: Any
+    conn: Connection,
+    scope_id: int,
+    selects: Sequence[str],
+    query: VersionsQuery,
+    record_id: str | None = None,
 ) -> Versions:
     """Both tables take their ids from the scope's one series, so an id alone serves as the cursor."""
     moment = Moment(query.as_of, query.known_at)
     after = int(paging.after(query.cursor, paging.NUMBER) or 0)
-    params = {"scope": scope_id, **moment.params, **more}
+    params = {"scope": scope_id, "record": record_id, **moment.params}
     sql = f"SELECT id FROM ({' UNION '.join(selects)}) found ORDER BY id LIMIT :limit"
     rows = fetch(conn, sql, after=after, limit=query.limit + 1, **params)
     rows, cursor = paging.cut(rows, query.limit, lambda row: str(row.id))

@@ -19,6 +19,7 @@ from kith.index.phrases import KINDS
 from kith.index.spaces import DOCUMENTS, MEMORIES
 from kith.records import mentions, refs
 from kith.records.moment import Moment
+from kith.records.related import ENDS
 from kith.schemas.records import Identity
 
 # Enough rows to tell one holder from several, though a record may have a name in several spellings.
@@ -45,28 +46,25 @@ def _resolved(key: str, source_id: str, moment: Moment) -> str:
                 WHERE r.scope_id = :scope AND r.id = i.record_id AND {moment.present("r")} LIMIT 1) r
             WHERE {live} AND i.{column} = {key} LIMIT {_MAX_HOLDERS})"""
 
-    def side(near: str, far: str) -> str:
-        return f"SELECT e.{far} FROM edges e WHERE e.scope_id = :scope AND e.{near} = own.id AND {moment.known('e')}"
-
+    adjacent = " UNION ALL ".join(
+        f"SELECT e.{far} FROM edges e WHERE e.scope_id = :scope AND e.{near} = own.id AND {moment.known('e')}"
+        for near, far in ENDS.values()
+    )
     nearby = f"""(
         SELECT CASE WHEN min(i.record_id) = max(i.record_id) THEN min(i.record_id) END FROM (
             SELECT record_id AS id FROM sources WHERE scope_id = :scope AND id = {source_id}
             UNION ALL SELECT record_id FROM links WHERE scope_id = :scope AND source_id = {source_id}
         ) own, LATERAL (
-            SELECT ARRAY({side("from_id", "to_id")} UNION ALL {side("to_id", "from_id")}
-                LIMIT {_MAX_NEIGHBOURS + 1}) AS ids OFFSET 0
+            SELECT ARRAY({adjacent} LIMIT {_MAX_NEIGHBOURS + 1}) AS ids OFFSET 0
         ) around, LATERAL (
             SELECT * FROM identities i WHERE i.scope_id = :scope AND i.record_id = ANY(
                 own.id || CASE WHEN cardinality(around.ids) <= {_MAX_NEIGHBOURS} THEN around.ids END) OFFSET 0
         ) i WHERE {live} AND {key} IN (i.key, i.short_key))"""
 
-    def sole(condition: str) -> str:
-        least, most = (f"{end}(record_id) FILTER (WHERE {condition})" for end in ("min", "max"))
-        return f"CASE WHEN {least} = {most} THEN {least} END"
-
+    least, most = (f"{end}(record_id) FILTER (WHERE whole AND NOT first_name)" for end in ("min", "max"))
     return f"""(
         SELECT CASE WHEN min(record_id) = max(record_id) AND NOT bool_and(first_name) THEN min(record_id)
-            ELSE coalesce({nearby}, {sole("whole AND NOT first_name")}) END
+            ELSE coalesce({nearby}, CASE WHEN {least} = {most} THEN {least} END) END
         FROM ({holders("key")} UNION ALL {holders("short_key")}) holders)"""
 
 

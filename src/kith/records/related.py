@@ -12,7 +12,8 @@ from kith.errors import Invalid
 from kith.records.moment import Moment
 from kith.schemas.graph import Step
 
-_ENDS = {"out": ("from_id", "to_id"), "in": ("to_id", "from_id")}
+# By direction, the columns of the end that an edge is left from and the end that it leads to.
+ENDS = {"out": ("from_id", "to_id"), "in": ("to_id", "from_id")}
 
 MAX_VISITS = 200_000
 MAX_DEPTH = 5_000
@@ -64,7 +65,7 @@ def edge_groups(conn: Connection, scope_id: int, record_ids: Collection[str]) ->
                 SELECT e.relation_type FROM edges e
                 WHERE e.scope_id = :scope AND e.{near} = t.near AND e.relation_type > t.relation_type
                 ORDER BY e.relation_type LIMIT 1) AS next)"""
-        for direction, (near, _) in _ENDS.items()
+        for direction, (near, _) in ENDS.items()
     )
     return fetch_as(
         EdgeGroup,
@@ -100,7 +101,7 @@ def sample(
         WHERE {"x.outward" if direction == "out" else "NOT x.outward"} AND e.scope_id = :scope
         AND e.{near} = x.near AND e.relation_type = x.relation_type
         AND {held if ended else moment.holds("e")} ORDER BY e.{far} LIMIT x.count)"""
-        for direction, (near, far) in _ENDS.items()
+        for direction, (near, far) in ENDS.items()
     )
     return fetch_as(
         SampledEdge,
@@ -210,7 +211,7 @@ class Traversal:
         """One arc to each record that the step reaches, in the order of their ids from `after` on."""
         symmetric = symmetric_types(self.registry)
         sides = []
-        for direction, (near, far) in _ENDS.items():
+        for direction, (near, far) in ENDS.items():
             asked = step.direction in (direction, "both")
             if step.relation_type is None:
                 kind = "" if asked else "AND e.relation_type = ANY(CAST(:symmetric AS text[]))"

@@ -13,14 +13,13 @@ from kith.domain.registry import CONTACT, Registry
 from kith.recall.focus import sources_of
 from kith.recall.paths import cues
 from kith.recall.paths.english import Token, is_content, tokens
-from kith.recall.paths.lexicon import lexicon
-from kith.recall.paths.meaning import Meanings
+from kith.recall.paths.meaning import Meanings, lexicon
 from kith.recall.paths.scores import Hop, PatternScore, score_pattern
 from kith.recall.search import Search
 from kith.records import related
 from kith.records.related import EdgeGroup, SampledEdge, Trail
 
-# A question that asks for a pattern is short. The other arms read the rest of a long one.
+# A question that asks for a path is short. The other arms read the rest of a long one.
 _CHARACTERS = 600
 # The beam keeps this many patterns, each with this many records. Edges are read for this many longer patterns,
 # at the first hop and at each later one.
@@ -85,15 +84,9 @@ def find_paths(
     guessed = max(seeds.values()) < _NAMED
     words = list(dict.fromkeys(cue.word for start in starts for cue in start.parse.cues))
     embedder = search.embedder if search.question.embedding.embedder and not guessed else None
-    walk = _BeamSearch(
-        search,
-        Meanings(
-            lexicon=lexicon(registry, search.caches.lexicons),
-            embedder=embedder,
-            vectors=search.caches.word_vectors,
-            words=words,
-        ),
-    )
+    known = lexicon(registry, search.caches.lexicons)
+    meanings = Meanings(lexicon=known, embedder=embedder, vectors=search.caches.word_vectors, words=words)
+    walk = _BeamSearch(search, meanings)
     beam = {Pattern(start): [Trail(start.record_id)] for start in starts}
     for hop in range(1, search.request.hops + 1):
         beam = walk.step(beam, groups, _FIRST_PATTERNS if hop == 1 else _PATTERNS)
@@ -101,7 +94,7 @@ def find_paths(
             break
         ends = {trail.record_id for trails in beam.values() for trail in trails}
         groups = related.edge_groups(search.conn, search.scope_id, ends)
-    return walk.find_paths(seeds, relevance)
+    return walk.paths(seeds, relevance)
 
 
 @dataclass
@@ -132,10 +125,8 @@ class _BeamSearch:
                     if edge.far in passed or not own:
                         continue
                     taken = hop._replace(label=edge.label, far_type=edge.far_type, ended=edge.ended)
-                    longer, path = (
-                        Pattern(pattern.start, (*before, taken)),
-                        trail.extend(edge.edge_row, edge.far),
-                    )
+                    longer = Pattern(pattern.start, (*before, taken))
+                    path = trail.extend(edge.edge_row, edge.far)
                     reached[longer].append(path)
                     if not request.types or edge.far_type in request.types:
                         self.found[longer].append(path)
@@ -147,24 +138,24 @@ class _BeamSearch:
         if not ends:
             return False
         best = self._ranked(self.found)[0]
-        judged, parse = self._score(best), best.start.parse
+        fit, parse = self._score(best), best.start.parse
         if guessed:
-            return not (judged.asked and judged.open_cues)
-        spent = not judged.open_cues or hops > len(parse.cues) + parse.shared
+            return not (fit.asked and fit.open_cues)
+        spent = not fit.open_cues or hops > len(parse.cues) + parse.shared
         return spent and len(ends) >= self.search.request.limit
 
-    def find_paths(self, seeds: Mapping[str, float], relevance: Mapping[str, float]) -> list[ScoredPath]:
+    def paths(self, seeds: Mapping[str, float], relevance: Mapping[str, float]) -> list[ScoredPath]:
         best: dict[str, ScoredPath] = {}
         for pattern in self._ranked(self.found):
-            judged = self._score(pattern)
+            fit = self._score(pattern)
             # Only the best pattern answers the question.
-            asked = not best and judged.asked and seeds[pattern.start.record_id] >= _NAMED
+            asked = not best and fit.asked and seeds[pattern.start.record_id] >= _NAMED
             trails = self.found[pattern]
             if not pattern.hops[-1].ended:
                 trails = sorted(trails, key=lambda trail: -relevance.get(trail.record_id, 0))
             for trail in trails:
                 if trail.record_id not in best:
-                    best[trail.record_id] = ScoredPath(trail, pattern.start.score + judged.score, asked)
+                    best[trail.record_id] = ScoredPath(trail, pattern.start.score + fit.score, asked)
         return list(best.values())
 
     def _options(

@@ -6,16 +6,8 @@ from typing import Literal
 
 from kith.domain.identity.names import words
 from kith.domain.registry import CONTACT
-from kith.recall.paths.english import (
-    ARTICLES,
-    OWNERS,
-    POSSESSIVE,
-    Token,
-    is_content,
-    is_passive,
-    preposition,
-    root,
-)
+from kith.recall.paths import english
+from kith.recall.paths.english import Token, is_content, root
 
 # Where a word stands relative to the record's name. `owned` follows a possessive,
 # `answer` is the noun of "which vendors", and `title` that of "the vendor Quillon".
@@ -111,10 +103,10 @@ def parse(question: Sequence[Token], name: range, record_type: str, other_names:
     formerly = bool(habit) or any(_is_formerly(question, at) for at in outside)
     cues = []
     for at in ranked:
-        position, passive = positions[at], is_passive(spelled[at + 1 : at + 3])
+        position, passive = positions[at], english.is_passive(spelled[at + 1 : at + 3])
         # "Is the owner of" says what the named record is.
         role = "of" in spelled[at + 1 : at + 3]
-        noun = at > 0 and spelled[at - 1] in ARTICLES | _SHARING and not role
+        noun = at > 0 and spelled[at - 1] in english.ARTICLES | _SHARING and not role
         of_far = {"title": False, "before": not passive, "after": passive or noun or spelled[-1] == "who"}
         former = (at > 0 and spelled[at - 1] in _FORMER) or (formerly and position != "owned")
         former |= formerly and positions[ranked[-1]] == "owned" and at == ranked[-1]
@@ -127,7 +119,7 @@ def parse(question: Sequence[Token], name: range, record_type: str, other_names:
                 root=stem,
                 position=position,
                 at=at,
-                preposition=preposition(spelled[at + 1 : at + 2]),
+                preposition=english.preposition(spelled[at + 1 : at + 2]),
                 of_far=of_far.get(position, True),
                 former=former,
                 # In "what sort of company is Larkfield", the type is the record's own.
@@ -173,15 +165,19 @@ def _positions(spelled: list[str], name: range, content: set[int]) -> dict[int, 
         if word in ("which", "what") and at + 1 in content and not relative:
             positions[at + 1] = "answer"
     # "Ines's manager's direct reports": the words between two possessives, and the first after the last.
-    at = name.stop - 1 if name.stop <= len(spelled) and spelled[name.stop - 1] in OWNERS else name.stop
-    while at < len(spelled) and spelled[at] in OWNERS:
+    at = (
+        name.stop - 1 if name.stop <= len(spelled) and spelled[name.stop - 1] in english.OWNERS else name.stop
+    )
+    while at < len(spelled) and spelled[at] in english.OWNERS:
         end = at + 1
         while end < len(spelled) and (end in content or spelled[end] in _FORMER | _FILLERS | _SHARING):
             end += 1
         run = [position for position in range(at + 1, end) if position in content]
         # After "does", the last word is the verb.
         verb = (
-            len(run) > 1 and spelled[end : end + 1] != [POSSESSIVE] and _has_verb_last(spelled, name, run[-1])
+            len(run) > 1
+            and spelled[end : end + 1] != [english.POSSESSIVE]
+            and _has_verb_last(spelled, name, run[-1])
         )
         positions.update(dict.fromkeys(run[:-1] if verb else run, "owned"))
         at = end
