@@ -58,17 +58,13 @@ def follow(rt: Runtime, caller: Caller, given: arguments.Follow) -> str:
     paging = given.model_dump(include={"as_of", "limit", "cursor"})
     page = traverse(rt, caller, Traverse(from_=start.record_id, steps=[step], **paging))
     if not page.items:
-        return "Nothing found." + (
-            "" if direction == "both" else ' Direction "both" also looks the other way.'
-        )
+        hint = "" if direction == "both" else ' Direction "both" also looks the other way.'
+        return f"Nothing found.{hint}"
     # Each path's earlier edges end the paths of nearer records, on this page or one before.
     last_edges = [path.path[-1] for path in page.items]
     text = _cited(rt, caller, moment, [path.record for path in page.items], last_edges)
-    return (
-        f'{text}\n\nThere are more: call again with cursor "{page.next_cursor}".'
-        if page.next_cursor
-        else text
-    )
+    more = f'\n\nThere are more: call again with cursor "{page.next_cursor}".'
+    return text + more if page.next_cursor else text
 
 
 def _find(rt: Runtime, caller: Caller, ref: str, moment: Moment) -> Record:

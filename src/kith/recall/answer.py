@@ -58,14 +58,9 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
                 loaded = within.hide_outsiders(loaded)
             walked = paths.load(conn, caller.scope_id, trails, loaded, moment)
 
-    found = [
-        FoundRecord(
-            **vars(loaded[result.key]), score=result.score, ranks=result.ranks if request.explain else None
-        )
-        for result in best
-    ]
+    found = [FoundRecord(**vars(loaded[result.key]), **result.reported(request.explain)) for result in best]
     graph = [
-        FoundPath(**vars(path), score=result.score, ranks=result.ranks if request.explain else None)
+        FoundPath(**vars(path), **result.reported(request.explain))
         for path, result in zip(walked, ranked.paths, strict=True)
     ]
     with timings.of("context"):

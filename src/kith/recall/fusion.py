@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 
@@ -16,6 +16,10 @@ class Fused(Generic[K]):
     score: float = 0.0
     # By arm, from 1.
     ranks: dict[str, int] = field(default_factory=dict)
+
+    def reported(self, explain: bool) -> dict[str, Any]:
+        """The fields that a reply adds to each result."""
+        return {"score": self.score, "ranks": self.ranks if explain else None}
 
 
 def fuse(rankings: Mapping[str, Sequence[K]], weights: Mapping[str, float]) -> list[Fused[K]]:

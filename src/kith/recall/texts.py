@@ -1,8 +1,5 @@
 """Loads the ranked memories and document passages of a reply, and drops those that repeat each other."""
 
-from dataclasses import dataclass
-from typing import Any
-
 from kith.db.sql import Row
 from kith.domain.language.terms import analyse
 from kith.recall.fusion import Fused
@@ -12,16 +9,6 @@ from kith.schemas.recall import FoundDocument, FoundMemory
 
 # The share of its score that a superseded memory keeps.
 _SUPERSEDED_SHARE = 0.5
-
-
-@dataclass(slots=True)
-class _Hit:
-    row: Row
-    score: float
-    ranks: dict[str, int] | None
-
-    def fields(self) -> dict[str, Any]:
-        return {**self.row._asdict(), "score": self.score, "ranks": self.ranks}
 
 
 def choose(
@@ -35,18 +22,16 @@ def choose(
         rows |= _load(search, [result.key for result in memories[limit:]])
     else:
         memories = memories[:limit]
-    explain = search.request.explain
-    passages, ranked = (
-        [_Hit(rows[result.key], result.score, result.ranks if explain else None) for result in results]
-        for results in (sections, memories)
-    )
-    ranked = _facts_first(ranked, set(search.question.terms))
+    ranked = _facts_first(memories, rows, set(search.question.terms))
     if not search.question.about_the_past:
-        ranked = _current_first(ranked)
-    distinct = _without_overlap(ranked, {hit.row.id for hit in passages})
+        ranked = _current_first(ranked, rows)
+    distinct = _without_overlap(ranked, rows, {hit.key for hit in sections})[:limit]
+    fields = {
+        hit.key: rows[hit.key]._asdict() | hit.reported(search.request.explain) for hit in distinct + sections
+    }
     return (
-        [FoundMemory.model_validate(hit.fields()) for hit in distinct[:limit]],
-        [FoundDocument.model_validate(hit.fields()) for hit in passages],
+        [FoundMemory.model_validate(fields[hit.key]) for hit in distinct],
+        [FoundDocument.model_validate(fields[hit.key]) for hit in sections],
     )
 
 
@@ -65,38 +50,38 @@ def _load(search: Search, ids: list[int]) -> dict[int, Row]:
     return {row.id: row for row in rows}
 
 
-def _facts_first(hits: list[_Hit], asked: set[str]) -> list[_Hit]:
+def _facts_first(hits: list[Fused[int]], rows: dict[int, Row], asked: set[str]) -> list[Fused[int]]:
     """A passage gives its place to its facts, unless it has words of the question that they lack."""
-    facts: dict[int, list[_Hit]] = {}
+    facts: dict[int, list[Fused[int]]] = {}
     for hit in hits:
-        facts.setdefault(hit.row.passage_id, []).append(hit)
+        facts.setdefault(rows[hit.key].passage_id, []).append(hit)
     kept = []
     for hit in hits:
-        if extracted := facts.get(hit.row.id):
-            covered = analyse("\n".join(fact.row.text for fact in extracted)).counts
-            if all(term in covered for term in analyse(hit.row.text).counts.keys() & asked):
+        if extracted := facts.get(hit.key):
+            covered = analyse("\n".join(rows[fact.key].text for fact in extracted)).counts
+            if all(term in covered for term in analyse(rows[hit.key].text).counts.keys() & asked):
                 extracted[0].score = max(extracted[0].score, hit.score)
                 continue
         kept.append(hit)
     return sorted(kept, key=lambda hit: -hit.score)
 
 
-def _current_first(hits: list[_Hit]) -> list[_Hit]:
+def _current_first(hits: list[Fused[int]], rows: dict[int, Row]) -> list[Fused[int]]:
     """However well it matches, a superseded memory comes after the best current one of its record."""
-    best = {hit.row.record_id: hit.score for hit in reversed(hits) if not hit.row.superseded}
+    best = {rows[hit.key].record_id: hit.score for hit in reversed(hits) if not rows[hit.key].superseded}
     for hit in hits:
-        if hit.row.superseded:
-            hit.score = min(hit.score * _SUPERSEDED_SHARE, best.get(hit.row.record_id, hit.score))
-    return sorted(hits, key=lambda hit: (-hit.score, hit.row.superseded))
+        if rows[hit.key].superseded:
+            hit.score = min(hit.score * _SUPERSEDED_SHARE, best.get(rows[hit.key].record_id, hit.score))
+    return sorted(hits, key=lambda hit: (-hit.score, rows[hit.key].superseded))
 
 
-def _without_overlap(hits: list[_Hit], shown: set[int]) -> list[_Hit]:
+def _without_overlap(hits: list[Fused[int]], rows: dict[int, Row], shown: set[int]) -> list[Fused[int]]:
     """Of a fact and the passage that it came from, keeps the better."""
     kept = []
     passages_of_kept = set()
     for hit in hits:
-        if hit.row.passage_id not in shown and hit.row.id not in passages_of_kept:
+        if rows[hit.key].passage_id not in shown and hit.key not in passages_of_kept:
             kept.append(hit)
-            shown.add(hit.row.id)
-            passages_of_kept.add(hit.row.passage_id)
+            shown.add(hit.key)
+            passages_of_kept.add(rows[hit.key].passage_id)
     return kept

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from kith.db.sql import fetch_as
+from kith.db.sql import fetch, fetch_as
 from kith.domain.registry import Registry
 from kith.errors import Invalid
 from kith.records.moment import Moment
@@ -36,9 +36,6 @@ class EdgeGroup(NamedTuple):
 
 
 class SampledEdge(NamedTuple):
-    near: str
-    relation_type: str
-    outward: bool
     far: str
     edge_row: int
     label: str | None
@@ -86,7 +83,7 @@ def sample(
     *,
     ended: bool = False,
     stated_by: Sequence[int] | None = None,
-) -> list[SampledEdge]:
+) -> dict[EdgeGroup, list[SampledEdge]]:
     """Up to the given number of edges from each group, the latest to end first.
 
     With `ended`, edges that held earlier are among them.
@@ -103,8 +100,7 @@ def sample(
         AND {held if ended else moment.holds("e")} ORDER BY e.{far} LIMIT x.count)"""
         for direction, (near, far) in ENDS.items()
     )
-    return fetch_as(
-        SampledEdge,
+    rows = fetch(
         conn,
         f"""SELECT x.near, x.relation_type, x.outward, step.far, step.edge_row, step.label, step.stated,
             coalesce(step.valid_to <= {moment.time}, false) AS ended,
@@ -120,6 +116,10 @@ def sample(
         sources=stated_by,
         **moment.params,
     )
+    sampled: dict[EdgeGroup, list[SampledEdge]] = {group: [] for group in counts}
+    for near, relation_type, outward, *edge in rows:
+        sampled[EdgeGroup(near, relation_type, outward)].append(SampledEdge(*edge))
+    return sampled
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -31,27 +31,21 @@ def named(search: Search, region: str) -> dict[str, float]:
     capitals = naming.capitalised(text)
     # Someone who types no capitals gives no hint of what is a name.
     firsts = {span.key for span in spans if " " not in span.key and (span.key in capitals or text.islower())}
-    present = search.moment.present("i")
+
+    def holders_of(way: str, param: str, condition: str, order: str = "") -> str:
+        return f"""SELECT '{way}' AS way, given, found.record_id FROM unnest(CAST(:{param} AS text[])) AS given,
+            LATERAL (SELECT record_id FROM identities i WHERE scope_id = :scope AND {condition}
+                AND {search.moment.present("i")} {order} LIMIT {_NAMESAKES}) AS found"""
+
+    starts_with = "key > given || ' ' AND key < given || '!' AND kind = 'name'"
     rows = search.fetch(
-        f"""SELECT 'key' AS way, given, found.record_id FROM unnest(CAST(:keys AS text[])) AS given,
-        LATERAL (
-            (SELECT record_id FROM identities i WHERE scope_id = :scope AND key = given AND kind <> 'name'
-                AND {present} LIMIT {_NAMESAKES})
-            UNION SELECT coalesce(canonical_id, id) FROM records
-                WHERE scope_id = :scope AND id = given AND given !~ '^[0-9]+$') AS found
-        UNION ALL SELECT 'name', given, found.record_id FROM unnest(CAST(:names AS text[])) AS given,
-        LATERAL (
-            SELECT record_id FROM identities i WHERE scope_id = :scope AND key = given AND kind = 'name'
-            AND {present} LIMIT {_NAMESAKES}) AS found
-        UNION ALL SELECT 'name', given, found.record_id FROM unnest(CAST(:shorts AS text[])) AS given,
-        LATERAL (
-            SELECT record_id FROM identities i WHERE scope_id = :scope AND short_key = given AND {present}
-            LIMIT {_NAMESAKES}) AS found
-        UNION ALL SELECT 'first', given, found.record_id FROM unnest(CAST(:firsts AS text[])) AS given,
-        LATERAL (
-            SELECT record_id FROM identities i WHERE scope_id = :scope AND key > given || ' '
-            AND key < given || '!' AND kind = 'name' AND {present}
-            ORDER BY key LIMIT {_NAMESAKES}) AS found""",
+        f"""{holders_of("key", "keys", "key = given AND kind <> 'name'")}
+        UNION ALL SELECT 'key', given, found.* FROM unnest(CAST(:keys AS text[])) AS given, LATERAL (
+            SELECT coalesce(canonical_id, id) FROM records
+            WHERE scope_id = :scope AND id = given AND given !~ '^[0-9]+$' LIMIT 1) AS found
+        UNION ALL {holders_of("name", "names", "key = given AND kind = 'name'")}
+        UNION ALL {holders_of("name", "shorts", "short_key = given")}
+        UNION ALL {holders_of("first", "firsts", starts_with, "ORDER BY key")}""",
         keys=naming.keys(text, region),
         names=list({span.key for span in spans}),
         shorts=list({span.key for span in spans if " " in span.key or span.key in capitals}),

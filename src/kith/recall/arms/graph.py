@@ -113,7 +113,7 @@ class _BeamSearch:
         inside = set(focus.record_ids) if focus else None
         options = self._options(beam, groups)
         chosen = {pattern: options[pattern] for pattern in self._ranked(options)[:width]}
-        sampled = self._read(chosen)
+        sampled = self._read(chosen) if chosen else {}
         reached: dict[Pattern, list[Trail]] = defaultdict(list)
         for pattern, trails in chosen.items():
             *before, hop = pattern.hops
@@ -121,7 +121,7 @@ class _BeamSearch:
                 passed = set(trail.record_ids())
                 for edge in sampled[EdgeGroup(trail.record_id, hop.relation, hop.outward)]:
                     # Under `about`, an edge must be the record's own, within the focus, or stated by its text.
-                    own = inside is None or not before or inside >= {edge.near, edge.far} or edge.stated
+                    own = not inside or not before or edge.stated or inside >= {trail.record_id, edge.far}
                     if edge.far in passed or not own:
                         continue
                     taken = hop._replace(label=edge.label, far_type=edge.far_type, ended=edge.ended)
@@ -183,19 +183,13 @@ class _BeamSearch:
                 group = EdgeGroup(trail.record_id, pattern.hops[-1].relation, pattern.hops[-1].outward)
                 # One more, for the edge that the trail came by.
                 counts[group] = max(counts.get(group, 0), edges // len(trails) + 1)
-        sampled: dict[EdgeGroup, list[SampledEdge]] = defaultdict(list)
-        if counts:
-            sources = self._own_sources() if onward else None
-            for edge in related.sample(
-                search.conn, search.scope_id, counts, search.moment, ended=ended, stated_by=sources
-            ):
-                sampled[EdgeGroup(edge.near, edge.relation_type, edge.outward)].append(edge)
-        return sampled
-
-    def _own_sources(self) -> list[int]:
-        search = self.search
-        subject = search.focus.record_ids[0] if search.focus else None
-        return [row.source_id for row in search.fetch(sources_of(":record", search.moment), record=subject)]
+        sources = None
+        if search.focus and onward:
+            rows = search.fetch(sources_of(":record", search.moment), record=search.focus.record_ids[0])
+            sources = [row.source_id for row in rows]
+        return related.sample(
+            search.conn, search.scope_id, counts, search.moment, ended=ended, stated_by=sources
+        )
 
     def _ranked(self, patterns: Iterable[Pattern]) -> list[Pattern]:
         patterns = list(patterns)
@@ -251,19 +245,17 @@ def _starts(search: Search, question: list[Token], seeds: Mapping[str, float]) -
         FROM records r WHERE scope_id = :scope AND id = ANY(CAST(:ids AS text[]))""",
         ids=list(seeds),
     )
-    types = {row.id: row.type for row in rows}
+    records = {row.id: row for row in rows}
     names = {row.id: cues.locate(question, [row.id, *row.spellings]) for row in rows}
-    spellings = {row.id: row.spellings for row in rows}
     cased = any(token.capital for token in question[1:])
     scores = {}
     for record_id, name in names.items():
         spelled = question[name.start : name.stop]
-        score = _CONFIDENCE * seeds[record_id] + _NAME_WORD * min(
-            3, sum(token.capital or is_content(token.word) for token in spelled)
-        )
+        name_words = sum(token.capital or is_content(token.word) for token in spelled)
+        score = _CONFIDENCE * seeds[record_id] + _NAME_WORD * min(3, name_words)
         if spelled and cased and seeds[record_id] < 1 and not any(token.capital for token in spelled):
             score -= _LOWER_CASE
-        if not cased and " ".join(token.word for token in spelled) not in spellings[record_id]:
+        if not cased and " ".join(token.word for token in spelled) not in records[record_id].spellings:
             score -= _PART_OF_NAME
         # "Where did Ines work before Birch?" is not about Birch.
         if name.start and question[name.start - 1].word in ("before", "after"):
@@ -273,6 +265,7 @@ def _starts(search: Search, question: list[Token], seeds: Mapping[str, float]) -
     starts = []
     for record_id in kept:
         others = {at for other in kept if scores[other] >= scores[record_id] for at in names[other]}
-        parse = cues.parse(question, names[record_id] or cues.pronoun(question), types[record_id], others)
+        name = names[record_id] or cues.pronoun(question)
+        parse = cues.parse(question, name, records[record_id].type, others)
         starts.append(Start(record_id, scores[record_id], parse))
     return starts

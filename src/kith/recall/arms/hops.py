@@ -54,14 +54,13 @@ def follow(search: Search, terms: keyword.Asked, candidates: Candidates, seeds: 
             candidates[memory_id].gains[arm] = gains[memory_id]
     if search.uses("followup"):
         for candidate in candidates.values():
-            if added := candidate.terms and max(
-                seed.weight * _complement(candidate, seed.candidate) for seed in seeds
-            ):
+            if added := candidate.terms and max(_complement(candidate, seed) for seed in seeds):
                 candidate.gains["followup"] = candidate.gains.get("followup", 0) + _COMPLEMENT * added
 
 
-def _complement(candidate: Candidate, seed: Candidate) -> float:
-    return sum(max(score - seed.terms.get(term, 0), 0) for term, score in candidate.terms.items())
+def _complement(candidate: Candidate, seed: Seed) -> float:
+    has = seed.candidate.terms
+    return seed.weight * sum(max(score - has.get(term, 0), 0) for term, score in candidate.terms.items())
 
 
 def _mentioned(search: Search, seeds: Sequence[Seed]) -> dict[int, float]:
