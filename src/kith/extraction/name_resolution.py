@@ -5,7 +5,9 @@ the model decides among them. A first name is only ever compared with the people
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -76,18 +78,14 @@ _KNOWN = """
 """
 
 
-@dataclass(frozen=True)
-class NameCandidate:
+class NameCandidate(NamedTuple):
     record_id: str
     names: tuple[str, ...]
     # What is known of it, in a few phrases.
     known: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class AmbiguousName:
-    party: Party
-    candidates: tuple[NameCandidate, ...]
+_Ambiguous = dict[Party, tuple[NameCandidate, ...]]
 
 
 def resolved(
@@ -109,7 +107,7 @@ def resolved(
         [f"{party.name} ({party.type}). {descriptions.get(party, '')}" for party in parties]
     )
     same: dict[Party, str] = {}
-    ambiguous = []
+    ambiguous: _Ambiguous = {}
     with snapshot(rt.engine) as conn:
         neighbours = _named(
             conn, scope_id, [row.id for row in fetch(conn, _NEIGHBOURS, scope=scope_id, about=text.about)]
@@ -127,7 +125,7 @@ def resolved(
             if exact:
                 same[party] = exact
             elif candidates := [row for row in candidates if row.id not in text.about]:
-                ambiguous.append(AmbiguousName(party, _candidates(conn, scope_id, candidates)))
+                ambiguous[party] = _candidates(conn, scope_id, candidates)
     same |= _ask_model(text.reading.text, ambiguous, ask)
     replacements: dict[Party | None, Party] = {
         party: replace(party, same_as=found) for party, found in same.items()
@@ -194,38 +192,32 @@ def _candidates(conn: Connection, scope_id: int, rows: Sequence[Row]) -> tuple[N
     )
 
 
-def _ask_model(text: str, ambiguous: Sequence[AmbiguousName], ask: AskModel) -> dict[Party, str]:
+def _ask_model(text: str, ambiguous: _Ambiguous, ask: AskModel) -> dict[Party, str]:
     """The record that each party is, where the model says so of exactly one candidate."""
     same: dict[Party, str] = {}
     for start in range(0, len(ambiguous), _NAMES_PER_CALL):
-        batch = ambiguous[start : start + _NAMES_PER_CALL]
+        batch = dict(islice(ambiguous.items(), start, start + _NAMES_PER_CALL))
         answers = ask(_prompt(text, batch), Answers).answers
-        for number, name in enumerate(batch, 1):
+        for number, (party, candidates) in enumerate(batch.items(), 1):
             chosen = {answer.same_as for answer in answers if answer.name == number}
-            if len(chosen) == 1 and 0 < (place := chosen.pop()) <= len(name.candidates):
-                same[name.party] = name.candidates[place - 1].record_id
+            if len(chosen) == 1 and 0 < (place := chosen.pop()) <= len(candidates):
+                same[party] = candidates[place - 1].record_id
     return same
 
 
-def _prompt(text: str, ambiguous: Sequence[AmbiguousName]) -> Prompt:
-    places = (max(text.find(name.party.name or ""), 0) for name in ambiguous)
+def _prompt(text: str, ambiguous: _Ambiguous) -> Prompt:
+    places = (max(text.find(party.name or ""), 0) for party in ambiguous)
     excerpts = dict.fromkeys(text[max(0, at - _EXCERPT_REACH) : at + _EXCERPT_REACH] for at in places)
     names = [
         {
             "number": number,
-            "name": name.party.name,
-            "type": name.party.type,
+            "name": party.name,
+            "type": party.type,
             "candidates": [
-                {
-                    "number": place,
-                    "name": record.names[0],
-                    "also_called": record.names[1:],
-                    "known": record.known,
-                }
-                for place, record in enumerate(name.candidates, 1)
+                {"number": place, "name": name, "also_called": aliases, "known": known}
+                for place, (_, (name, *aliases), known) in enumerate(candidates, 1)
             ],
         }
-        for number, name in enumerate(ambiguous, 1)
+        for number, (party, candidates) in enumerate(ambiguous.items(), 1)
     ]
-    shown = text if len(text) <= 4 * _EXCERPT_REACH else " … ".join(excerpts)
-    return prompts.sameness(names, shown)
+    return prompts.sameness(names, text if len(text) <= 4 * _EXCERPT_REACH else " … ".join(excerpts))

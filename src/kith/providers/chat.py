@@ -6,8 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from kith.providers.protocols import InvalidOutput, OutputCut, Prompt, TokenUsage
-from kith.providers.replies import flat_schema, storable
+from kith.providers.protocols import InvalidOutput, OutputCut, Prompt, TokenUsage, flat_schema, storable
 from kith.providers.server import ModelServer, StatusError
 
 _OVERFLOW = re.compile(

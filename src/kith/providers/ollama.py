@@ -7,8 +7,15 @@ from pydantic import BaseModel
 
 from kith.domain.identity.names import words
 from kith.providers import chat
-from kith.providers.protocols import MAX_TOKENS, Completion, ModelError, OutputCut, Prices, Prompt
-from kith.providers.replies import flat_schema
+from kith.providers.protocols import (
+    MAX_TOKENS,
+    Completion,
+    ModelError,
+    OutputCut,
+    Prices,
+    Prompt,
+    flat_schema,
+)
 from kith.providers.server import ModelServer
 
 

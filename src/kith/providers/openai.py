@@ -5,8 +5,15 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from kith.providers import chat
-from kith.providers.protocols import MAX_TOKENS, Completion, ModelError, OutputCut, Prices, Prompt
-from kith.providers.replies import flat_schema
+from kith.providers.protocols import (
+    MAX_TOKENS,
+    Completion,
+    ModelError,
+    OutputCut,
+    Prices,
+    Prompt,
+    flat_schema,
+)
 from kith.providers.server import ModelServer, StatusError
 
 _USUAL = {"max_tokens": MAX_TOKENS, "temperature": 0}

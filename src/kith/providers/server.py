@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from kith.providers.protocols import ModelError
-from kith.providers.replies import storable
+from kith.providers.protocols import ModelError, storable
 
 ReplyT = TypeVar("ReplyT", bound=BaseModel)
 

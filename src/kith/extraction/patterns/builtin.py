@@ -1,6 +1,5 @@
 """Extraction with no model: few patterns, each of which is rarely wrong."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from kith.domain.claims import Claim, Drop
@@ -37,16 +36,7 @@ def extract(request: ExtractionInput) -> Extraction:
             if request.subject is None:
                 extraction.found.append(party)
             else:
-                extraction.claims.append(
-                    Claim(
-                        MENTIONS,
-                        "pattern_inference",
-                        is_edge=True,
-                        target=party,
-                        confidence=CONFIDENCE,
-                        quote=quote,
-                    )
-                )
+                extraction.claims.append(_claim(MENTIONS, quote, is_edge=True, target=party))
     return extraction
 
 
@@ -57,6 +47,10 @@ def endings(request: ExtractionInput, subject: Subject) -> list[Claim]:
     return _endings(_phrases(request, read_lines(request.text, subject, request.speaker), subject), request)
 
 
+def _claim(predicate: str, quote: str, **fields: Any) -> Claim:
+    return Claim(predicate, "pattern_inference", confidence=CONFIDENCE, quote=quote, **fields)
+
+
 def _phrases(request: ExtractionInput, lines: list[TextLine], subject: Subject) -> list[Employment]:
     return list(read_phrases(lines, subject, Pronouns(request.text, subject, request.speaker), request.text))
 
@@ -65,17 +59,7 @@ def _endings(jobs: list[Employment], request: ExtractionInput) -> list[Claim]:
     if "company_name" not in request.registry.properties.get(CONTACT, {}):
         return []
     quotes = {job.company: job.quote for job in jobs if job.has_ended}
-    return [
-        Claim(
-            "company_name",
-            "pattern_inference",
-            value=company,
-            stance="ended",
-            confidence=CONFIDENCE,
-            quote=quote,
-        )
-        for company, quote in quotes.items()
-    ]
+    return [_claim("company_name", quote, value=name, stance="ended") for name, quote in quotes.items()]
 
 
 def _add_properties(extraction: Extraction, request: ExtractionInput, subject: Subject) -> None:
@@ -89,11 +73,11 @@ def _add_properties(extraction: Extraction, request: ExtractionInput, subject: S
         for job in (*jobs, *read_signatures(lines, subject, request.text)):
             if job.company and name_key(job.company, COMPANY) in left:
                 continue
-            for field in _fields_of(job):
+            for name, written in (("job_title", job.title), ("company_name", job.company)):
                 # The later statement counts, unless it only shortens the earlier one.
-                earlier = found.get(field.name)
-                if earlier is None or not set(words(field.value)) <= set(words(earlier.value)):
-                    found[field.name] = field
+                earlier = found.get(name)
+                if written and (earlier is None or not set(words(written)) <= set(words(earlier.value))):
+                    found[name] = LabelledValue(name, written, job.quote)
     found |= {field.name: field for field in read_fields(lines, subject, schema)}
     for name, written, quote in found.values():
         if name not in schema:
@@ -103,14 +87,7 @@ def _add_properties(extraction: Extraction, request: ExtractionInput, subject: S
         except ValueError as error:
             extraction.dropped.append(Drop("invalid_value", f"{name}: {error}."))
         else:
-            claim = Claim(name, "pattern_inference", value=value, confidence=CONFIDENCE, quote=quote)
-            extraction.claims.append(claim)
-
-
-def _fields_of(job: Employment) -> Iterator[LabelledValue]:
-    for name, value in (("job_title", job.title), ("company_name", job.company)):
-        if value:
-            yield LabelledValue(name, value, job.quote)
+            extraction.claims.append(_claim(name, quote, value=value))
 
 
 def _value(written: str, schema: Property) -> Any:
