@@ -7,7 +7,7 @@ from importlib import import_module
 import typer
 from pydantic import ValidationError
 
-from kith.cli.printing import escape_controls, one_line
+from kith.cli.printing import fail, one_line
 from kith.errors import KithError
 from kith.schemas.base import defer_building
 
@@ -43,9 +43,9 @@ def main() -> None:
     try:
         app(prog_name="kith")
     except KithError as error:
-        sys.exit(escape_controls("\n".join([f"kith: {error}", *_advice(error)])))
+        fail("\n".join([str(error), *_advice(error)]))
     except OSError as error:
-        sys.exit(escape_controls(f"kith: {error}"))
+        fail(str(error))
     except ValidationError as error:
         sys.exit("\n".join(_explain(error)))
 

@@ -1,12 +1,11 @@
 """`kith import`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from kith.cli.printing import JsonOption, ScopeOption, escape_controls, say_json, warn
+from kith.cli.printing import JsonOption, ScopeOption, fail, say_json, warn
 from kith.client import Client
 from kith.schemas.imports import Import
 
@@ -27,17 +26,16 @@ def import_file(
     """Load a file of records. Run it again whenever the file has changed."""
     columns = mapping.read_bytes() if mapping else b"{}"
     with Client(scope=scope) as client, file.open("rb") as content:
-        report = _wait_with_progress(
-            client, client.start_import(content, columns, type=type, dry_run=dry_run)
-        )
+        started = client.start_import(content, columns, type=type, dry_run=dry_run)
+        report = _wait_with_progress(client, started)
     if as_json:
         say_json(report)
     else:
         _describe(report)
     if report.status == "failed":
-        sys.exit(escape_controls(f"kith: the import failed after {report.rows_done:,} rows: {report.error}"))
+        fail(f"the import failed after {report.rows_done:,} rows: {report.error}")
     if report.rejected_rows and report.rejected_rows + report.skipped == report.rows:
-        sys.exit("kith: no row could be imported.")
+        fail("no row could be imported.")
 
 
 def _wait_with_progress(client: Client, report: Import) -> Import:

@@ -7,16 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kith.cli.printing import (
-    JsonOption,
-    ScopeOption,
-    escape_controls,
-    one_line,
-    say,
-    say_json,
-    sentence_of,
-    warn,
-)
+from kith.cli.printing import JsonOption, ScopeOption, fail, one_line, say, say_json, sentence_of, warn
 from kith.client import Client
 from kith.errors import Invalid
 from kith.schemas.base import MAX_TEXT
@@ -107,11 +98,7 @@ def save(
     for note in reply.warnings + [f"Dropped: {item.detail}" for item in dropped]:
         warn(note)
     if reply.job and reply.job.status == "failed":
-        sys.exit(
-            escape_controls(
-                f"kith: the save is stored, but its job {reply.job.job_id} failed: {reply.job.error}"
-            )
-        )
+        fail(f"the save is stored, but its job {reply.job.job_id} failed: {reply.job.error}")
 
 
 @app.command()
@@ -178,10 +165,11 @@ def _describe_save(reply: SaveReply) -> None:
 
 
 def _describe_context(context: str) -> None:
-    for line in escape_controls(context).split("\n"):
+    for line in context.split("\n"):
         text, bracket, citation = line.rpartition(" [")
         if bracket and citation.endswith("]"):
-            typer.echo(text + typer.style(bracket + citation, dim=True))
+            say(text, nl=False)
+            say(bracket + citation, dim=True)
         else:
             say(line, bold=line.startswith("## "))
 
@@ -245,7 +233,8 @@ def _relation(given: str) -> dict[str, Any]:
                 f"{target!r} is no email or domain. Put its kind first: {':, '.join(_KINDS)}: or id:",
                 param_hint="--relation",
             )
-        kind, value = "email" if "@" in target else "websiteUrl", target
-        if "linkedin.com/" in target.lower():
-            kind = "linkedinUrl"
+        # Imported here, because the rules for keys are slow to load.
+        from kith.domain.identity.identifiers import address_kind
+
+        kind, value = address_kind(target), target
     return {"relation_type": relation, "to_identity": {"kind": kind, "value": value}}

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -30,6 +30,10 @@ def say(text: str = "", **style: Any) -> None:
 
 def warn(text: str) -> None:
     print(escape_controls(text), file=sys.stderr)
+
+
+def fail(message: str) -> NoReturn:
+    sys.exit(escape_controls(f"kith: {message}"))
 
 
 def say_json(reply: "BaseModel") -> None:

@@ -54,6 +54,8 @@ _ORPHANED = f"""
         SELECT phrase FROM unnest(CAST(:keys AS text[])) AS phrase WHERE NOT ({_known("{0} = phrase")}) OFFSET 0) gone,
     LATERAL (SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = phrase OFFSET 0) m
 """
+_UNLINK = "DELETE FROM mentions WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
+_TEXTS = "SELECT id, heading, text FROM memories WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
 
 
 class Gained(NamedTuple):
@@ -124,14 +126,6 @@ def follow(conn: Connection, scope_id: int, gained: Sequence[Gained], lost: Coll
     ordered = sorted(memory_ids)
     for start in range(0, len(ordered), _TEXTS_AT_ONCE):
         params = {"scope": scope_id, "ids": ordered[start : start + _TEXTS_AT_ONCE]}
-        execute(
-            conn,
-            "DELETE FROM mentions WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))",
-            **params,
-        )
-        sql = "SELECT id, heading, text FROM memories WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
-        add(
-            conn,
-            scope_id,
-            {row.id: Phrases(f"{row.heading or ''}\n{row.text}") for row in fetch(conn, sql, **params)},
-        )
+        execute(conn, _UNLINK, **params)
+        rows = fetch(conn, _TEXTS, **params)
+        add(conn, scope_id, {row.id: Phrases(f"{row.heading or ''}\n{row.text}") for row in rows})

@@ -142,13 +142,8 @@ def fail(conn: Connection, steps: Sequence[Step], error: str, retry_in: float | 
 
 def retry(conn: Connection, scope_id: int, job_ids: Collection[str]) -> set[str]:
     """Queues the failed steps of these jobs again, and gives their queues."""
-    rows = fetch(
-        conn,
-        f"{_RETRY} AND job_id = ANY(:jobs) RETURNING queue",
-        scope=scope_id,
-        jobs=list(job_ids),
-    )
-    return {row.queue for row in rows}
+    sql = f"{_RETRY} AND job_id = ANY(:jobs) RETURNING queue"
+    return {row.queue for row in fetch(conn, sql, scope=scope_id, jobs=list(job_ids))}
 
 
 def retry_all(conn: Connection, scope_id: int, queue: str) -> None:
