@@ -13,10 +13,8 @@ from sqlalchemy import Connection, Engine, create_engine, event, exc, make_url
 from kith.config import Settings
 from kith.db.sql import driver_of, execute
 
-# Every query is a look-up within one scope. Planned for its actual values, a scope that the statistics
-# have not seen counts as one row, and any index that starts with scope_id then looks as good as the right
-# one. Generic plans avoid that, and the planning time. A plan made while a table was small is kept as it
-# grows, so it must not be a sequential scan.
+# A prepared plan serves scopes of every size and is kept while its tables grow, so it must use an index however
+# little data there was when it was made. docs/sql.md explains each of the planner's settings.
 _SESSION = """
     SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off; SET timezone = 'UTC';
     SET statement_timeout = {statement}; SET lock_timeout = {lock}; SET idle_in_transaction_session_timeout = {idle}
@@ -35,9 +33,9 @@ _CONNECTION = {
     "keepalives_count": 5,
     "tcp_user_timeout": 15_000,
 }
-# SQLSTATEs that a later try can get past: connection, a primary that has become a standby, rollback, resources,
-# lock timeout, shutdown.
-_PASSING = ("08", "25006", "40", "53", "55P03", "57P")
+# SQLSTATE prefixes of errors that a retry may not meet again: a lost connection, a primary that has become a
+# standby, a rollback, a lack of resources, a lock timeout and a shutdown.
+_TRANSIENT_STATES = ("08", "25006", "40", "53", "55P03", "57P")
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +68,7 @@ def connect(url: str, settings: Settings) -> Engine:
 
 
 def lift_timeouts(conn: Connection) -> None:
-    """For the rest of a transaction whose length follows the size of the data."""
+    """Turns the timeouts off for the rest of a transaction whose length grows with the data."""
     for timeout in ("statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout"):
         execute(conn, f"SET LOCAL {timeout} = 0")
 
@@ -83,7 +81,7 @@ def is_outage(error: BaseException) -> bool:
     """Whether the database is away or busy, which is no fault of the statement."""
     if isinstance(error, exc.DBAPIError):
         unanswered = isinstance(error, exc.OperationalError) and not sqlstate(error)
-        return error.connection_invalidated or unanswered or sqlstate(error).startswith(_PASSING)
+        return error.connection_invalidated or unanswered or sqlstate(error).startswith(_TRANSIENT_STATES)
     return isinstance(error, exc.TimeoutError)
 
 
@@ -93,7 +91,7 @@ def is_timeout(error: BaseException) -> bool:
 
 @contextmanager
 def after_commit() -> Iterator[None]:
-    """For work that a stored write can do without. A 503 now would make its caller send the write again."""
+    """Logs an outage in optional work after a write. A 503 would make the caller send the write again."""
     try:
         yield
     except exc.SQLAlchemyError as error:
@@ -106,20 +104,23 @@ def after_commit() -> Iterator[None]:
 def snapshot(engine: Engine) -> Iterator[Connection]:
     """A read-only transaction in which every query sees the same data."""
     # It ends in a commit, because psycopg forgets its prepared statements on a rollback.
-    with engine.connect() as conn, _set(conn, isolation_level=IsolationLevel.REPEATABLE_READ, read_only=True):
+    with (
+        engine.connect() as conn,
+        _driver_transaction(conn, isolation_level=IsolationLevel.REPEATABLE_READ, read_only=True),
+    ):
         yield conn
 
 
 @contextmanager
 def autocommit(engine: Engine) -> Iterator[Connection]:
     """A connection for lone statements, which saves the round trips of BEGIN and COMMIT."""
-    with engine.connect() as conn, _set(conn, autocommit=True):
+    with engine.connect() as conn, _driver_transaction(conn, autocommit=True):
         yield conn
 
 
 @contextmanager
-def _set(conn: Connection, **options: Any) -> Iterator[None]:
-    """Runs one transaction with these of the driver's options, which cost no statement."""
+def _driver_transaction(conn: Connection, **options: Any) -> Iterator[None]:
+    """Runs one transaction with these options set on the driver, which saves a SET statement."""
     driver = driver_of(conn)
     before = {name: getattr(driver, name) for name in options}
     try:
