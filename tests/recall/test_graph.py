@@ -212,3 +212,8 @@ def test_an_orgs_own_types_are_followed_by_meaning(api):
 )
 def test_odd_questions_are_answered(crm, query):
     assert isinstance(ends(crm, query), list)
+
+
+def test_where_prefers_a_place_among_equal_paths(api):
+    declare(api, [("Ines Okafor", "related_to", end) for end in ("Birch", "Porto", "Sam Ito")])
+    assert ends(api, "Where is Ines Okafor?")[0] == "Porto"

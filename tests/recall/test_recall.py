@@ -329,3 +329,8 @@ def test_a_fact_or_its_passage_is_shown_but_not_both(start_server):
         api.save(email=INES, name="Ines Okafor", content=text)
     assert set(texts(api.recall(query="dislikes mornings"))) == set(facts)
     assert texts(api.recall(query="ugh, hates early calls")) == [text]
+
+
+def test_the_context_names_a_memorys_speaker(api):
+    api.save(email="ines@gmail.com", content="I keep bees.", speaker="Ines")
+    assert 'said by "Ines"' in api.recall(query="bees")["context"]

@@ -102,7 +102,7 @@ def _memory(memory: FoundMemory, owner: Record | None, size: int) -> str:
     if owner:
         notes.append(f"on {_who(owner)}")
     if memory.speaker:
-        notes.append(f"distinct by {_quote(memory.speaker)}")
+        notes.append(f"said by {_quote(memory.speaker)}")
     if memory.role:
         notes.append(f"role {_quote(memory.role)}")
     if memory.superseded:

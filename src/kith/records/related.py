@@ -195,7 +195,7 @@ class Traversal:
                 known.update(new)
             if sum(map(len, seen)) > MAX_VISITS:
                 raise Invalid("traversal_too_large", f"The steps pass more than {MAX_VISITS:,} records.")
-        raise Invalid("traversal_too_large", f"The steps lead more than {MAX_DEPTH:,} hops agroup.")
+        raise Invalid("traversal_too_large", f"The steps lead more than {MAX_DEPTH:,} hops away.")
 
     def _advance(
         self, at: int, level: Level, seen: set[str], limit: int, after: str = ""

@@ -71,7 +71,7 @@ def look_up_terms(search: Search, corpus: int) -> Asked:
 def term_scores(among: str) -> str:
     """A query of the postings of some memories: `memory_id`, the term's `place` from 1, and `score`.
 
-    It takes `Asked.params`.
+    It takes the `params` of the question's terms.
     """
     return f"""SELECT memory_id, place,
         rarity * frequency / (frequency + CAST({_K1 * (1 - _B)} AS float8) + :per_length * length) AS score

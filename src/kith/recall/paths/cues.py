@@ -22,7 +22,7 @@ _FORMER = frozenset({"former", "previous", "ex", "past", "prior"})
 _FORMERLY = frozenset({"before", "formerly", "previously", "earlier"})
 _FILLERS = frozenset({"tell", "show", "list", "listed", "give", "please", "now", "current", "currently"})
 _RELATIVES = frozenset({"that", "which", "where", "whom", "who"})
-_ASKED_TYPES = {"who": CONTACT, "whom": CONTACT, "where": "position"}
+_ASKED_TYPES = {"who": CONTACT, "whom": CONTACT, "where": "place"}
 _PEOPLE = frozenset({"person", "people"})
 _MAX_CUES = 10
 

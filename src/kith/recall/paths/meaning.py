@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -26,7 +26,7 @@ _SHARED_BY = 2
 _WHEN_SHARED = 1.3
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sense:
     """A word that may ask for a relation type."""
 
@@ -37,6 +37,10 @@ class Sense:
     # False for words from examples, which are too loosely related to be compared by meaning.
     defining: bool = True
     preposition: str | None = None
+
+    @cached_property
+    def stem(self) -> str:
+        return root(self.word)
 
 
 class Wording(NamedTuple):
@@ -263,12 +267,13 @@ class Meanings:
             if compared:
                 cosines = asked @ np.stack([vectors[sense.word] for sense in compared]).T
                 for word, row in zip(unmatched, cosines, strict=True):
-                    row[[self._ends_in(word, sense.word) for sense in compared]] = _COMPOUND
+                    row[[_ends_in(self.root(word), sense) for sense in compared]] = _COMPOUND
                     at = int(row.argmax())
                     self._nearest.setdefault(word, {})[kind] = (min(float(row[at]), 0.99), compared[at])
 
-    def _ends_in(self, word: str, part: str) -> bool:
-        return part.isalpha() and len(self.root(part)) > 3 and self.root(word)[3:].endswith(self.root(part))
+
+def _ends_in(stem: str, sense: Sense) -> bool:
+    return sense.word.isalpha() and len(sense.stem) > 3 and stem[3:].endswith(sense.stem)
 
 
 def _embed(embedder: Embedder, words: set[str], cached: WordVectors) -> dict[str, NDArray[np.float32]]:
