@@ -1,6 +1,7 @@
 """An erasure's replay of a slot: its shortcuts change nothing, and its work grows with the slot."""
 
 import random
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -10,9 +11,18 @@ from kith.domain.registry import default_registry
 from kith.ledger.erasure import replay, shortcuts
 from kith.ledger.transaction import Slot, Transaction
 
-BOOK = Transaction(None, 1, 1, default_registry(), 0, datetime.now(UTC), 0, False)
+TX = Transaction(
+    conn=None,
+    org_id=1,
+    scope_id=1,
+    registry=default_registry(),
+    registry_version=0,
+    now=datetime.now(UTC),
+    last_id=0,
+    has_text=False,
+)
 UNMERGED = SimpleNamespace(
-    relatives=lambda record: {record}, times=lambda records: set(), stood_as=lambda record, time: record
+    relatives=lambda record: {record}, times=lambda records: set(), canonical_at=lambda record, time: record
 )
 PROPERTY, EDGE = Slot("ines", "firm", False), Slot("ines", "works_at", True)
 
@@ -30,9 +40,9 @@ def said(slot, number, value, observed, recorded, **more):
     return SimpleNamespace(**row | {"corrects": False, "document_id": None} | more)
 
 
-def untils_of(rows):
+def next_versions_of(rows):
     versions = sorted((row for row in rows if row.series), key=lambda row: (row.observed_at, row.id))
-    return shortcuts.untils_of(versions)
+    return shortcuts.next_versions_of(versions)
 
 
 def random_slot(rng, slot):
@@ -60,17 +70,19 @@ def random_slot(rng, slot):
             if rng.random() < odd:
                 setattr(row, name, rare)
         rows.append(row)
-    return [row for row in rows if rng.random() > odd], untils_of(rows)
+    return [row for row in rows if rng.random() > odd], next_versions_of(rows)
 
 
-def history(slot, rows, untils):
-    versions = replay.replay(BOOK, slot, rows, [], UNMERGED, untils)
-    return sorted(repr(sorted((version | {"edge_id": None}).items())) for version in versions)
+def history(slot, rows, next_versions):
+    versions = replay.replay(TX, slot, rows, [], UNMERGED, next_versions)
+    return sorted(repr(replace(version, edge_id=None)) for version in versions)
 
 
-def every_time(rows, untils, merges):
+def every_time(rows, next_versions, merges):
     times = {time for row in rows for time in (row.recorded_at, row.withdrawn_at, *row.repeats) if time}
-    return [[time] for time in sorted(times | {one.recorded_at for own in untils.values() for one in own})]
+    return [
+        [time] for time in sorted(times | {one.recorded_at for own in next_versions.values() for one in own})
+    ]
 
 
 @pytest.mark.parametrize("slot", [PROPERTY, EDGE])
@@ -78,7 +90,7 @@ def test_shortcuts_give_the_history_of_the_full_replay(slot, monkeypatch):
     cases = [random_slot(random.Random(seed), slot) for seed in range(400)]
     quick = [history(slot, *case) for case in cases]
 
-    monkeypatch.setattr(shortcuts, "stretches", lambda rows, *_: [shortcuts.Stretch(rows, None)])
+    monkeypatch.setattr(shortcuts, "segments", lambda rows, *_: [shortcuts.Segment(rows, None)])
     monkeypatch.setattr(shortcuts, "runs", every_time)
     for seed, case in enumerate(cases):
         assert quick[seed] == history(slot, *case), seed
@@ -95,18 +107,18 @@ def test_a_long_history_is_not_folded_once_for_each_save(series, same_for, monke
         return fold(slot, rows, *more)
 
     monkeypatch.setattr(replay, "timeline_of", counted)
-    versions = replay.replay(BOOK, EDGE, rows, [], UNMERGED, untils_of(rows))
+    versions = replay.replay(TX, EDGE, rows, [], UNMERGED, next_versions_of(rows))
 
-    current = [version for version in versions if version["recorded_to"] is None]
-    assert len({version["edge_id"] for version in current}) == len(current) == count // same_for
+    current = [version for version in versions if version.recorded_to is None]
+    assert len({version.edge_id for version in current}) == len(current) == count // same_for
     assert len(folded) < 10 * count
 
 
 @pytest.mark.parametrize("erased", range(6))
 def test_the_edges_that_outlive_an_erasure_keep_their_ids(erased):
     rows = [said(EDGE, n, value, n, n) for n, value in enumerate("AABBAA")]
-    old = replay.replay(BOOK, EDGE, rows, [], UNMERGED, {})
-    new = replay.replay(BOOK, EDGE, rows[:erased] + rows[erased + 1 :], old, UNMERGED, {})
+    old = replay.replay(TX, EDGE, rows, [], UNMERGED, {})
+    new = replay.replay(TX, EDGE, rows[:erased] + rows[erased + 1 :], old, UNMERGED, {})
 
-    before, after = ([one["edge_id"] for one in side if not one["recorded_to"]] for side in (old, new))
+    before, after = ([one.edge_id for one in side if not one.recorded_to] for side in (old, new))
     assert after == before

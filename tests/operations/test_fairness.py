@@ -73,7 +73,7 @@ def test_an_orgs_blocked_writes_leave_room_for_its_reads_and_for_other_orgs(star
 
 
 def test_a_write_that_gets_no_seat_or_no_lock_in_time_is_a_503_and_stores_nothing(start_server, monkeypatch):
-    monkeypatch.setattr(admission, "WRITE_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(admission, "WRITE_WAIT_SECONDS", 0.05)
     server = start_server(workers=False, database_connections=8, query_timeout=3)
     api = server.org()
     with ThreadPoolExecutor(1) as pool, locked(server, api) as waiting:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 from sqlalchemy import exc
 
-from kith.db import idempotency, purge
+from kith.db import purge
 from kith.db.tables import metadata
 from kith.extraction import pipeline
 from kith.orgs import scopes
@@ -115,7 +115,6 @@ def test_a_write_that_is_stored_is_answered_though_the_database_then_fails(start
     )
     assert saved["job"]["status"] == "queued"
     monkeypatch.setattr(purge, "purge", away)
-    monkeypatch.setattr(idempotency, "keep", away)
     deleted = ok(api.delete("/v1/scopes/leaver", headers={"Idempotency-Key": "leaving"}))
     assert (deleted["saves"], deleted["purged"]) == (1, False)
 

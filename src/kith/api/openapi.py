@@ -4,13 +4,13 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from kith.api.idempotency import MAX_KEY
 from kith.api.urls import MAX_WAIT
 from kith.orgs.scopes import SCOPE_NAME
 from kith.runtime import Role
 from kith.schemas.base import Problem
 from kith.web.problems import MEDIA_TYPE
 
+MAX_IDEMPOTENCY_KEY = 255
 _SCOPE = {
     "name": "Kith-Scope",
     "in": "header",
@@ -27,7 +27,7 @@ _RETRY = {
     "name": "Idempotency-Key",
     "in": "header",
     "description": "The same request with the same key gets the first reply, and is not carried out again.",
-    "schema": {"type": "string", "minLength": 1, "maxLength": MAX_KEY, "pattern": "^[ -~]+$"},
+    "schema": {"type": "string", "minLength": 1, "maxLength": MAX_IDEMPOTENCY_KEY, "pattern": "^[ -~]+$"},
 }
 _PROBLEMS = {
     "401": "The key is missing, unknown or revoked.",

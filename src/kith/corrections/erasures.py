@@ -1,9 +1,7 @@
 """Erases saves, documents, memories and records."""
 
-from kith.db.sql import fetch, fetch_one
-from kith.errors import NotFound
-from kith.ledger.erasure import memories, records, sources
-from kith.ledger.write import writing
+from kith.db.sql import fetch
+from kith.ledger.writer import write
 from kith.records import mentions, refs
 from kith.records.evidence import origin
 from kith.records.moment import NOW
@@ -22,26 +20,21 @@ _NAMING = f"""
 
 def erase_source(rt: Runtime, caller: Caller, kind: str, public_id: str) -> Erased:
     """Erases every version of a `save` or a `document`."""
-    with writing(rt, caller) as tx:
-        sql = "SELECT id FROM sources WHERE scope_id = :scope AND public_id = :id AND kind = :kind"
-        if not (versions := fetch(tx.conn, sql, scope=tx.scope_id, id=public_id, kind=kind)):
-            raise NotFound(f"unknown_{kind}", f"No {kind} has the id {public_id[:100]!r}.")
-        return sources.erase_sources(tx, [row.id for row in versions])
+    with write(rt, caller) as ledger:
+        return ledger.reply(ledger.erase_source(kind, public_id))
 
 
 def erase_memory(rt: Runtime, caller: Caller, memory_id: str) -> Erased:
-    with writing(rt, caller) as tx:
-        sql = "SELECT * FROM memories WHERE scope_id = :scope AND public_id = :id"
-        if not (memory := fetch_one(tx.conn, sql, scope=tx.scope_id, id=memory_id)):
-            raise NotFound("unknown_memory", f"No memory has the id {memory_id[:100]!r}.")
-        return memories.erase_memory(tx, memory)
+    with write(rt, caller) as ledger:
+        return ledger.reply(ledger.erase_memory(memory_id))
 
 
 def erase_record(rt: Runtime, caller: Caller, ref: str) -> ErasedRecord:
-    with writing(rt, caller) as tx:
-        record_id = refs.find(tx.conn, tx.scope_id, ref, tx.registry)
-        naming = [row for row in fetch(tx.conn, _NAMING, scope=tx.scope_id, record=record_id) if row.text]
-        erased = records.erase_record(tx, record_id, {row.source_id for row in naming})
-    return ErasedRecord(
-        **vars(erased), still_named_in=[row.text for row in naming[:MAX_PAGE]], still_named_count=len(naming)
-    )
+    with write(rt, caller) as ledger:
+        record_id = refs.find(ledger.conn, ledger.scope_id, ref, ledger.registry)
+        naming = [
+            row for row in fetch(ledger.conn, _NAMING, scope=ledger.scope_id, record=record_id) if row.text
+        ]
+        erased = ledger.erase_record(record_id, {row.source_id for row in naming})
+        texts = [row.text for row in naming[:MAX_PAGE]]
+        return ledger.reply(ErasedRecord(**vars(erased), still_named_in=texts, still_named_count=len(naming)))

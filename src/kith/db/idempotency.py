@@ -2,12 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+from pydantic_core import to_json
 from sqlalchemy import Connection
 
 from kith.db.sql import as_json, execute, fetch_one
+from kith.domain.ids import digest
 from kith.errors import Conflict, Invalid
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -17,23 +21,56 @@ class IdempotencyKey:
     key: str
     request_digest: str
 
+    def covering(self, *more: object) -> "IdempotencyKey":
+        """For a streamed body, which is known only once it has been read."""
+        return IdempotencyKey(self.key, digest(self.request_digest, *more))
 
-def replay(conn: Connection, scope_id: int, retry: IdempotencyKey, part: int = 0) -> Any:
-    """The reply that this request already got, or None."""
-    row = fetch_one(
-        conn,
-        "SELECT request_digest, reply FROM replies WHERE scope_id = :scope AND key = :key AND part = :part",
-        scope=scope_id,
-        key=retry.key,
-        part=part,
-    )
-    if row is None:
-        return None
-    if row.request_digest != retry.request_digest:
+
+class Replayed(Exception):
+    """The request has been carried out before. The route answers it with this reply."""
+
+    def __init__(self, scope_id: int, reply: Any) -> None:
+        self.scope_id = scope_id
+        self.reply = reply
+
+
+class PendingReply:
+    value: object = None
+
+    def set(self, value: T) -> T:
+        self.value = value
+        return value
+
+
+def replay(conn: Connection, scope_id: int, key: IdempotencyKey | None, part: int = 0) -> None:
+    """Raises `Replayed` if the key has a reply. The caller holds a lock that keeps a second try waiting."""
+    sql = "SELECT request_digest, reply FROM replies WHERE scope_id = :scope AND key = :key AND part = :part"
+    if key is None or not (row := fetch_one(conn, sql, scope=scope_id, key=key.key, part=part)):
+        return
+    if row.request_digest != key.request_digest:
         raise Invalid("idempotency_key_reused", "This Idempotency-Key was used for a different request.")
     if row.reply is None:
         raise Conflict("erased", "This request was carried out, and what it stored has since been erased.")
-    return row.reply
+    raise Replayed(scope_id, row.reply)
+
+
+def keep(
+    conn: Connection, scope_id: int, key: IdempotencyKey | None, reply: PendingReply, part: int = 0
+) -> None:
+    """Call it in the transaction of the write, so that neither commits without the other."""
+    assert reply.value is not None, "A write must name its reply."
+    if key:
+        execute(
+            conn,
+            """INSERT INTO replies (scope_id, key, part, request_digest, reply)
+            VALUES (:scope, :key, :part, :digest, CAST(:reply AS jsonb))
+            ON CONFLICT (scope_id, key, part) DO UPDATE SET reply = excluded.reply""",
+            scope=scope_id,
+            key=key.key,
+            part=part,
+            digest=key.request_digest,
+            reply=to_json(reply.value, by_alias=True).decode(),
+        )
 
 
 def forget(conn: Connection, scope_id: int, ids: Collection[str]) -> None:
@@ -45,19 +82,6 @@ def forget(conn: Connection, scope_id: int, ids: Collection[str]) -> None:
             WHERE CAST(:ids AS jsonb) ? (word #>> '{}'))""",
         scope=scope_id,
         ids=as_json(dict.fromkeys(ids)),
-    )
-
-
-def keep(conn: Connection, scope_id: int, retry: IdempotencyKey, reply: Any, part: int = 0) -> None:
-    execute(
-        conn,
-        """INSERT INTO replies (scope_id, key, part, request_digest, reply)
-        VALUES (:scope, :key, :part, :digest, CAST(:reply AS jsonb)) ON CONFLICT DO NOTHING""",
-        scope=scope_id,
-        key=retry.key,
-        part=part,
-        digest=retry.request_digest,
-        reply=as_json(reply),
     )
 
 

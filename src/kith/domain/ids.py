@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import time
-from typing import Any
+from typing import IO, Any
 
 import orjson
 
@@ -15,3 +15,11 @@ def new_id(prefix: str) -> str:
 
 def digest(*parts: Any) -> str:
     return hashlib.blake2b(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS), digest_size=16).hexdigest()
+
+
+def file_digest(file: IO[bytes]) -> str:
+    """Leaves the file at its start."""
+    file.seek(0)
+    content: str = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+    file.seek(0)
+    return content

@@ -13,7 +13,7 @@ from kith.db.sql import fetch, fetch_one, insert
 from kith.duplicates import pairs
 from kith.duplicates.scoring import Pair
 from kith.errors import Conflict
-from kith.ledger.write import writing
+from kith.ledger.writer import write
 from kith.records import refs
 from kith.records.evidence import summary
 from kith.records.moment import NOW
@@ -70,11 +70,13 @@ def summaries(conn: Connection, scope_id: int, record_ids: Collection[str]) -> d
 
 
 def dismiss(rt: Runtime, caller: Caller, dismissal: Dismissal) -> Dismissed:
-    with writing(rt, caller) as tx:
-        first, second = sorted(refs.find(tx.conn, tx.scope_id, ref, tx.registry) for ref in dismissal.records)
+    with write(rt, caller) as ledger:
+        first, second = sorted(
+            refs.find(ledger.conn, ledger.scope_id, ref, ledger.registry) for ref in dismissal.records
+        )
         if first == second:
             raise Conflict("same_record", f"Both refs name record {first}.")
-        row = {"scope_id": tx.scope_id, "first_id": first, "second_id": second}
-        insert(tx.conn, "dismissals", [row], "ON CONFLICT DO NOTHING")
-        records = summaries(tx.conn, tx.scope_id, (first, second))
-        return Dismissed(records=[records[first], records[second]])
+        row = {"scope_id": ledger.scope_id, "first_id": first, "second_id": second}
+        insert(ledger.conn, "dismissals", [row], "ON CONFLICT DO NOTHING")
+        records = summaries(ledger.conn, ledger.scope_id, (first, second))
+        return ledger.reply(Dismissed(records=[records[first], records[second]]))

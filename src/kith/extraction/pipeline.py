@@ -8,8 +8,7 @@ from kith.extraction import model, name_resolution, storage, superseding, texts
 from kith.extraction.model_calls import Asker
 from kith.extraction.patterns import builtin
 from kith.extraction.texts import SourceText
-from kith.ledger import contradictions
-from kith.ledger.transaction import open_existing
+from kith.ledger.writer import write_in_background
 from kith.providers.protocols import ModelError
 from kith.queue import leases
 from kith.queue.jobs import BUILT_IN
@@ -22,24 +21,27 @@ _ORG = "SELECT o.id, o.registry_version FROM scopes s JOIN orgs o ON o.id = s.or
 
 def run(rt: Runtime, steps: Sequence[Step]) -> None:
     read = _read(rt, [step for step in steps if set(step.work) - {RULES}])
-    plain = [one.text for one in read.values() if one.extractor == BUILT_IN]
+    plain = [extracted.text for extracted in read.values() if extracted.extractor == BUILT_IN]
     revised = list(superseding.revised(rt, steps[0].scope_id, plain))
-    with rt.engine.begin() as conn:
-        tx = open_existing(conn, rt.registries, steps[0].scope_id)
-        # An erasure deletes the steps of its sources, so holding a step also means that its source lives.
-        held = leases.hold(conn, steps)
-        mine = [step for step in steps if step.job_id in held]
-        if not tx or not mine:
+    with write_in_background(rt, steps[0].scope_id) as ledger:
+        if ledger is None:
             return
-        results, more = storage.store(tx, mine, read)
-        contradictions.add(tx, revised)
-        leases.add_again(conn, tx.scope_id, more)
-        leases.finish(conn, mine, results)
-    # The next step of a lane has been waiting for this one.
-    rt.wake([name for name, wanted in (("embed", more), ("model", steps[0].queue == "model")) if wanted])
+        # An erasure deletes the steps of its sources, so holding a step also means that its source lives.
+        held = leases.hold(ledger.conn, steps)
+        if not (mine := [step for step in steps if step.job_id in held]):
+            return
+        for pair in revised:
+            ledger.memories.contradict(*pair)
+        results, embed_steps = storage.store(ledger, mine, read)
+        leases.add_again(ledger.conn, ledger.scope_id, embed_steps)
+        leases.finish(ledger.conn, mine, results)
+        ledger.wake(step.queue for step in embed_steps)
+        if steps[0].queue == "model":
+            # The next step of its lane has been waiting for this one.
+            ledger.wake(["model"])
 
 
-def _read(rt: Runtime, steps: Sequence[Step]) -> dict[str, storage.Read]:
+def _read(rt: Runtime, steps: Sequence[Step]) -> dict[str, storage.ExtractedText]:
     if not steps:
         return {}
     with snapshot(rt.engine) as conn:
@@ -50,7 +52,7 @@ def _read(rt: Runtime, steps: Sequence[Step]) -> dict[str, storage.Read]:
     return {step.job_id: _extract(rt, step, text) for step in steps if (text := found.get(step.job_id))}
 
 
-def _extract(rt: Runtime, step: Step, text: SourceText) -> storage.Read:
+def _extract(rt: Runtime, step: Step, text: SourceText) -> storage.ExtractedText:
     if step.queue != "model":
         return storage.prepare(text, builtin.extract(text.reading), BUILT_IN)
     if rt.model is None:

@@ -1,26 +1,25 @@
 """Accepts a file: reads all of it, settles its mapping, and queues its parts."""
 
-import hashlib
 import sqlite3
 import zlib
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import IO
 
 import orjson
 from sqlalchemy import Connection
 
-from kith.db import idempotency
 from kith.db.engine import autocommit, lift_timeouts
-from kith.db.idempotency import IdempotencyKey
-from kith.db.sql import execute, insert
-from kith.domain.ids import digest, new_id
+from kith.db.idempotency import Replayed
+from kith.db.sql import execute, insert, update
+from kith.domain.ids import file_digest, new_id
 from kith.errors import Conflict, Invalid
 from kith.imports import formats, guessing, parts, previous_imports, reports
 from kith.imports.progress import Progress
 from kith.imports.rows import RowReader
 from kith.imports.survey import Survey
-from kith.ledger.transaction import open_named
+from kith.ledger.writer import ensure_scope, write
 from kith.queue.steps import NewStep
 from kith.runtime import Caller, Runtime
 from kith.schemas.imports import Import, ImportQuery, Mapping
@@ -34,7 +33,6 @@ def start(
     query: ImportQuery,
     file: IO[bytes],
     given: Mapping,
-    retry: IdempotencyKey | None,
 ) -> tuple[Import, int]:
     """Gives the report so far, and the scope's id."""
     if query.type and given.type and query.type != given.type:
@@ -42,12 +40,10 @@ def start(
             "invalid_mapping", f"The URL says the type is {query.type}, and the mapping {given.type}."
         )
     given.type = given.type or query.type
-    if retry:
-        content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-        retry = IdempotencyKey(
-            retry.key, digest(retry.request_digest, content, given.model_dump(exclude_unset=True))
+    if key := caller.idempotency_key:
+        caller = replace(
+            caller, idempotency_key=key.covering(file_digest(file), given.model_dump(exclude_unset=True))
         )
-        file.seek(0)
     registry = rt.registries.fresh(rt.engine, caller.org_id, caller.registry_version)
     with closing(sqlite3.connect("")) as disk, rt.precedence.bulk(caller.org_id):
         survey = Survey(formats.read(file, given, disk), disk)
@@ -60,29 +56,33 @@ def start(
         progress = Progress(warnings=survey.table.warnings + warnings)
         if query.dry_run:
             return _dry_run(survey, RowReader(mapping, registry), progress), caller.scope_id
-        with rt.engine.begin() as conn:
-            scope_id = open_named(conn, rt.registries, caller.org_id, caller.scope).scope_id
-        import_id = new_id("imp")
-        with rt.engine.connect() as conn:
-            # Sorting a large file into parts leaves the transaction idle for minutes.
-            lift_timeouts(conn)
-            _store(conn, scope_id, import_id, survey, mapping, progress)
-            # Only now, so that the scope's writers do not wait for the file.
-            tx = open_named(conn, rt.registries, caller.org_id, caller.scope)
-            if tx.scope_id != scope_id:
-                raise Conflict("scope_deleted", "The scope was deleted while the file was being read.")
-            if retry and (kept := idempotency.replay(conn, scope_id, retry)):
-                import_id = kept["importId"]
-            else:
-                tx.edit("imports", import_id, first_number=tx.number(), created_at=tx.stamp)
-                # One lane, so that a scope's imports run in the order in which they came.
-                tx.add_step(NewStep(job_id=import_id, queue=QUEUE, lane=QUEUE, due_at=tx.stamp))
-                tx.flush()
-                if retry:
-                    idempotency.keep(conn, scope_id, retry, {"importId": import_id})
-                conn.commit()
-    rt.wake([QUEUE])
+        try:
+            scope_id, import_id = _enqueue(rt, caller, survey, mapping, progress)
+        except Replayed as replayed:
+            scope_id, import_id = replayed.scope_id, replayed.reply["importId"]
     return reports.get(rt, scope_id, import_id), scope_id
+
+
+def _enqueue(
+    rt: Runtime, caller: Caller, survey: Survey, mapping: Mapping, progress: Progress
+) -> tuple[int, str]:
+    """Gives the ids of the scope and the import."""
+    scope_id, import_id = ensure_scope(rt, caller), new_id("imp")
+
+    def store_parts(conn: Connection) -> None:
+        # Sorting a large file into parts leaves the transaction idle for minutes.
+        lift_timeouts(conn)
+        _store(conn, scope_id, import_id, survey, mapping, progress)
+
+    with write(rt, caller, before_lock=store_parts) as ledger:
+        if ledger.scope_id != scope_id:
+            raise Conflict("scope_deleted", "The scope was deleted while the file was being read.")
+        accepted = {"id": import_id, "first_number": ledger.next_id(), "created_at": ledger.now}
+        update(ledger.conn, "imports", scope_id, [accepted])
+        # One lane, so that a scope's imports run in the order in which they came.
+        ledger.enqueue(NewStep(job_id=import_id, queue=QUEUE, lane=QUEUE, due_at=ledger.now))
+        ledger.reply({"importId": import_id})
+    return scope_id, import_id
 
 
 def _store(

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from kith.db.sql import Row, fetch, insert
+from kith.db.sql import fetch, insert
 from kith.domain.claims import Claim
 from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, make_key
 from kith.domain.ids import digest
@@ -16,11 +16,11 @@ from kith.imports import previous_imports
 from kith.imports.parts import AT_COMPANY, FileRow
 from kith.imports.progress import Progress
 from kith.imports.rows import RowReader, Stated
-from kith.ledger import lookup, tombstones
-from kith.ledger.transaction import Transaction
+from kith.ledger import lookup
+from kith.ledger.writer import Ledger
 from kith.precedence import give_way
 from kith.saves import saves
-from kith.saves.drafts import Draft, draft
+from kith.saves.drafts import Draft, make_draft
 from kith.schemas.imports import MAX_LISTED, Mapping, Unmatched
 from kith.schemas.saves import Save
 
@@ -47,16 +47,31 @@ _ONLY_NAMESAKE = """
 """
 
 
+class ImportJob(NamedTuple):
+    """An import that is under way, with its next part if there is one."""
+
+    scope_id: int
+    org_id: int
+    registry_version: int
+    mapping: dict[str, Any]
+    headers: list[str]
+    row_count: int
+    progress: dict[str, Any]
+    first_number: int
+    part_number: int | None
+    part: bytes | None
+
+
 @dataclass
-class Ready:
-    row: int
+class PreparedRow:
+    number: int
     digest: str
     draft: Draft
 
 
 def prepare(
-    conn: Connection, job: Row, reader: RowReader, entries: Sequence[FileRow], progress: Progress
-) -> list[Ready]:
+    conn: Connection, job: ImportJob, reader: RowReader, entries: Sequence[FileRow], progress: Progress
+) -> list[PreparedRow]:
     """All that needs no lock. Gives the rows that say something new, and counts the others."""
     entries = _continuing(conn, job.scope_id, entries)
     ids = [entry.external_id for entry in entries]
@@ -69,14 +84,16 @@ def prepare(
         targets = [
             (kind, one.type, one.name, [key.key for key in one.keys]) for kind, one in stated.relations
         ]
-        said = digest(vars(stated) | {"keys": [key[:2] for key in stated.keys], "relations": targets})
+        row_digest = digest(vars(stated) | {"keys": [key[:2] for key in stated.keys], "relations": targets})
         before = last.get(entry.external_id)
         # New rules have yet to see the row.
-        if before and before.digest == said and before.registry_version == job.registry_version:
+        if before and before.digest == row_digest and before.registry_version == job.registry_version:
             progress.unchanged += 1
         else:
             record_id = before.given_record_id if before else None
-            ready.append(Ready(entry.number, said, _draft(entry, stated, said, record_id, reader)))
+            ready.append(
+                PreparedRow(entry.number, row_digest, _draft(entry, stated, row_digest, record_id, reader))
+            )
     return ready
 
 
@@ -94,7 +111,9 @@ def _continuing(conn: Connection, scope_id: int, entries: Sequence[FileRow]) -> 
     return [one._replace(external_id=only.get(starts.get(one.number), one.external_id)) for one in entries]
 
 
-def _draft(entry: FileRow, stated: Stated, said: str, record_id: str | None, reader: RowReader) -> Draft:
+def _draft(
+    entry: FileRow, stated: Stated, row_digest: str, record_id: str | None, reader: RowReader
+) -> Draft:
     """A row may hold more than a save's fields do: several emails, and a target's name beside its id."""
     keyed = any(key.kind in UNIQUE_KINDS for key in stated.keys)
     save = Save.model_validate(
@@ -114,7 +133,7 @@ def _draft(entry: FileRow, stated: Stated, said: str, record_id: str | None, rea
     )
     row_key = make_key("customKey", entry.row_key or "", name=lookup.ROW_KEY)
     keys = dict.fromkeys([*stated.keys, *filter(None, [row_key])])
-    plain = draft(save, reader.registry, False)
+    plain = make_draft(save, reader.registry, False)
     edge = Claim(
         "", "declared", is_edge=True, valid_from=save.valid_from, valid_to=save.valid_to, stated=True
     )
@@ -122,48 +141,50 @@ def _draft(entry: FileRow, stated: Stated, said: str, record_id: str | None, rea
         plain,
         party=replace(plain.party, keys=tuple(keys)),
         relations=[replace(edge, predicate=kind, target=target) for kind, target in stated.relations],
-        stated_digest=said,
+        stated_digest=row_digest,
         keeps_left_out=True,
     )
 
 
 def store(
-    tx: Transaction, job: Row, reader: RowReader, ready: Sequence[Ready], progress: Progress
-) -> set[str]:
-    """Gives the queues that now have work."""
-    ready = _without_erased(tx, job.first_number, reader, ready, progress)
-    queues: set[str] = set()
+    ledger: Ledger, job: ImportJob, reader: RowReader, ready: Sequence[PreparedRow], progress: Progress
+) -> None:
+    ready = _without_erased(ledger, job.first_number, reader, ready, progress)
     if not ready:
-        return queues
-    marks: list[dict[str, Any]] = []
-    results, _ = saves.store_all(tx, [one.draft for one in ready], False, queues)
-    for one, result in zip(ready, results, strict=True):
+        return
+    stored: list[dict[str, Any]] = []
+    results = saves.store_all(ledger, [row.draft for row in ready], has_model=False)
+    changed = ledger.changed_records()
+    for row, result in zip(ready, results, strict=True):
         if isinstance(result, KithError):
             named = " and ".join(result.extra.get("recordIds", ()))
-            progress.reject(one.row, None, _reason(result.code) + (f" They are {named}." if named else ""))
+            progress.reject(row.number, None, _reason(result.code) + (f" They are {named}." if named else ""))
             continue
         if result.created or result.promoted:
             progress.created += 1
-        elif result.states_news or (result.work.new and result.about.record.id in tx.described):
+        elif result.states_more or (result.plan.new and result.about.record.id in changed):
             progress.updated += 1
         else:
             progress.unchanged += 1
-        if one.draft.warnings:
-            progress.note(one.row, "Another record had the row's email, LinkedIn URL or domain")
+        if row.draft.warnings:
+            progress.note(row.number, "Another record had the row's email, LinkedIn URL or domain")
         for drop in result.outcome.dropped:
             column = _column_of(reader.mapping, drop.detail.partition(":")[0])
-            progress.reject(one.row, column, _reason(drop.reason), row_stored=True)
+            progress.reject(row.number, column, _reason(drop.reason), row_stored=True)
         # A relation that was dropped is tried again by the next import.
-        said = "" if result.outcome.dropped else one.digest
-        mark = {"external_id": one.draft.save.external_id, "digest": said, "source_id": result.work.source.id}
-        marks.append(mark | {"scope_id": tx.scope_id})
+        row_digest = "" if result.outcome.dropped else row.digest
+        mark = {
+            "external_id": row.draft.save.external_id,
+            "digest": row_digest,
+            "source_id": result.plan.source.id,
+        }
+        stored.append(mark | {"scope_id": ledger.scope_id})
     insert(
-        tx.conn,
+        ledger.conn,
         "imported_rows",
-        marks,
+        stored,
         "ON CONFLICT (scope_id, external_id) DO UPDATE SET digest = excluded.digest, source_id = excluded.source_id",
     )
-    return queues
 
 
 def _reason(code: str) -> str:
@@ -175,10 +196,10 @@ def _column_of(mapping: Mapping, relation_type: str) -> str | None:
 
 
 def _without_erased(
-    tx: Transaction, accepted: int, reader: RowReader, ready: Sequence[Ready], progress: Progress
-) -> Sequence[Ready]:
+    ledger: Ledger, accepted: int, reader: RowReader, ready: Sequence[PreparedRow], progress: Progress
+) -> Sequence[PreparedRow]:
     """A record that was erased after the file came is not brought back, by its own row or by another."""
-    if not fetch(tx.conn, _ANY_ERASED, scope=tx.scope_id):
+    if not fetch(ledger.conn, _ANY_ERASED, scope=ledger.scope_id):
         return ready
 
     def keys(party: Party | None) -> list[Key]:
@@ -187,39 +208,39 @@ def _without_erased(
             lookup.search_keys(party) if party else []
         )
 
-    def pointers(one: Draft) -> dict[str, Party | None]:
-        ruled = (name for name in one.properties if name in reader.rules)
-        return {name: target_of(reader.rules[name], one.properties[name], reader.region) for name in ruled}
+    def pointers(draft: Draft) -> dict[str, Party | None]:
+        ruled = (name for name in draft.properties if name in reader.rules)
+        return {name: target_of(reader.rules[name], draft.properties[name], reader.region) for name in ruled}
 
-    def own(one: Draft) -> Party:
-        return one.about(one.default_type)
+    def own(draft: Draft) -> Party:
+        return draft.about(draft.default_type)
 
     parties = (
         party
-        for one in ready
-        for party in (own(one.draft), *pointers(one.draft).values(), *(c.target for c in one.draft.relations))
+        for row in ready
+        for party in (own(row.draft), *pointers(row.draft).values(), *(c.target for c in row.draft.relations))
     )
-    erasures = tombstones.find(tx, (key for party in parties for key in keys(party)))
+    erasures = ledger.records.erased_at(key for party in parties for key in keys(party))
 
     def erased(party: Party | None) -> bool:
         return any(erasures.get(key[:2], 0) > accepted for key in keys(party))
 
     kept = []
-    for one in ready:
-        if erased(own(one.draft)):
-            progress.skip(one.row, "as its record was erased after the file was sent")
+    for row in ready:
+        if erased(own(row.draft)):
+            progress.skip(row.number, "as its record was erased after the file was sent")
             continue
-        for name in [name for name, party in pointers(one.draft).items() if erased(party)]:
-            del one.draft.properties[name]
-        one.draft.relations = [claim for claim in one.draft.relations if not erased(claim.target)]
-        kept.append(one)
+        for name in [name for name, party in pointers(row.draft).items() if erased(party)]:
+            del row.draft.properties[name]
+        row.draft.relations = [claim for claim in row.draft.relations if not erased(claim.target)]
+        kept.append(row)
     return kept
 
 
-def check_ids(tx: Transaction, mapping: Mapping, part: dict[str, Any], progress: Progress) -> None:
+def check_ids(ledger: Ledger, mapping: Mapping, part: dict[str, Any], progress: Progress) -> None:
     relation = mapping.relations[part["relation"]]
     rows = {previous_imports.custom_key(relation.key_name, value): row for value, row in part["ids"]}
-    held = previous_imports.holders(tx.conn, tx.scope_id, relation.to_entity_type, rows)
+    held = previous_imports.holders(ledger.conn, ledger.scope_id, relation.to_entity_type, rows)
     for key, row in rows.items():
         if key in held and held[key].is_stub:
             progress.unmatched_ids += 1

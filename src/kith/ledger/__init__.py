@@ -1,1 +1,1 @@
-"""The only writer of records and facts."""
+"""The only writer of records and facts. Other packages write through `kith.ledger.writer`."""

@@ -1,34 +1,94 @@
-"""Turns claims into assertions, whatever their channel."""
+"""Turns claims into assertions, whatever their channel, and runs the org's rules over them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
-from operator import itemgetter
 from typing import Any
 
 import orjson
 
-from kith.db.sql import fetch
-from kith.domain.claims import DESCRIPTION, Claim, Drop
+from kith.db.sql import fetch_as
+from kith.domain.claims import DESCRIPTION, Channel, Claim, Drop, Stance
 from kith.domain.identity.keys import Key, Party
-from kith.domain.rules import still_follows
+from kith.domain.rules import infer, still_follows
 from kith.errors import Invalid, KithError
+from kith.ledger.claim_ends import ClaimEnd, ClaimEnds, check_edge, is_new, type_of
 from kith.ledger.directory import Directory, Referent
-from kith.ledger.ends import Ends, Place, check, is_new, type_of
 from kith.ledger.transaction import Transaction
 
-AssertionRow = dict[str, Any]
 
-_COLUMNS = """id, source_id, memory_id, subject_id, given_subject_id, is_edge, predicate, object_id, given_object_id,
-    value, label, stance, channel, stated, via, confidence, valid_from, valid_to, quote"""
-_MARKED = itemgetter(
-    "subject_id", "predicate", "is_edge", "channel", "stated", "stance", "valid_from", "valid_to", "label"
-)
+@dataclass
+class AssertionRow:
+    """A row of `assertions`. The table explains the fields."""
+
+    source_id: int
+    predicate: str
+    is_edge: bool
+    channel: Channel
+    stated: bool
+    stance: Stance
+    valid_from: datetime | None
+    valid_to: datetime | None
+    value: Any = None
+    label: str | None = None
+    via: str | None = None
+    confidence: float = 1.0
+    quote: str | None = None
+    memory_id: int | None = None
+    # These are set once the claim's ends have been resolved.
+    id: int = 0
+    subject_id: str = ""
+    given_subject_id: str = ""
+    object_id: str | None = None
+    given_object_id: str | None = None
+
+    @classmethod
+    def of(cls, source_id: int, claim: Claim) -> "AssertionRow":
+        return cls(
+            source_id=source_id,
+            predicate=claim.predicate,
+            is_edge=claim.is_edge,
+            channel=claim.channel,
+            stated=claim.stated,
+            stance=claim.stance,
+            valid_from=claim.valid_from,
+            valid_to=claim.valid_to,
+            value=_party_as_json(claim.target) if claim.is_edge and not claim.via else claim.value,
+            label=claim.label,
+            via=claim.via,
+            confidence=claim.confidence,
+            quote=claim.quote,
+            memory_id=claim.memory_id,
+        )
+
+    @property
+    def statement(self) -> tuple[object, ...]:
+        """What it says. Two assertions of one source and subject are the same if this is."""
+        what = (
+            self.predicate,
+            self.is_edge,
+            self.label,
+            orjson.dumps(self.value, option=orjson.OPT_SORT_KEYS),
+        )
+        return (*what, self.channel, self.stated, self.stance, self.valid_from, self.valid_to)
+
+    def insert(self, tx: Transaction) -> None:
+        self.id = tx.next_id()
+        tx.insert("assertions", **vars(self), recorded_at=tx.now)
+        tx.mark_dirty(self.subject_id, self.predicate, self.is_edge, self.object_id)
+
+
+_OF_SOURCES = f"""
+    SELECT {", ".join(column.name for column in fields(AssertionRow))} FROM assertions
+    WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) ORDER BY id
+"""
 
 
 @dataclass
 class Outcome:
+    """What became of one source's claims."""
+
     # The assertions for the edges that were claimed, whether new or not.
     edge_assertions: list[int] = field(default_factory=list)
     edges: int = 0
@@ -37,40 +97,30 @@ class Outcome:
     dropped: list[Drop] = field(default_factory=list)
 
 
-class Asserter:
+class Assertions:
     """Writes what a source claims, once: a claim that the source already holds is left as it is."""
 
-    def __init__(self, directory: Directory) -> None:
-        self.directory = directory
-        self.tx: Transaction = directory.tx
-        self._held: dict[int, dict[tuple[Any, ...], AssertionRow]] = defaultdict(dict)
-        self._ends = Ends(directory)
+    def __init__(self, tx: Transaction, directory: Directory) -> None:
+        self._tx = tx
+        self._directory = directory
+        self._ends = ClaimEnds(directory)
+        # By source, and then by subject and statement.
+        self._rows: dict[int, dict[tuple[str, tuple[object, ...]], AssertionRow]] = defaultdict(dict)
 
-    def recall(self, source_ids: Collection[int]) -> None:
-        """Reads what these sources already hold."""
+    def load(self, source_ids: Collection[int]) -> None:
+        """Reads the assertions of stored sources. The other methods know only of those that were loaded."""
         if source_ids:
-            for row in fetch(
-                self.tx.conn,
-                f"""SELECT {_COLUMNS} FROM assertions
-                WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) ORDER BY id""",
-                scope=self.tx.scope_id,
-                ids=list(source_ids),
+            for row in fetch_as(
+                AssertionRow, self._tx.conn, _OF_SOURCES, scope=self._tx.scope_id, ids=list(source_ids)
             ):
-                held = row._asdict()
-                self._held[row.source_id][_mark(held)] = held
+                self._rows[row.source_id][row.subject_id, row.statement] = row
 
-    def held(self, source_id: int) -> list[AssertionRow]:
-        return list(self._held[source_id].values())
+    def of_source(self, source_id: int) -> list[AssertionRow]:
+        return list(self._rows[source_id].values())
 
-    def holds_all(self, source_id: int, claims: Iterable[Claim]) -> bool:
-        marks = {mark[1:] for mark in self._held[source_id]}
-        return all(_mark(_row(source_id, claim))[1:] in marks for claim in claims)
-
-    def keyed_names(self, source_id: int) -> set[tuple[str, str]]:
-        """The relation type and the name of each target that the source declared by both name and key."""
-        declared = (row for row in self.held(source_id) if row["is_edge"] and row["channel"] == "declared")
-        targets = ((row["predicate"], _party(*row["value"])) for row in declared if row["value"])
-        return {(predicate, target.name) for predicate, target in targets if target.name and target.keys}
+    def states_all(self, source_id: int, claims: Iterable[Claim]) -> bool:
+        statements = {statement for _, statement in self._rows[source_id]}
+        return all(AssertionRow.of(source_id, claim).statement in statements for claim in claims)
 
     def left_out(
         self, source_id: int, claims: Iterable[Claim], valid_from: datetime | None, valid_to: datetime | None
@@ -79,17 +129,17 @@ class Asserter:
         given = {(claim.predicate, claim.is_edge) for claim in claims}
         return [
             Claim(
-                row["predicate"],
+                row.predicate,
                 "declared",
-                is_edge=row["is_edge"],
-                target=_party(*row["value"]) if row["is_edge"] else None,
-                value=None if row["is_edge"] else row["value"],
+                is_edge=row.is_edge,
+                target=_party_from_json(*row.value) if row.is_edge else None,
+                value=None if row.is_edge else row.value,
                 valid_from=valid_from,
                 valid_to=valid_to,
                 stated=True,
             )
-            for row in self.held(source_id)
-            if row["channel"] == "declared" and (row["predicate"], row["is_edge"]) not in given
+            for row in self.of_source(source_id)
+            if row.channel == "declared" and (row.predicate, row.is_edge) not in given
         ]
 
     def carry_over(self, earlier_id: int, source_id: int, claims: Sequence[Claim]) -> None:
@@ -97,16 +147,17 @@ class Asserter:
         lapse while its rules wait, and so that a name is not resolved to another record."""
         properties = {claim.predicate: claim for claim in claims if not claim.is_edge}
         values = {name: claim.value for name, claim in properties.items()}
-        edges = {_mark(_row(source_id, claim))[1:]: claim for claim in claims if claim.is_edge}
-        for row in self.held(earlier_id):
-            if claim := edges.get(_mark(row)[1:]):
-                self._add(row | {"source_id": source_id, "confidence": claim.confidence})
-            elif row["via"] and row["stated"] and still_follows(row["value"], values):
-                claim = properties[row["via"]]
-                bounds = {"valid_from": claim.valid_from, "valid_to": claim.valid_to}
-                self._add(row | bounds | {"source_id": source_id})
+        edges = {AssertionRow.of(source_id, claim).statement: claim for claim in claims if claim.is_edge}
+        for (_, statement), row in list(self._rows[earlier_id].items()):
+            if claim := edges.get(statement):
+                self._insert(replace(row, source_id=source_id, confidence=claim.confidence))
+            elif row.via and row.stated and still_follows(row.value, values):
+                claim = properties[row.via]
+                self._insert(
+                    replace(row, source_id=source_id, valid_from=claim.valid_from, valid_to=claim.valid_to)
+                )
 
-    def write(
+    def add(
         self, source_id: int, about: Sequence[Referent], claims: Iterable[Claim], outcome: Outcome
     ) -> None:
         """`about` is the record that the source was saved on, or those that a document is linked to."""
@@ -114,108 +165,129 @@ class Asserter:
             if not about and not claim.subject:
                 detail = f"{claim.predicate}: give fromRecordId, fromIdentity or a known record in recordIds."
                 outcome.dropped.append(Drop("no_subject", detail))
-            ends: Sequence[Referent | None] = [next(iter(about), None)] if claim.subject else about
-            for end in ends:
+            owners: Sequence[Referent | None] = [next(iter(about), None)] if claim.subject else about
+            for owner in owners:
                 try:
-                    self._write(source_id, end, claim, outcome)
+                    self._add(source_id, owner, claim, outcome)
                 except KithError as error:
                     outcome.dropped.append(Drop(error.code, f"{claim.predicate}: {error.detail}"))
 
-    def find(
+    def resolve_mention(
         self, source_id: int, about: Sequence[Referent], party: Party, outcome: Outcome
     ) -> Referent | None:
         """The record that a text names, made a stub where there is none."""
         try:
-            place = self._ends.locate(source_id, party, next(iter(about), None))
+            end = self._ends.look_up(source_id, party, next(iter(about), None))
         except KithError as error:
             outcome.dropped.append(Drop(error.code, error.detail))
             return None
-        return self._make(place, source_id, outcome)
+        return self._materialise(end, source_id, outcome)
 
-    def _write(self, source_id: int, about: Referent | None, claim: Claim, outcome: Outcome) -> None:
-        relation = self.tx.registry.relation_types.get(claim.predicate) if claim.is_edge else None
+    def run_rules(self, outcomes: Mapping[int, Outcome]) -> None:
+        """Adds the edges that the org's rules draw from the properties of these sources, given by id."""
+        properties = self._properties_with_rules(sorted(outcomes))
+        self._directory.load(subject for _, subject in properties)
+        edges: dict[int, list[Claim]] = defaultdict(list)
+        for (source_id, subject), claims in properties.items():
+            if record := self._directory.by_id(subject.record_id):
+                inferred, dropped = infer(claims, record.type, self._tx.registry)
+                # A name that was declared beside a key means that key's record, whatever it is called now.
+                keyed = self._names_declared_with_keys(source_id)
+                edges[source_id] += [
+                    edge
+                    for edge in inferred
+                    if not (edge.target and (edge.predicate, edge.target.name) in keyed)
+                ]
+                outcomes[source_id].dropped += dropped
+        if edges:
+            self._directory.prepare(
+                (), [(None, claim) for claims in edges.values() for claim in claims], inferred=True
+            )
+        for source_id, claims in edges.items():
+            self.add(source_id, (), claims, outcomes[source_id])
+
+    def _properties_with_rules(self, source_ids: Iterable[int]) -> dict[tuple[int, Party], list[Claim]]:
+        """As claims, by source and subject."""
+        with_rules = {rule.property for rule in self._tx.registry.rules.values()}
+        properties: dict[tuple[int, Party], list[Claim]] = defaultdict(list)
+        for row in (row for source_id in source_ids for row in self.of_source(source_id)):
+            if not row.is_edge and row.predicate in with_rules:
+                subject = Party(record_id=row.given_subject_id)
+                claim = Claim(
+                    row.predicate,
+                    row.channel,
+                    subject=subject,
+                    value=row.value,
+                    stance=row.stance,
+                    valid_from=row.valid_from,
+                    valid_to=row.valid_to,
+                    confidence=row.confidence,
+                    quote=row.quote,
+                    memory_id=row.memory_id,
+                    stated=row.stated,
+                )
+                properties[row.source_id, subject].append(claim)
+        return properties
+
+    def _names_declared_with_keys(self, source_id: int) -> set[tuple[str, str]]:
+        """The relation type and the name of each target that the source declared by both name and key."""
+        declared = (row for row in self.of_source(source_id) if row.is_edge and row.channel == "declared")
+        targets = ((row.predicate, _party_from_json(*row.value)) for row in declared if row.value)
+        return {(predicate, target.name) for predicate, target in targets if target.name and target.keys}
+
+    def _add(self, source_id: int, about: Referent | None, claim: Claim, outcome: Outcome) -> None:
+        relation = self._tx.registry.relation_types.get(claim.predicate) if claim.is_edge else None
         if claim.is_edge and relation is None:
             raise Invalid("unknown_relation_type", "The registry has no such relation type.")
-        start = self._ends.locate(
+        start = self._ends.look_up(
             source_id, claim.subject, about, claim, relation.from_types if relation else ()
         )
-        row = _row(source_id, claim)
-        if isinstance(start, Referent):
-            row |= {"subject_id": start.record.id, "given_subject_id": start.given_id}
-            if held := self._held[source_id].get(_mark(row)):
-                if claim.is_edge and claim.channel == "declared":
-                    outcome.edge_assertions.append(held["id"])
-                    self.tx.touch(held["subject_id"], claim.predicate, True, held["object_id"])
-                return
+        row = AssertionRow.of(source_id, claim)
+        stored, statement = self._rows[source_id], row.statement
+        if isinstance(start, Referent) and (same := stored.get((start.record.id, statement))):
+            if claim.is_edge and claim.channel == "declared":
+                # The reply shows the edge, and only a fold says which that is.
+                outcome.edge_assertions.append(same.id)
+                self._tx.mark_dirty(same.subject_id, claim.predicate, True, same.object_id)
+            return
         target = None
         if relation and (claim.target or not claim.via):
             # A bare name is most likely a record of the first type, or in a symmetric relation a peer.
             types = sorted(
-                relation.to_types, key=lambda one: not (relation.symmetric and one == type_of(start))
+                relation.to_types, key=lambda type_: not (relation.symmetric and type_ == type_of(start))
             )
-            target = self._ends.locate(source_id, claim.target, about, claim, types, start)
-            check(claim, relation, start, target)
+            target = self._ends.look_up(source_id, claim.target, about, claim, types, start)
+            check_edge(claim, relation, start, target)
         if claim.stance == "ended" and not claim.stated and any(is_new(end) for end in (start, target)):
             raise Invalid("unknown_record", "It is said to have ended, but no such record is known.")
-        subject = self._make(start, source_id, outcome)
-        row |= {"subject_id": subject.record.id, "given_subject_id": subject.given_id}
+        subject = self._materialise(start, source_id, outcome)
+        row.subject_id, row.given_subject_id = subject.record.id, subject.given_id
         if target:
-            end = self._make(target, source_id, outcome)
-            row |= {"object_id": end.record.id, "given_object_id": end.given_id}
-        if (held := self._held[source_id].get(_mark(row))) is None:
-            held = self._add(row)
+            end = self._materialise(target, source_id, outcome)
+            row.object_id, row.given_object_id = end.record.id, end.given_id
+        if stored.setdefault((row.subject_id, statement), row) is row:
+            row.insert(self._tx)
             outcome.edges += claim.is_edge and claim.stance == "holds"
             outcome.properties += not claim.is_edge and claim.predicate != DESCRIPTION
-        outcome.edge_assertions += [held["id"]] if claim.is_edge else []
+        if claim.is_edge:
+            outcome.edge_assertions.append(stored[row.subject_id, statement].id)
 
-    def _make(self, place: Place, source_id: int, outcome: Outcome) -> Referent:
-        outcome.stubs += is_new(place)
-        return self._ends.make(place, source_id)
+    def _materialise(self, end: ClaimEnd, source_id: int, outcome: Outcome) -> Referent:
+        outcome.stubs += is_new(end)
+        return self._ends.materialise(end, source_id)
 
-    def _add(self, row: AssertionRow) -> AssertionRow:
-        row = self.tx.add("assertions", **row | {"id": self.tx.number(), "recorded_at": self.tx.stamp})
-        self._held[row["source_id"]][_mark(row)] = row
-        self.tx.touch(row["subject_id"], row["predicate"], row["is_edge"], row["object_id"])
-        return row
-
-
-def _given(party: Party | None) -> Any:
-    """A target as the source gave it."""
-    return party and [
-        party.type,
-        party.record_id,
-        party.name,
-        *(f"{key.kind}:{key.key}" for key in party.keys),
-    ]
+    def _insert(self, row: AssertionRow) -> None:
+        row.insert(self._tx)
+        self._rows[row.source_id][row.subject_id, row.statement] = row
 
 
-def _party(record_type: str | None, record_id: str | None, name: str | None, *keys: str) -> Party:
-    """The reverse of `_given`."""
+def _party_as_json(party: Party | None) -> list[str | None] | None:
+    """An edge's target as the source gave it."""
+    if party is None:
+        return None
+    return [party.type, party.record_id, party.name, *(f"{key.kind}:{key.key}" for key in party.keys)]
+
+
+def _party_from_json(record_type: str | None, record_id: str | None, name: str | None, *keys: str) -> Party:
     parts = (key.partition(":") for key in keys)
     return Party(record_type, record_id, name, tuple(Key(kind, key, key) for kind, _, key in parts))
-
-
-def _row(source_id: int, claim: Claim) -> AssertionRow:
-    return {
-        "id": None,
-        "source_id": source_id,
-        "memory_id": claim.memory_id,
-        **dict.fromkeys(("subject_id", "given_subject_id", "object_id", "given_object_id")),
-        "is_edge": claim.is_edge,
-        "predicate": claim.predicate,
-        "value": _given(claim.target) if claim.is_edge and not claim.via else claim.value,
-        "label": claim.label,
-        "stance": claim.stance,
-        "channel": claim.channel,
-        "stated": claim.stated,
-        "via": claim.via,
-        "confidence": claim.confidence,
-        "valid_from": claim.valid_from,
-        "valid_to": claim.valid_to,
-        "quote": claim.quote,
-    }
-
-
-def _mark(row: AssertionRow) -> tuple[Any, ...]:
-    """What makes two assertions of one source the same assertion."""
-    return (*_MARKED(row), orjson.dumps(row["value"], option=orjson.OPT_SORT_KEYS))

@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from kith.db.sql import insert
+from kith.db.sql import as_json, fetch, insert
 from kith.domain.identity.keys import Key, Party, make_name
 from kith.domain.identity.resolution import HeldKey, KnownRecord, Resolution, ResolutionContext, may_be_called
 from kith.domain.ids import new_id
@@ -14,8 +14,32 @@ from kith.index.mentions import Gained
 from kith.index.phrases import KINDS, short_key
 from kith.ledger import merges
 from kith.ledger.finder import Finder
-from kith.ledger.spellings import Spelt, show_earliest
 from kith.ledger.transaction import Transaction
+
+# A record that only others have named shows the spelling with the earliest timestamp. The shown one was the earliest
+# so far, so only the new ones need comparing with it.
+_RESPELL = """
+    UPDATE records r SET name = first.name FROM (
+        SELECT DISTINCT ON (record_id) record_id, name, s.observed_at
+        FROM json_to_recordset(CAST(:given AS json)) AS given (record_id text, name text, source_id bigint),
+        LATERAL (SELECT observed_at FROM sources WHERE scope_id = :scope AND id = source_id OFFSET 0) s
+        ORDER BY record_id, s.observed_at, source_id) first
+    WHERE r.scope_id = :scope AND r.id = ANY(CAST(:ids AS text[])) AND r.id = first.record_id
+        AND r.named_at IS NULL AND NOT EXISTS (
+            SELECT FROM identities i, LATERAL (
+                SELECT source_id FROM identity_evidence WHERE scope_id = :scope AND identity_id = i.id OFFSET 0) v
+            WHERE i.scope_id = :scope AND i.record_id = r.id AND i.kind = 'name' AND i.value = r.name
+                AND (SELECT observed_at FROM sources WHERE scope_id = :scope AND id = v.source_id)
+                    <= first.observed_at
+            OFFSET 0)
+    RETURNING r.id
+"""
+
+
+class _Spelling(NamedTuple):
+    record_id: str
+    name: str
+    source_id: int
 
 
 class Referent(NamedTuple):
@@ -26,180 +50,189 @@ class Referent(NamedTuple):
 
 
 class Directory(Finder):
-    """What it makes and changes is found at once, before any of it is written."""
+    """Look-ups see what it has made and changed at once, before any of that is written."""
 
     def __init__(self, tx: Transaction) -> None:
         super().__init__(tx)
-        self._gained: list[Gained] = []
-        self._lost: set[str] = set()
+        self._gained_keys: list[Gained] = []
+        self._lost_keys: set[str] = set()
         # Each stub that was found to be another record, and the source that showed it once that is known.
         self._merges: dict[tuple[str, str], int | None] = {}
         self._evidence: dict[tuple[int, int], dict[str, Any]] = {}
-        self._perhaps_stored: list[dict[str, Any]] = []
-        self._spellings: list[Spelt] = []
+        self._evidence_maybe_stored: list[dict[str, Any]] = []
+        self._spellings: list[_Spelling] = []
 
-    def refer(
-        self, party: Party, choice: Resolution, source_id: int, context: ResolutionContext, *, trusted: bool
+    def reference(
+        self,
+        party: Party,
+        resolution: Resolution,
+        source_id: int,
+        context: ResolutionContext,
+        *,
+        trusted: bool,
     ) -> Referent:
         """The record that a claim points at, made a stub where there is none."""
-        end = self.adopt(party, choice, context)
-        known = end.record
-        for key in choice.keys:
+        referent = self.get_or_create(party, resolution, context)
+        record = referent.record
+        for key in resolution.keys:
             if key.kind != "name":
-                if trusted or known.is_stub or key in known.keys:
-                    self.give(end, key, source_id)
-            elif self._takes_name(known, key, is_new=not choice.fits, trusted=trusted):
-                self.give(end, key, source_id)
-                if known.named_at is None and _respells(key, known):
-                    self._spellings.append(Spelt(known.id, key.value, source_id))
-        if party.name and known.name is None and known.names:
-            self._rename(known, party.name, None)
-        if choice.joins:
-            self._absorb(choice.joins, known)
-            end = Referent(choice.joins, end.given_id)
-        self.credit(source_id)
-        return end
+                if trusted or record.is_stub or key in record.keys:
+                    self.add_key(referent, key, source_id)
+            elif self._takes_name(record, key, is_new=not resolution.fits, trusted=trusted):
+                self.add_key(referent, key, source_id)
+                if record.named_at is None and _is_another_spelling(key, record):
+                    self._spellings.append(_Spelling(record.id, key.value, source_id))
+        if party.name and record.name is None and record.names:
+            self._rename(record, party.name, None)
+        if resolution.joins:
+            self._absorb(resolution.joins, record)
+            referent = Referent(resolution.joins, referent.given_id)
+        self.attribute_merges(source_id)
+        return referent
 
-    def credit(self, source_id: int) -> None:
-        """Names the source that led to the latest merges of stubs."""
+    def attribute_merges(self, source_id: int) -> None:
+        """Notes the source that led to the latest merges of stubs, so that erasing it undoes them."""
         for pair in takewhile(lambda pair: self._merges[pair] is None, reversed(self._merges)):
             self._merges[pair] = source_id
 
-    def adopt(self, party: Party, choice: Resolution, context: ResolutionContext) -> Referent:
-        """Carries out a choice, short of giving the record its keys."""
-        known = choice.record
-        if known is None:
-            known = KnownRecord(party.record_id or new_id("rec"), choice.type, owner_id=context.owner_id)
-            self._records[known.id] = known
-            self.tx.add(
+    def get_or_create(self, party: Party, resolution: Resolution, context: ResolutionContext) -> Referent:
+        """Gives the resolution's record, which it makes or brings back if need be. It adds no keys."""
+        record = resolution.record
+        if record is None:
+            record = KnownRecord(party.record_id or new_id("rec"), resolution.type, owner_id=context.owner_id)
+            self._records[record.id] = record
+            self._tx.insert(
                 "records",
                 **dict.fromkeys(("name", "named_at", "promoted_at", "removed_at")),
-                id=known.id,
-                type=known.type,
-                owner_id=known.owner_id,
-                recorded_at=self.tx.stamp,
+                id=record.id,
+                type=record.type,
+                owner_id=record.owner_id,
+                recorded_at=self._tx.now,
             )
-            self.tx.changed("record", known.id, "created")
-        elif known.removed:
-            known.removed = False
+            self._tx.announce("record", record.id, "created")
+        elif record.removed:
+            record.removed = False
             # The claim that brings it back may be one that was rejected.
-            self.tx.loose.add(known.id)
-            self.tx.edit("records", known.id, removed_at=None)
-            self.tx.changed("record", known.id, "created")
-        given = self._meant(party, choice, known)
-        for stub in choice.fits:
-            if stub is not known:
-                self._absorb(known, stub)
-        known.employer = known.employer or context.employer
-        return Referent(known, given)
+            self._tx.maybe_unused.add(record.id)
+            self._tx.update("records", record.id, removed_at=None)
+            self._tx.announce("record", record.id, "created")
+        given = self._meant(party, resolution, record)
+        for stub in resolution.fits:
+            if stub is not record:
+                self._absorb(record, stub)
+        record.employer = record.employer or context.employer
+        return Referent(record, given)
 
-    def promote(self, known: KnownRecord) -> None:
-        if known.is_stub:
-            known.is_stub = False
-            self.tx.edit("records", known.id, promoted_at=self.tx.stamp)
-            self.tx.changed("record", known.id)
+    def promote(self, record: KnownRecord) -> None:
+        if record.is_stub:
+            record.is_stub = False
+            self._tx.update("records", record.id, promoted_at=self._tx.now)
+            self._tx.announce("record", record.id)
 
-    def give(self, end: Referent, key: Key, source_id: int, *, names: bool = False) -> None:
-        known = end.record
-        if (held := known.keys.get(key)) is None:
-            held = known.keys[key] = HeldKey(self.tx.number(), end.given_id)
-            self._holders[key.kind, key.key].setdefault(known, held.id)
-            short = short_key(key, known.type)
+    def add_key(self, referent: Referent, key: Key, source_id: int, *, names: bool = False) -> None:
+        record = referent.record
+        if (held := record.keys.get(key)) is None:
+            held = record.keys[key] = HeldKey(self._tx.next_id(), referent.given_id)
+            self._holders[key.kind, key.key].setdefault(record, held.id)
+            short = short_key(key, record.type)
             if key.kind in KINDS:
-                self._gained.append(Gained(held.id, known.type, key.key, short, key.value))
-            self.tx.add(
+                self._gained_keys.append(Gained(held.id, record.type, key.key, short, key.value))
+            self._tx.insert(
                 "identities",
                 **key._asdict(),
                 short_key=short,
                 id=held.id,
-                record_id=known.id,
-                given_record_id=end.given_id,
-                recorded_at=self.tx.stamp,
+                record_id=record.id,
+                given_record_id=referent.given_id,
+                recorded_at=self._tx.now,
                 removed_at=None,
                 removed_by=None,
             )
-            self.tx.changed("record", known.id)
-            self.tx.described.add(known.id)
+            self._tx.record_changed(record.id)
         if (row := self._evidence.get((held.id, source_id))) is None:
             row = {
-                "scope_id": self.tx.scope_id,
+                "scope_id": self._tx.scope_id,
                 "identity_id": held.id,
                 "source_id": source_id,
                 "names": names,
             }
-            if self.tx.is_new(source_id) or self.tx.is_new(held.id):
-                row = self.tx.add("identity_evidence", **row)
+            if self._tx.is_new(source_id) or self._tx.is_new(held.id):
+                row = self._tx.insert("identity_evidence", **row)
             else:
-                self._perhaps_stored.append(row)
+                self._evidence_maybe_stored.append(row)
             self._evidence[held.id, source_id] = row
         row["names"] |= names
 
-    def name(self, end: Referent, name: str, source_id: int, at: datetime) -> None:
+    def set_name(self, referent: Referent, name: str, source_id: int, at: datetime) -> None:
         """The record's own name, as of a time. The latest one is shown, and the others are aliases."""
-        known = end.record
-        self.give(end, make_name(name, known.type), source_id, names=True)
-        if known.named_at is None or at >= known.named_at:
-            self._rename(known, name, at)
+        record = referent.record
+        self.add_key(referent, make_name(name, record.type), source_id, names=True)
+        if record.named_at is None or at >= record.named_at:
+            self._rename(record, name, at)
 
-    def take(self, known: KnownRecord, key: Key, source_id: int) -> None:
-        held = [one for one in known.keys if one[:2] == key[:2]]
+    def remove_key(self, record: KnownRecord, key: Key, source_id: int) -> None:
+        held = [one for one in record.keys if one[:2] == key[:2]]
         for one in held:
-            self.tx.edit("identities", known.keys.pop(one).id, removed_at=self.tx.stamp, removed_by=source_id)
-            self._holders[key.kind, key.key].pop(known, None)
-            self._lost.update(filter(None, (one.key, short_key(one, known.type))))
-            self.tx.changed("record", known.id)
-            self.tx.described.add(known.id)
-        if any(one.kind == "name" and one.value == known.name for one in held):
-            self._rename(known, known.names[-1].value if known.names else None, None)
+            self._tx.update(
+                "identities", record.keys.pop(one).id, removed_at=self._tx.now, removed_by=source_id
+            )
+            self._holders[key.kind, key.key].pop(record, None)
+            self._lost_keys.update(filter(None, (one.key, short_key(one, record.type))))
+            self._tx.record_changed(record.id)
+        if any(one.kind == "name" and one.value == record.name for one in held):
+            self._rename(record, record.names[-1].value if record.names else None, None)
 
-    def flush(self) -> None:
-        """Writes all that is staged, carries out the merges of stubs, and links earlier text to new names."""
-        self.tx.flush()
-        insert(self.tx.conn, "identity_evidence", self._perhaps_stored, "ON CONFLICT DO NOTHING")
+    def finish(self) -> None:
+        """Merges stubs, and finds the new names in earlier text. The staged rows must be stored by now."""
+        tx = self._tx
+        insert(tx.conn, "identity_evidence", self._evidence_maybe_stored, "ON CONFLICT DO NOTHING")
         for (stub_id, record_id), source_id in self._merges.items():
-            merges.merge(self.tx, stub_id, record_id, source_id)
-        show_earliest(self.tx, self._spellings)
-        self._spellings.clear()
-        self._perhaps_stored.clear()
-        self._merges.clear()
-        if self.tx.has_text:
-            mentions.follow(self.tx.conn, self.tx.scope_id, self._gained, self._lost)
-        self._gained, self._lost = [], set()
+            merges.merge(tx, stub_id, record_id, source_id)
+        if self._spellings:
+            given = as_json([spelling._asdict() for spelling in self._spellings])
+            ids = list({spelling.record_id for spelling in self._spellings})
+            for row in fetch(tx.conn, _RESPELL, scope=tx.scope_id, given=given, ids=ids):
+                tx.record_changed(row.id)
+        if tx.has_text:
+            mentions.follow(tx.conn, tx.scope_id, self._gained_keys, self._lost_keys)
+        self._evidence_maybe_stored, self._merges, self._spellings = [], {}, []
+        self._gained_keys, self._lost_keys = [], set()
 
-    def _takes_name(self, known: KnownRecord, name: Key, *, is_new: bool, trusted: bool) -> bool:
+    def _takes_name(self, record: KnownRecord, name: Key, *, is_new: bool, trusted: bool) -> bool:
         """Whether a reference's name is kept, as it would have been had the reference come first."""
-        if any(name.key == own.key for own in known.names):
+        if any(name.key == own.key for own in record.names):
             return True
         # Not where that would make a company's name ambiguous.
-        if not is_new and known.type == COMPANY and any(one.type == COMPANY for one in self.holders(name)):
+        if not is_new and record.type == COMPANY and any(one.type == COMPANY for one in self.holders(name)):
             return False
-        return not known.names or (trusted and may_be_called(known, name))
+        return not record.names or (trusted and may_be_called(record, name))
 
-    def _meant(self, party: Party, choice: Resolution, known: KnownRecord) -> str:
+    def _meant(self, party: Party, resolution: Resolution, record: KnownRecord) -> str:
         if party.record_id in self._merged:
             return party.record_id
-        return next((known.keys[key].given_record_id for key in choice.keys if key in known.keys), known.id)
+        return next(
+            (record.keys[key].given_record_id for key in resolution.keys if key in record.keys), record.id
+        )
 
-    def _absorb(self, known: KnownRecord, stub: KnownRecord) -> None:
+    def _absorb(self, record: KnownRecord, stub: KnownRecord) -> None:
         del self._records[stub.id]
-        self._merged[stub.id] = known.id
-        self._merges[stub.id, known.id] = None
-        known.keys = stub.keys | known.keys
+        self._merged[stub.id] = record.id
+        self._merges[stub.id, record.id] = None
+        record.keys = stub.keys | record.keys
         for key, held in stub.keys.items():
             holders = self._holders[key.kind, key.key]
             holders.pop(stub, None)
-            holders.setdefault(known, held.id)
-        if stub.name and known.name is None:
-            self._rename(known, stub.name, None)
+            holders.setdefault(record, held.id)
+        if stub.name and record.name is None:
+            self._rename(record, stub.name, None)
 
-    def _rename(self, known: KnownRecord, name: str | None, at: datetime | None) -> None:
-        if name != known.name:
-            self.tx.changed("record", known.id)
-            self.tx.described.add(known.id)
-        if (name, at) != (known.name, known.named_at):
-            known.name, known.named_at = name, at
-            self.tx.edit("records", known.id, name=name, named_at=at)
+    def _rename(self, record: KnownRecord, name: str | None, at: datetime | None) -> None:
+        if name != record.name:
+            self._tx.record_changed(record.id)
+        if (name, at) != (record.name, record.named_at):
+            record.name, record.named_at = name, at
+            self._tx.update("records", record.id, name=name, named_at=at)
 
 
-def _respells(name: Key, known: KnownRecord) -> bool:
-    return known.name not in (None, name.value) and name._replace(value=known.name or "") in known.keys
+def _is_another_spelling(name: Key, record: KnownRecord) -> bool:
+    return record.name not in (None, name.value) and name._replace(value=record.name or "") in record.keys

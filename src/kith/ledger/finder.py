@@ -1,4 +1,4 @@
-"""Says which records parties are, from what one transaction has read. It writes nothing."""
+"""Finds the record that a party means, among those that one transaction has loaded. It writes nothing."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ from kith.ledger.transaction import Transaction
 
 class Finder:
     def __init__(self, tx: Transaction) -> None:
-        self.tx = tx
+        self._tx = tx
         self._records: dict[str, KnownRecord] = {}
         self._loaded: set[Party] = set()
         self._erased: dict[tuple[str, str], int] = {}
@@ -32,10 +32,15 @@ class Finder:
         inferred: bool = False,
     ) -> None:
         """Reads all that `find` will need for these parties, and for claims, each beside its save's party."""
-        ends = {*parties, *(end for _, claim in claims for end in (claim.subject, claim.target) if end)}
+        ends = {
+            *parties,
+            *(referent for _, claim in claims for referent in (claim.subject, claim.target) if referent),
+        }
         self.load(ends)
         if inferred:
-            self._erased |= tombstones.find(self.tx, (key for end in ends for key in lookup.search_keys(end)))
+            self._erased |= tombstones.find(
+                self._tx, (key for referent in ends for key in lookup.search_keys(referent))
+            )
         # Who works where matters only for names, and most saves have keys.
         naming = {
             subject
@@ -43,11 +48,11 @@ class Finder:
             if claim.target and claim.target.name and (subject := claim.subject or about)
         }
         namesakes = {party for party in ends if self._has_namesake(party)}
-        people = {known for party in naming | namesakes for known in self.candidates(party)}
-        lookup.add_employers(self.tx, [known for known in people if known.type == CONTACT])
+        people = {record for party in naming | namesakes for record in self.candidates(party)}
+        lookup.add_employers(self._tx, [record for record in people if record.type == CONTACT])
         if naming:
             domains = {domain for party in naming for domain in mail_domains(party.keys)}
-            domains.update(domain for known in people for domain in known.domains)
+            domains.update(domain for record in people for domain in record.domains)
             domains.update(str(claim.value) for _, claim in claims if claim.predicate == COMPANY_DOMAIN)
             self.load(Party(COMPANY, keys=(Key("websiteUrl", domain, domain),)) for domain in domains)
 
@@ -56,8 +61,8 @@ class Finder:
         if not parties:
             return
         self._loaded.update(parties)
-        ids = lookup.standing(
-            self.tx, {one for party in parties for one in (party.record_id, party.same_as) if one}
+        ids = lookup.canonical_ids(
+            self._tx, {one for party in parties for one in (party.record_id, party.same_as) if one}
         )
         self._merged |= {given: record_id for given, record_id in ids.items() if given != record_id}
         parties += [
@@ -65,11 +70,15 @@ class Finder:
             for party in parties
             if party.record_id and party.record_id not in ids
         ]
-        for known in lookup.records(self.tx, parties, set(ids.values())):
-            if known.id not in self._records and known.id not in self._merged:
-                self._records[known.id] = known
-                for key, held in known.keys.items():
-                    self._holders[key.kind, key.key].setdefault(known, held.id)
+        for record in lookup.records(self._tx, parties, set(ids.values())):
+            if record.id not in self._records and record.id not in self._merged:
+                self._records[record.id] = record
+                for key, held in record.keys.items():
+                    self._holders[key.kind, key.key].setdefault(record, held.id)
+
+    def erased_at(self, keys: Iterable[Key]) -> dict[tuple[str, str], int]:
+        """For each of these keys whose record was erased, the scope's next id at that time."""
+        return tombstones.find(self._tx, keys)
 
     def was_erased(self, party: Party, source_id: int) -> bool:
         """Whether the party's record was erased after this source came. Known only for `inferred` claims."""
@@ -82,16 +91,16 @@ class Finder:
 
     def candidates(self, party: Party) -> list[KnownRecord]:
         anchor = self.by_id(party.record_id)
-        found = [known for key in lookup.search_keys(party) for known in self.holders(key)]
+        found = [record for key in lookup.search_keys(party) for record in self.holders(key)]
         return [anchor, *found] if anchor else found
 
     def by_id(self, record_id: str | None) -> KnownRecord | None:
         if record_id is None:
             return None
-        standing = record_id
-        while standing in self._merged:
-            standing = self._merged[standing]
-        return self._records.get(standing) or next(iter(self.holders(_id_key(record_id))), None)
+        canonical = record_id
+        while canonical in self._merged:
+            canonical = self._merged[canonical]
+        return self._records.get(canonical) or next(iter(self.holders(_id_key(record_id))), None)
 
     def find(self, party: Party, context: ResolutionContext, types: Sequence[str] = ()) -> Resolution:
         """Says which record the party is, and changes nothing. `types` are those that it may have."""
@@ -104,7 +113,7 @@ class Finder:
             party = replace(party, keys=(_id_key(party.record_id), *party.keys))
         record_type = anchor.type if anchor else party.type or self._likely_type(party, types)
         if any(key.key.startswith(f"{lookup.ROW_KEY}:") for key in party.keys):
-            return choose(party, record_type, anchor, self._holders_but_by_name, context)
+            return choose(party, record_type, anchor, self._holders_except_by_name, context)
         judged = self.by_id(party.same_as)
         if judged is None or judged.removed:
             return choose(party, record_type, anchor, self.holders, context)
@@ -112,11 +121,11 @@ class Finder:
         if judged.type != record_type or any(key.key == name.key for key in judged.names):
             return Resolution(judged.type, [name], [judged])
         with suppress(Conflict):
-            if (choice := choose(party, record_type, None, self.holders, context)).fits:
-                return choice
+            if (resolution := choose(party, record_type, None, self.holders, context)).fits:
+                return resolution
         return Resolution(record_type, [name], joins=judged)
 
-    def _holders_but_by_name(self, key: Key) -> Sequence[KnownRecord]:
+    def _holders_except_by_name(self, key: Key) -> Sequence[KnownRecord]:
         return () if key.kind == "name" else self.holders(key)
 
     def _has_namesake(self, party: Party) -> bool:
@@ -124,18 +133,18 @@ class Finder:
             return False
         unique = [key for key in party.keys if key.kind in UNIQUE_KINDS]
         holders = self.holders(make_name(party.name, CONTACT))
-        return any(not any(key in known.keys for key in unique) for known in holders)
+        return any(not any(key in record.keys for key in unique) for record in holders)
 
     def _likely_type(self, party: Party, types: Sequence[str]) -> str:
         found = {
-            known.type: known
-            for known in self.candidates(party)
-            if not known.removed and (not types or known.type in types)
+            record.type: record
+            for record in self.candidates(party)
+            if not record.removed and (not types or record.type in types)
         }
         usual = _usual_type(party)
         if len(found) > 1 and usual not in found:
             given = party.name or party.keys[0].value
-            raise ambiguous(given, ((known.id, known.type, known.name) for known in found.values()))
+            raise ambiguous(given, ((record.id, record.type, record.name) for record in found.values()))
         if len(found) == 1 or (usual is None and types):
             return next(iter(found or types))
         return usual or CONTACT

@@ -84,8 +84,8 @@ def search_keys(party: Party) -> list[Key]:
     return [*party.keys, *(make_name(party.name, kind) for kind in types if party.name)]
 
 
-def standing(tx: Transaction, record_ids: Collection[str]) -> dict[str, str]:
-    """For each id that exists, the record that stands for it today."""
+def canonical_ids(tx: Transaction, record_ids: Collection[str]) -> dict[str, str]:
+    """For each id that exists, the record that it is now merged into, or else itself."""
     if not record_ids:
         return {}
     rows = fetch(
@@ -138,7 +138,7 @@ def add_employers(tx: Transaction, people: Sequence[KnownRecord]) -> None:
         tx.conn,
         _EMPLOYERS,
         scope=tx.scope_id,
-        now=tx.stamp,
+        now=tx.now,
         ids=[known.id for known in people],
         unkeyed=[known.id for known in people if not any(key.kind in UNIQUE_KINDS for key in known.keys)],
         workplace=list(WORKPLACE_RELATIONS),

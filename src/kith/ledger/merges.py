@@ -1,9 +1,13 @@
 """Joins two records, and parts them again. Rows keep the id that they were given, so nothing is lost."""
 
 from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
 
 from kith.db.engine import lift_timeouts
-from kith.db.sql import Row, execute, fetch
+from kith.db.sql import execute, fetch, fetch_as
+from kith.index import removal
+from kith.ledger import facts
 from kith.ledger.transaction import Transaction
 
 _POINTERS = ("identities", "sources", "links")
@@ -21,7 +25,7 @@ _FAMILY = """
 
 # A record takes the name that its remaining sources give, its own before those of records merged into it.
 # It is a stub again if none of them is its own.
-_RESTATE = """
+_RECOMPUTE = """
     UPDATE records r SET (name, named_at) = (
             SELECT i.value, CASE WHEN v.names THEN s.observed_at END FROM identities i
             JOIN identity_evidence v ON v.scope_id = :scope AND v.identity_id = i.id
@@ -40,38 +44,73 @@ _RESTATE = """
 """
 
 
+class MergeRow(NamedTuple):
+    id: int
+    record_id: str
+    into_id: str
+    merged_at: datetime
+    undone_at: datetime | None
+
+
+MERGE_COLUMNS = ", ".join(MergeRow._fields)
+
+
+def merge_by_request(tx: Transaction, record_id: str, into: str) -> None:
+    sql = (
+        "SELECT id, name, promoted_at FROM records WHERE scope_id = :scope AND id = ANY(CAST(:ids AS text[]))"
+    )
+    rows = {row.id: row for row in fetch(tx.conn, sql, scope=tx.scope_id, ids=[record_id, into])}
+    merge(tx, record_id, into)
+    if rows[into].name is None:
+        tx.update("records", into, name=rows[record_id].name)
+    if rows[record_id].promoted_at and not rows[into].promoted_at:
+        tx.update("records", into, promoted_at=tx.now)
+    tx.embed_again([into])
+
+
+def unmerge_by_request(tx: Transaction, record_id: str) -> str | None:
+    sql = f"SELECT {MERGE_COLUMNS} FROM merges WHERE scope_id = :scope AND record_id = :id AND undone_at IS NULL"
+    if not (found := fetch_as(MergeRow, tx.conn, sql, scope=tx.scope_id, id=record_id)):
+        return None
+    survivor = unmerge(tx, found[0])
+    removal.remove_records(tx.conn, tx.scope_id, [survivor])
+    facts.fold_dirty_slots(tx, reuse_edge_ids=True)
+    tx.embed_again([record_id, survivor])
+    return survivor
+
+
 def merge(tx: Transaction, record_id: str, into: str, source_id: int | None = None) -> None:
-    """Both records must stand, and the tx must have been flushed. `source_id` is what showed them to be one."""
+    """Both records must be stored, and neither merged. `source_id` is what showed them to be one."""
     _move(tx, _family(tx, record_id), record_id, into)
-    tx.add(
+    tx.insert(
         "merges",
-        id=tx.number(),
+        id=tx.next_id(),
         record_id=record_id,
         into_id=into,
-        merged_at=tx.stamp,
+        merged_at=tx.now,
         source_id=source_id,
     )
-    tx.changed("record", record_id, "merged")
+    tx.announce("record", record_id, "merged")
     tx.flush()
 
 
-def unmerge(tx: Transaction, made: Row, *, as_if_never: bool = False) -> str:
+def unmerge(tx: Transaction, merge: MergeRow, *, as_if_never: bool = False) -> str:
     """Undoes a row of `merges` that is in force, and gives the id of the record that it was part of."""
-    tx.edit("merges", made.id, undone_at=made.merged_at if as_if_never else tx.stamp)
+    tx.update("merges", merge.id, undone_at=merge.merged_at if as_if_never else tx.now)
     tx.flush()
     sql = "SELECT canonical_id FROM records WHERE scope_id = :scope AND id = :id"
-    whole: str = fetch(tx.conn, sql, scope=tx.scope_id, id=made.record_id)[0].canonical_id
-    tx.changed("record", made.record_id, "unmerged")
-    _move(tx, _family(tx, made.record_id), whole, made.record_id)
-    restate(tx, [whole, made.record_id])
-    tx.loose.update((whole, made.record_id))
-    return whole
+    survivor: str = fetch(tx.conn, sql, scope=tx.scope_id, id=merge.record_id)[0].canonical_id
+    tx.announce("record", merge.record_id, "unmerged")
+    _move(tx, _family(tx, merge.record_id), survivor, merge.record_id)
+    recompute_records(tx, [survivor, merge.record_id])
+    tx.maybe_unused.update((survivor, merge.record_id))
+    return survivor
 
 
-def restate(tx: Transaction, record_ids: Collection[str]) -> list[str]:
-    """Gives the records whose name has changed."""
+def recompute_records(tx: Transaction, record_ids: Collection[str]) -> list[str]:
+    """Works out each record's name, and whether it is a stub, from its sources. Gives those that were renamed."""
     return [
-        row.id for row in fetch(tx.conn, _RESTATE, scope=tx.scope_id, ids=list(record_ids)) if row.renamed
+        row.id for row in fetch(tx.conn, _RECOMPUTE, scope=tx.scope_id, ids=list(record_ids)) if row.renamed
     ]
 
 
@@ -85,7 +124,6 @@ def _move(tx: Transaction, family: list[str], old: str, new: str) -> None:
     ends = {"scope": tx.scope_id, "family": family, "old": old, "new": new}
     sql = "UPDATE records SET canonical_id = nullif(:new, id) WHERE scope_id = :scope AND id = ANY(:family)"
     execute(tx.conn, sql, **ends)
-    # The second condition is hidden from the planner, which must take the index of the first.
     where = "WHERE scope_id = :scope AND {} = :old AND {} || '' = ANY(CAST(:family AS text[]))"
     for table in _POINTERS:
         execute(
@@ -101,7 +139,7 @@ def _move(tx: Transaction, family: list[str], old: str, new: str) -> None:
             **ends,
         )
         for row in set(moved):
-            tx.touch(*row)
-            tx.touch(*row._replace(**{column: old}))
-    tx.changed("record", old if new in family else new)
-    tx.described.update((old, new))
+            tx.mark_dirty(*row)
+            tx.mark_dirty(*row._replace(**{column: old}))
+    tx.announce("record", old if new in family else new)
+    tx.changed_records.update((old, new))

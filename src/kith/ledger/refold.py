@@ -6,8 +6,8 @@ from kith.db.engine import lift_timeouts
 from kith.db.registries import Registries
 from kith.db.sql import execute, fetch
 from kith.domain.registry import Registry
-from kith.ledger.facts import settle
-from kith.ledger.transaction import open_existing
+from kith.ledger.facts import fold_dirty_slots
+from kith.ledger.transaction import lock_scope
 
 _SLOTS_AT_ONCE = 5_000
 
@@ -37,10 +37,10 @@ def refold_relation(
             scope=scope.id,
             relation=relation_type,
         )
-        if pairs and (tx := open_existing(conn, registries, scope.id)):
+        if pairs and (tx := lock_scope(conn, registries, scope.id)):
             tx.registry = registry
             slots = list({tx.slot(subject, relation_type, True, target) for subject, target in pairs})
             for start in range(0, len(slots), _SLOTS_AT_ONCE):
-                tx.touched.update(slots[start : start + _SLOTS_AT_ONCE])
-                settle(tx)
+                tx.dirty_slots.update(slots[start : start + _SLOTS_AT_ONCE])
+                fold_dirty_slots(tx)
                 tx.flush()

@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from kith.db.sql import Row, as_json, fetch
-from kith.domain.assertions import Assertion
+from kith.domain.claims import Channel, Stance
 from kith.ledger.transaction import Slot, Transaction
 
 _PROBES = """json_to_recordset(CAST(:probes AS json))
     AS probe(place int, subject text, predicate text, is_edge bool, object text)"""
 
-# OFFSET 0 keeps each look-up an index probe, however small the table was when the plan was made.
 _ASSERTIONS = f"""
     SELECT probe.place, a.id, a.source_id, a.subject_id, a.object_id, a.given_subject_id, a.given_object_id,
         a.value, a.label, a.stance, a.channel, a.stated, a.via, a.confidence, a.valid_from, a.valid_to,
@@ -45,13 +46,11 @@ _OBJECTS = f"""
     WHERE a.object_id IS NOT NULL
 """
 
-_FOLDED = (
-    "id, source, confidence, valid_from, valid_to, recorded_from, recorded_to, evidence_ids, conflict_ids"
-)
-
+_FOLDED = "source, confidence, valid_from, valid_to, evidence_ids, conflict_ids"
+_STORED = "id, recorded_from, recorded_to"
 _EDGES = f"""
     SELECT probe.place, e.* FROM {_PROBES}, LATERAL (
-        SELECT {_FOLDED}, edge_id, from_id, relation_type, to_id, label, evidence_document_ids FROM (
+        SELECT from_id, relation_type, {_FOLDED}, NULL, to_id, label, evidence_document_ids, edge_id, {_STORED} FROM (
             SELECT * FROM edges WHERE probe.object IS NULL
                 AND scope_id = :scope AND from_id = probe.subject AND relation_type = probe.predicate
             UNION ALL
@@ -62,30 +61,123 @@ _EDGES = f"""
 
 _VALUES = f"""
     SELECT probe.place, p.* FROM {_PROBES}, LATERAL (
-        SELECT * FROM (
-            SELECT {_FOLDED}, record_id, name, value FROM property_values
+        SELECT record_id, name, {_FOLDED}, value, NULL, NULL, CAST('{{{{}}}}' AS text[]), NULL, {_STORED} FROM (
+            SELECT * FROM property_values
             WHERE scope_id = :scope AND record_id = probe.subject AND name = probe.predicate
         ) found {{where}} OFFSET 0) p
 """
 
-FactVersion = dict[str, Any]
+
+class SlotAssertion(NamedTuple):
+    """A stored assertion, with what the fold needs to know of its source. See `domain.assertions.Assertion`."""
+
+    id: int
+    source_id: int
+    subject_id: str
+    object_id: str | None
+    given_subject_id: str
+    given_object_id: str | None
+    value: Any
+    label: str | None
+    stance: Stance
+    channel: Channel
+    stated: bool
+    via: str | None
+    confidence: float
+    valid_from: datetime | None
+    valid_to: datetime | None
+    recorded_at: datetime
+    observed_at: datetime
+    dated: bool
+    corrects: bool
+    repeats: list[datetime]
+    series: str | None
+    until: datetime | None
+    withdrawn_at: datetime | None
+    document_id: str | None
 
 
-def take_touched(tx: Transaction) -> list[Slot]:
-    """The touched slots. One of a many-valued relation with no object stands for all of its objects."""
-    slots, tx.touched = tx.touched, set()
+@dataclass(slots=True)
+class FactVersion:
+    """A row of `edges` or of `property_values`: one interval of a fact, as Kith believed it for a time."""
+
+    subject_id: str
+    predicate: str
+    channel: Channel
+    confidence: float
+    valid_from: datetime | None
+    valid_to: datetime | None
+    evidence_ids: list[int]
+    conflict_ids: list[int]
+    # A property has a value, and an edge has the next three.
+    value: Any = None
+    object_id: str | None = None
+    label: str | None = None
+    document_ids: Sequence[str] = ()
+    # These are set when it is stored.
+    edge_id: str | None = None
+    id: int = 0
+    recorded_from: datetime | None = None
+    recorded_to: datetime | None = None
+
+    @property
+    def is_edge(self) -> bool:
+        return self.object_id is not None
+
+    @property
+    def table(self) -> str:
+        return "edges" if self.is_edge else "property_values"
+
+    def slot(self, tx: Transaction) -> Slot:
+        return tx.slot(self.subject_id, self.predicate, self.is_edge, self.object_id)
+
+    def evidence_columns(self) -> dict[str, Sequence[object]]:
+        """The columns that may grow in place, with no new version."""
+        documents = {"evidence_document_ids": list(self.document_ids)} if self.is_edge else {}
+        return {"evidence_ids": self.evidence_ids, "conflict_ids": self.conflict_ids, **documents}
+
+    def insert(self, tx: Transaction) -> None:
+        self.id = tx.next_id()
+        own = (
+            {
+                "edge_id": self.edge_id,
+                "from_id": self.subject_id,
+                "relation_type": self.predicate,
+                "to_id": self.object_id,
+                "label": self.label,
+            }
+            if self.is_edge
+            else {"record_id": self.subject_id, "name": self.predicate, "value": self.value}
+        )
+        tx.insert(
+            self.table,
+            **own,
+            **self.evidence_columns(),
+            id=self.id,
+            source=self.channel,
+            confidence=self.confidence,
+            valid_from=self.valid_from,
+            valid_to=self.valid_to,
+            recorded_from=self.recorded_from,
+            recorded_to=self.recorded_to,
+        )
+
+
+def take_dirty(tx: Transaction) -> list[Slot]:
+    """The dirty slots. One of a many-valued relation with no object stands for all of its objects."""
+    slots, tx.dirty_slots = tx.dirty_slots, set()
     wide = [slot for slot in slots if slot.object is None and tx.slot(*slot[:3], "").object is not None]
     slots.difference_update(wide)
-    for row in _probe(tx, _OBJECTS, wide):
-        slots.add(tx.slot(wide[row.place].subject, wide[row.place].predicate, True, row.object_id))
+    for slot, (object_id,) in _probe(tx, _OBJECTS, wide):
+        slots.add(tx.slot(slot.subject, slot.predicate, True, object_id))
     return sorted(slots, key=lambda slot: (*slot[:3], slot.object or ""))
 
 
-def assertions(tx: Transaction, slots: Sequence[Slot]) -> dict[Slot, list[Row]]:
+def assertions(tx: Transaction, slots: Sequence[Slot]) -> dict[Slot, list[SlotAssertion]]:
     """Withdrawn assertions are among them."""
-    found: dict[Slot, list[Row]] = defaultdict(list)
-    for row in _probe(tx, _ASSERTIONS, slots):
-        found[slots[row.place]].append(row)
+    found: dict[Slot, list[SlotAssertion]] = defaultdict(list)
+    for slot, row in _probe(tx, _ASSERTIONS, slots):
+        found[slot].append(SlotAssertion._make(row))
     return found
 
 
@@ -96,39 +188,18 @@ def versions(
     found: dict[Slot, list[FactVersion]] = defaultdict(list)
     for is_edge, sql in ((True, _EDGES), (False, _VALUES)):
         wanted = [slot for slot in slots if slot.is_edge == is_edge]
-        for row in _probe(tx, sql.format(where="" if history else "WHERE recorded_to IS NULL"), wanted):
-            version = row._asdict()
-            found[wanted[version.pop("place")]].append(version)
+        for slot, row in _probe(tx, sql.format(where="" if history else "WHERE recorded_to IS NULL"), wanted):
+            found[slot].append(FactVersion(*row))
     return found
 
 
-def as_assertion(row: Row, target: Any) -> Assertion:
-    return Assertion(
-        row.id,
-        row.source_id,
-        target,
-        row.stance,
-        row.channel,
-        row.stated,
-        row.observed_at,
-        row.recorded_at,
-        row.valid_from,
-        row.valid_to,
-        row.confidence,
-        row.value if row.via else (),
-        row.dated,
-        row.repeats,
-        row.series,
-        row.until,
-        row.corrects,
-    )
-
-
-def _probe(tx: Transaction, sql: str, slots: Sequence[Slot]) -> Sequence[Row]:
+def _probe(tx: Transaction, sql: str, slots: Sequence[Slot]) -> list[tuple[Slot, Row]]:
+    """Runs a query for many slots at once, and gives each row beside its slot."""
     probes = []
     for place, slot in enumerate(slots):
         probes.append({"place": place, **slot._asdict()})
         relation = tx.registry.relation_types.get(slot.predicate)
         if slot.object and slot.object != slot.subject and relation and relation.symmetric:
             probes.append({**probes[-1], "subject": slot.object, "object": slot.subject})
-    return fetch(tx.conn, sql, scope=tx.scope_id, probes=as_json(probes)) if probes else ()
+    rows = fetch(tx.conn, sql, scope=tx.scope_id, probes=as_json(probes)) if probes else ()
+    return [(slots[row.place], row[1:]) for row in rows]

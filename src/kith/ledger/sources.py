@@ -1,22 +1,22 @@
-"""Writes sources, and their text as memories."""
+"""Sources: the versions of saves and documents, and corrections. Each assertion and memory belongs to one."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Literal, TypedDict, Unpack
 
-from kith.db.sql import execute, fetch
-from kith.domain.ids import new_id
-from kith.domain.language.terms import Terms, analyse
-from kith.index import keywords, mentions
-from kith.index.passages import split
-from kith.index.phrases import Phrases
+from kith.db.sql import fetch, insert
+from kith.domain.claims import Channel
+from kith.ledger.directory import Directory, Referent
 from kith.ledger.transaction import Transaction
+
+SourceKind = Literal["save", "document", "correction"]
+_OF_SOURCES = "WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))"
 
 
 @dataclass(slots=True, eq=False)
 class SourceVersion:
-    """The part of a source's row that decides what a later save is to it."""
+    """The columns of `sources` that a later save is compared with. The table explains them."""
 
     id: int
     public_id: str
@@ -33,149 +33,143 @@ class SourceVersion:
     name: str | None = None
 
 
-_FIELDS = [one.name for one in fields(SourceVersion)]
-COLUMNS = ", ".join(_FIELDS)
-_OPTIONAL = dict.fromkeys(
-    (
-        "record_id",
-        "given_record_id",
-        "external_id",
-        "type",
-        "content",
-        "speaker",
-        "role",
-        "conversation_id",
-    )
-)
+VERSION_FIELDS = [column.name for column in fields(SourceVersion)]
+VERSION_COLUMNS = ", ".join(VERSION_FIELDS)
 
 
-class AnalysedText(NamedTuple):
-    """A memory that is ready to be stored."""
+class SourceDetails(TypedDict, total=False):
+    """The columns that never change, and that only some kinds of source have."""
 
-    text: str
-    start: int
-    end: int
-    heading: str | None
-    terms: Terms
-    phrases: Phrases
-
-
-def pieces(text: str, *, markdown: bool, title: str | None = None) -> list[AnalysedText]:
-    """Slow for a long text, so call it before the scope is locked. The words of `title` find every piece."""
-    return [piece(one.text, one.start, one.end, one.heading, title) for one in split(text, markdown=markdown)]
+    record_id: str
+    given_record_id: str
+    external_id: str | None
+    type: str | None
+    content: str | None
+    speaker: str | None
+    role: str | None
+    conversation_id: str | None
 
 
-def piece(
-    text: str, start: int, end: int, heading: str | None = None, title: str | None = None
-) -> AnalysedText:
-    searched = f"{heading}\n{text}" if heading else text
-    return AnalysedText(
-        text, start, end, heading, analyse(f"{title}\n{searched}" if title else searched), Phrases(searched)
-    )
+_NO_DETAILS = dict.fromkeys(SourceDetails.__annotations__)
 
 
-def add(
-    tx: Transaction,
-    source: SourceVersion,
-    kind: str,
-    digest: str,
-    timestamp: datetime | None,
-    **columns: Any,
-) -> None:
-    offset = timestamp.utcoffset() if timestamp else None
-    tx.add(
-        "sources",
-        **(_OPTIONAL | columns),
-        **{name: getattr(source, name) for name in _FIELDS},
-        kind=kind,
-        digest=digest,
-        dated=timestamp is not None,
-        utc_offset=int(offset.total_seconds() // 60) if offset else 0,
-        recorded_at=tx.stamp,
-    )
-
-
-def edit(tx: Transaction, source: SourceVersion, **columns: Any) -> None:
-    changed = {name: value for name, value in columns.items() if getattr(source, name) != value}
-    for name, value in changed.items():
-        setattr(source, name, value)
-    if changed:
-        tx.edit("sources", source.id, **changed)
-
-
-def touch(tx: Transaction, source_ids: Collection[int]) -> None:
-    """Marks every slot that these sources speak of. They must have been flushed."""
-    if not source_ids:
-        return
-    for row in fetch(
-        tx.conn,
-        """SELECT DISTINCT subject_id, predicate, is_edge, object_id FROM assertions
-        WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))""",
-        scope=tx.scope_id,
-        ids=list(source_ids),
-    ):
-        tx.touch(*row)
-
-
-def loosen(tx: Transaction, source_ids: Collection[int]) -> None:
-    """Marks every record that these sources point at, in case it is a stub that only they kept."""
-    if not source_ids:
-        return
-    where = "WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))"
-    rows = fetch(
-        tx.conn,
-        f"""SELECT unnest(ARRAY[subject_id, object_id]) AS id FROM assertions {where}
-        UNION SELECT record_id FROM links {where}""",
-        scope=tx.scope_id,
-        ids=list(source_ids),
-    )
-    tx.loose.update(row.id for row in rows if row.id)
-
-
-class Memories:
-    """Stages memories, and indexes them once they are flushed."""
-
+class Sources:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
-        self._entries: list[tuple[int, str, Terms]] = []
-        self._phrases: dict[int, Phrases] = {}
+        # Sources whose times have changed, so that their slots must be folded again.
+        self._retimed: set[SourceVersion] = set()
+        self._withdrawn: set[int] = set()
+        self._links: list[tuple[int, Referent, Channel]] = []
 
-    def add(self, source_id: int, kind: str, piece: AnalysedText, passage_id: int | None = None) -> int:
-        memory_id = self._tx.number()
-        self._tx.add(
-            "memories",
-            id=memory_id,
-            public_id=new_id("mem"),
-            source_id=source_id,
+    def add(
+        self,
+        source: SourceVersion,
+        kind: SourceKind,
+        digest: str,
+        timestamp: datetime | None,
+        *,
+        first: bool = True,
+        **details: Unpack[SourceDetails],
+    ) -> None:
+        """`timestamp` is the time that the caller gave, if any. `first` is false for a later version."""
+        offset = timestamp.utcoffset() if timestamp else None
+        self._tx.insert(
+            "sources",
+            **(_NO_DETAILS | details),
+            **{name: getattr(source, name) for name in VERSION_FIELDS},
             kind=kind,
-            passage_id=passage_id,
-            heading=piece.heading,
-            text=piece.text,
-            span_start=piece.start,
-            span_end=piece.end,
-            recorded_at=self._tx.stamp,
+            digest=digest,
+            dated=timestamp is not None,
+            utc_offset=int(offset.total_seconds() // 60) if offset else 0,
+            recorded_at=self._tx.now,
         )
-        self._entries.append((memory_id, kind, piece.terms))
-        self._phrases[memory_id] = piece.phrases
-        return memory_id
+        if kind != "correction":
+            self._tx.announce(kind, source.public_id, "created" if first else "updated")
 
-    def add_all(self, source_id: int, kind: str, found: Iterable[AnalysedText]) -> None:
-        for one in found:
-            self.add(source_id, kind, one)
+    def set_tags(self, source: SourceVersion, tags: list[str]) -> None:
+        self._update(source, tags=tags)
 
-    def index_again(self, changed: Mapping[int, tuple[str, AnalysedText]]) -> None:
-        """For stored memories with new text, each with its kind. Their old terms must have been forgotten."""
-        sql = "DELETE FROM mentions WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
-        execute(self._tx.conn, sql, scope=self._tx.scope_id, ids=list(changed))
-        self._entries += [(memory_id, kind, one.terms) for memory_id, (kind, one) in changed.items()]
-        self._phrases |= {memory_id: one.phrases for memory_id, (_, one) in changed.items()}
-        self.index()
+    def add_switches(self, source: SourceVersion, switches: Iterable[str], *, rules_run: bool) -> None:
+        """Notes the background work that was asked for, and the registry that the rules now run with."""
+        self._update(source, switches=sorted({*source.switches, *switches}))
+        if rules_run:
+            self._update(source, registry_version=self._tx.registry_version)
 
-    def index(self) -> None:
+    def repeat_statements(self, source: SourceVersion, at: datetime) -> None:
+        self._update(source, repeats=[*source.repeats, at])
+        self._retimed.add(source)
+
+    def repeat_text(self, source: SourceVersion, at: datetime) -> None:
+        self._update(source, text_repeats=[*source.text_repeats, at])
+        self._retimed.add(source)
+
+    def set_last_seen(self, source: SourceVersion, at: datetime) -> None:
+        """For a sync that came again unchanged. That is no new observation, so no fact changes."""
+        self._update(source, repeats=[at])
+
+    def supersede(self, source: SourceVersion, at: datetime) -> None:
+        """Its next version was observed at this time."""
+        self._update(source, until=at)
+        self._retimed.add(source)
+
+    def withdraw_text(self, source: SourceVersion) -> None:
+        """Its text has been replaced. What was extracted from that goes, and so do a document's relations."""
+        self._update(source, withdrawn_at=self._tx.now)
+        self._retimed.add(source)
+        self._withdrawn.add(source.id)
+
+    def link(self, source_id: int, record: Referent, channel: Channel) -> None:
+        self._links.append((source_id, record, channel))
+
+    def finish(self, directory: Directory) -> None:
+        """Writes the links, whose records must be stored by now, and marks what must be folded again."""
         tx = self._tx
-        if self._entries:
-            keywords.add(tx.conn, tx.scope_id, self._entries)
-            mentions.add(tx.conn, tx.scope_id, self._phrases)
-            if not tx.has_text:
-                execute(tx.conn, "UPDATE scopes SET has_text = TRUE WHERE id = :scope", scope=tx.scope_id)
-        self._entries, self._phrases = [], {}
+        links = [
+            {
+                "scope_id": tx.scope_id,
+                "source_id": source_id,
+                "given_record_id": referent.given_id,
+                "record_id": (directory.by_id(referent.record.id) or referent.record).id,
+                "channel": channel,
+                "recorded_at": tx.now,
+            }
+            for source_id, referent, channel in self._links
+        ]
+        insert(tx.conn, "links", links, "ON CONFLICT DO NOTHING")
+        mark_slots_dirty(tx, [source.id for source in self._retimed])
+        mark_targets_maybe_unused(tx, self._withdrawn)
+        self._links, self._withdrawn = [], set()
+
+    def drop_needless_repeats(self, boundaries: set[datetime | None]) -> None:
+        """Of a run of repeats only the last matters, unless an interval starts or ends on one."""
+
+        def needed(times: list[datetime]) -> list[datetime]:
+            return [time for time in times[:-1] if time in boundaries] + times[-1:]
+
+        for source in self._retimed:
+            self._update(source, repeats=needed(source.repeats), text_repeats=needed(source.text_repeats))
+        self._retimed = set()
+
+    def _update(self, source: SourceVersion, **columns: object) -> None:
+        for name, value in columns.items():
+            if getattr(source, name) != value:
+                setattr(source, name, value)
+                self._tx.update("sources", source.id, **{name: value})
+
+
+def mark_slots_dirty(tx: Transaction, source_ids: Collection[int]) -> None:
+    """Marks every slot that these stored sources have an assertion in."""
+    if source_ids:
+        sql = f"SELECT DISTINCT subject_id, predicate, is_edge, object_id FROM assertions {_OF_SOURCES}"
+        for row in fetch(tx.conn, sql, scope=tx.scope_id, ids=list(source_ids)):
+            tx.mark_dirty(*row)
+
+
+def mark_targets_maybe_unused(tx: Transaction, source_ids: Collection[int]) -> None:
+    """Marks every record that these sources point at, in case it is a stub that only they kept."""
+    if source_ids:
+        sql = f"""SELECT unnest(ARRAY[subject_id, object_id]) AS id FROM assertions {_OF_SOURCES}
+            UNION SELECT record_id FROM links {_OF_SOURCES}"""
+        tx.maybe_unused.update(
+            row.id for row in fetch(tx.conn, sql, scope=tx.scope_id, ids=list(source_ids)) if row.id
+        )

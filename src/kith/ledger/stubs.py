@@ -19,7 +19,7 @@ def _in_use(end: str, edge_end: str) -> str:
 
 
 _REMOVE = f"""
-    UPDATE records r SET removed_at = :stamp
+    UPDATE records r SET removed_at = :now
     WHERE scope_id = :scope AND id = ANY(:ids) AND promoted_at IS NULL AND removed_at IS NULL AND canonical_id IS NULL
         AND NOT ({_in_use("object_id", "to_id")} OR {_in_use("subject_id", "from_id")} OR EXISTS (
             SELECT FROM links l JOIN sources s ON s.scope_id = :scope AND s.id = l.source_id
@@ -28,10 +28,10 @@ _REMOVE = f"""
 """
 
 
-def remove_loose(tx: Transaction) -> None:
+def remove_unused(tx: Transaction) -> None:
     """The row stays, marked, for reads with knownAt."""
-    if tx.loose:
+    if tx.maybe_unused:
         tx.flush()
-        for row in fetch(tx.conn, _REMOVE, scope=tx.scope_id, ids=list(tx.loose), stamp=tx.stamp):
-            tx.changed("record", row.id, "deleted")
-        tx.loose.clear()
+        for row in fetch(tx.conn, _REMOVE, scope=tx.scope_id, ids=list(tx.maybe_unused), now=tx.now):
+            tx.announce("record", row.id, "deleted")
+        tx.maybe_unused.clear()

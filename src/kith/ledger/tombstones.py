@@ -9,7 +9,7 @@ from kith.ledger.transaction import Transaction
 
 
 def add(tx: Transaction, keys: Iterable[Key]) -> None:
-    rows = [{"scope_id": tx.scope_id, "mark": mark, "number": tx.number()} for mark in set(map(_mark, keys))]
+    rows = [{"scope_id": tx.scope_id, "mark": mark, "number": tx.next_id()} for mark in set(map(_mark, keys))]
     insert(tx.conn, "tombstones", rows, "ON CONFLICT (scope_id, mark) DO UPDATE SET number = excluded.number")
 
 

@@ -1,4 +1,4 @@
-"""One scope's write transaction: its lock, its stamp, its numbers and the rows that it has staged."""
+"""One scope's write transaction: its lock, its time, its ids and the rows that it has staged."""
 
 import time
 from collections import defaultdict
@@ -19,21 +19,23 @@ from kith.domain.registry import Registry
 from kith.precedence import give_way
 from kith.queue.steps import NewStep
 
-# A transaction takes this many numbers at once. That is far more rows than any of them writes.
-_NUMBERS = 2**26
-_ROWS_AHEAD = 600
-# A row is one line of an export, and a restore takes only lines of a bounded size.
-_CHANGES_A_ROW = 10_000
-_ENDINGS = ("deleted", "merged")
+# A transaction reserves this many ids at once. That is far more rows than any of them writes.
+_ID_BLOCK = 2**26
+_PIPELINED_ROWS = 600
+# A row of the change feed is one line of an export, and a restore takes only lines of a bounded size.
+_CHANGES_PER_ROW = 10_000
+_REMOVALS = ("deleted", "merged")
 
 # The update takes FOR NO KEY UPDATE, which foreign keys do not wait for. The clock is read after the lock.
 _LOCK = f"""
-    UPDATE scopes SET last_number = last_number + {_NUMBERS},
+    UPDATE scopes SET last_number = last_number + {_ID_BLOCK},
         stamped_at = greatest(clock_timestamp(), stamped_at + interval '1 microsecond')
     WHERE {{where}}
     RETURNING id, org_id, last_number, stamped_at,
         greatest(registry_version, (SELECT o.registry_version FROM orgs o WHERE o.id = org_id)) AS version, has_text
 """
+
+Columns = dict[str, Any]
 
 
 class Slot(NamedTuple):
@@ -45,107 +47,87 @@ class Slot(NamedTuple):
     object: str | None = None
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Transaction:
     conn: Connection
     org_id: int
     scope_id: int
     registry: Registry
     registry_version: int
-    stamp: datetime
-    _number: int
-    # Whether the scope has ever held text, which new names would have to be looked for in.
+    # When everything in it counts as recorded. It is later than that of the scope's last write.
+    now: datetime
+    last_id: int
+    # Whether the scope has ever held text, in which new names would have to be looked for.
     has_text: bool
-    touched: set[Slot] = field(default_factory=set)
+    # The slots whose assertions have changed, and which must be folded again.
+    dirty_slots: set[Slot] = field(default_factory=set)
     # Stubs that may have lost the last thing that referred to them.
-    loose: set[str] = field(default_factory=set)
-    # Records whose name or properties changed.
-    described: set[str] = field(default_factory=set)
-    _rows: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
-    _staged: dict[tuple[str, Any], dict[str, Any]] = field(default_factory=dict)
-    _edits: dict[str, dict[Any, dict[str, Any]]] = field(default_factory=lambda: defaultdict(dict))
+    maybe_unused: set[str] = field(default_factory=set)
+    # Records whose name, keys or properties have changed.
+    changed_records: set[str] = field(default_factory=set)
+    # The queues to wake after the commit.
+    queues: set[str] = field(default_factory=set)
+    _inserts: dict[str, list[Columns]] = field(default_factory=lambda: defaultdict(list))
+    _inserts_by_id: dict[tuple[str, Any], Columns] = field(default_factory=dict)
+    _updates: dict[str, dict[Any, Columns]] = field(default_factory=lambda: defaultdict(dict))
     _changes: list[tuple[str, str, str]] = field(default_factory=list)
     # Whether each thing was last announced as gone.
     _announced: dict[tuple[str, str], bool] = field(default_factory=dict)
-    _ticks: int = 0
+    _times_given: int = 0
 
-    def number(self) -> int:
-        """Numbers rise through a scope's life, in commit order."""
-        self._number += 1
-        return self._number
+    def next_id(self) -> int:
+        """Ids rise through a scope's life, in commit order."""
+        self.last_id += 1
+        return self.last_id
 
-    def tick(self) -> datetime:
+    def is_new(self, row_id: int) -> bool:
+        """Whether this transaction handed the id out."""
+        return row_id // _ID_BLOCK == self.last_id // _ID_BLOCK
+
+    def next_time(self) -> datetime:
         """The time of one undated save. Within a batch, a later item is later."""
-        self._ticks += 1
-        return self.stamp + timedelta(microseconds=self._ticks - 1)
+        self._times_given += 1
+        return self.now + timedelta(microseconds=self._times_given - 1)
 
-    def add(self, table: str, /, **row: Any) -> dict[str, Any]:
+    def insert(self, table: str, /, **row: Any) -> Columns:
         """Stages a new row. All rows of a table must name the same columns."""
         give_way()
         row["scope_id"] = self.scope_id
-        self._rows[table].append(row)
-        self._staged[table, row.get("id")] = row
+        self._inserts[table].append(row)
+        self._inserts_by_id[table, row.get("id")] = row
         return row
 
-    def edit(self, table: str, row_id: int | str, /, **columns: Any) -> None:
+    def update(self, table: str, row_id: int | str, /, **columns: Any) -> None:
         """Stages a change to a row, which may itself be staged."""
-        row = self._staged.get((table, row_id)) or self._edits[table].setdefault(row_id, {"id": row_id})
-        row.update(columns)
+        staged = self._inserts_by_id.get((table, row_id))
+        (staged or self._updates[table].setdefault(row_id, {"id": row_id})).update(columns)
 
-    def changed(self, kind: str, target_id: str, action: str = "updated") -> None:
+    def announce(self, kind: str, target_id: str, action: str = "updated") -> None:
         """Adds to the change feed, once for each thing."""
-        if self._announced.get((kind, target_id)) != (action in _ENDINGS):
-            self._announced[kind, target_id] = action in _ENDINGS
+        if self._announced.get((kind, target_id)) != (action in _REMOVALS):
+            self._announced[kind, target_id] = action in _REMOVALS
             self._changes.append((kind, target_id, action))
 
+    def record_changed(self, record_id: str) -> None:
+        self.announce("record", record_id)
+        self.changed_records.add(record_id)
+
+    def enqueue(self, step: NewStep) -> None:
+        self.insert("job_steps", **step.as_row(self.org_id, self.scope_id))
+        self.queues.add(step.queue)
+
     def embed_again(self, record_ids: Collection[str] = (), source_id: int | None = None) -> None:
-        """Stages a job of its own for the vectors of these records' descriptions, or of a source's text."""
-        self.add_step(
+        """Queues a job for the vectors of these records' descriptions, or of a source's text."""
+        self.enqueue(
             NewStep(
                 job_id=new_id("job"),
                 queue="embed",
                 source_id=source_id,
                 text_source_id=source_id,
                 work=record_ids,
-                due_at=self.stamp,
+                due_at=self.now,
             )
         )
-
-    def add_step(self, step: NewStep) -> None:
-        self.add("job_steps", **step.as_row(self.org_id, self.scope_id))
-
-    def flush(self) -> None:
-        for start in range(0, len(self._changes), _CHANGES_A_ROW):
-            entries = self._changes[start : start + _CHANGES_A_ROW]
-            self.add("changes", id=self.number(), entries=entries, recorded_at=self.stamp)
-        self._changes = []
-        self._take_staged()()
-
-    @contextmanager
-    def writing_ahead(self) -> Iterator[Callable[[], None]]:
-        """Gives a function to call between items. It has Postgres insert the rows staged so far while
-        this thread goes on to stage more. Nothing else may use the connection inside the block."""
-        sent: list[Future[None]] = []
-        with ThreadPoolExecutor(1) as writer:
-
-            def send() -> None:
-                if sum(map(len, self._rows.values())) >= _ROWS_AHEAD:
-                    sent.append(writer.submit(self._take_staged()))
-                    # Lets the writer start now, and not at the interpreter's next switch.
-                    time.sleep(0)
-
-            yield send
-        for one in sent:
-            one.result()
-
-    def _take_staged(self) -> Callable[[], None]:
-        rows, edits = self._rows, self._edits
-        self._rows, self._edits, self._staged = defaultdict(list), defaultdict(dict), {}
-        return partial(_write, self.conn, self.scope_id, rows, edits)
-
-    def is_new(self, number: int) -> bool:
-        """Whether this transaction handed the number out."""
-        return number // _NUMBERS == self._number // _NUMBERS
 
     def slot(self, subject: str, predicate: str, is_edge: bool, target: str | None) -> Slot:
         relation = self.registry.relation_types.get(predicate) if is_edge else None
@@ -155,50 +137,73 @@ class Transaction:
             return Slot(target, predicate, True, subject)
         return Slot(subject, predicate, True, target)
 
-    def touch(self, subject: str, predicate: str, is_edge: bool, target: str | None) -> None:
-        self.touched.add(self.slot(subject, predicate, is_edge, target))
+    def mark_dirty(self, subject: str, predicate: str, is_edge: bool, target: str | None) -> None:
+        self.dirty_slots.add(self.slot(subject, predicate, is_edge, target))
+
+    def flush(self) -> None:
+        """Sends the staged rows to Postgres."""
+        for start in range(0, len(self._changes), _CHANGES_PER_ROW):
+            entries = self._changes[start : start + _CHANGES_PER_ROW]
+            self.insert("changes", id=self.next_id(), entries=entries, recorded_at=self.now)
+        self._changes = []
+        self._take_staged()()
+
+    @contextmanager
+    def pipelined(self) -> Iterator[Callable[[], None]]:
+        """Gives a function to call between items. It has Postgres insert the rows staged so far while
+        this thread goes on to stage more. Nothing else may use the connection inside the block."""
+        sent: list[Future[None]] = []
+        with ThreadPoolExecutor(1) as writer:
+
+            def send() -> None:
+                if sum(map(len, self._inserts.values())) >= _PIPELINED_ROWS:
+                    sent.append(writer.submit(self._take_staged()))
+                    # Lets the writer start now, and not at the interpreter's next switch.
+                    time.sleep(0)
+
+            yield send
+        for future in sent:
+            future.result()
+
+    def _take_staged(self) -> Callable[[], None]:
+        inserts, updates = self._inserts, self._updates
+        self._inserts, self._updates, self._inserts_by_id = defaultdict(list), defaultdict(dict), {}
+        return partial(self._send, inserts, updates)
+
+    def _send(self, inserts: dict[str, list[Columns]], updates: dict[str, dict[Any, Columns]]) -> None:
+        for table, rows in updates.items():
+            by_columns: dict[tuple[str, ...], list[Columns]] = defaultdict(list)
+            for row in rows.values():
+                by_columns[tuple(sorted(row))].append(dict(sorted(row.items())))
+            for alike in by_columns.values():
+                update(self.conn, table, self.scope_id, alike)
+        insert_all(self.conn, inserts)
 
 
-def _write(
-    conn: Connection,
-    scope_id: int,
-    rows: dict[str, list[dict[str, Any]]],
-    edits: dict[str, dict[Any, dict[str, Any]]],
-) -> None:
-    for table, edited in edits.items():
-        by_columns: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
-        for row in edited.values():
-            by_columns[tuple(sorted(row))].append(dict(sorted(row.items())))
-        for alike in by_columns.values():
-            update(conn, table, scope_id, alike)
-    insert_all(conn, rows)
-
-
-def open_named(conn: Connection, registries: Registries, org_id: int, scope: str) -> Transaction:
+def lock_or_create_scope(conn: Connection, registries: Registries, org_id: int, name: str) -> Transaction:
     """Locks the scope for the rest of the transaction, and makes it if this is its first write."""
-    while not (tx := _open(conn, registries, "org_id = :org AND name = :name", org=org_id, name=scope)):
+    while not (tx := _lock(conn, registries, "org_id = :org AND name = :name", org=org_id, name=name)):
         org_row(conn, org_id, "id", lock="FOR KEY SHARE")
         sql = "INSERT INTO scopes (org_id, name) VALUES (:org, :name) ON CONFLICT DO NOTHING"
-        execute(conn, sql, org=org_id, name=scope)
+        execute(conn, sql, org=org_id, name=name)
     return tx
 
 
-def open_existing(conn: Connection, registries: Registries, scope_id: int) -> Transaction | None:
-    return _open(conn, registries, "id = :scope AND org_id IS NOT NULL", scope=scope_id)
+def lock_scope(conn: Connection, registries: Registries, scope_id: int) -> Transaction | None:
+    return _lock(conn, registries, "id = :scope AND org_id IS NOT NULL", scope=scope_id)
 
 
-def _open(conn: Connection, registries: Registries, where: str, **params: Any) -> Transaction | None:
+def _lock(conn: Connection, registries: Registries, where: str, **params: Any) -> Transaction | None:
     row = fetch_one(conn, _LOCK.format(where=where), **params)
     if row is None:
         return None
-    registry = registries.get(conn, row.org_id, row.version)
     return Transaction(
-        conn,
-        row.org_id,
-        row.id,
-        registry,
-        row.version,
-        row.stamped_at,
-        row.last_number - _NUMBERS,
-        row.has_text,
+        conn=conn,
+        org_id=row.org_id,
+        scope_id=row.id,
+        registry=registries.get(conn, row.org_id, row.version),
+        registry_version=row.version,
+        now=row.stamped_at,
+        last_id=row.last_number - _ID_BLOCK,
+        has_text=row.has_text,
     )

@@ -1,4 +1,4 @@
-"""Reading and changing an org's registry: its settings, property schema and rules. It is one JSON value."""
+"""Reading and registry_change an org's registry: its settings, property schema and rules. It is one JSON value."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -8,12 +8,14 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 
 from kith.db.engine import autocommit
+from kith.db.idempotency import PendingReply
 from kith.db.paging import after, cut
 from kith.db.registries import org_row
 from kith.db.sql import execute
 from kith.domain.registry import OrgSettings, Property, Registry, RegistryEntry, Rule
 from kith.errors import Invalid, NotFound
 from kith.orgs.keys import require_whole_org
+from kith.orgs.scopes import org_write
 from kith.queue import budget
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page, Paging
@@ -36,6 +38,7 @@ class RegistryChange:
     org_id: int
     registry: Registry
     version: int
+    reply: PendingReply
 
     def store(self, **parts: Any) -> None:
         """Replaces the named parts of the registry."""
@@ -55,12 +58,14 @@ class RegistryChange:
 
 
 @contextmanager
-def changing(rt: Runtime, caller: Caller) -> Iterator[RegistryChange]:
+def registry_change(rt: Runtime, caller: Caller) -> Iterator[RegistryChange]:
     """A transaction in which nobody else changes the registry."""
     require_whole_org(caller)
-    with rt.engine.begin() as conn:
-        org = org_row(conn, caller.org_id, "registry, registry_version", lock="FOR NO KEY UPDATE")
-        yield RegistryChange(conn, caller.org_id, Registry.model_validate(org.registry), org.registry_version)
+    with rt.engine.begin() as conn, org_write(conn, caller) as reply:
+        org = org_row(conn, caller.org_id, "registry, registry_version")
+        yield RegistryChange(
+            conn, caller.org_id, Registry.model_validate(org.registry), org.registry_version, reply
+        )
 
 
 def entry_named(entries: Mapping[str, E], name: str, kind: str) -> E:
@@ -106,7 +111,7 @@ def _check_size(registry: Registry) -> None:
 
 def patch_settings(rt: Runtime, caller: Caller, patch: SettingsPatch) -> OrgSettings:
     given = patch.model_dump(exclude_unset=True)
-    with changing(rt, caller) as change:
+    with registry_change(rt, caller) as change:
         if patch.defaults.entity_graph and rt.model is None:
             raise Invalid(
                 "model_not_configured", "entityGraph needs a language model. Set KITH_LLM on the server."
@@ -116,7 +121,7 @@ def patch_settings(rt: Runtime, caller: Caller, patch: SettingsPatch) -> OrgSett
         change.store(settings=old.model_copy(update=given))
         if change.registry.settings.monthly_token_budget != old.monthly_token_budget:
             budget.resume(change.conn, caller.org_id)
-    return change.registry.settings
+        return change.reply.set(change.registry.settings)
 
 
 def list_properties(rt: Runtime, caller: Caller, query: PropertiesQuery) -> Page[NamedProperty]:
@@ -138,19 +143,19 @@ def put_property(
     rt: Runtime, caller: Caller, record_type: str, name: str, given: NamedProperty
 ) -> NamedProperty:
     new = without_names(Property, given, type=record_type, name=name)
-    with changing(rt, caller) as change:
+    with registry_change(rt, caller) as change:
         schema = change.registry.properties
         change.store(properties=schema | {record_type: schema.get(record_type, {}) | {name: new}})
-    return _named(record_type, name, new)
+        return change.reply.set(_named(record_type, name, new))
 
 
 def delete_property(rt: Runtime, caller: Caller, record_type: str, name: str) -> NamedProperty:
-    with changing(rt, caller) as change:
+    with registry_change(rt, caller) as change:
         schema = change.registry.properties
         old = entry_named(schema.get(record_type, {}), name, "property")
         rest = schema | {record_type: without(schema[record_type], name)}
         change.store(properties={kept_type: entries for kept_type, entries in rest.items() if entries})
-    return _named(record_type, name, old)
+        return change.reply.set(_named(record_type, name, old))
 
 
 def _named(record_type: str, name: str, entry: Property) -> NamedProperty:
@@ -168,7 +173,7 @@ def get_rule(rt: Runtime, caller: Caller, name: str) -> NamedRule:
 
 def put_rule(rt: Runtime, caller: Caller, name: str, given: NamedRule) -> NamedRule:
     rule = without_names(Rule, given, name=name)
-    with changing(rt, caller) as change:
+    with registry_change(rt, caller) as change:
         relation = change.registry.relation_types.get(rule.relation_type)
         if relation is None:
             raise Invalid("unknown_relation_type", f"There is no relation type named {rule.relation_type!r}.")
@@ -178,11 +183,11 @@ def put_rule(rt: Runtime, caller: Caller, name: str, given: NamedRule) -> NamedR
                 f"{rule.relation_type} does not lead from {rule.record_type} to {rule.to_entity_type}.",
             )
         change.store(rules=change.registry.rules | {name: rule})
-    return with_names(NamedRule, rule, name=name)
+        return change.reply.set(with_names(NamedRule, rule, name=name))
 
 
 def delete_rule(rt: Runtime, caller: Caller, name: str) -> NamedRule:
-    with changing(rt, caller) as change:
+    with registry_change(rt, caller) as change:
         old = entry_named(change.registry.rules, name, "rule")
         change.store(rules=without(change.registry.rules, name))
-    return with_names(NamedRule, old, name=name)
+        return change.reply.set(with_names(NamedRule, old, name=name))

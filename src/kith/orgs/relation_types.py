@@ -7,10 +7,10 @@ from kith.domain.registry import RelationType
 from kith.errors import Conflict
 from kith.ledger.refold import announce_version, refold_relation
 from kith.orgs.registry import (
-    changing,
     entry_named,
     page_of,
     read_registry,
+    registry_change,
     with_names,
     without,
     without_names,
@@ -32,7 +32,7 @@ def get_relation_type(rt: Runtime, caller: Caller, name: str) -> NamedRelationTy
 
 def put_relation_type(rt: Runtime, caller: Caller, name: str, given: NamedRelationType) -> NamedRelationType:
     new = without_names(RelationType, given, name=name)
-    with changing(rt, caller) as change:
+    with registry_change(rt, caller) as change:
         _refuse_for_rules(
             "These end types do not fit",
             (
@@ -45,11 +45,11 @@ def put_relation_type(rt: Runtime, caller: Caller, name: str, given: NamedRelati
         change.store(relation_types=change.registry.relation_types | {name: new})
         if old and (old.single_valued, old.symmetric) != (new.single_valued, new.symmetric):
             refold_relation(change.conn, caller.org_id, name, change.registry, change.version)
-    return with_names(NamedRelationType, new, name=name)
+        return change.reply.set(with_names(NamedRelationType, new, name=name))
 
 
 def delete_relation_type(rt: Runtime, caller: Caller, name: str) -> NamedRelationType:
-    with changing(rt, caller) as change:
+    with registry_change(rt, caller) as change:
         old = entry_named(change.registry.relation_types, name, "relation type")
         _refuse_for_rules(
             f"{name} is used by",
@@ -68,7 +68,7 @@ def delete_relation_type(rt: Runtime, caller: Caller, name: str) -> NamedRelatio
             raise Conflict(
                 "in_use", f"{name} is used by edges, current or past, in the scope {stated.name!r}."
             )
-    return with_names(NamedRelationType, old, name=name)
+        return change.reply.set(with_names(NamedRelationType, old, name=name))
 
 
 def _refuse_for_rules(why: str, names: Iterable[str]) -> None:

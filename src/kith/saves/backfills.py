@@ -7,13 +7,14 @@ from sqlalchemy import Connection
 
 from kith.db import paging
 from kith.db.engine import snapshot
+from kith.db.idempotency import Replayed
 from kith.db.sql import Row, fetch
 from kith.domain.registry import Registry
 from kith.errors import Invalid
-from kith.ledger import sources
-from kith.ledger.transaction import Transaction, open_existing
+from kith.ledger.sources import VERSION_COLUMNS, VERSION_FIELDS, SourceVersion
+from kith.ledger.writer import Ledger, write
 from kith.queue import leases
-from kith.runtime import Caller, Runtime
+from kith.runtime import NO_SCOPE, Caller, Runtime
 from kith.saves import work
 from kith.saves.declared import switches_on
 from kith.saves.work import RULES
@@ -32,7 +33,7 @@ _SWITCHES: dict[BackfillChannel, str] = {
 
 # Only one version of a save holds its text, and the step that reads it may belong to a later one.
 _SOURCES = f"""
-    SELECT {sources.COLUMNS}, kind, record_id, {{chosen}} AS chosen,
+    SELECT {VERSION_COLUMNS}, kind, record_id, {{chosen}} AS chosen,
         CASE WHEN withdrawn_at IS NULL THEN (
             SELECT max(span_end) FROM memories WHERE scope_id = :scope AND source_id = s.id) END AS characters,
         EXISTS (SELECT FROM memories WHERE scope_id = :scope AND source_id = s.id AND kind = 'fact' OFFSET 0)
@@ -57,40 +58,42 @@ def start(rt: Runtime, caller: Caller, backfill: Backfill) -> tuple[BackfillRepl
     """Also gives the ids of the jobs that it queued."""
     registry = rt.registries.fresh(rt.engine, caller.org_id, caller.registry_version)
     switches_on(registry, has_model=rt.model is not None, entity_graph="entityGraph" in backfill.channels)
-    run, after = _Run(rt, caller, backfill, registry), paging.after(backfill.cursor) or "0"
+    run, after = _BackfillRun(rt, caller, backfill, registry), paging.after(backfill.cursor) or "0"
     if not re.fullmatch(r"[0-9]{1,18}", after):
         raise Invalid("invalid_cursor", "The cursor is not one that a backfill gave out.")
-    for _ in range(_CHUNKS):
-        run.chunk(after)
+    for part in range(_CHUNKS):
+        run.chunk(part, after)
         if run.reply.next_cursor is None:
             break
         after = paging.after(run.reply.next_cursor)
     return run.reply, run.job_ids
 
 
-class _Run:
+class _BackfillRun:
     def __init__(self, rt: Runtime, caller: Caller, backfill: Backfill, registry: Registry) -> None:
         self._rt, self._caller, self._backfill = rt, caller, backfill
         self._wanted = {_SWITCHES[channel] for channel in backfill.channels}
-        self._ruled = {rule.property for rule in registry.rules.values()}
-        self._reader = "model" if rt.model else "rules"
+        self._rule_properties = {rule.property for rule in registry.rules.values()}
+        self._text_queue = "model" if rt.model else "rules"
         self.job_ids: list[str] = []
         self.reply = BackfillReply(
             jobs=0, channels=dict.fromkeys(backfill.channels, 0), characters=0, retried=0, next_cursor=None
         )
 
-    def chunk(self, after: str) -> None:
-        rt, queues = self._rt, set[str]()
-        if self._backfill.dry_run:
-            with snapshot(rt.engine) as conn:
+    def chunk(self, part: int, after: str) -> None:
+        if self._backfill.dry_run or self._caller.scope_id == NO_SCOPE:
+            with snapshot(self._rt.engine) as conn:
                 self._plan(self._read(conn, after))
             return
-        with rt.engine.begin() as conn:
-            tx = open_existing(conn, rt.registries, self._caller.scope_id)
-            rows = self._read(conn, after)
-            if tx:
-                self._stage(tx, rows, queues)
-        rt.wake(queues)
+        try:
+            with write(self._rt, self._caller, part=part) as ledger:
+                if ledger.scope_id != self._caller.scope_id:
+                    # The scope has been deleted meanwhile, and must not be made again.
+                    ledger.discard()
+                self._enqueue(ledger, self._read(ledger.conn, after))
+                ledger.reply(self.reply)
+        except Replayed as replayed:
+            self.reply = BackfillReply.model_validate(replayed.reply)
 
     def _read(self, conn: Connection, after: str) -> list[Row]:
         """The filters only mark rows, so that a chunk is bounded however few pass."""
@@ -109,35 +112,39 @@ class _Run:
         rows, self.reply.next_cursor = paging.cut(rows, _CHUNK, lambda row: str(row.id))
         return [row for row in rows if row.chosen]
 
-    def _plan(self, rows: Sequence[Row]) -> tuple[list[work.Work], set[str]]:
+    def _plan(self, rows: Sequence[Row]) -> tuple[list[work.JobPlan], set[str]]:
         """The work for each source, and the failed jobs to run again."""
-        planned, failed, reply = [], set[str](), self.reply
+        plans, failed, reply = [], set[str](), self.reply
         for row in rows:
-            reading = self._reading(row)
+            text_work = self._text_work(row)
             for step in row.open_steps or ():
-                if step["queue"] == self._reader and reading.intersection(step["work"]):
+                if step["queue"] == self._text_queue and text_work.intersection(step["work"]):
                     failed.update([step["job_id"]] if step["status"] == "failed" else [])
                     # A running step may have read the registry before it changed.
-                    reading -= (
+                    text_work -= (
                         {"extract"} & set(step["work"]) if step["status"] == "running" else set(step["work"])
                     )
-            source = sources.SourceVersion(
-                **{name: getattr(row, name) for name in sources.COLUMNS.split(", ")}
+            source = SourceVersion(**{name: getattr(row, name) for name in VERSION_FIELDS})
+            plan = work.JobPlan(
+                kind=row.kind,
+                source=source,
+                text=source if text_work else None,
+                new=False,
+                record_id=row.record_id,
             )
-            one = work.Work(row.kind, source, source if reading else None, False, row.record_id)
-            if reading:
-                one.steps[self._reader] = reading
+            if text_work:
+                plan.steps[self._text_queue] = text_work
                 reply.characters += row.characters
             if self._rules_due(row):
-                one.steps.setdefault("rules", set()).add(RULES)
-            planned.append(one)
-            reply.jobs += bool(one.steps)
+                plan.steps.setdefault("rules", set()).add(RULES)
+            plans.append(plan)
+            reply.jobs += bool(plan.steps)
             for channel in reply.channels:
-                reply.channels[channel] += any(_SWITCHES[channel] in what for what in one.steps.values())
+                reply.channels[channel] += any(_SWITCHES[channel] in what for what in plan.steps.values())
         reply.retried += len(failed)
-        return planned, failed
+        return plans, failed
 
-    def _reading(self, row: Row) -> set[str]:
+    def _text_work(self, row: Row) -> set[str]:
         """A save lacks `extract` if its text is an assistant's, or was only to be stored."""
         if not row.characters or (row.kind == "save" and "extract" not in row.switches):
             return set()
@@ -145,18 +152,17 @@ class _Run:
 
     def _rules_due(self, row: Row) -> bool:
         done = RULES in row.switches and row.registry_version >= self._caller.registry_version
-        return RULES in self._wanted and not done and not self._ruled.isdisjoint(row.properties)
+        return RULES in self._wanted and not done and not self._rule_properties.isdisjoint(row.properties)
 
-    def _stage(self, tx: Transaction, rows: Sequence[Row], queues: set[str]) -> None:
-        planned, failed = self._plan(rows)
-        for one in planned:
-            switches = set(one.source.switches).union(*one.steps.values())
+    def _enqueue(self, ledger: Ledger, rows: Sequence[Row]) -> None:
+        plans, failed = self._plan(rows)
+        for plan in plans:
+            switches = set(plan.source.switches).union(*plan.steps.values())
             # The switch also makes the rules follow an extraction that is still to come.
-            if RULES in self._wanted and one.kind == "save" and switches & {"extract", RULES}:
-                switches.add(RULES)
-                sources.edit(tx, one.source, registry_version=self._caller.registry_version)
-            sources.edit(tx, one.source, switches=sorted(switches))
-        jobs = work.stage(tx, [one for one in planned if one.steps], queues)
-        tx.flush()
-        queues.update(leases.retry(tx.conn, tx.scope_id, failed) if failed else ())
+            rules = RULES in self._wanted and plan.kind == "save" and bool(switches & {"extract", RULES})
+            ledger.sources.add_switches(
+                plan.source, switches | {RULES} if rules else switches, rules_run=rules
+            )
+        jobs = work.enqueue(ledger, [plan for plan in plans if plan.steps])
+        ledger.wake(leases.retry(ledger.conn, ledger.scope_id, failed) if failed else ())
         self.job_ids += [*failed, *(job.job_id for job in jobs if job)]

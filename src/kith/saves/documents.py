@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kith.db.sql import fetch
-from kith.domain.claims import Channel, Claim, Drop
+from kith.db.sql import fetch_as
+from kith.domain.claims import Claim, Drop
 from kith.domain.identity.keys import Party
 from kith.domain.ids import digest, new_id
 from kith.domain.registry import Registry
 from kith.errors import KithError
-from kith.ledger import sources
-from kith.ledger.assertions import Asserter, Outcome
-from kith.ledger.directory import Directory, Referent
-from kith.ledger.facts import settle
-from kith.ledger.linking import link
-from kith.ledger.sources import AnalysedText, SourceVersion
-from kith.ledger.transaction import Transaction
+from kith.ledger.assertions import Outcome
+from kith.ledger.directory import Referent
+from kith.ledger.memories import AnalysedText, split_and_analyse
+from kith.ledger.sources import VERSION_COLUMNS, SourceVersion
+from kith.ledger.writer import Ledger
 from kith.records import documents, refs
 from kith.saves import work
 from kith.saves.batches import BatchKind, declared_edges
@@ -23,18 +21,23 @@ from kith.saves.declared import claims_of, switches_on
 from kith.schemas.base import Dropped
 from kith.schemas.documents import DocumentReply, DocumentSave
 
+_CURRENT = f"""
+    SELECT {VERSION_COLUMNS} FROM sources
+    WHERE scope_id = :scope AND name = ANY(CAST(:names AS text[])) AND kind = 'document' AND withdrawn_at IS NULL
+"""
 
-@dataclass
-class _Draft:
+
+@dataclass(kw_only=True)
+class _DocumentDraft:
     document: DocumentSave
     relations: list[Claim]
-    pieces: list[AnalysedText]
+    sections: list[AnalysedText]
     switches: set[str]
     digest: str
     outcome: Outcome
 
 
-def _draft(document: DocumentSave, registry: Registry, has_model: bool) -> _Draft:
+def _make_draft(document: DocumentSave, registry: Registry, has_model: bool) -> _DocumentDraft:
     on = switches_on(
         registry,
         has_model=has_model,
@@ -42,122 +45,114 @@ def _draft(document: DocumentSave, registry: Registry, has_model: bool) -> _Draf
         entity_graph=document.entity_graph,
     )
     relations, dropped = claims_of(document.relations, registry.settings.phone_region)
-    return _Draft(
-        document,
-        relations,
-        sources.pieces(document.value, markdown=True),
-        {"smart_graph" if name == "extract_entities" else name for name in on},
-        digest(document.model_dump(exclude={"extract_entities", "entity_graph"})),
-        Outcome(dropped=dropped),
+    return _DocumentDraft(
+        document=document,
+        relations=relations,
+        sections=split_and_analyse(document.value, markdown=True),
+        switches={"smart_graph" if name == "extract_entities" else name for name in on},
+        digest=digest(document.model_dump(exclude={"extract_entities", "entity_graph"})),
+        outcome=Outcome(dropped=dropped),
     )
 
 
-def _accept(
-    tx: Transaction, drafts: Sequence[_Draft], has_model: bool, queues: set[str]
-) -> list[DocumentReply]:
-    directory, memories = Directory(tx), sources.Memories(tx)
-    asserter = Asserter(directory)
-    linked = _linked(tx, drafts)
-    directory.prepare(
+def _store(ledger: Ledger, drafts: Sequence[_DocumentDraft], has_model: bool) -> list[DocumentReply]:
+    linked = _linked(ledger, drafts)
+    ledger.records.prepare(
         [party for parties in linked for party in parties],
         [
             (party, claim)
-            for one, parties in zip(drafts, linked, strict=True)
-            for claim in one.relations
+            for draft, parties in zip(drafts, linked, strict=True)
+            for claim in draft.relations
             for party in ([claim.subject] if claim.subject else parties)
         ],
     )
-    current = _current(tx, [one.document.name for one in drafts])
-    asserter.recall([source.id for source in current.values()])
-    replaced: list[int] = []
-    links: list[tuple[int, Referent, Channel]] = []
-    planned: list[work.Work] = []
+    names = [draft.document.name for draft in drafts]
+    stored = fetch_as(SourceVersion, ledger.conn, _CURRENT, scope=ledger.scope_id, names=names)
+    ledger.assertions.load([source.id for source in stored])
+    current = {source.name: source for source in stored}
+
+    plans: list[work.JobPlan] = []
     created: list[bool] = []
-    for one, parties in zip(drafts, linked, strict=True):
-        before = current.get(one.document.name)
+    for draft, parties in zip(drafts, linked, strict=True):
+        before = current.get(draft.document.name)
+        unchanged = before if before and before.stated_digest == draft.digest else None
+        source = current[draft.document.name] = unchanged or _add_version(ledger, draft, before)
+        about = [
+            Referent(record, record.id)
+            for party in parties
+            if (record := ledger.records.by_id(party.record_id))
+        ]
+        for referent in about:
+            ledger.sources.link(source.id, referent, "declared")
+        ledger.assertions.add(source.id, about, draft.relations, draft.outcome)
+        plan = work.JobPlan(
+            kind="document", source=source, text=source if draft.sections else None, new=not unchanged
+        )
+        plan.add_steps(ledger, draft.switches, (), has_model=has_model)
+        plans.append(plan)
         created.append(before is None)
-        if before and before.stated_digest == one.digest:
-            source = before
-        else:
-            source = current[one.document.name] = _add(tx, one, before)
-            replaced += [before.id] if before else []
-            memories.add_all(source.id, "section", one.pieces)
-        ends = [Referent(known, known.id) for party in parties if (known := directory.by_id(party.record_id))]
-        links += [(source.id, end, "declared") for end in ends]
-        asserter.write(source.id, ends, one.relations, one.outcome)
-        planned.append(work.Work("document", source, source if one.pieces else None, source is not before))
-        planned[-1].plan(tx, one.switches, (), has_model=has_model)
-    directory.flush()
-    link(directory, links)
-    memories.index()
-    sources.touch(tx, replaced)
-    sources.loosen(tx, replaced)
-    folded = settle(tx)
-    jobs = work.stage(tx, planned, queues)
-    tx.flush()
-    edges = declared_edges(tx, folded, [one.outcome for one in drafts])
-    shown = documents.links_of(tx.conn, tx.scope_id, [one.source.id for one in planned])
+
+    jobs = work.enqueue(ledger, plans)
+    edges = declared_edges(ledger, [draft.outcome for draft in drafts])
+    links = documents.links_of(ledger.conn, ledger.scope_id, [plan.source.id for plan in plans])
     return [
         DocumentReply(
             document_id=plan.source.public_id,
             created=is_new,
-            links=shown.get(plan.source.id, []),
+            links=links.get(plan.source.id, []),
             edges=declared,
-            dropped=[Dropped(reason=drop.reason, detail=drop.detail) for drop in one.outcome.dropped],
+            dropped=[Dropped(reason=drop.reason, detail=drop.detail) for drop in draft.outcome.dropped],
             job=job,
         )
-        for one, plan, is_new, declared, job in zip(drafts, planned, created, edges, jobs, strict=True)
+        for draft, plan, is_new, declared, job in zip(drafts, plans, created, edges, jobs, strict=True)
     ]
 
 
-def _linked(tx: Transaction, drafts: Sequence[_Draft]) -> list[list[Party]]:
+def _linked(ledger: Ledger, drafts: Sequence[_DocumentDraft]) -> list[list[Party]]:
     """The records that each document's refs name."""
     found: dict[str, Party | Drop] = {}
     linked = []
-    for one in drafts:
+    for draft in drafts:
         parties: dict[Party, None] = {}
-        for ref in one.document.record_ids:
+        for ref in draft.document.record_ids:
             if repr(ref) not in found:
                 try:
-                    found[repr(ref)] = Party(record_id=refs.find(tx.conn, tx.scope_id, ref, tx.registry))
+                    found[repr(ref)] = Party(
+                        record_id=refs.find(ledger.conn, ledger.scope_id, ref, ledger.registry)
+                    )
                 except KithError as error:
                     found[repr(ref)] = Drop(error.code, error.detail)
             if isinstance(result := found[repr(ref)], Drop):
-                one.outcome.dropped.append(result)
+                draft.outcome.dropped.append(result)
             else:
                 parties[result] = None
         linked.append(list(parties))
     return linked
 
 
-def _current(tx: Transaction, names: Sequence[str]) -> dict[str, SourceVersion]:
-    rows = fetch(
-        tx.conn,
-        f"""SELECT {sources.COLUMNS} FROM sources
-        WHERE scope_id = :scope AND name = ANY(CAST(:names AS text[]))
-            AND kind = 'document' AND withdrawn_at IS NULL""",
-        scope=tx.scope_id,
-        names=list(names),
-    )
-    return {row.name: SourceVersion(*row) for row in rows}
-
-
-def _add(tx: Transaction, one: _Draft, before: SourceVersion | None) -> SourceVersion:
-    document = one.document
+def _add_version(ledger: Ledger, draft: _DocumentDraft, before: SourceVersion | None) -> SourceVersion:
+    document = draft.document
     if before:
-        sources.edit(tx, before, withdrawn_at=tx.stamp)
+        ledger.sources.withdraw_text(before)
     source = SourceVersion(
-        tx.number(),
-        before.public_id if before else new_id("doc"),
-        document.timestamp or tx.tick(),
-        one.digest,
-        one.digest,
+        id=ledger.next_id(),
+        public_id=before.public_id if before else new_id("doc"),
+        observed_at=document.timestamp or ledger.next_time(),
+        stated_digest=draft.digest,
+        text_digest=draft.digest,
         tags=document.tags,
         name=document.name,
     )
-    columns = {"type": document.type, "content": document.value}
-    sources.add(tx, source, "document", one.digest, document.timestamp, **columns)
-    tx.changed("document", source.public_id, "updated" if before else "created")
+    ledger.sources.add(
+        source,
+        "document",
+        draft.digest,
+        document.timestamp,
+        first=not before,
+        type=document.type,
+        content=document.value,
+    )
+    ledger.memories.add_all(source.id, "section", draft.sections)
     return source
 
 
@@ -166,4 +161,4 @@ def _weight(document: DocumentSave) -> int:
     return 2 + links + len(document.relations) * max(links, 1) // 4 + len(document.value) // 400
 
 
-DOCUMENTS = BatchKind(DocumentReply, _weight, _draft, _accept)
+DOCUMENTS = BatchKind(DocumentReply, _weight, _make_draft, _store)

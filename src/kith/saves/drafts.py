@@ -12,7 +12,7 @@ from kith.domain.ids import digest
 from kith.domain.registry import COMPANY, CONTACT, Registry
 from kith.domain.values import typed
 from kith.errors import Invalid
-from kith.ledger.sources import AnalysedText, pieces
+from kith.ledger.memories import AnalysedText, split_and_analyse
 from kith.saves.declared import claims_of, switches_on
 from kith.schemas.base import MAX_TEXT
 from kith.schemas.saves import Save
@@ -20,7 +20,7 @@ from kith.schemas.saves import Save
 _STATED = set(Save.model_fields) - {"content", "extract", "collection_graph", "smart_graph", "entity_graph"}
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Draft:
     save: Save
     # With the website among its keys, which is wrong for a contact: see `about`.
@@ -29,7 +29,7 @@ class Draft:
     properties: dict[str, Any]
     relations: list[Claim]
     text: str | None
-    pieces: list[AnalysedText]
+    passages: list[AnalysedText]
     switches: set[str]
     digest: str
     stated_digest: str
@@ -79,10 +79,10 @@ class Draft:
 
     def removed(self, record_type: str, region: str) -> list[Key]:
         keys = (
-            make_name(one.value, record_type)
-            if one.kind == "name"
-            else make_key(one.kind, one.value, name=one.name, region=region)
-            for one in self.save.remove_identities
+            make_name(identity.value, record_type)
+            if identity.kind == "name"
+            else make_key(identity.kind, identity.value, name=identity.name, region=region)
+            for identity in self.save.remove_identities
         )
         return [key for key in keys if key]
 
@@ -98,7 +98,7 @@ def sized(value: Any) -> Any:
     return value
 
 
-def draft(save: Save, registry: Registry, has_model: bool) -> Draft:
+def make_draft(save: Save, registry: Registry, has_model: bool) -> Draft:
     region = registry.settings.phone_region
     warnings: list[str] = []
     properties = dict(save.properties)
@@ -126,20 +126,22 @@ def draft(save: Save, registry: Registry, has_model: bool) -> Draft:
     text_digest = text and digest(text, save.speaker, save.role, save.conversation_id, at)
     stated_digest = digest(save.model_dump(include=_STATED, exclude_defaults=True), text_digest)
     return Draft(
-        save,
-        party,
-        default_type,
-        properties,
-        relations,
-        text,
-        # A note is about its record, but what someone says may be about anything.
-        pieces(text, markdown=False, title=None if save.speaker else name) if text else [],
-        switches,
-        digest(save.external_id) if save.external_id else text_digest or stated_digest,
-        stated_digest,
-        text_digest,
-        dropped,
-        warnings,
+        save=save,
+        party=party,
+        default_type=default_type,
+        properties=properties,
+        relations=relations,
+        text=text,
+        # A note is about its record, so the record's name finds it. What someone says may be about anything.
+        passages=split_and_analyse(text, markdown=False, title=None if save.speaker else name)
+        if text
+        else [],
+        switches=switches,
+        digest=digest(save.external_id) if save.external_id else text_digest or stated_digest,
+        stated_digest=stated_digest,
+        text_digest=text_digest,
+        dropped=dropped,
+        warnings=warnings,
     )
 
 

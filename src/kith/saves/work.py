@@ -1,108 +1,98 @@
-"""Plans the background work that a save or a document still needs, and stages it as a job."""
+"""Plans the background work that a save or a document still needs, and queues it as a job."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from kith.db.sql import fetch
 from kith.domain.ids import new_id
-from kith.ledger import sources
-from kith.ledger.sources import SourceVersion
-from kith.ledger.transaction import Transaction
+from kith.ledger.sources import SourceKind, SourceVersion
+from kith.ledger.writer import Ledger
 from kith.queue import jobs, leases
 from kith.queue.steps import NewStep
 from kith.schemas.jobs import Job, JobUsage, Written
 
+# The switch that has the org's rules run.
 RULES = "collection_graph"
 
 
-@dataclass
-class Work:
-    kind: str
+@dataclass(kw_only=True)
+class JobPlan:
+    kind: SourceKind
     source: SourceVersion
+    # The version that holds the text, which may be an earlier one.
     text: SourceVersion | None
+    # Whether the source is new, and no repeat of a stored one.
     new: bool
     record_id: str | None = None
     # By queue, what its step is to do.
     steps: dict[str, set[str]] = field(default_factory=dict)
 
-    def plan(
-        self, tx: Transaction, switches: set[str], properties: Collection[str], *, has_model: bool
+    def add_steps(
+        self, ledger: Ledger, switches: set[str], properties: Collection[str], *, has_model: bool
     ) -> None:
         """Asks only for what has not been done for the same source already."""
         source, text = self.source, self.text
         if text and (fresh := switches - {RULES, *text.switches}):
             self.steps["model" if has_model else "rules"] = fresh
         if RULES in switches:
-            read = any(rule.property in properties for rule in tx.registry.rules.values())
+            has_rule = any(rule.property in properties for rule in ledger.registry.rules.values())
             extracted = text and "extract" in text.switches
-            if (read and _rules_due(tx, source)) or (text and extracted and _rules_due(tx, text)):
+            if (has_rule and _rules_due(ledger, source)) or (text and extracted and _rules_due(ledger, text)):
                 self.steps.setdefault("rules", set()).add(RULES)
-        for one, done in ((source, switches & {RULES}), (text, switches)):
-            if one and done:
-                version = tx.registry_version if RULES in done else one.registry_version
-                sources.edit(tx, one, switches=sorted({*one.switches, *done}), registry_version=version)
+            ledger.sources.add_switches(source, [RULES], rules_run=True)
+        if text:
+            ledger.sources.add_switches(text, switches, rules_run=RULES in switches)
         if self.new and text is source:
             self.steps["embed"] = set()
 
 
-def _rules_due(tx: Transaction, source: SourceVersion) -> bool:
-    return RULES not in source.switches or source.registry_version != tx.registry_version
+def _rules_due(ledger: Ledger, source: SourceVersion) -> bool:
+    return RULES not in source.switches or source.registry_version != ledger.registry_version
 
 
-def stage(tx: Transaction, planned: Sequence[Work], queues: set[str]) -> list[Job | None]:
-    """Gives each its job, and adds the queues to wake. A repeat gets the job that is still open, if any."""
-    staged: list[Job | None] = []
+def enqueue(ledger: Ledger, plans: Sequence[JobPlan]) -> list[Job | None]:
+    """Gives each plan's job. A repeat gets the job that is still open for its source, if any."""
+    queued: list[Job | None] = []
     by_source: dict[int, Job] = {}
-    for work in planned:
-        job = None
-        if work.steps:
-            job = by_source[work.source.id] = Job.model_validate(
-                {
-                    "job_id": new_id("job"),
-                    f"{work.kind}_id": work.source.public_id,
-                    "status": "queued",
-                    "wrote": Written(),
-                    "dropped": [],
-                    "usage": JobUsage(),
-                    "created_at": tx.stamp,
-                }
+    for plan in plans:
+        if plan.steps:
+            by_source[plan.source.id] = _enqueue(ledger, plan)
+        queued.append(by_source.get(plan.source.id))
+    repeats = [plan.source.id for plan, job in zip(plans, queued, strict=True) if not job and not plan.new]
+    earlier = _open_jobs(ledger, repeats)
+    return [job or earlier.get(plan.source.id) for plan, job in zip(plans, queued, strict=True)]
+
+
+def _enqueue(ledger: Ledger, plan: JobPlan) -> Job:
+    job_id, text_id = new_id("job"), plan.text.id if plan.text else None
+    for queue, work in plan.steps.items():
+        lane = plan.record_id if queue == "model" else None
+        ledger.enqueue(
+            NewStep(
+                job_id=job_id,
+                queue=queue,
+                source_id=plan.source.id,
+                text_source_id=text_id,
+                work=work,
+                lane=lane,
+                due_at=ledger.now,
             )
-            text_id = work.text.id if work.text else None
-            for name, what in work.steps.items():
-                tx.add_step(
-                    NewStep(
-                        job_id=job.job_id,
-                        queue=name,
-                        source_id=work.source.id,
-                        text_source_id=text_id,
-                        work=what,
-                        lane=work.record_id if name == "model" else None,
-                        due_at=tx.stamp,
-                    )
-                )
-            queues.update(work.steps)
-        staged.append(job or by_source.get(work.source.id))
-    repeats = [work.source.id for work, job in zip(planned, staged, strict=True) if not job and not work.new]
-    earlier = _open_jobs(tx, repeats, queues)
-    return [job or earlier.get(work.source.id) for work, job in zip(planned, staged, strict=True)]
+        )
+    empty = {"status": "queued", "wrote": Written(), "dropped": [], "usage": JobUsage()}
+    return Job.model_validate(
+        {**empty, "job_id": job_id, f"{plan.kind}_id": plan.source.public_id, "created_at": ledger.now}
+    )
 
 
-def _open_jobs(tx: Transaction, source_ids: Sequence[int], queues: set[str]) -> dict[int, Job]:
+def _open_jobs(ledger: Ledger, source_ids: Sequence[int]) -> dict[int, Job]:
     """Sending a save again also retries its failed job."""
-    if not source_ids:
-        return {}
-    rows = fetch(
-        tx.conn,
-        """SELECT source_id, job_id FROM (
+    sql = """SELECT source_id, job_id FROM (
             SELECT source_id, job_id, status FROM job_steps
             WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) OFFSET 0) steps
-        WHERE status <> 'done' ORDER BY job_id""",
-        scope=tx.scope_id,
-        ids=list(source_ids),
-    )
-    if not rows:
+        WHERE status <> 'done' ORDER BY job_id"""
+    if not source_ids or not (rows := fetch(ledger.conn, sql, scope=ledger.scope_id, ids=list(source_ids))):
         return {}
     job_ids = {row.job_id for row in rows}
-    queues.update(leases.retry(tx.conn, tx.scope_id, job_ids))
-    found = jobs.load(tx.conn, tx.scope_id, job_ids)
+    ledger.wake(leases.retry(ledger.conn, ledger.scope_id, job_ids))
+    found = jobs.load(ledger.conn, ledger.scope_id, job_ids)
     return {row.source_id: found[row.job_id] for row in rows}

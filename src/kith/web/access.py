@@ -13,7 +13,6 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from kith.db.engine import autocommit
-from kith.db.idempotency import IdempotencyKey
 from kith.db.sql import execute
 from kith.errors import Unauthorized, Unavailable
 from kith.orgs.keys import find_caller
@@ -66,8 +65,8 @@ async def authenticate(request: Request, role: Role, *, writes: bool = False) ->
         check_scope_name(scope)
     caller = await read_first(state.runtime.engine, lambda conn: find_caller(conn, key, scope, role))
     request.state.caller = caller
-    state.admission.count(caller)
-    state.admission.line_up(caller, writes=writes)
+    state.admission.count_request(caller)
+    state.admission.join_line(caller, writes=writes)
     return caller
 
 
@@ -93,14 +92,12 @@ CALLER_WITH: dict[Role, Callable[[Request], Any]] = {
     "read": _from_state("caller"),
 }
 given_wait = _from_state("wait")
-given_retry = _from_state("retry")
 
 Rt = Annotated[Runtime, Depends(_runtime)]
 Reader = Annotated[Caller, Depends(CALLER_WITH["read"])]
 Writer = Annotated[Caller, Depends(CALLER_WITH["write"])]
 Admin = Annotated[Caller, Depends(CALLER_WITH["admin"])]
 Wait = Annotated[float, Depends(given_wait)]
-RetryKey = Annotated[IdempotencyKey | None, Depends(given_retry)]
-# The request with its body unread and unbounded: the handler streams it. The digest in its RetryKey leaves the
-# body out.
+# The request with its body unread and unbounded: the handler streams it. The digest in its Idempotency-Key leaves
+# the body out.
 Streamed = Annotated[Request, Depends(given_stream)]

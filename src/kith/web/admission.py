@@ -1,6 +1,6 @@
 """Which requests a process takes on, and when. One key or one org can use only a share of it.
 
-A request needs a seat to work with the database. It waits for one in the event loop, where that costs no thread
+A request needs a connection slot to work with the database. It waits for one in the event loop, where that costs no thread
 and no connection.
 """
 
@@ -29,24 +29,24 @@ T = TypeVar("T")
 # Behind this many of its org's requests, one is refused at once.
 MAX_WAITING = 200
 # A read's caller is waiting for it. Writes to one scope go one at a time, so a few large batches take a while.
-READ_PATIENCE_SECONDS = 10
-WRITE_PATIENCE_SECONDS = 30
+READ_WAIT_SECONDS = 10
+WRITE_WAIT_SECONDS = 30
 # Parsed, a body takes about ten times its size. An org may have half of this under way.
 MAX_BODIES_BYTES = 128 * 2**20
 _RATE_SECONDS = 60
-# For the short statements that follow a write: to keep its reply, or to see whether its job has ended.
-_SPARE_SEATS = 2
+# For the short statements that follow a write: to see whether its job has ended.
+_SPARE_SLOTS = 2
 
 
-class _Line:
+class _WaitingLine:
     """An org's reads, or its writes."""
 
-    def __init__(self, org_id: int, seats: int, patience: float) -> None:
+    def __init__(self, org_id: int, slots: int, max_wait: float) -> None:
         self.org_id = org_id
-        self.seats = asyncio.Semaphore(seats)
+        self.slots = asyncio.Semaphore(slots)
         # However many of its requests wait for jobs, only these stand before another org's.
-        self.spare_seats = asyncio.Semaphore(_SPARE_SEATS)
-        self.patience = patience
+        self.spare_slots = asyncio.Semaphore(_SPARE_SLOTS)
+        self.max_wait = max_wait
         self.length = 0
 
 
@@ -56,35 +56,35 @@ class Admission:
         self._rate = settings.rate_limit
         # The other connections are for jobs, exports and the checks of keys.
         self._size = settings.database_connections // 2
-        self.seats = asyncio.Semaphore(self._size)
-        self._lines: WeakValueDictionary[tuple[int, bool], _Line] = WeakValueDictionary()
+        self.slots = asyncio.Semaphore(self._size)
+        self._lines: WeakValueDictionary[tuple[int, bool], _WaitingLine] = WeakValueDictionary()
         self._body_bytes: Counter[int] = Counter()
         self._upload_bytes: Counter[int] = Counter()
         # By key, the time at which its allowance is whole again.
-        self._rested: dict[str, float] = {}
-        self.spare_seats = asyncio.Semaphore(_SPARE_SEATS)
+        self._allowance_whole_at: dict[str, float] = {}
+        self.spare_slots = asyncio.Semaphore(_SPARE_SLOTS)
 
-    def count(self, caller: Caller) -> None:
+    def count_request(self, caller: Caller) -> None:
         """A key may send a minute's requests at once, and gets them back evenly."""
         now = time.monotonic()
-        owed = max(self._rested.get(caller.key_id, now) - now, 0) + _RATE_SECONDS / self._rate
+        owed = max(self._allowance_whole_at.get(caller.key_id, now) - now, 0) + _RATE_SECONDS / self._rate
         if owed > _RATE_SECONDS:
             raise RateLimited(
                 "rate_limited",
                 f"A key may send {self._rate:,} requests a minute. Wait, or send batches.",
                 retryAfter=math.ceil(owed - _RATE_SECONDS),
             )
-        self._rested[caller.key_id] = now + owed
+        self._allowance_whole_at[caller.key_id] = now + owed
 
-    def line_up(self, caller: Caller, *, writes: bool) -> None:
-        """Sets the line in which this request waits for its seats."""
+    def join_line(self, caller: Caller, *, writes: bool) -> None:
+        """Sets the line in which this request waits for its slots."""
         if (line := self._lines.get((caller.org_id, writes))) is None:
             line = self._lines[caller.org_id, writes] = (
-                _Line(caller.org_id, self._size // 4, WRITE_PATIENCE_SECONDS)
+                _WaitingLine(caller.org_id, self._size // 4, WRITE_WAIT_SECONDS)
                 if writes
-                else _Line(caller.org_id, self._size // 2, READ_PATIENCE_SECONDS)
+                else _WaitingLine(caller.org_id, self._size // 2, READ_WAIT_SECONDS)
             )
-        _place.set((self, line))
+        _current_line.set((self, line))
 
     def holding_body(self, caller: Caller) -> AbstractContextManager[Callable[[int], None]]:
         def check(own: int, total: int) -> None:
@@ -124,24 +124,24 @@ def _holding(
             del by_org[org_id]
 
 
-_place: ContextVar[tuple[Admission, _Line]] = ContextVar("place")
+_current_line: ContextVar[tuple[Admission, _WaitingLine]] = ContextVar("current_line")
 
 
 @asynccontextmanager
 async def connection_slot() -> AsyncIterator[None]:
-    admission, line = _place.get()
+    admission, line = _current_line.get()
     if line.length >= MAX_WAITING:
         raise _overloaded("Too many of this org's requests are waiting.")
     line.length += 1
     try:
-        async with asyncio.timeout(line.patience) as patience, line.seats, admission.seats:
-            patience.reschedule(None)
+        async with asyncio.timeout(line.max_wait) as max_wait, line.slots, admission.slots:
+            max_wait.reschedule(None)
             with admission.precedence.short(line.org_id):
                 yield
     except TimeoutError:
-        if not patience.expired():
+        if not max_wait.expired():
             raise
-        raise _overloaded(f"The request got no turn in {line.patience:g} seconds.") from None
+        raise _overloaded(f"The request got no turn in {line.max_wait:g} seconds.") from None
     finally:
         line.length -= 1
 
@@ -153,8 +153,8 @@ async def with_connection_slot(work: Callable[P, T], /, *args: P.args, **kwargs:
 
 async def with_connection_slot_no_timeout(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """For a request whose write has been stored, and which must therefore not be refused."""
-    admission, line = _place.get()
-    async with line.spare_seats, admission.spare_seats:
+    admission, line = _current_line.get()
+    async with line.spare_slots, admission.spare_slots:
         return await run_in_threadpool(work, *args, **kwargs)
 
 

@@ -1,4 +1,4 @@
-"""What the routes that save have in common."""
+"""Runs saves and documents for a request, and waits for their jobs."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -6,32 +6,30 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from kith.db.engine import after_commit
-from kith.db.idempotency import IdempotencyKey
 from kith.errors import KithError, TooLarge
 from kith.runtime import Caller, Runtime
 from kith.saves import batches
-from kith.saves.batches import BatchKind, Done
-from kith.schemas.problems import invalid_of, problem_of
+from kith.saves.batches import BatchKind, ItemReply
+from kith.schemas.problems import invalid_of
 from kith.schemas.saves import BatchReply, Failure
 from kith.web.admission import with_connection_slot
 from kith.web.bodies import check_values
 from kith.web.waiting import ended
 
-Item = TypeVar("Item", bound=BaseModel)
+RequestItem = TypeVar("RequestItem", bound=BaseModel)
 
 
 async def save_one(
     rt: Runtime,
     caller: Caller,
-    kind: BatchKind[Item, Any, Done],
-    item: Item,
-    retry: IdempotencyKey | None,
+    kind: BatchKind[RequestItem, Any, ItemReply],
+    item: RequestItem,
     wait: float,
-) -> Done:
-    (result,) = await _save(rt, caller, kind, [item], retry, wait)
+) -> ItemReply:
+    (result,) = await _save(rt, caller, kind, [item], wait)
     if isinstance(result, KithError):
         raise result
-    # A refused save is not kept, so a replayed one is never a failure.
+    # A refused save is not kept, so a replayed result is never a failure.
     assert not isinstance(result, Failure)
     return result
 
@@ -39,20 +37,17 @@ async def save_one(
 async def save_many(
     rt: Runtime,
     caller: Caller,
-    kind: BatchKind[Item, Any, Done],
-    shape: type[Item],
+    kind: BatchKind[RequestItem, Any, ItemReply],
+    shape: type[RequestItem],
     items: Sequence[object],
-    retry: IdempotencyKey | None,
     wait: float,
-) -> BatchReply[Done]:
+) -> BatchReply[ItemReply]:
     checked = await with_connection_slot(lambda: [_checked(shape, item) for item in items])
-    results = await _save(rt, caller, kind, checked, retry, wait)
-    return BatchReply.model_construct(
-        items=[Failure(error=problem_of(one)) if isinstance(one, KithError) else one for one in results]
-    )
+    results = await _save(rt, caller, kind, checked, wait)
+    return BatchReply.model_construct(items=[batches.as_reply(result) for result in results])
 
 
-def _checked(shape: type[Item], item: object) -> Item | KithError:
+def _checked(shape: type[RequestItem], item: object) -> RequestItem | KithError:
     try:
         check_values(item)
         return shape.model_validate(item)
@@ -65,15 +60,18 @@ def _checked(shape: type[Item], item: object) -> Item | KithError:
 async def _save(
     rt: Runtime,
     caller: Caller,
-    kind: BatchKind[Item, Any, Done],
-    items: Sequence[Item | KithError],
-    retry: IdempotencyKey | None,
+    kind: BatchKind[RequestItem, Any, ItemReply],
+    items: Sequence[RequestItem | KithError],
     wait: float,
-) -> list[Done | KithError | Failure]:
+) -> list[ItemReply | KithError | Failure]:
     results, scope_id = await with_connection_slot(
-        lambda: batches.run(rt, caller, kind, items, retry, awaited=wait > 0)
+        lambda: batches.run(rt, caller, kind, items, awaited=wait > 0)
     )
-    waiting = [(one, one.job.job_id) for one in results if wait and isinstance(one, kind.reply) and one.job]
+    waiting = [
+        (result, result.job.job_id)
+        for result in results
+        if wait and isinstance(result, kind.reply) and result.job
+    ]
     if waiting:
         with after_commit():
             found = await ended(rt, scope_id, {job_id for _, job_id in waiting}, wait)

@@ -19,26 +19,24 @@ from kith.schemas.documents import (
 )
 from kith.schemas.erasures import Erased
 from kith.schemas.saves import BatchReply
-from kith.web.access import Reader, RetryKey, Rt, Wait, Writer
+from kith.web.access import Reader, Rt, Wait, Writer
 from kith.web.saves import save_many, save_one
 
 router = make_router("Documents")
 
 
 @router.post("/context/save")
-async def save_document(
-    document: DocumentSave, rt: Rt, caller: Writer, retry: RetryKey, wait: Wait
-) -> DocumentReply:
+async def save_document(document: DocumentSave, rt: Rt, caller: Writer, wait: Wait) -> DocumentReply:
     """Stores a document, or replaces the one of that name."""
-    return await save_one(rt, caller, DOCUMENTS, document, retry, wait)
+    return await save_one(rt, caller, DOCUMENTS, document, wait)
 
 
 @router.post("/context/save/batch")
 async def save_documents(
-    batch: DocumentBatch, rt: Rt, caller: Writer, retry: RetryKey, wait: Wait
+    batch: DocumentBatch, rt: Rt, caller: Writer, wait: Wait
 ) -> BatchReply[DocumentReply]:
     """Stores up to 1,000 documents, in order."""
-    return await save_many(rt, caller, DOCUMENTS, DocumentSave, batch.items, retry, wait)
+    return await save_many(rt, caller, DOCUMENTS, DocumentSave, batch.items, wait)
 
 
 @router.get("/context")

@@ -1,25 +1,21 @@
 """Export and restore."""
 
-import hashlib
 from collections.abc import Generator
 from threading import Lock
-from typing import IO, Annotated
+from typing import Annotated
 
 from fastapi import Query, Request, Response
 
 from kith.api.routing import make_router
 from kith.api.streams import Download, spooled
-from kith.db.idempotency import IdempotencyKey
-from kith.domain.ids import digest
 from kith.errors import Forbidden, Invalid, Unavailable
 from kith.exports.export import export
 from kith.exports.file_format import MEDIA_TYPE
 from kith.exports.restore import restore
-from kith.orgs.idempotency import earlier_reply, keep_reply
 from kith.orgs.scopes import check_scope_name
 from kith.runtime import Caller, Runtime
 from kith.schemas.exports import OneScope, Restored
-from kith.web.access import Admin, RetryKey, Rt, Streamed
+from kith.web.access import Admin, Rt, Streamed
 from kith.web.admission import with_connection_slot
 
 router = make_router("Export and restore")
@@ -39,12 +35,12 @@ def export_data(request: Request, rt: Rt, caller: Admin, query: Annotated[OneSco
 
 @router.post("/restore", openapi_extra={"requestBody": _FILE})
 async def restore_data(
-    request: Streamed, rt: Rt, caller: Admin, retry: RetryKey, query: Annotated[OneScope, Query()]
+    request: Streamed, rt: Rt, caller: Admin, query: Annotated[OneScope, Query()]
 ) -> Restored:
     """Puts an export, plain or gzipped, into an empty org or scope: all of it or nothing."""
     scope = _scope(request, caller, query)
     async with spooled(request) as file:
-        return await with_connection_slot(_restore_once, rt, caller, scope, file, retry)
+        return await with_connection_slot(restore, rt, caller, scope, file)
 
 
 def _scope(request: Request, caller: Caller, query: OneScope) -> str | None:
@@ -70,18 +66,3 @@ def _in_turn(rt: Runtime, caller: Caller, scope: str | None) -> Generator[bytes,
     finally:
         with _exporting_lock:
             _exporting.remove(caller.org_id)
-
-
-def _restore_once(
-    rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes], retry: IdempotencyKey | None
-) -> Restored:
-    if retry is None:
-        return restore(rt, caller, scope, file)
-    file.seek(0)
-    sent = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-    retry = IdempotencyKey(retry.key, digest(retry.request_digest, scope, sent))
-    if earlier := earlier_reply(rt.engine, caller, retry, for_org=True):
-        return Restored.model_validate(earlier)
-    restored = restore(rt, caller, scope, file)
-    keep_reply(rt.engine, caller, retry, restored.model_dump(by_alias=True), for_org=True)
-    return restored

@@ -11,7 +11,7 @@ from kith.imports import intake, reports
 from kith.runtime import Runtime
 from kith.schemas.base import Page, Paging
 from kith.schemas.imports import Import, ImportQuery
-from kith.web.access import Reader, RetryKey, Rt, Streamed, Wait, Writer
+from kith.web.access import Reader, Rt, Streamed, Wait, Writer
 from kith.web.admission import with_connection_slot
 from kith.web.waiting import while_pending
 
@@ -37,12 +37,11 @@ async def start_import(
     request: Streamed,
     rt: Rt,
     caller: Writer,
-    retry: RetryKey,
     wait: Wait,
 ) -> Import:
     """Reads and checks a file of records, and stores its rows in the background."""
     async with streams.received(request) as (file, mapping):
-        report, scope_id = await with_connection_slot(intake.start, rt, caller, query, file, mapping, retry)
+        report, scope_id = await with_connection_slot(intake.start, rt, caller, query, file, mapping)
     with after_commit():
         return await _awaited(rt, scope_id, report, wait)
     return report

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, product
-from typing import Any
 
-from kith.db.sql import execute, fetch
+from kith.db.sql import execute, fetch_as
 from kith.ledger import slots
 from kith.ledger.erasure.lineage import Lineage
-from kith.ledger.erasure.replay import replay, slot_of
-from kith.ledger.erasure.shortcuts import Untils, untils_of
-from kith.ledger.facts import Difference, announce, compare, table_of
+from kith.ledger.erasure.replay import replay
+from kith.ledger.erasure.shortcuts import NextVersions, SourceTimes, next_versions_of
+from kith.ledger.facts import Difference, announce, compare
 from kith.ledger.slots import FactVersion
 from kith.ledger.transaction import Slot, Transaction
 
@@ -25,16 +24,16 @@ class Lost:
 
 
 def rewrite(tx: Transaction) -> Lost:
-    """Takes the touched slots."""
-    touched = slots.take_touched(tx)
+    """Rewrites the history of the dirty slots, and counts the facts that are gone."""
+    dirty = slots.take_dirty(tx)
     lost = Lost()
-    for start in range(0, len(touched), _SLOTS_AT_ONCE):
-        _rewrite(tx, touched[start : start + _SLOTS_AT_ONCE], lost)
+    for start in range(0, len(dirty), _SLOTS_AT_ONCE):
+        _rewrite(tx, dirty[start : start + _SLOTS_AT_ONCE], lost)
     return lost
 
 
-def _rewrite(tx: Transaction, touched: Sequence[Slot], lost: Lost) -> None:
-    lineage = Lineage(tx, {end for slot in touched for end in (slot.subject, slot.object) if end})
+def _rewrite(tx: Transaction, dirty: Sequence[Slot], lost: Lost) -> None:
+    lineage = Lineage(tx, {end for slot in dirty for end in (slot.subject, slot.object) if end})
     # Rows from before a merge are filed under the records of that time.
     families = {
         frozenset(
@@ -43,7 +42,7 @@ def _rewrite(tx: Transaction, touched: Sequence[Slot], lost: Lost) -> None:
                 lineage.relatives(slot.subject), lineage.relatives(slot.object) if slot.object else [None]
             )
         )
-        for slot in touched
+        for slot in dirty
     }
     everywhere = list(frozenset().union(*families))
     assertions = slots.assertions(tx, everywhere)
@@ -51,48 +50,53 @@ def _rewrite(tx: Transaction, touched: Sequence[Slot], lost: Lost) -> None:
     lineage.include(
         row.given_object_id for rows in assertions.values() for row in rows if row.given_object_id
     )
-    untils = _untils(tx, {row.series for rows in assertions.values() for row in rows if row.series})
+    next_versions = _next_versions(
+        tx, {row.series for rows in assertions.values() for row in rows if row.series}
+    )
     for table in ("edges", "property_values"):
-        ids = [old["id"] for versions in before.values() for old in versions if table_of(old) == table]
+        ids = [old.id for versions in before.values() for old in versions if old.table == table]
         sql = f"DELETE FROM {table} WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
         execute(tx.conn, sql, scope=tx.scope_id, ids=ids)
     for family in families:
         old = [version for slot in family for version in before[slot]]
         rows = list({row.id: row for slot in family for row in assertions[slot]}.values())
-        new = replay(tx, next(iter(family)), rows, old, lineage, untils)
+        new = replay(tx, next(iter(family)), rows, old, lineage, next_versions)
         for version in new:
-            tx.add(table_of(version), **version, id=tx.number())
+            version.insert(tx)
         _report(tx, old, new, lost)
     tx.flush()
 
 
-def _untils(tx: Transaction, public_ids: Iterable[str]) -> Untils:
-    versions = fetch(
+def _next_versions(tx: Transaction, public_ids: Iterable[str]) -> NextVersions:
+    versions = fetch_as(
+        SourceTimes,
         tx.conn,
         """SELECT public_id, observed_at, id, recorded_at FROM sources
         WHERE scope_id = :scope AND public_id = ANY(CAST(:ids AS text[])) ORDER BY public_id, observed_at, id""",
         scope=tx.scope_id,
         ids=list(public_ids),
     )
-    series = (untils_of(list(own)) for _, own in groupby(versions, key=lambda version: version.public_id))
-    return {source_id: found for untils in series for source_id, found in untils.items()}
+    series = (
+        next_versions_of(list(own)) for _, own in groupby(versions, key=lambda version: version.public_id)
+    )
+    return {source_id: found for next_versions in series for source_id, found in next_versions.items()}
 
 
 def _report(tx: Transaction, old: Sequence[FactVersion], new: Sequence[FactVersion], lost: Lost) -> None:
-    def marks(versions: Sequence[FactVersion]) -> set[Any]:
-        return {version.get("edge_id") or repr(version["value"]) for version in versions}
+    def facts(versions: Sequence[FactVersion]) -> set[str]:
+        return {version.edge_id or repr(version.value) for version in versions}
 
     difference = Difference()
     live: dict[Slot, tuple[list[FactVersion], list[FactVersion]]] = defaultdict(lambda: ([], []))
     for side, versions in enumerate((old, new)):
         for version in versions:
-            if version["recorded_to"] is None:
-                live[slot_of(tx, version)][side].append(version)
+            if version.recorded_to is None:
+                live[version.slot(tx)][side].append(version)
     for was, now in live.values():
         compare(was, now, difference)
-    announce(tx, difference.closed, difference.opened)
-    gone = len(marks(old) - marks(new))
-    if gone and table_of(old[0]) == "edges":
+    announce(tx, difference)
+    gone = len(facts(old) - facts(new))
+    if gone and old[0].is_edge:
         lost.edges += gone
     else:
         lost.properties += gone

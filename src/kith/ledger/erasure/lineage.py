@@ -1,13 +1,14 @@
-"""Which record stood for which, at any time."""
+"""Which record was merged into which, at any time."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
-from kith.db.sql import Row, fetch
+from kith.db.sql import fetch_as
+from kith.ledger.merges import MERGE_COLUMNS, MergeRow
 from kith.ledger.transaction import Transaction
 
-_MERGES = """
+_MERGES = f"""
     WITH RECURSIVE family (id) AS (
         SELECT id COLLATE "C" FROM unnest(CAST(:ids AS text[])) AS id
         UNION
@@ -16,7 +17,7 @@ _MERGES = """
             UNION ALL SELECT record_id FROM merges WHERE scope_id = :scope AND into_id = family.id) other
     )
     SELECT m.* FROM family, LATERAL (
-        SELECT id, record_id, into_id, merged_at, undone_at FROM merges
+        SELECT {MERGE_COLUMNS} FROM merges
         WHERE scope_id = :scope AND record_id = family.id OFFSET 0) m
 """
 
@@ -24,12 +25,14 @@ _MERGES = """
 class Lineage:
     def __init__(self, tx: Transaction, record_ids: Iterable[str]) -> None:
         self._tx = tx
-        self._merges: dict[str, dict[int, Row]] = defaultdict(dict)
+        self._merges: dict[str, dict[int, MergeRow]] = defaultdict(dict)
         self._families: dict[str, set[str]] = {}
         self.include(record_ids)
 
     def include(self, record_ids: Iterable[str]) -> None:
-        for row in fetch(self._tx.conn, _MERGES, scope=self._tx.scope_id, ids=list(set(record_ids))):
+        for row in fetch_as(
+            MergeRow, self._tx.conn, _MERGES, scope=self._tx.scope_id, ids=list(set(record_ids))
+        ):
             self._merges[row.record_id][row.id] = row
             family = self.relatives(row.record_id) | self.relatives(row.into_id)
             self._families |= dict.fromkeys(family, family)
@@ -48,8 +51,8 @@ class Lineage:
         )
         return {time for merge in merges for time in (merge.merged_at, merge.undone_at) if time}
 
-    def stood_as(self, record_id: str, time: datetime) -> str:
+    def canonical_at(self, record_id: str, time: datetime) -> str:
         for merge in self._merges.get(record_id, {}).values():
             if merge.merged_at <= time and not (merge.undone_at and merge.undone_at <= time):
-                return self.stood_as(merge.into_id, time)
+                return self.canonical_at(merge.into_id, time)
         return record_id

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from kith.db.engine import lift_timeouts
-from kith.db.sql import Row, execute, fetch
+from kith.db.sql import Row, execute, fetch, fetch_one
+from kith.errors import NotFound
 from kith.index import removal
-from kith.ledger import sources
-from kith.ledger.erasure import sources as erasing
+from kith.ledger import memories
+from kith.ledger.erasure.sources import drop_identities, rebuild_derived, restart_jobs
+from kith.ledger.memories import AnalysedText, MemoryKind, analysed
 from kith.ledger.transaction import Transaction
 from kith.schemas.erasures import Erased
 
@@ -21,13 +23,13 @@ _OF_SOURCE = "scope_id = :scope AND source_id = :source"
 _IDS = "scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
 
 # What was drawn from memories that go, or quotes words that go.
-_UNFOUNDED = f"""
+_DELETE_EXTRACTED = f"""
     DELETE FROM assertions WHERE {_OF_SOURCE} AND NOT stated
         AND (memory_id = ANY(CAST(:ids AS bigint[])) OR strpos(:content, quote) = 0)
     RETURNING subject_id, predicate, is_edge, object_id
 """
 # A found record stays linked while the text still holds one of its keys.
-_UNNAMED = f"""
+_DELETE_LINKS = f"""
     DELETE FROM links l WHERE {_OF_SOURCE} AND channel <> 'declared' AND NOT EXISTS (
         SELECT FROM identities i JOIN mentions n ON n.scope_id = :scope AND n.key IN (i.key, i.short_key)
         WHERE i.scope_id = :scope AND i.record_id = l.record_id
@@ -35,7 +37,7 @@ _UNNAMED = f"""
     RETURNING record_id
 """
 # The keys that the source gave to records which it no longer speaks of.
-_UNGIVEN = f"""
+_DELETE_KEY_EVIDENCE = f"""
     DELETE FROM identity_evidence v WHERE {_OF_SOURCE} AND (
         SELECT given_record_id FROM identities WHERE scope_id = :scope AND id = v.identity_id
             AND record_id IS DISTINCT FROM (SELECT record_id FROM sources WHERE scope_id = :scope AND id = :source)
@@ -47,12 +49,15 @@ _UNGIVEN = f"""
 """
 
 
-def erase_memory(tx: Transaction, memory: Row) -> Erased:
+def erase_memory(tx: Transaction, memory_id: str) -> Erased:
     """The words go wherever they stand in any version of the save or document.
 
     A replaced version may hold only some of them, and no list shows it. So it also loses each of their phrases
     that the rest of the memory's own version lacks.
     """
+    sql = "SELECT * FROM memories WHERE scope_id = :scope AND public_id = :id"
+    if not (memory := fetch_one(tx.conn, sql, scope=tx.scope_id, id=memory_id)):
+        raise NotFound("unknown_memory", f"No memory has the id {memory_id[:100]!r}.")
     lift_timeouts(tx.conn)
     versions = fetch(
         tx.conn,
@@ -65,20 +70,20 @@ def erase_memory(tx: Transaction, memory: Row) -> Erased:
     )
     own = next(version for version in versions if version.id == memory.source_id)
     words = own.content[memory.span_start : memory.span_end]
-    telling = {phrase for phrase, _ in _phrases(words)}
+    distinctive = {phrase for phrase, _ in _phrases(words)}
     for rest in (own.content[: memory.span_start], own.content[memory.span_end :]):
-        telling.difference_update(phrase for phrase, _ in _phrases(rest))
+        distinctive.difference_update(phrase for phrase, _ in _phrases(rest))
     erased, changed = 0, set()
     for version in versions:
         cuts = _cuts(version.content, words, memory if version is own else None)
         if version.withdrawn_at and version is not own:
-            cuts = _joined([*cuts, *(span for one, span in _phrases(version.content) if one in telling)])
+            cuts = _joined([*cuts, *(span for one, span in _phrases(version.content) if one in distinctive)])
         if cuts:
             erased += _redact(tx, version, cuts)
             changed |= _withdraw_keys(tx, version.id)
-    tx.changed("memory", memory.public_id, "deleted")
-    tx.changed(own.kind, own.public_id)
-    result = erasing.finish(tx, changed, [own.public_id])
+    tx.announce("memory", memory.public_id, "deleted")
+    tx.announce(own.kind, own.public_id)
+    result = rebuild_derived(tx, changed, [own.public_id])
     result.memories = erased
     return result
 
@@ -125,7 +130,7 @@ def _redact(tx: Transaction, version: Row, cuts: Sequence[tuple[int, int]]) -> i
         return min(place, ends[passed]) - removed[passed]
 
     gone: list[Row] = []
-    shortened: dict[int, tuple[str, sources.AnalysedText]] = {}
+    shortened: dict[int, tuple[MemoryKind, AnalysedText]] = {}
     for row in fetch(conn, f"SELECT * FROM memories WHERE {_OF_SOURCE}", **this):
         start, end = moved(row.span_start), moved(row.span_end)
         left = content[start:end]
@@ -133,22 +138,26 @@ def _redact(tx: Transaction, version: Row, cuts: Sequence[tuple[int, int]]) -> i
         if is_cut and (row.kind == "fact" or not any(map(str.isalnum, left))):
             gone.append(row)
             continue
-        tx.edit("memories", row.id, span_start=start, span_end=end, text=left.strip() if is_cut else row.text)
+        tx.update(
+            "memories", row.id, span_start=start, span_end=end, text=left.strip() if is_cut else row.text
+        )
         if is_cut:
             shortened[row.id] = (
                 row.kind,
-                sources.piece(left.strip(), start, end, row.heading or version.name),
+                analysed(left.strip(), start, end, row.heading or version.name),
             )
     ids = [row.id for row in gone]
     removal.remove_memories(conn, tx.scope_id, [*ids, *shortened])
-    for row in fetch(conn, _UNFOUNDED, **this, ids=ids, content=content):
-        tx.touch(*row)
-        tx.loose.update(filter(None, (row.subject_id, row.object_id)))
+    for row in fetch(conn, _DELETE_EXTRACTED, **this, ids=ids, content=content):
+        tx.mark_dirty(*row)
+        tx.maybe_unused.update(filter(None, (row.subject_id, row.object_id)))
     execute(conn, f"DELETE FROM memories WHERE {_IDS}", scope=tx.scope_id, ids=ids)
-    tx.edit("sources", version.id, content=content)
+    tx.update("sources", version.id, content=content)
     tx.flush()
-    sources.Memories(tx).index_again(shortened)
-    erasing.restart_jobs(tx, [version.id])
+    sql = "DELETE FROM mentions WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
+    execute(conn, sql, scope=tx.scope_id, ids=list(shortened))
+    memories.index(tx, shortened)
+    restart_jobs(tx, [version.id])
     if shortened:
         tx.embed_again(source_id=version.id)
     return len(gone)
@@ -156,5 +165,5 @@ def _redact(tx: Transaction, version: Row, cuts: Sequence[tuple[int, int]]) -> i
 
 def _withdraw_keys(tx: Transaction, source_id: int) -> set[str]:
     this = {"scope": tx.scope_id, "source": source_id}
-    tx.loose.update(row.record_id for row in fetch(tx.conn, _UNNAMED, **this))
-    return erasing.drop_identities(tx, {row.identity_id for row in fetch(tx.conn, _UNGIVEN, **this)})
+    tx.maybe_unused.update(row.record_id for row in fetch(tx.conn, _DELETE_LINKS, **this))
+    return drop_identities(tx, {row.identity_id for row in fetch(tx.conn, _DELETE_KEY_EVIDENCE, **this)})

@@ -39,8 +39,8 @@ def erase_record(tx: Transaction, record_id: str, naming_sources: Collection[int
         row for end in ("subject_id", "object_id") for row in fetch(conn, _STATEMENTS.format(end), **this)
     ]
     for row in said:
-        tx.touch(*row[:4])
-        tx.loose.update(filter(None, (row.subject_id, row.object_id)))
+        tx.mark_dirty(*row[:4])
+        tx.maybe_unused.update(filter(None, (row.subject_id, row.object_id)))
     stating = _erase_pointing_values(tx, keys, [row for row in said if row.object_id == record_id])
     execute(conn, f"DELETE FROM links WHERE {_OF_RECORD}", **this)
     ids = [row.id for row in identities]
@@ -71,12 +71,12 @@ def _erase_pointing_values(tx: Transaction, keys: Sequence[Key], edges: Sequence
     read = {(row.subject_id, name, str(value)) for row in ruled for name, value in row.value.items()}
 
     def points_at_it(rule: Rule, subject_id: str, value: Any) -> bool:
-        telling = every if (subject_id, rule.relation_type) in linked else strong
+        deciding = every if (subject_id, rule.relation_type) in linked else strong
         try:
             party = target_of(rule, value, tx.registry.settings.phone_region)
         except Invalid:
             return False
-        return any(key[:2] in telling for key in (lookup.search_keys(party) if party else ()))
+        return any(key[:2] in deciding for key in (lookup.search_keys(party) if party else ()))
 
     def names_it(row: Row, value: Any) -> bool:
         return (row.subject_id, row.predicate, str(value)) in read or any(
@@ -96,9 +96,9 @@ def _erase_pointing_values(tx: Transaction, keys: Sequence[Key], edges: Sequence
         if (left := [value for value in values if not names_it(row, value)]) == values:
             continue
         source_ids.add(row.source_id)
-        tx.touch(row.subject_id, row.predicate, False, None)
+        tx.mark_dirty(row.subject_id, row.predicate, False, None)
         if left:
-            tx.edit("assertions", row.id, value=left, quote=None)
+            tx.update("assertions", row.id, value=left, quote=None)
         else:
             gone.append(row.id)
     sql = "DELETE FROM assertions WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"

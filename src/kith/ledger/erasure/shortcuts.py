@@ -9,10 +9,17 @@ from datetime import datetime
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
-from kith.db.sql import Row
+from kith.ledger.slots import SlotAssertion
 
 
-class Until(NamedTuple):
+class SourceTimes(NamedTuple):
+    public_id: str
+    observed_at: datetime
+    id: int
+    recorded_at: datetime
+
+
+class NextVersion(NamedTuple):
     """When the version after a source was observed, as far as Kith knew from `recorded_at` on."""
 
     recorded_at: datetime
@@ -20,62 +27,68 @@ class Until(NamedTuple):
 
 
 # By source, the last to be recorded first.
-Untils = Mapping[int, Sequence[Until]]
+NextVersions = Mapping[int, Sequence[NextVersion]]
 
 
-class Stretch(NamedTuple):
-    """The assertions that decide the intervals which begin before `end`, and after the stretch before."""
+class Segment(NamedTuple):
+    """The assertions that decide the intervals which begin before `end`, and after the segment before."""
 
-    rows: list[Row]
+    rows: list[SlotAssertion]
     end: datetime | None
 
 
-def untils_of(versions: Sequence[Row]) -> Untils:
+def next_versions_of(versions: Sequence[SourceTimes]) -> NextVersions:
     """`versions` are the sources of one save, in the order in which they were observed."""
-    untils: dict[int, list[Until]] = {}
-    later: list[Until] = []
+    next_versions: dict[int, list[NextVersion]] = {}
+    later: list[NextVersion] = []
     for version in reversed(versions):
-        own = untils[version.id] = []
+        own = next_versions[version.id] = []
         while later and later[-1].recorded_at > version.recorded_at:
             own.append(later.pop())
         own += later[-1:]
-        later.append(Until(version.recorded_at, version.observed_at))
-    return untils
+        later.append(NextVersion(version.recorded_at, version.observed_at))
+    return next_versions
 
 
-def stretches(rows: Sequence[Row], untils: Untils, target: Callable[[Row], Any]) -> list[Stretch]:
+def segments(
+    rows: Sequence[SlotAssertion], next_versions: NextVersions, target: Callable[[SlotAssertion], Any]
+) -> list[Segment]:
     """Cuts valid time where a caller stated another value, so that neither side can bear on the other.
 
     The statement must have come no later than all on one side of it, or the two sides once met.
     """
     if not rows or any(row.corrects or (row.valid_to and not row.valid_from) for row in rows):
-        return [Stretch(list(rows), None)]
+        return [Segment(list(rows), None)]
     groups = [(at, list(group)) for at, group in groupby(sorted(rows, key=_earliest), key=_earliest)]
     arrivals = [min(row.recorded_at for row in group) for _, group in groups]
     first_before, first_after = list(accumulate(arrivals, min)), list(accumulate(arrivals[::-1], min))[::-1]
-    found: list[Stretch] = []
-    held: list[Row] = []
+    found: list[Segment] = []
+    held: list[SlotAssertion] = []
     values: set[Any] = set()
     last_said = last_until = groups[0][0]
     for place, (at, group) in enumerate(groups):
         if (
             last_said < at
             and last_until <= at
-            and (turn := _turn(at, group, untils, target))
-            and target(turn) not in values
-            and turn.recorded_at <= max(first_before[place], first_after[place])
+            and (change := _sure_change(at, group, next_versions, target))
+            and target(change) not in values
+            and change.recorded_at <= max(first_before[place], first_after[place])
         ):
-            found.append(Stretch([*held, turn], at))
+            found.append(Segment([*held, change], at))
             held, values = [], set()
         held += group
         for row in group:
             last_said = max(last_said, row.observed_at, row.valid_from or at, *row.repeats)
-            last_until = max([last_until, *(until.observed_at for until in _own(row, untils))])
+            last_until = max(
+                [last_until, *(until.observed_at for until in _next_versions(row, next_versions))]
+            )
             values.update([target(row)] if _is_scalar(target(row)) else ())
-    return [*found, Stretch(held, None)]
+    return [*found, Segment(held, None)]
 
 
-def runs(rows: Sequence[Row], untils: Untils, merges: Iterable[datetime]) -> list[list[datetime]]:
+def runs(
+    rows: Sequence[SlotAssertion], next_versions: NextVersions, merges: Iterable[datetime]
+) -> list[list[datetime]]:
     """The times at which the fold may change, in runs that only add to the evidence for one value.
 
     No change is undone within a run, so one that ends as it began changed nothing on the way.
@@ -85,7 +98,7 @@ def runs(rows: Sequence[Row], untils: Untils, merges: Iterable[datetime]) -> lis
     arriving = {(_statement(row), row.observed_at, row.recorded_at): row.id for row in rows if row.series}
     restating = set()
     for row in rows:
-        own = _own(row, untils)
+        own = _next_versions(row, next_versions)
         if len(own) == 1 and not row.withdrawn_at and row.recorded_at <= own[0].recorded_at:
             again = arriving.get((_statement(row), own[0].observed_at, own[0].recorded_at), row.id)
             if again > row.id:
@@ -105,7 +118,12 @@ def runs(rows: Sequence[Row], untils: Untils, merges: Iterable[datetime]) -> lis
     return [list(run) for _, run in groupby(sorted(news), key=run_of)]
 
 
-def _turn(at: datetime, group: Sequence[Row], untils: Untils, target: Callable[[Row], Any]) -> Row | None:
+def _sure_change(
+    at: datetime,
+    group: Sequence[SlotAssertion],
+    next_versions: NextVersions,
+    target: Callable[[SlotAssertion], Any],
+) -> SlotAssertion | None:
     """Of the assertions that begin at one time, a statement whose value is sure to hold from then."""
     stated = [row for row in group if row.stated]
     is_sure = all(
@@ -114,25 +132,24 @@ def _turn(at: datetime, group: Sequence[Row], untils: Untils, target: Callable[[
         and (row.valid_from or at) == at
         and _is_scalar(target(row))
         and target(row) == target(stated[0])
-        and all(until.observed_at > at for until in _own(row, untils))
+        and all(until.observed_at > at for until in _next_versions(row, next_versions))
         for row in stated
     )
     return min(stated, key=lambda row: row.recorded_at) if stated and is_sure else None
 
 
-def _own(row: Row, untils: Untils) -> Sequence[Until]:
-    return untils[row.source_id] if row.series else ()
+def _next_versions(row: SlotAssertion, next_versions: NextVersions) -> Sequence[NextVersion]:
+    return next_versions[row.source_id] if row.series else ()
 
 
-def _earliest(row: Row) -> datetime:
-    time: datetime = min(row.observed_at, row.valid_from or row.observed_at)
-    return time
+def _earliest(row: SlotAssertion) -> datetime:
+    return min(row.observed_at, row.valid_from or row.observed_at)
 
 
 def _is_scalar(value: Any) -> bool:
     return isinstance(value, str | int | float)
 
 
-def _statement(row: Row) -> tuple[Any, ...]:
+def _statement(row: SlotAssertion) -> tuple[Any, ...]:
     ends = (row.given_subject_id, row.given_object_id, repr(row.value), row.label)
     return (*ends, row.series, row.stance, row.channel, row.confidence, row.valid_from, row.valid_to)

@@ -4,18 +4,21 @@ from collections.abc import Collection
 
 from kith.db import idempotency
 from kith.db.engine import lift_timeouts
-from kith.db.sql import execute, fetch
+from kith.db.sql import execute, fetch, fetch_as
 from kith.domain.identity.keys import UNIQUE_KINDS
+from kith.errors import NotFound
 from kith.index import mentions, removal
 from kith.ledger import merges, sources, stubs
 from kith.ledger.erasure import history
+from kith.ledger.merges import MERGE_COLUMNS, MergeRow
 from kith.ledger.transaction import Transaction
 from kith.schemas.erasures import Erased
 
 _OF_SOURCES = "scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))"
 
-_MERGED_BY = """
-    SELECT * FROM merges m WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) AND undone_at IS NULL
+_MERGED_BY = f"""
+    SELECT {MERGE_COLUMNS} FROM merges
+    WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) AND undone_at IS NULL
     ORDER BY id DESC
 """
 # A source that is left, and that gives keys of both a merged stub and its record.
@@ -40,12 +43,20 @@ _UNUSED = """
 """
 
 
+def erase_source(tx: Transaction, kind: str, public_id: str) -> Erased:
+    """Erases every version of a save or a document."""
+    sql = "SELECT id FROM sources WHERE scope_id = :scope AND public_id = :id AND kind = :kind"
+    if not (versions := fetch(tx.conn, sql, scope=tx.scope_id, id=public_id, kind=kind)):
+        raise NotFound(f"unknown_{kind}", f"No {kind} has the id {public_id[:100]!r}.")
+    return erase_sources(tx, [row.id for row in versions])
+
+
 def erase_sources(tx: Transaction, source_ids: Collection[int], also: Collection[str] = ()) -> Erased:
     """Give every version of a save or document. `also` are further records that have lost something."""
     conn, these = tx.conn, {"scope": tx.scope_id, "ids": list(source_ids)}
     lift_timeouts(conn)
-    sources.touch(tx, source_ids)
-    sources.loosen(tx, source_ids)
+    sources.mark_slots_dirty(tx, source_ids)
+    sources.mark_targets_maybe_unused(tx, source_ids)
     memories = fetch(conn, f"SELECT id FROM memories WHERE {_OF_SOURCES}", **these)
     removal.remove_memories(conn, tx.scope_id, [row.id for row in memories])
     identities = fetch(
@@ -60,44 +71,44 @@ def erase_sources(tx: Transaction, source_ids: Collection[int], also: Collection
     )
     erased = {(row.kind, row.public_id) for row in gone}
     for kind, public_id in erased:
-        tx.changed(kind, public_id, "deleted")
+        tx.announce(kind, public_id, "deleted")
     changed = {row.record_id for row in gone if row.record_id}
-    changed |= {*also, *_part_merged(tx, source_ids)}
+    changed |= {*also, *_undo_merges(tx, source_ids)}
     changed |= drop_identities(tx, {row.identity_id for row in identities})
-    changed |= _give_back(tx, source_ids)
-    result = finish(tx, changed, [public_id for _, public_id in erased])
+    changed |= _restore_taken_keys(tx, source_ids)
+    result = rebuild_derived(tx, changed, [public_id for _, public_id in erased])
     result.memories = len(memories)
     result.saves = sum(kind == "save" for kind, _ in erased)
     result.documents = sum(kind == "document" for kind, _ in erased)
     return result
 
 
-def finish(tx: Transaction, record_ids: Collection[str], public_ids: Collection[str]) -> Erased:
-    """Mends what was derived: the touched slots, these records, their indexes, and replies with these ids."""
+def rebuild_derived(tx: Transaction, record_ids: Collection[str], public_ids: Collection[str]) -> Erased:
+    """Mends what was derived: the dirty slots, these records, their indexes, and replies with these ids."""
     conn = tx.conn
-    described = {slot.subject for slot in tx.touched if not slot.is_edge} | set(record_ids)
+    described = {slot.subject for slot in tx.dirty_slots if not slot.is_edge} | set(record_ids)
     lost = history.rewrite(tx)
-    renamed = merges.restate(tx, record_ids)
-    tx.loose.update(record_ids)
-    unused = [row.id for row in fetch(conn, _UNUSED, scope=tx.scope_id, ids=list(tx.loose))]
+    renamed = merges.recompute_records(tx, record_ids)
+    tx.maybe_unused.update(record_ids)
+    unused = [row.id for row in fetch(conn, _UNUSED, scope=tx.scope_id, ids=list(tx.maybe_unused))]
     family = "scope_id = :scope AND (id = ANY(CAST(:ids AS text[])) OR canonical_id = ANY(:ids))"
     merged = fetch(
         conn,
-        f"SELECT id, coalesce(canonical_id, id) AS standing FROM records WHERE {family}",
+        f"SELECT id, coalesce(canonical_id, id) AS canonical FROM records WHERE {family}",
         scope=tx.scope_id,
         ids=[*described, *unused],
     )
     removal.remove_records(conn, tx.scope_id, [row.id for row in merged])
     execute(conn, f"DELETE FROM records WHERE {family}", scope=tx.scope_id, ids=unused)
     for record_id in unused:
-        tx.changed("record", record_id, "deleted")
+        tx.announce("record", record_id, "deleted")
     described.difference_update(unused)
     for record_id in described:
-        tx.changed("record", record_id)
-    stubs.remove_loose(tx)
+        tx.announce("record", record_id)
+    stubs.remove_unused(tx)
     gone = set(unused)
     idempotency.forget(
-        conn, tx.scope_id, [*public_ids, *(row.id for row in merged if row.standing in gone), *renamed]
+        conn, tx.scope_id, [*public_ids, *(row.id for row in merged if row.canonical in gone), *renamed]
     )
     if described:
         tx.embed_again(described)
@@ -122,15 +133,15 @@ def restart_jobs(tx: Transaction, source_ids: Collection[int]) -> None:
     execute(tx.conn, f"DELETE FROM model_answers WHERE {_OF_SOURCES}", **these)
 
 
-def _part_merged(tx: Transaction, source_ids: Collection[int]) -> set[str]:
+def _undo_merges(tx: Transaction, source_ids: Collection[int]) -> set[str]:
     """Undoes the merges that only these sources were the reason for, and gives the records on both sides."""
     parted = set()
-    for made in fetch(tx.conn, _MERGED_BY, scope=tx.scope_id, ids=list(source_ids)):
-        (other,) = fetch(tx.conn, _ALSO_SHOWN_BY, scope=tx.scope_id, stub=made.record_id)
+    for merge in fetch_as(MergeRow, tx.conn, _MERGED_BY, scope=tx.scope_id, ids=list(source_ids)):
+        (other,) = fetch(tx.conn, _ALSO_SHOWN_BY, scope=tx.scope_id, stub=merge.record_id)
         if other.id:
-            tx.edit("merges", made.id, source_id=other.id)
+            tx.update("merges", merge.id, source_id=other.id)
         else:
-            parted |= {made.record_id, merges.unmerge(tx, made, as_if_never=True)}
+            parted |= {merge.record_id, merges.unmerge(tx, merge, as_if_never=True)}
     tx.flush()
     return parted
 
@@ -151,7 +162,7 @@ def drop_identities(tx: Transaction, identity_ids: Collection[int]) -> set[str]:
     return {row.record_id for row in rows}
 
 
-def _give_back(tx: Transaction, source_ids: Collection[int]) -> set[str]:
+def _restore_taken_keys(tx: Transaction, source_ids: Collection[int]) -> set[str]:
     """Restores the identities that these sources took, unless a record of the type holds the unique key now."""
     rows = fetch(
         tx.conn,

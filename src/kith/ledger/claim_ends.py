@@ -13,29 +13,31 @@ from kith.ledger.directory import Directory, Referent
 
 
 @dataclass(frozen=True, slots=True)
-class _Found:
+class _PendingEnd:
     """An end that has been looked up. No stub is made for it until the whole claim has been checked."""
 
     party: Party
-    choice: Resolution
+    resolution: Resolution
     context: ResolutionContext
     # Whether a caller or a rule gave it, so that its keys may be added to a full record.
     trusted: bool
 
 
-Place = Referent | _Found
+ClaimEnd = Referent | _PendingEnd
 
 
-def _record(place: Place | None) -> KnownRecord | None:
-    return place.choice.record or place.choice.joins if isinstance(place, _Found) else place and place.record
+def _record(end: ClaimEnd | None) -> KnownRecord | None:
+    return (
+        end.resolution.record or end.resolution.joins if isinstance(end, _PendingEnd) else end and end.record
+    )
 
 
-def type_of(place: Place) -> str:
-    return place.record.type if isinstance(place, Referent) else place.choice.type
+def type_of(end: ClaimEnd) -> str:
+    return end.record.type if isinstance(end, Referent) else end.resolution.type
 
 
-def is_new(place: Place | None) -> bool:
-    return isinstance(place, _Found) and _record(place) is None
+def is_new(end: ClaimEnd | None) -> bool:
+    return isinstance(end, _PendingEnd) and _record(end) is None
 
 
 def _context(
@@ -49,7 +51,7 @@ def _context(
     )
 
 
-def check(claim: Claim, relation: RelationType, start: Place, target: Place) -> None:
+def check_edge(claim: Claim, relation: RelationType, start: ClaimEnd, target: ClaimEnd) -> None:
     from_type, to_type = type_of(start), type_of(target)
     keys = claim.target.keys if claim.target else ()
     if not relation.allows(from_type, to_type):
@@ -63,45 +65,50 @@ def check(claim: Claim, relation: RelationType, start: Place, target: Place) -> 
         raise Invalid("self_reference", "Both ends are the same record.")
 
 
-class Ends:
+class ClaimEnds:
     def __init__(self, directory: Directory) -> None:
-        self.directory = directory
+        self._directory = directory
         # Within one text, a name means one record.
         self._meant: dict[tuple[int, Party], Referent] = {}
 
-    def locate(
+    def look_up(
         self,
         source_id: int,
         party: Party | None,
         about: Referent | None,
         claim: Claim | None = None,
         types: Sequence[str] = (),
-        start: Place | None = None,
-    ) -> Place:
+        start: ClaimEnd | None = None,
+    ) -> ClaimEnd:
         """With no `claim`, a text only names the party. `start` is the claim's subject, for its target."""
         if party is None:
             if about is None:
                 raise Invalid("no_subject", "One end is missing.")
             return about
-        if party.record_id and (known := self.directory.by_id(party.record_id)) and not known.removed:
+        if party.record_id and (known := self._directory.by_id(party.record_id)) and not known.removed:
             if party.type and party.type != known.type:
                 raise Invalid("type_not_allowed", f"Record {known.id} is a {known.type}, not a {party.type}.")
-            return self.directory.adopt(party, Resolution(known.type, [], [known]), ResolutionContext())
+            return self._directory.get_or_create(
+                party, Resolution(known.type, [], [known]), ResolutionContext()
+            )
         if party.record_id:
             raise Invalid("unknown_record", f"No record has the id {party.record_id!r}.")
         trusted = claim is not None and (claim.stated or claim.via is not None)
-        if not trusted and (end := self._meant.get((source_id, party))):
-            return end._replace(record=self.directory.by_id(end.record.id) or end.record)
+        if not trusted and (meant := self._meant.get((source_id, party))):
+            return meant._replace(record=self._directory.by_id(meant.record.id) or meant.record)
         # A first name from a document that is linked to nobody belongs to that document.
         context = _context(party, claim, _record(start), about.record.id if about else f"source {source_id}")
-        found = _Found(party, self.directory.find(party, context, types), context, trusted)
-        if is_new(found) and self.directory.was_erased(party, source_id):
+        found = _PendingEnd(party, self._directory.find(party, context, types), context, trusted)
+        if is_new(found) and self._directory.was_erased(party, source_id):
             raise Invalid("erased", "It points at a record that has been erased since.")
         return found
 
-    def make(self, place: Place, source_id: int) -> Referent:
-        if isinstance(place, Referent):
-            return place
-        end = self.directory.refer(place.party, place.choice, source_id, place.context, trusted=place.trusted)
-        self._meant[source_id, place.party] = end
-        return end
+    def materialise(self, end: ClaimEnd, source_id: int) -> Referent:
+        """Makes the stub that the end needs, if any, and gives its record the keys that it was named by."""
+        if isinstance(end, Referent):
+            return end
+        referent = self._directory.reference(
+            end.party, end.resolution, source_id, end.context, trusted=end.trusted
+        )
+        self._meant[source_id, end.party] = referent
+        return referent

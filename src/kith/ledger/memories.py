@@ -1,0 +1,103 @@
+"""Memories: the searchable pieces of a source's text, and the facts that a model drew from them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from kith.db.sql import execute
+from kith.domain.ids import new_id
+from kith.domain.language.terms import Terms, analyse
+from kith.index import keywords, mentions
+from kith.index.passages import split
+from kith.index.phrases import Phrases
+from kith.ledger.transaction import Transaction
+
+MemoryKind = Literal["passage", "section", "fact"]
+
+# It passes over a memory that was erased while a model read it.
+_CONTRADICT = """
+    INSERT INTO contradictions (scope_id, memory_id, other_id, recorded_at)
+    SELECT :scope, one, other, :now
+    FROM unnest(CAST(:ones AS bigint[]), CAST(:others AS bigint[])) AS pair (one, other)
+    WHERE (SELECT count(*) FROM memories WHERE scope_id = :scope AND id = ANY(ARRAY[one, other])) = 2
+    ON CONFLICT DO NOTHING
+"""
+
+
+class AnalysedText(NamedTuple):
+    """A memory's text with what the indexes need of it. That is slow to make, so it is made before the lock."""
+
+    text: str
+    start: int
+    end: int
+    heading: str | None
+    terms: Terms
+    phrases: Phrases
+
+
+def split_and_analyse(text: str, *, markdown: bool, title: str | None = None) -> list[AnalysedText]:
+    return [
+        analysed(part.text, part.start, part.end, part.heading, title)
+        for part in split(text, markdown=markdown)
+    ]
+
+
+def analysed(
+    text: str, start: int, end: int, heading: str | None = None, title: str | None = None
+) -> AnalysedText:
+    """The words of `title` find the memory too."""
+    searched = f"{heading}\n{text}" if heading else text
+    terms = analyse(f"{title}\n{searched}" if title else searched)
+    return AnalysedText(text, start, end, heading, terms, Phrases(searched))
+
+
+class Memories:
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        self._unindexed: dict[int, tuple[MemoryKind, AnalysedText]] = {}
+        self._contradictions: list[tuple[int, int]] = []
+
+    def add(self, source_id: int, kind: MemoryKind, text: AnalysedText, passage_id: int | None = None) -> int:
+        memory_id = self._tx.next_id()
+        self._tx.insert(
+            "memories",
+            id=memory_id,
+            public_id=new_id("mem"),
+            source_id=source_id,
+            kind=kind,
+            passage_id=passage_id,
+            heading=text.heading,
+            text=text.text,
+            span_start=text.start,
+            span_end=text.end,
+            recorded_at=self._tx.now,
+        )
+        self._unindexed[memory_id] = (kind, text)
+        return memory_id
+
+    def add_all(self, source_id: int, kind: MemoryKind, texts: Iterable[AnalysedText]) -> None:
+        for text in texts:
+            self.add(source_id, kind, text)
+
+    def contradict(self, memory_id: int, other_id: int) -> None:
+        """The two cannot both be true. Reads decide which is the later, so an erasure has nothing to undo."""
+        self._contradictions += [(memory_id, other_id), (other_id, memory_id)]
+
+    def finish(self) -> None:
+        """Indexes the new memories and writes the contradictions. The memories must be stored by now."""
+        tx = self._tx
+        index(tx, self._unindexed)
+        if self._contradictions:
+            ones, others = map(list, zip(*self._contradictions, strict=True))
+            execute(tx.conn, _CONTRADICT, scope=tx.scope_id, now=tx.now, ones=ones, others=others)
+        self._unindexed, self._contradictions = {}, []
+
+
+def index(tx: Transaction, memories: Mapping[int, tuple[MemoryKind, AnalysedText]]) -> None:
+    """Adds stored memories, given by id, to the keyword and mention indexes."""
+    if not memories:
+        return
+    keywords.add(tx.conn, tx.scope_id, [(id_, kind, text.terms) for id_, (kind, text) in memories.items()])
+    mentions.add(tx.conn, tx.scope_id, {id_: text.phrases for id_, (_, text) in memories.items()})
+    if not tx.has_text:
+        execute(tx.conn, "UPDATE scopes SET has_text = TRUE WHERE id = :scope", scope=tx.scope_id)
+        tx.has_text = True
