@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Engine
 from kith.caches import Caches
 from kith.config import Settings
 from kith.db.engine import connect
+from kith.db.idempotency import IdempotencyKey
 from kith.db.registries import Registries
 from kith.domain.registry import Registry
 from kith.precedence import Precedence
@@ -73,6 +74,7 @@ class Caller:
     registry_version: int
     # Whether the key reaches this scope alone.
     bound: bool = False
+    idempotency_key: IdempotencyKey | None = None
 
 
 def build_runtime(

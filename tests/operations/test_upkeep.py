@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 from sqlalchemy import exc
 
-from kith.db import purge
 from kith.db.tables import metadata
 from kith.extraction import pipeline
+from kith.ledger import purge
 from kith.orgs import scopes
 from kith.orgs.orgs import delete_org
 from kith.queue import jobs

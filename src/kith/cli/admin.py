@@ -114,8 +114,8 @@ def org_delete(name: str, yes: Annotated[bool, typer.Option("--yes", help="Do no
     from rich.progress import track
 
     from kith.cli.database import open_database
-    from kith.db import purge
     from kith.index import hnsw
+    from kith.ledger import purge
     from kith.orgs.orgs import delete_org
 
     if not yes:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import IO
 
@@ -14,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from kith.db.engine import lift_timeouts, sqlstate
 from kith.db.sql import insert
+from kith.domain.ids import file_digest
 from kith.errors import Invalid
 from kith.exports import file_format, restore_target
 from kith.exports.file_format import malformed
@@ -21,7 +22,7 @@ from kith.exports.restore_target import TargetRegistry
 from kith.exports.row_kinds import KINDS, USAGE, parse_row
 from kith.ledger.restore import RestoredScope, TableRows, add_rows, add_scope, finish
 from kith.orgs.keys import require_whole_org
-from kith.orgs.scopes import DEFAULT_SCOPE, check_scope_name
+from kith.orgs.scopes import DEFAULT_SCOPE, check_scope_name, org_write
 from kith.queue.steps import QUEUES
 from kith.runtime import Caller, Runtime
 from kith.schemas.exports import ExportHeader, Restored
@@ -53,6 +54,8 @@ class _Batch:
 
 def restore(rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes]) -> Restored:
     """A one-scope export goes to `scope`, or else to the scope that it came from."""
+    if key := caller.idempotency_key:
+        caller = replace(caller, idempotency_key=key.covering(scope, file_digest(file)))
     given, counts = file_format.verify(file)
     with _as_malformed("line 1"):
         header = ExportHeader.model_validate(given)
@@ -69,7 +72,7 @@ def restore(rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes]) -> 
             raise malformed("line 2", "expected a scope")
         scope = first.rows[0]["name"] = scope or first.rows[0]["name"]
         batches = chain([first], batches)
-    with rt.engine.begin() as conn:
+    with rt.engine.begin() as conn, org_write(conn, caller) as reply:
         with _as_malformed("line 1"):
             target = restore_target.clear(conn, caller, scope, header.registry)
         lift_timeouts(conn)
@@ -82,15 +85,18 @@ def restore(rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes]) -> 
             insert(
                 conn, "scopes", [{"org_id": caller.org_id, "name": DEFAULT_SCOPE}], "ON CONFLICT DO NOTHING"
             )
+        result = reply.set(
+            Restored(
+                extent=header.extent,
+                scope=scope,
+                counts=counts,
+                registry="replaced" if target.replaced else "kept",
+                vectors_queued=queued,
+                warnings=restore_target.differences(target.registry, header.registry),
+            )
+        )
     rt.wake(QUEUES)
-    return Restored(
-        extent=header.extent,
-        scope=scope,
-        counts=counts,
-        registry="replaced" if target.replaced else "kept",
-        vectors_queued=queued,
-        warnings=restore_target.differences(target.registry, header.registry),
-    )
+    return result
 
 
 def _batches(file: IO[bytes], counts: dict[str, int]) -> Iterator[_Batch]:

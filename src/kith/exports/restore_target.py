@@ -34,7 +34,7 @@ class TargetRegistry:
 def clear(conn: Connection, caller: Caller, scope: str | None, given: Registry) -> TargetRegistry:
     """Removes the empty scope, or all of them. An org that holds no data takes the export's registry."""
     org_id = caller.org_id
-    org = org_row(conn, org_id, "registry, registry_version", lock="FOR NO KEY UPDATE")
+    org = org_row(conn, org_id, "registry, registry_version")
     own = Registry.model_validate(org.registry)
     _require_empty(conn, org_id, scope)
     replace = own != given and not caller.bound and not _scope_with_data(conn, org_id, None)

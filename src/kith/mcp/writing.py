@@ -28,7 +28,7 @@ _MAX_LISTED = 20
 
 async def remember(rt: Runtime, caller: Caller, given: arguments.Remember) -> str:
     save = await with_connection_slot(_save_of, rt, caller, given)
-    reply = await save_one(rt, caller, SAVES, save, None, _WAIT_SECONDS)
+    reply = await save_one(rt, caller, SAVES, save, _WAIT_SECONDS)
     return _json(
         saveId=reply.save_id,
         recordId=reply.record_id,
@@ -49,7 +49,7 @@ async def save_document(rt: Runtime, caller: Caller, given: arguments.SaveDocume
         extract_entities=True,
         entity_graph=rt.model is not None,
     )
-    reply = await save_one(rt, caller, DOCUMENTS, document, None, _WAIT_SECONDS)
+    reply = await save_one(rt, caller, DOCUMENTS, document, _WAIT_SECONDS)
     return _json(
         documentId=reply.document_id,
         replaced=not reply.created,

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from sqlalchemy import Engine
 
-from kith.db import purge
 from kith.db.engine import lift_timeouts
 from kith.db.registries import lock_whole_org
 from kith.db.sql import Row, execute, fetch, fetch_one
 from kith.domain.registry import default_registry
 from kith.errors import Conflict, Invalid
+from kith.ledger import purge
 from kith.orgs.keys import add_key, org_id_of
 from kith.orgs.scopes import add_default_scope
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -38,7 +38,7 @@ class RegistryChange:
     org_id: int
     registry: Registry
     version: int
-    reply: PendingReply
+    reply: PendingReply = field(default_factory=PendingReply)
 
     def store(self, **parts: Any) -> None:
         """Replaces the named parts of the registry."""
@@ -86,9 +86,9 @@ def with_names(named: type[E], entry: RegistryEntry, **names: str) -> E:
 def without_names(plain: type[E], given: RegistryEntry, **names: str) -> E:
     """The entry as it is stored. Names in the body must be those of the path."""
     fields = dict(given)
-    for field, name in names.items():
-        if fields.pop(field) not in (None, name):
-            raise Invalid("invalid_request", f"{field}: the body and the path must give the same one.")
+    for part, name in names.items():
+        if fields.pop(part) not in (None, name):
+            raise Invalid("invalid_request", f"{part}: the body and the path must give the same one.")
     return plain.model_validate(fields)
 
 

@@ -8,13 +8,14 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, Engine
 
-from kith.db import idempotency, purge
+from kith.db import idempotency
 from kith.db.engine import after_commit, autocommit, lift_timeouts
 from kith.db.idempotency import PendingReply
 from kith.db.paging import after, cut
 from kith.db.registries import org_row
 from kith.db.sql import execute, fetch, fetch_one
 from kith.errors import Forbidden, Invalid, NotFound
+from kith.ledger import purge
 from kith.runtime import Caller
 from kith.schemas.accounts import DeletedScope, Scope
 from kith.schemas.base import Page, Paging

@@ -85,8 +85,8 @@ def _job(steps: Sequence[Row]) -> Job:
     )
 
 
-def get(engine: Engine, scope_id: int, job_id: str) -> Job:
-    found = current(engine, scope_id, [job_id])
+def get(conn: Connection, scope_id: int, job_id: str) -> Job:
+    found = load(conn, scope_id, [job_id])
     if not found:
         raise NotFound("unknown_job", f"No job has the id {job_id[:100]!r}.")
     return found[job_id]

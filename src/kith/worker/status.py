@@ -3,19 +3,27 @@
 from kith.db.engine import autocommit
 from kith.errors import Conflict
 from kith.index import spaces
+from kith.ledger.writer import write
 from kith.queue import budget, jobs, leases
 from kith.runtime import Caller, Runtime
 from kith.schemas.jobs import Job, LlmCheck, Models, Status, StatusQuery
 
 
 def retry_job(rt: Runtime, caller: Caller, job_id: str) -> Job:
-    with rt.engine.begin() as conn:
-        queues = leases.retry(conn, caller.scope_id, [job_id])
-    job = jobs.get(rt.engine, caller.scope_id, job_id)
-    if not queues:
-        raise Conflict("job_not_failed", f"Only a failed job can be retried, and this one is {job.status}.")
-    rt.wake(queues)
-    return job
+    with write(rt, caller) as ledger:
+        queues = leases.retry(ledger.conn, ledger.scope_id, [job_id])
+        job = jobs.get(ledger.conn, ledger.scope_id, job_id)
+        if not queues:
+            raise Conflict(
+                "job_not_failed", f"Only a failed job can be retried, and this one is {job.status}."
+            )
+        ledger.wake(queues)
+        return ledger.reply(job)
+
+
+def get_job(rt: Runtime, caller: Caller, job_id: str) -> Job:
+    with autocommit(rt.engine) as conn:
+        return jobs.get(conn, caller.scope_id, job_id)
 
 
 def status(rt: Runtime, caller: Caller, query: StatusQuery) -> Status:

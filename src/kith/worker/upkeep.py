@@ -3,9 +3,10 @@
 from collections.abc import Callable, Collection
 from threading import Thread
 
-from kith.db import idempotency, purge
+from kith.db import idempotency
 from kith.db.engine import autocommit
 from kith.index import hnsw
+from kith.ledger import purge
 from kith.queue import leases
 from kith.runtime import Runtime
 from kith.worker.runner import logging_failures

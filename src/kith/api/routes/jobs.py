@@ -30,7 +30,7 @@ def list_jobs(query: Annotated[JobsQuery, Query()], rt: Rt, caller: Reader) -> P
 
 @router.get("/jobs/{id}")
 async def get_job(id: str, rt: Rt, caller: Reader, wait: Wait) -> Job:
-    job = await with_connection_slot(jobs.get, rt.engine, caller.scope_id, id)
+    job = await with_connection_slot(status.get_job, rt, caller, id)
     return await _awaited(rt, caller, job, wait)
 
 
