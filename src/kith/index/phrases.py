@@ -1,6 +1,6 @@
 """Scans a saved text or a question for phrases that could be the name or address of a known record."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -129,6 +129,19 @@ class Phrases:
                 if address.text != address.host:
                     chunk = chunk.replace(address.text, " ")
         return chunk
+
+
+def outermost(phrases: Iterable[Phrase]) -> set[str]:
+    """The keys of the phrases that lie within no longer one."""
+    kept: list[Phrase] = []
+    for phrase in sorted(phrases, key=lambda phrase: (phrase.start, -phrase.end)):
+        if (
+            not kept
+            or phrase.end > kept[-1].end
+            or (phrase.start, phrase.end) == (kept[-1].start, kept[-1].end)
+        ):
+            kept.append(phrase)
+    return {phrase.key for phrase in kept}
 
 
 def _starting_at(tokens: list[_TokenAt], first: int) -> Iterator[Phrase]:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from kith.db.engine import snapshot
 from kith.graph import paths
 from kith.index import spaces
-from kith.recall import context, focus, question, ranking, speakers, texts
+from kith.recall import context, focus, question, question_names, ranking, texts
 from kith.recall.search import Search, Timings
 from kith.records import records, refs
 from kith.records.moment import Moment
@@ -21,7 +21,7 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
     topic = text = (request.query or "").strip()
     if "entity" in request.arms and request.about is None:
         with timings.of("entity"):
-            topic = speakers.left_out(rt.engine, caller.scope_id, text)
+            topic = question_names.without_speakers(rt.engine, caller.scope_id, text)
     with timings.of("embed"):
         asked = question.read(
             text, topic, rt.embedder, request.as_of or request.known_at or datetime.now(UTC)

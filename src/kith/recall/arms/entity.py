@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from kith.domain.identity.names import words
+from kith.index.phrases import Phrases, outermost
 from kith.index.spaces import DOCUMENTS
-from kith.recall import naming
+from kith.recall import question_names
 from kith.recall.nearest import similarity_of
 from kith.recall.search import Search, in_corpus
 
@@ -27,8 +29,8 @@ def named(search: Search, region: str) -> dict[str, float]:
     text = search.question.text
     if not text:
         return {}
-    spans = list(islice(naming.spans(text), _MAX_SPANS))
-    capitals = naming.capitalised(text)
+    spans = list(islice(Phrases(text).every(), _MAX_SPANS))
+    capitals = question_names.capitalised(text)
     # Someone who types no capitals gives no hint of what is a name.
     firsts = {span.key for span in spans if " " not in span.key and (span.key in capitals or text.islower())}
 
@@ -46,7 +48,7 @@ def named(search: Search, region: str) -> dict[str, float]:
         UNION ALL {holders_of("name", "names", "key = given AND kind = 'name'")}
         UNION ALL {holders_of("name", "shorts", "short_key = given")}
         UNION ALL {holders_of("first", "firsts", starts_with, "ORDER BY key")}""",
-        keys=naming.keys(text, region),
+        keys=question_names.keys(text, region),
         names=list({span.key for span in spans}),
         shorts=list({span.key for span in spans if " " in span.key or span.key in capitals}),
         firsts=list(firsts),
@@ -54,10 +56,10 @@ def named(search: Search, region: str) -> dict[str, float]:
     holders: dict[tuple[str, str], set[str]] = {}
     for row in rows:
         holders.setdefault((row.way, row.given), set()).add(row.record_id)
-    longest = _longest(
-        [span for span in spans if ("name", span.key) in holders or ("first", span.key) in holders]
+    longest = outermost(
+        span for span in spans if ("name", span.key) in holders or ("first", span.key) in holders
     )
-    in_keys = {word for way, given in holders if way == "key" for word in naming.readings(given)[0].split()}
+    in_keys = {word for way, given in holders if way == "key" for word in words(given)}
     confidence: dict[str, float] = {}
     for (way, given), record_ids in holders.items():
         if way != "key" and (given not in longest or in_keys.issuperset(given.split())):
@@ -116,18 +118,3 @@ def _newest(search: Search, corpus: int, record_id: str, limit: str) -> str:
         AND kind = 'save' ORDER BY observed_at DESC OFFSET 0) AS s, {texts}
         ORDER BY s.observed_at DESC LIMIT {limit})"""
     return linked if corpus == DOCUMENTS else f"{saved} UNION ALL {linked}"
-
-
-def _longest(spans: list[naming.Span]) -> set[str]:
-    """The keys of the spans that lie within no other, judged in the reading that first has them."""
-    first_reading: dict[str, int] = {}
-    outermost = set()
-    reach = (-1, 0)
-    for span in sorted(spans, key=lambda span: (span.reading, span.start, -span.end)):
-        if (
-            first_reading.setdefault(span.key, span.reading) == span.reading
-            and (span.reading, span.end) > reach
-        ):
-            outermost.add(span.key)
-        reach = max(reach, (span.reading, span.end))
-    return outermost

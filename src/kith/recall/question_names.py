@@ -1,17 +1,36 @@
-"""Removes the names of a scope's main speakers from a question.
-
-People rarely say their own names, so a search for the name finds what was said to them, not what they said.
-The entity arm still sees the name, and favours that speaker's memories.
-"""
+"""The names and keys in a question: those to look up, and those to leave out of the search."""
 
 import regex
 from sqlalchemy import Engine
 
 from kith.db.engine import autocommit
 from kith.db.sql import as_json, fetch
+from kith.domain.identity.identifiers import find_addresses, find_phones, guesses
+from kith.domain.identity.keys import MAX_KEY_LENGTH
 from kith.domain.identity.names import words
+from kith.domain.language.folding import POSSESSIVE
 from kith.domain.language.terms import analyse
 from kith.index.spaces import MEMORIES
+
+_WRAPPING = "\"'“”‘’()[]{}<>,;:.!?*`"
+
+
+def capitalised(text: str) -> set[str]:
+    """The words that are not written in lower case."""
+    return {
+        word for chunk in POSSESSIVE.sub("", text).split() if not chunk.islower() for word in words(chunk)
+    }
+
+
+def keys(text: str, region: str) -> list[str]:
+    """Addresses and phones in normal form, and codes as they are written, since a record id may be any code."""
+    chunks = (chunk.strip(_WRAPPING) for chunk in POSSESSIVE.sub("", text).split())
+    codes = [chunk for chunk in chunks if chunk and not chunk.isalpha() and len(chunk) <= MAX_KEY_LENGTH]
+    # A whole chunk may be an address in any script, whereas `find_addresses` reads only Latin letters.
+    found = [guess.key(region) for code in codes if "." in code for guess in guesses(code)]
+    found += [written.key(region) for written in (*find_addresses(text), *find_phones(text))]
+    return list(dict.fromkeys([*codes, *(key.key for key in found if key)]))
+
 
 _CAPITALISED = regex.compile(r"\b(\p{Lu}\p{L}{1,40})\b(?:['’]s\b)?")
 _MAX_WORDS = 20
@@ -35,8 +54,12 @@ _SPEAKERS = f"""
 """
 
 
-def left_out(engine: Engine, scope_id: int, text: str) -> str:
-    """The question without those names, unless it has nothing else."""
+def without_speakers(engine: Engine, scope_id: int, text: str) -> str:
+    """The question without the names of the scope's main speakers, unless it has nothing else.
+
+    People rarely say their own names, so a search for the name finds what was said to them, not what they said.
+    The entity arm still sees the name, and favours that speaker's memories.
+    """
     given = [
         {"word": word, "key": " ".join(words(word)), "term": next(iter(analyse(word).counts), "")}
         for word in list(dict.fromkeys(_CAPITALISED.findall(text)))[:_MAX_WORDS]
