@@ -1,7 +1,6 @@
 """Searches a scope for likely duplicates, and keeps the result for the requests that follow."""
 
 import time
-from collections import OrderedDict
 from dataclasses import dataclass
 from heapq import nsmallest
 from threading import Lock
@@ -13,11 +12,10 @@ from kith.db.engine import snapshot
 from kith.db.sql import fetch
 from kith.duplicates.profiles import profiles_by_type
 from kith.duplicates.scoring import Pair, likely_pairs
-from kith.runtime import Caller
+from kith.runtime import Caller, Runtime
 
 # For each record type. As these are merged or dismissed, the next ones come up.
 _MAX_PAIRS = 100_000
-_KEPT_SCOPES = 8
 # With this many records a search takes seconds, and a stream of writes must not keep one running all the time.
 LARGE_SCOPE = 10_000
 # So a large scope's result is reused, despite writes, for this many times as long as the search took.
@@ -43,27 +41,24 @@ class _Result:
     reusable_until: float
 
 
-_searches: OrderedDict[tuple[Engine, int], _Result] = OrderedDict()
-# A search holds all of a scope's names in memory, so an org runs one at a time.
-_turns: "WeakValueDictionary[tuple[Engine, int], Lock]" = WeakValueDictionary()
+# A search holds all of a scope's names in memory, so an org runs one at a time. A lock lives only while in use.
+_org_locks: "WeakValueDictionary[tuple[Engine, int], Lock]" = WeakValueDictionary()
 _guard = Lock()
 
 
-def by_type(engine: Engine, caller: Caller, last_number: int) -> dict[str, list[Pair]]:
-    """The scope's pairs, by `rank`. Every write moves its `last_number`. Some may have been settled since."""
-    key = (engine, caller.scope_id)
-    if search := _kept(key, last_number):
-        return search.by_type
+def by_type(rt: Runtime, caller: Caller, last_number: int) -> dict[str, list[Pair]]:
+    """The scope's pairs, sorted by `rank`. Some may have been merged or dismissed since they were found.
+
+    `last_number` is the scope's, which every write raises.
+    """
+    if result := _cached(rt, caller.scope_id, last_number):
+        return result.by_type
     with _guard:
-        turn = _turns.setdefault((engine, caller.org_id), Lock())
-    with turn:
-        search = _kept(key, last_number) or _search(engine, caller.scope_id, last_number)
-        with _guard:
-            _searches[key] = search
-            _searches.move_to_end(key)
-            if len(_searches) > _KEPT_SCOPES:
-                _searches.popitem(last=False)
-    return search.by_type
+        org_lock = _org_locks.setdefault((rt.engine, caller.org_id), Lock())
+    with org_lock:
+        result = _cached(rt, caller.scope_id, last_number) or _search(rt.engine, caller.scope_id, last_number)
+        rt.caches.duplicates.put(caller.scope_id, result)
+    return result.by_type
 
 
 def rank(pair: Pair) -> str:
@@ -76,13 +71,10 @@ def apart(conn: Connection, scope_id: int) -> set[tuple[str, str]]:
     return {(min(row), max(row)) for row in fetch(conn, _APART, scope=scope_id)}
 
 
-def _kept(key: tuple[Engine, int], last_number: int) -> _Result | None:
-    with _guard:
-        search = _searches.get(key)
-        if search and (search.last_number == last_number or time.monotonic() < search.reusable_until):
-            _searches.move_to_end(key)
-            return search
-    return None
+def _cached(rt: Runtime, scope_id: int, last_number: int) -> _Result | None:
+    result: _Result | None = rt.caches.duplicates.get(scope_id)
+    is_usable = result and (result.last_number == last_number or time.monotonic() < result.reusable_until)
+    return result if is_usable else None
 
 
 def _search(engine: Engine, scope_id: int, last_number: int) -> _Result:

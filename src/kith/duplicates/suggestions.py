@@ -34,7 +34,7 @@ def page(rt: Runtime, caller: Caller, query: DuplicatesQuery) -> Page[Duplicate]
         return Page(items=[])
     rests = [
         islice(found, bisect_right(found, start, key=pairs.rank), None)
-        for record_type, found in pairs.by_type(rt.engine, caller, scope.last_number).items()
+        for record_type, found in pairs.by_type(rt, caller, scope.last_number).items()
         if query.type in (None, record_type)
     ]
     likely = takewhile(lambda pair: pair.score >= query.min_score, merge(*rests, key=pairs.rank))
