@@ -233,7 +233,7 @@ def _relation(given: str) -> dict[str, Any]:
                 f"{target!r} is no email or domain. Put its kind first: {':, '.join(_KINDS)}: or id:",
                 param_hint="--relation",
             )
-        # Imported here, because the rules for keys are slow to load.
+        # Imported here because it is slow to load, and most commands do not need it.
         from kith.domain.identity.identifiers import address_kind
 
         kind, value = address_kind(target), target

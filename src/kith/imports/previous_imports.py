@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from kith.db.sql import fetch, fetch_as
+from kith.domain.identity.keys import custom_key
 from kith.domain.identity.names import share_a_word
 from kith.domain.ids import digest
 from kith.imports.cells import emails_of, key_of, name_of
@@ -42,10 +43,6 @@ def holders(
     """The record of this type that has each custom key."""
     found = fetch_as(KeyHolder, conn, _HOLDERS, scope=scope_id, type=record_type, keys=list(keys))
     return {holder.key: holder for holder in found}
-
-
-def custom_key(name: str | None, value: str) -> str:
-    return f"{(name or '').strip().casefold()}:{value}"
 
 
 def source(conn: Connection, scope_id: int, mapping: Mapping, headers: list[str]) -> str:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from kith.db.sql import fetch, insert
 from kith.domain.claims import Claim
-from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, make_key
+from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, custom_key, make_key
 from kith.domain.ids import digest
 from kith.domain.rules import target_of
 from kith.errors import KithError
@@ -239,7 +239,7 @@ def _without_erased(
 
 def check_ids(ledger: Ledger, mapping: Mapping, part: dict[str, Any], progress: Progress) -> None:
     relation = mapping.relations[part["relation"]]
-    rows = {previous_imports.custom_key(relation.key_name, value): row for value, row in part["ids"]}
+    rows = {custom_key(relation.key_name, value): row for value, row in part["ids"]}
     held = previous_imports.holders(ledger.conn, ledger.scope_id, relation.to_entity_type, rows)
     for key, row in rows.items():
         if key in held and held[key].is_stub:

@@ -1,12 +1,16 @@
 """What each tool takes. The docstrings and descriptions are what a model reads."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WithJsonSchema, model_validator
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from kith.domain.registry import PropertyName, Word
+from kith.domain.registry import CONTACT, PropertyName, Word
+from kith.errors import Invalid
+from kith.orgs.registry import read_registry
+from kith.runtime import Caller, Runtime
 from kith.schemas.base import MAX_QUERY, MAX_RELATIONS, MAX_TEXT, Time
 from kith.schemas.records import Direction
 from kith.schemas.saves import Label, Tags
@@ -143,3 +147,22 @@ class Forget(Arguments):
         description="The exact id of a memory, save, document, edge or record, from another tool's result. "
         "Never a name or an email."
     )
+
+
+# A key and no name, so that the user's real name can be given at any time.
+USER = f"{CONTACT}:kith:user"
+
+
+def spelled_out(ref: str) -> str:
+    return USER if ref.casefold() in ("me", "user", "the user") else ref
+
+
+def check_relations(rt: Runtime, caller: Caller, names: Iterable[str]) -> None:
+    types = read_registry(rt, caller).relation_types
+    for name in names:
+        if name not in types:
+            raise Invalid(
+                "unknown_relation_type",
+                f"There is no relation type {name[:100]!r}. Use one of relationTypes.",
+                relationTypes=sorted(types),
+            )

@@ -9,7 +9,7 @@ from kith.db.engine import snapshot
 from kith.errors import NotFound
 from kith.graph.paths import traverse
 from kith.mcp import arguments
-from kith.mcp.refs import USER, check_relations, spelled_out
+from kith.mcp.arguments import USER, check_relations, spelled_out
 from kith.recall import answer, context
 from kith.records import edges, memories, records
 from kith.records.moment import Moment

@@ -10,7 +10,7 @@ from kith.db.engine import snapshot
 from kith.domain.identity.identifiers import own_id_prefix
 from kith.errors import Conflict, NotFound
 from kith.mcp import arguments
-from kith.mcp.refs import USER, check_relations, spelled_out
+from kith.mcp.arguments import USER, check_relations, spelled_out
 from kith.records import refs
 from kith.runtime import Caller, Runtime
 from kith.saves.documents import DOCUMENTS
