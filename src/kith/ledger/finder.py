@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from kith.domain.claims import Claim
 from kith.domain.identity.employers import COMPANY_DOMAIN, mail_domains
+from kith.domain.identity.identifiers import usual_type
 from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, make_name
 from kith.domain.identity.resolution import KnownRecord, Resolution, ResolutionContext, ambiguous, choose
 from kith.domain.registry import COMPANY, CONTACT
@@ -141,7 +142,7 @@ class Finder:
             for record in self.candidates(party)
             if not record.removed and (not types or record.type in types)
         }
-        usual = _usual_type(party)
+        usual = next(filter(None, map(usual_type, party.keys)), None)
         if len(found) > 1 and usual not in found:
             given = party.name or party.keys[0].value
             raise ambiguous(given, ((record.id, record.type, record.name) for record in found.values()))
@@ -152,12 +153,3 @@ class Finder:
 
 def _id_key(record_id: str) -> Key:
     return Key("recordId", record_id, record_id)
-
-
-def _usual_type(party: Party) -> str | None:
-    for key in party.keys:
-        if key.kind == "websiteUrl" or key.key.startswith("linkedin.com/company/"):
-            return COMPANY
-        if key.kind in ("email", "linkedinUrl"):
-            return CONTACT
-    return None
