@@ -20,7 +20,7 @@ from benchmarks import extraction_sets as sets
 from benchmarks.serving import new_org, serving
 from kith.domain.identity.keys import is_filler
 from kith.extraction.prompts import SUBJECT
-from kith.local import contact
+from kith.local import files
 from tests.harness.client import ok
 
 PARTS = {"knowledgenet": 100, "memlab": 27, "sales_text": 10}
@@ -146,7 +146,7 @@ def main():
     with (
         serving() as kith,
         psycopg.connect(
-            os.environ.get("KITH_DATABASE_URL") or contact.read(kith.data_dir, contact.POSTGRES_URL),
+            os.environ.get("KITH_DATABASE_URL") or files.read(kith.data_dir, files.POSTGRES_URL),
             autocommit=True,
         ) as db,
     ):

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from benchmarks.serving import serving
-from kith.local import contact
+from kith.local import files
 from tests.harness import faults, workload
 from tests.standins.bedrock import NO_ACCOUNT, Bedrock
 
@@ -29,7 +29,7 @@ def main():
     saves, start = list(workload.saves(args.saves, args.seed)), time.perf_counter()
     with Bedrock() as model, serving(KITH_LLM="bedrock", KITH_LLM_BASE_URL=model.url) as kith:
         model.answers(workload.reading)
-        calm = faults.calm_run(kith.api, contact.read(kith.data_dir, contact.POSTGRES_URL), saves)
+        calm = faults.calm_run(kith.api, files.read(kith.data_dir, files.POSTGRES_URL), saves)
     print(
         f"Calm run: {len(calm.graph):,} records and edges, in {time.perf_counter() - start:.0f} s", flush=True
     )

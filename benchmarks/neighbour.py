@@ -14,7 +14,7 @@ import psycopg
 
 from benchmarks import imports, notes
 from benchmarks.serving import new_org, percentile, seconds, serving
-from kith.local import contact
+from kith.local import files
 from tests.harness.client import ok
 from tests.harness.databases import run_redis
 
@@ -74,7 +74,7 @@ def main():
         print(
             f"Deleting its {deleted['records']:,} records was answered in {time.perf_counter() - start:.1f} s"
         )
-        with psycopg.connect(contact.read(kith.data_dir, contact.POSTGRES_URL), autocommit=True) as conn:
+        with psycopg.connect(files.read(kith.data_dir, files.POSTGRES_URL), autocommit=True) as conn:
             while conn.execute("SELECT FROM scopes WHERE org_id IS NULL").fetchall():
                 time.sleep(0.5)
         print(f"  and its last row had gone after {time.perf_counter() - start:.0f} s")

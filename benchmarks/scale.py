@@ -13,9 +13,9 @@ from kith.db.engine import connect, snapshot
 from kith.db.sql import fetch
 from kith.index import spaces
 from kith.index.spaces import MEMORIES
-from kith.index.vectors import literal
-from kith.providers.select import make_embedder
-from kith.recall import nearest
+from kith.index.vectors import vector_literal
+from kith.providers.factory import make_embedder
+from kith.recall.arms import vector
 from tests.harness.client import ok
 
 FIRST_STAGE = 9000
@@ -66,15 +66,15 @@ def report_index(engine, embedder, queries):
         if space.indexed is None:
             print("  no HNSW index at this size")
             return
-        fetch(conn, "SELECT set_config('hnsw.ef_search', :breadth, true)", breadth=str(nearest.LEAST_BREADTH))
+        fetch(conn, "SELECT set_config('hnsw.ef_search', :breadth, true)", breadth=str(vector.LEAST_BREADTH))
 
         def top(scored, vector):
             sql = f"SELECT id FROM ({scored}) AS scored ORDER BY score DESC, id LIMIT 10"
             names = {"scope": space.scope_id, "embedder": space.embedder, "dimensions": space.dimensions}
-            return {row.id for row in fetch(conn, sql, vector=literal(vector), **names)}
+            return {row.id for row in fetch(conn, sql, vector=vector_literal(vector), **names)}
 
         shared = [
-            len(top(nearest.by_index(space, nearest.LEAST_BREADTH), one) & top(nearest.by_scan(space), one))
+            len(top(vector.by_index(space, vector.LEAST_BREADTH), one) & top(vector.by_scan(space), one))
             for one in embedder.embed(queries)
         ]
     print(f"  HNSW                  {sum(shared) / (10 * len(shared)):7.1%} of the exact top 10")

@@ -9,7 +9,7 @@ from benchmarks.serving import percentile, seconds, serving
 from kith.config import Settings
 from kith.db.engine import autocommit, connect
 from kith.db.sql import fetch
-from kith.local import contact
+from kith.local import files
 from kith.orgs.orgs import create_org
 from tests.harness.client import ok
 
@@ -36,7 +36,7 @@ def main():
             restore(many.api, scope, scope=name)
         org, engine = (
             many.api.get("/v1/export").content,
-            connect(contact.read(many.data_dir, contact.POSTGRES_URL), Settings()),
+            connect(files.read(many.data_dir, files.POSTGRES_URL), Settings()),
         )
         keys = [many.api.key] + [create_org(engine, f"org-{number}") for number in range(1, args.orgs)]
         for key in keys[1:]:

@@ -57,7 +57,7 @@ def redis_url(redis):
 @pytest.fixture(scope="session")
 def embedder():
     from kith.config import Settings
-    from kith.providers.select import make_embedder
+    from kith.providers.factory import make_embedder
 
     return make_embedder(Settings())
 

@@ -1,6 +1,7 @@
 """What every use case is handed: the process's long-lived parts, and who is calling."""
 
 from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from threading import Event, Lock, Timer
 from typing import Literal
@@ -15,8 +16,8 @@ from kith.db.registries import Registries
 from kith.domain.registry import Registry
 from kith.precedence import Precedence
 from kith.providers.check import ModelCheck
+from kith.providers.factory import make_embedder, make_model
 from kith.providers.protocols import Embedder, LanguageModel
-from kith.providers.select import make_embedder, make_model
 from kith.queue.steps import QUEUES
 from kith.queue.turns import Turns
 
@@ -41,6 +42,8 @@ class Runtime:
     model_check: ModelCheck = field(default_factory=ModelCheck)
     turns: dict[str, Turns] = field(default_factory=lambda: {queue: Turns(queue) for queue in QUEUES})
     precedence: Precedence = field(default_factory=Precedence)
+    # They embed questions. As many as there are for requests, so that a hanging embedder cannot pile up more.
+    embedder_threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(40, "question"))
     stopping: Event = field(default_factory=Event)
     _delayed: set[str] = field(default_factory=set)
     _delayed_lock: Lock = field(default_factory=Lock)

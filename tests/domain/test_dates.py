@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kith.domain.language.dates import find_dates
-from kith.domain.language.periods import periods
+from kith.domain.language.periods import question_periods
 from kith.extraction.guards.dates import TextDates
 
 # A Wednesday.
@@ -15,7 +15,7 @@ NOW = datetime(2025, 3, 12, 15, tzinfo=UTC)
 
 
 def asked(sentence, now=NOW):
-    return [(str(period.start.date()), str(period.end.date())) for period in periods(sentence, now)]
+    return [(str(period.start.date()), str(period.end.date())) for period in question_periods(sentence, now)]
 
 
 def stored(sentence):

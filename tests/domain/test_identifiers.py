@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kith.domain.identity.identifiers import guesses
-from kith.domain.identity.keys import key_if_any, make_name
+from kith.domain.identity.keys import make_name, try_make_key
 from kith.domain.language.folding import fold_name, fold_term
 from kith.extraction.patterns.identifiers import find_identifiers
 from kith.index.phrases import Phrases
@@ -84,5 +84,5 @@ def test_an_email_is_a_key_only_if_the_validator_accepts_it(address):
         expected = validate_email(address, check_deliverability=False, test_environment=True).normalized
     except EmailNotValidError:
         expected = None
-    key = key_if_any("email", address)
+    key = try_make_key("email", address)
     assert (key and key.key) == expected

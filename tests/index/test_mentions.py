@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kith.graph.diameter import diameter
+from kith.graph.shape import diameter
 from tests.harness.client import ok
 from tests.harness.shapes import email, named, relation, works_at
 

@@ -15,7 +15,7 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from sqlalchemy import exc
 
-from kith.local import contact
+from kith.local import files
 from kith.orgs.keys import create_key, list_keys, revoke_key
 from tests.harness.processes import KITH
 from tests.standins.bedrock import Bedrock, edge
@@ -107,8 +107,8 @@ def test_an_agent_remembers_and_recalls_behind_any_host_name(connect, api, mode)
 
 
 def test_stdio_finds_the_local_server_and_outlives_it(server, api, tmp_path):
-    contact.write(tmp_path, contact.SERVER_URL, server.url)
-    contact.write(tmp_path, contact.ADMIN_KEY, api.key)
+    files.write(tmp_path, files.SERVER_URL, server.url)
+    files.write(tmp_path, files.ADMIN_KEY, api.key)
     with over_stdio("--scope", "ana", KITH_DATA_DIR=str(tmp_path)) as agent:
         assert set(agent.tools()) == READING | {"remember", "save_document", "forget"}
         agent.write("remember", text="I drink café crème.")
@@ -117,9 +117,9 @@ def test_stdio_finds_the_local_server_and_outlives_it(server, api, tmp_path):
         with pytest.raises(MCPError, match="Use one of: recall"):
             agent.read("search")
 
-        (tmp_path / contact.SERVER_URL).unlink()
+        (tmp_path / files.SERVER_URL).unlink()
         assert "kith serve" in agent.refused("recall", query="drink")["detail"]
-        contact.write(tmp_path, contact.SERVER_URL, server.url)
+        files.write(tmp_path, files.SERVER_URL, server.url)
         assert "café crème" in agent.read("look_up", record="me")
     assert api.scope("ana").recall(query="drink")["memories"]
     assert not api.recall(query="drink")["memories"]

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from kith.config import Settings
 from kith.errors import Invalid
 from kith.extraction.answers import Edges, Graph, Memories
+from kith.providers.factory import make_embedder, make_model
 from kith.providers.protocols import InvalidOutput, ModelError, OutputCut, Prompt
-from kith.providers.select import make_embedder, make_model
 from tests.standins.bedrock import Bedrock, Reply, refusal, stopped
 
 PROMPT = Prompt("memories", "Read the text.", json.dumps({"text": "Ines likes tea."}))

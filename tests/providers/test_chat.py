@@ -11,8 +11,8 @@ import pytest
 
 from kith.config import Settings
 from kith.extraction.answers import Edges, Memories
+from kith.providers.factory import make_model
 from kith.providers.protocols import InvalidOutput, ModelError, OutputCut, Prompt
-from kith.providers.select import make_model
 from tests.standins.bedrock import Reply
 from tests.standins.chat import Ollama, OpenAI
 

@@ -7,8 +7,8 @@ import pytest
 
 from kith.config import Settings
 from kith.errors import Invalid
+from kith.providers.factory import make_embedder
 from kith.providers.protocols import ModelError
-from kith.providers.select import make_embedder
 from tests.standins.bedrock import Reply, refusal
 from tests.standins.embedders import Embedders, vector
 

@@ -10,7 +10,7 @@ import pytest
 
 from kith.config import Settings
 from kith.errors import Unavailable
-from kith.providers.select import make_embedder
+from kith.providers.factory import make_embedder
 
 TEXTS = ["Ines wants yearly invoices.", "She prefers annual billing.", "The cat sat on the roof.", "", "大阪"]
 

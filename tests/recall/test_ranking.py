@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from kith.domain.language.periods import periods
+from kith.domain.language.periods import question_periods
 from kith.recall import focus
 from kith.schemas.recall import Arm
 from tests.standins.bedrock import Bedrock
@@ -42,13 +42,13 @@ def without(*off):
     ],
 )
 def test_a_time_in_a_question_is_a_period(question, start, end):
-    first = periods(question, NOW)[0]
+    first = question_periods(question, NOW)[0]
     assert (str(first.start.date()), str(first.end.date())) == (start, end)
 
 
 @pytest.mark.parametrize("question", ["May I see April's notes?", "31 June 2023", "2023-13-45", "INV-2041"])
 def test_what_only_looks_like_a_time_is_none(question):
-    assert periods(question, NOW) == []
+    assert question_periods(question, NOW) == []
 
 
 def test_text_of_the_time_in_question_comes_first(api):

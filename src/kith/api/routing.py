@@ -31,13 +31,13 @@ def make_router(tag: str) -> APIRouter:
     return APIRouter(
         prefix="/v1",
         tags=[tag],
-        route_class=Route,
+        route_class=V1Route,
         responses=problem_responses(),
         generate_unique_id_function=lambda route: route.name,
     )
 
 
-class Route(APIRoute):
+class V1Route(APIRoute):
     """Checks the key, then the URL, and only then reads the body."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

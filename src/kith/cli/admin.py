@@ -38,8 +38,8 @@ def reindex(
 
     from kith.cli.database import open_database
     from kith.index.reindex import count_work, embed_all, update_indexes
+    from kith.providers.factory import make_embedder
     from kith.providers.protocols import ModelError
-    from kith.providers.select import make_embedder
     from kith.runtime import Runtime
 
     settings = Settings()

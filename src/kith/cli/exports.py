@@ -11,7 +11,7 @@ import typer
 
 from kith.cli.printing import JsonOption, ScopeOption, say, say_json
 from kith.client import Client
-from kith.local.files import drafted
+from kith.local.files import atomic_write
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -29,7 +29,7 @@ def export(
     from kith.exports.file_format import verify
 
     with (
-        drafted(file) as draft,
+        atomic_write(file) as draft,
         Client(scope=scope) as client,
         _progress() as progress,
         draft.open("w+b") as raw,

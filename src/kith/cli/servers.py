@@ -19,7 +19,7 @@ from kith.config import Settings
 from kith.db.engine import autocommit
 from kith.errors import Conflict, Invalid, Unavailable
 from kith.index import spaces
-from kith.local import contact, postgres
+from kith.local import files, postgres
 from kith.orgs.orgs import create_org
 from kith.providers.protocols import ModelError
 from kith.queue.steps import QUEUES
@@ -45,7 +45,7 @@ _FIRST_SAVE = {
 
 def run_server(settings: Settings, host: str, port: int) -> None:
     _set_up_process(settings)
-    home = contact.home(settings.data_dir)
+    home = files.home(settings.data_dir)
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(host, port))
         database_url = settings.database_url or stack.enter_context(postgres.serve(settings))
@@ -73,9 +73,9 @@ def run_server(settings: Settings, host: str, port: int) -> None:
 
         listener.listen(config.backlog)
         url = _url(listener)
-        stack.enter_context(contact.announce(home, contact.SERVER_URL, url))
+        stack.enter_context(files.announce(home, files.SERVER_URL, url))
         if key := _first_key(rt.engine):
-            contact.write(home, contact.ADMIN_KEY, key)
+            files.write(home, files.ADMIN_KEY, key)
             print(_welcome(url, key))
         print(f"Kith is serving at {url} (API docs: {url}/docs)", flush=True)
         _Server(config, rt).run([listener])
@@ -167,7 +167,7 @@ def _load_embedder(rt: Runtime) -> None:
 
 def _await_embedded_postgres(settings: Settings) -> str:
     print(f"KITH_DATABASE_URL is not set: looking for `kith serve` on {settings.data_dir}.", file=sys.stderr)
-    while not (url := contact.read(settings.data_dir, contact.POSTGRES_URL)):
+    while not (url := files.read(settings.data_dir, files.POSTGRES_URL)):
         time.sleep(0.2)
     return url
 

@@ -8,7 +8,7 @@ import httpx
 from platformdirs import user_data_path
 
 from kith.client.errors import Unreachable, refusal
-from kith.local import contact
+from kith.local import files
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,14 @@ def locate(url: str | None = None, key: str | None = None) -> Address:
         url = os.environ.get("KITH_URL") or None
     if key is None:
         key = os.environ.get("KITH_API_KEY") or None
-    local_url = contact.read(data_dir, contact.SERVER_URL)
+    local_url = files.read(data_dir, files.SERVER_URL)
     url = local_url if url is None else url.rstrip("/")
     if url is None:
         raise Unreachable("no_server", "No server is running. Start `kith serve`, or set KITH_URL.")
     _check(url)
     # The local key goes to the local server alone.
     if key is None and url == local_url:
-        key = contact.read(data_dir, contact.ADMIN_KEY)
+        key = files.read(data_dir, files.ADMIN_KEY)
     if not key:
         raise refusal(401, "no_key", f"Set KITH_API_KEY to a key of {url}. `kith key create` makes one.")
     return Address(url, header_value("The key", key.strip()), local=url == local_url)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kith.domain.identity.keys import domain_label
 from kith.domain.identity.likeness import Match, Reason, match
-from kith.domain.identity.names import agrees, share_a_word
+from kith.domain.identity.names import name_fits_domain, share_a_word
 from kith.domain.registry import COMPANY, CONTACT
 from kith.duplicates.blocking import Profile, alike_names, shared_keys
 from kith.schemas.duplicates import LIKELY
@@ -97,12 +97,12 @@ def _match_by_keys(one: Profile, other: Profile, record_type: str) -> Match | No
 
 def _name_and_domain(holder: Profile, named: Profile) -> Match | None:
     labels = [domain_label(domain) for domain in holder.domains]
-    if not any(agrees(name.given, label) for name in named.names for label in labels):
+    if not any(name_fits_domain(name.given, label) for name in named.names for label in labels):
         return None
     if not holder.names:
         return Match(0.79, "name_and_domain")
     # Larkfield Legal at larkfield.example has as good a claim to the domain as Larkfield Robotics.
-    is_taken = any(agrees(name.given, label) for name in holder.names for label in labels)
+    is_taken = any(name_fits_domain(name.given, label) for name in holder.names for label in labels)
     return None if is_taken else Match(0.72, "name_and_domain")
 
 

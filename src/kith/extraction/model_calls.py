@@ -11,7 +11,7 @@ from kith.domain.ids import digest
 from kith.extraction.contract import AnswerT
 from kith.providers.protocols import InvalidOutput, LanguageModel, ModelError, Prompt, TokenUsage
 from kith.queue import budget, leases
-from kith.queue.steps import Step
+from kith.queue.steps import LeasedStep
 from kith.runtime import Runtime
 
 _ADD_USAGE = """
@@ -33,8 +33,8 @@ class BudgetSpent(Exception):
     """The step must wait. That is no failure, and the answers that it has are kept."""
 
 
-class Asker:
-    def __init__(self, rt: Runtime, model: LanguageModel, step: Step) -> None:
+class ModelCaller:
+    def __init__(self, rt: Runtime, model: LanguageModel, step: LeasedStep) -> None:
         self._rt, self._model, self._step = rt, model, step
         self._usage: Counter[str] = Counter((step.result or {}).get("usage", {}))
 

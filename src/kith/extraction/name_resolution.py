@@ -22,7 +22,7 @@ from kith.extraction.answers import Answers
 from kith.extraction.contract import AskModel, Extraction
 from kith.extraction.texts import SourceText
 from kith.index.spaces import IN_SPACE
-from kith.index.vectors import literal
+from kith.index.vectors import vector_literal
 from kith.providers.protocols import Prompt
 from kith.runtime import Runtime
 
@@ -88,7 +88,7 @@ class NameCandidate(NamedTuple):
 _Ambiguous = dict[Party, tuple[NameCandidate, ...]]
 
 
-def resolved(
+def resolve_names(
     rt: Runtime, scope_id: int, text: SourceText, extraction: Extraction, ask: AskModel
 ) -> Extraction:
     """The extraction, with `same_as` set on each party whose record has been found."""
@@ -116,7 +116,11 @@ def resolved(
             similar: Sequence[Row] = ()
             if not is_first_name(party):
                 key = make_name(party.name or "", party.type).key
-                space = {"vector": literal(vector), "embedder": rt.embedder.name, "dimensions": len(vector)}
+                space = {
+                    "vector": vector_literal(vector),
+                    "embedder": rt.embedder.name,
+                    "dimensions": len(vector),
+                }
                 similar = fetch(conn, _SIMILAR, scope=scope_id, key=key, words=key.split()[:6], **space)
             others = [row for row in _named(conn, scope_id, [row.id for row in similar]) if not row.owner_id]
             exact, candidates = _match_or_candidates(

@@ -5,24 +5,24 @@ from collections.abc import Sequence
 from kith.db.engine import snapshot
 from kith.db.sql import fetch_one
 from kith.extraction import model, name_resolution, storage, superseding, texts
-from kith.extraction.model_calls import Asker
+from kith.extraction.model_calls import ModelCaller
 from kith.extraction.patterns import builtin
 from kith.extraction.texts import SourceText
 from kith.ledger.writer import write_in_background
 from kith.providers.protocols import ModelError
 from kith.queue import leases
 from kith.queue.jobs import BUILT_IN
-from kith.queue.steps import Step
+from kith.queue.steps import LeasedStep
 from kith.runtime import Runtime
 from kith.saves.work import RULES
 
 _ORG = "SELECT o.id, o.registry_version FROM scopes s JOIN orgs o ON o.id = s.org_id WHERE s.id = :scope"
 
 
-def run(rt: Runtime, steps: Sequence[Step]) -> None:
+def run(rt: Runtime, steps: Sequence[LeasedStep]) -> None:
     read = _read(rt, [step for step in steps if set(step.work) - {RULES}])
     plain = [extracted.text for extracted in read.values() if extracted.extractor == BUILT_IN]
-    revised = list(superseding.revised(rt, steps[0].scope_id, plain))
+    revised = list(superseding.find_revisions(rt, steps[0].scope_id, plain))
     with write_in_background(rt, steps[0].scope_id) as ledger:
         if ledger is None:
             return
@@ -41,7 +41,7 @@ def run(rt: Runtime, steps: Sequence[Step]) -> None:
             ledger.wake(["model"])
 
 
-def _read(rt: Runtime, steps: Sequence[Step]) -> dict[str, storage.ExtractedText]:
+def _read(rt: Runtime, steps: Sequence[LeasedStep]) -> dict[str, storage.ExtractedText]:
     if not steps:
         return {}
     with snapshot(rt.engine) as conn:
@@ -52,14 +52,14 @@ def _read(rt: Runtime, steps: Sequence[Step]) -> dict[str, storage.ExtractedText
     return {step.job_id: _extract(rt, step, text) for step in steps if (text := found.get(step.job_id))}
 
 
-def _extract(rt: Runtime, step: Step, text: SourceText) -> storage.ExtractedText:
+def _extract(rt: Runtime, step: LeasedStep, text: SourceText) -> storage.ExtractedText:
     if step.queue != "model":
         return storage.prepare(text, builtin.extract(text.reading), BUILT_IN)
     if rt.model is None:
         raise ModelError("This worker has no language model. Give it the API's KITH_LLM.", retryable=False)
     with rt.engine.begin() as conn:
         leases.note(conn, step, {"extractor": rt.model.name})
-    ask = Asker(rt, rt.model, step)
-    text = superseding.with_known(rt, step.scope_id, text)
-    extraction = name_resolution.resolved(rt, step.scope_id, text, model.extract(text.reading, ask), ask)
+    ask = ModelCaller(rt, rt.model, step)
+    text = superseding.with_known_memories(rt, step.scope_id, text)
+    extraction = name_resolution.resolve_names(rt, step.scope_id, text, model.extract(text.reading, ask), ask)
     return storage.prepare(text, extraction, rt.model.name)

@@ -15,7 +15,7 @@ from kith.ledger.directory import Referent
 from kith.ledger.memories import AnalysedText, analysed
 from kith.ledger.writer import Ledger
 from kith.queue.jobs import BUILT_IN
-from kith.queue.steps import NewStep, Step
+from kith.queue.steps import LeasedStep, NewStep
 from kith.saves.work import RULES
 
 _MAX_DROPPED = 200
@@ -51,7 +51,7 @@ def prepare(text: SourceText, extraction: Extraction, extractor: str) -> Extract
 
 
 def store(
-    ledger: Ledger, steps: Sequence[Step], read: Mapping[str, ExtractedText]
+    ledger: Ledger, steps: Sequence[LeasedStep], read: Mapping[str, ExtractedText]
 ) -> tuple[dict[str, Any], list[NewStep]]:
     """Gives each job's result, and the embed steps that are now needed."""
     sources = _sources(ledger, steps)
@@ -97,7 +97,7 @@ def store(
     return results, _embed_steps(ledger, steps, outcomes)
 
 
-def _sources(ledger: Ledger, steps: Sequence[Step]) -> dict[int, Row]:
+def _sources(ledger: Ledger, steps: Sequence[LeasedStep]) -> dict[int, Row]:
     rows = fetch(
         ledger.conn,
         """SELECT id, switches, withdrawn_at IS NOT NULL AS withdrawn FROM sources
@@ -161,7 +161,9 @@ def _result(outcome: _JobOutcome, read: ExtractedText | None) -> dict[str, Any]:
     }
 
 
-def _embed_steps(ledger: Ledger, steps: Sequence[Step], outcomes: Mapping[str, _JobOutcome]) -> list[NewStep]:
+def _embed_steps(
+    ledger: Ledger, steps: Sequence[LeasedStep], outcomes: Mapping[str, _JobOutcome]
+) -> list[NewStep]:
     more, changed = [], ledger.changed_records()
     for step in steps:
         outcome = outcomes[step.job_id]

@@ -10,7 +10,7 @@ from kith.db.sql import Row, fetch
 from kith.domain.language.terms import analyse
 from kith.extraction.texts import SourceText
 from kith.index.spaces import IN_SPACE
-from kith.index.vectors import literal
+from kith.index.vectors import vector_literal
 from kith.runtime import Runtime
 
 # How many memories a model is shown. A longer text speaks of more things, so it gets more.
@@ -41,7 +41,7 @@ _NEAREST = f"""
     SELECT m.id, m.text FROM {_NEWEST_SAVES.format(record=":record", limit=_SAVES_WITH_MODEL)} s, LATERAL (
         SELECT id, text FROM memories m WHERE scope_id = :scope AND source_id = s.id AND (kind = 'fact' OR (
             length(text) <= {_MAX_NOTE_LENGTH} AND s.id < :source AND NOT EXISTS (
-                SELECT FROM memories WHERE scope_id = :scope AND source_id = s.id AND kind = 'fact' OFFSET 0)))
+                SELECT FROM memories WHERE scope_id = :scope AND source_id = s.id AND kind = 'fact')))
         OFFSET 0) m
     WHERE s.id <> :source
     ORDER BY (
@@ -65,7 +65,7 @@ class Note(NamedTuple):
     denies: bool
 
 
-def with_known(rt: Runtime, scope_id: int, text: SourceText) -> SourceText:
+def with_known_memories(rt: Runtime, scope_id: int, text: SourceText) -> SourceText:
     """Adds the subject's memories that are nearest to the text, retired ones too, for the model to compare."""
     request = text.reading
     if not (request.subject and request.extract):
@@ -78,7 +78,7 @@ def with_known(rt: Runtime, scope_id: int, text: SourceText) -> SourceText:
             scope=scope_id,
             record=text.about[0],
             source=text.source_id,
-            vector=literal(vector),
+            vector=vector_literal(vector),
             embedder=rt.embedder.name,
             dimensions=len(vector),
             limit=min(_MIN_SHOWN + len(request.text) // _CHARACTERS_PER_MEMORY, _MAX_SHOWN),
@@ -92,7 +92,7 @@ def with_known(rt: Runtime, scope_id: int, text: SourceText) -> SourceText:
     )
 
 
-def revised(rt: Runtime, scope_id: int, texts: Sequence[SourceText]) -> Iterator[tuple[int, int]]:
+def find_revisions(rt: Runtime, scope_id: int, texts: Sequence[SourceText]) -> Iterator[tuple[int, int]]:
     """With no model: the pairs of memories in which one of these texts revises a note, or is revised by one."""
     # Only a dated text can arrive after the note that revises it.
     notes = [

@@ -11,7 +11,7 @@ from kith.db.sql import Row, fetch
 from kith.domain.identity.keys import Key, Party
 from kith.domain.registry import Registry
 from kith.extraction.contract import ExtractionInput, Fact
-from kith.queue.steps import Step
+from kith.queue.steps import LeasedStep
 
 _TEXTS = """
     SELECT id, kind, content, speaker, observed_at, utc_offset, dated,
@@ -55,7 +55,7 @@ class SourceText:
     known_ids: Sequence[int] = ()
 
 
-def load(conn: Connection, registry: Registry, steps: Sequence[Step]) -> dict[str, SourceText]:
+def load(conn: Connection, registry: Registry, steps: Sequence[LeasedStep]) -> dict[str, SourceText]:
     """By job id. A text that has been replaced or erased is left out."""
     scope_id = steps[0].scope_id
     rows = {

@@ -91,7 +91,7 @@ def _arcs(
     """The edges at the records `nears`. With `fars`, only those that lead to one of them."""
     sides = " UNION ALL ".join(
         f"""(SELECT e.{far} AS far, e.id AS edge_row FROM edges e WHERE e.scope_id = :scope AND e.{near} = near
-        {f"AND e.{far} = wanted" if fars else ""} AND {moment.holds("e")} OFFSET 0)"""
+        {f"AND e.{far} = wanted" if fars else ""} AND {moment.holds("e")})"""
         for near, far in ENDS.values()
     )
     sql = f"""SELECT near, far, edge_row FROM unnest(CAST(:nears AS text[])) AS near,

@@ -24,7 +24,7 @@ def text_of(cells: Cells, column: str | None) -> str | None:
     return None if cell is None or isinstance(cell, list | dict) else as_text(cell)
 
 
-def several(cell: Any) -> list[str]:
+def split_values(cell: Any) -> list[str]:
     """The values of a cell that may hold more than one."""
     parts = map(str, cell) if isinstance(cell, list) else _SEVERAL.split(str(cell))
     return [part.strip() for part in parts if not is_filler(part)]
@@ -43,7 +43,7 @@ def name_of(mapping: Mapping, cells: Cells) -> str | None:
 
 
 def emails_of(mapping: Mapping, cells: Cells) -> list[str]:
-    found = (text for column in mapping.email if column in cells for text in several(cells[column]))
+    found = (text for column in mapping.email if column in cells for text in split_values(cells[column]))
     return [text.lower() for text in found if address_kind(text) == "email"]
 
 
@@ -54,7 +54,7 @@ def ids_of(relation: RelationColumn, cells: Cells) -> list[str]:
 
 def written_ids(relation: RelationColumn, cells: Cells) -> list[str]:
     cell = cells.get(relation.column)
-    found = [] if cell is None else several(cell) if isinstance(cell, list) else str(cell).split(";")
+    found = [] if cell is None else split_values(cell) if isinstance(cell, list) else str(cell).split(";")
     if isinstance(cell, float):
         found = [as_text(cell)]
     return [as_id(text.strip(), relation.key_name) for text in found if not is_filler(text)]

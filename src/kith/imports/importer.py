@@ -11,11 +11,11 @@ from kith.db.engine import autocommit
 from kith.db.sql import execute, fetch_as, update
 from kith.imports import storage
 from kith.imports.parts import FileRow
-from kith.imports.progress import Progress
+from kith.imports.reports import Progress
 from kith.imports.rows import RowReader
 from kith.ledger.writer import write_in_background
 from kith.queue import leases
-from kith.queue.steps import Step
+from kith.queue.steps import LeasedStep
 from kith.runtime import Runtime
 from kith.schemas.imports import Mapping
 
@@ -31,7 +31,7 @@ _NEXT = f"""
 """
 
 
-def run(rt: Runtime, batch: Sequence[Step]) -> None:
+def run(rt: Runtime, batch: Sequence[LeasedStep]) -> None:
     (step,) = batch
     turn_ends = time.monotonic() + _TURN_SECONDS
     while _advance(rt, step):
@@ -42,13 +42,13 @@ def run(rt: Runtime, batch: Sequence[Step]) -> None:
     rt.wake([step.queue])
 
 
-def discard_if_failed(conn: Connection, step: Step) -> None:
+def discard_if_failed(conn: Connection, step: LeasedStep) -> None:
     """No erasure would reach the rows of an import that has failed for good."""
     failed = "SELECT FROM job_steps WHERE scope_id = :scope AND job_id = :id AND status = 'failed'"
     execute(conn, f"DELETE FROM {_PARTS} AND EXISTS ({failed})", scope=step.scope_id, id=step.job_id)
 
 
-def _advance(rt: Runtime, step: Step) -> bool:
+def _advance(rt: Runtime, step: LeasedStep) -> bool:
     """Stores the next part, and says whether there is more for this worker to do."""
     this = {"scope": step.scope_id, "id": step.job_id}
     with autocommit(rt.engine) as conn:

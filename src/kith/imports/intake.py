@@ -16,7 +16,7 @@ from kith.db.sql import execute, insert, update
 from kith.domain.ids import file_digest, new_id
 from kith.errors import Conflict, Invalid
 from kith.imports import formats, guessing, parts, previous_imports, reports
-from kith.imports.progress import Progress
+from kith.imports.reports import Progress
 from kith.imports.rows import RowReader
 from kith.imports.survey import Survey
 from kith.ledger.writer import ensure_scope, write
@@ -49,7 +49,7 @@ def start(
         survey = Survey(formats.read(file, given, disk), disk)
         mapping, warnings = guessing.complete(given, survey, registry)
         with autocommit(rt.engine) as conn:
-            warnings += previous_imports.keep_keys_apart(conn, caller.scope_id, given, mapping, survey)
+            warnings += previous_imports.rename_clashing_key(conn, caller.scope_id, given, mapping, survey)
             mapping.source = mapping.source or previous_imports.source(
                 conn, caller.scope_id, mapping, survey.headers
             )
@@ -111,7 +111,7 @@ def _store(
 
 
 def _dry_run(survey: Survey, reader: RowReader, progress: Progress) -> Import:
-    for entry in parts.entries(survey, reader.mapping):
+    for entry in parts.file_rows(survey, reader.mapping):
         progress.read(entry, reader, survey.headers)
     return Import(
         **progress.reported() | {"rows_done": survey.rows},

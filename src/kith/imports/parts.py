@@ -42,7 +42,7 @@ class FileRow(NamedTuple):
 
 def cut(survey: Survey, mapping: Mapping) -> Iterator[dict[str, Any]]:
     """First the `rows`, and then the `ids` that they point at, to be checked once all rows are stored."""
-    for rows in _batches((tuple(entry), _weight(entry)) for entry in entries(survey, mapping)):
+    for rows in _batches((tuple(entry), _weight(entry)) for entry in file_rows(survey, mapping)):
         yield {"rows": rows}
     for place, relation in enumerate(mapping.relations):
         if relation.kind == "customKey":
@@ -73,7 +73,7 @@ def _batches(weighed: Iterable[tuple[Any, int]]) -> Iterator[list[Any]]:
         yield batch
 
 
-def entries(survey: Survey, mapping: Mapping) -> Iterator[FileRow]:
+def file_rows(survey: Survey, mapping: Mapping) -> Iterator[FileRow]:
     """A row's externalId is the same each night. A record's second row has another, so that both count."""
     shared, titles = _shared_emails(survey, mapping), _shared_titles(survey, mapping)
     marks = survey.occurrences(

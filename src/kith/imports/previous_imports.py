@@ -63,7 +63,7 @@ def source(conn: Connection, scope_id: int, mapping: Mapping, headers: list[str]
     return str(min(alike, key=lambda pair: pair[0])[1]) if alike else digest(mapping.type, sorted(ours))[:8]
 
 
-def keep_keys_apart(
+def rename_clashing_key(
     conn: Connection, scope_id: int, given: Mapping, mapping: Mapping, survey: Survey
 ) -> list[str]:
     """Two systems may use the same ids. A guessed key whose values belong to other records gets a new name."""

@@ -12,7 +12,7 @@ from kith.domain.rules import target_of
 from kith.domain.times import parse_time
 from kith.domain.values import typed
 from kith.errors import Invalid
-from kith.imports.cells import Cells, key_of, name_of, several, text_of, written_ids
+from kith.imports.cells import Cells, key_of, name_of, split_values, text_of, written_ids
 from kith.imports.headers import plain, property_name
 from kith.imports.spellings import as_date, as_number, as_text, is_rounded
 from kith.saves.drafts import sized
@@ -40,7 +40,7 @@ _EXPECTED = {
 
 
 @dataclass
-class Stated:
+class RowValues:
     name: str | None = None
     keys: list[Key] = field(default_factory=list)
     properties: dict[str, Any] = field(default_factory=dict)
@@ -52,7 +52,7 @@ class Stated:
 
 @dataclass
 class ParsedRow:
-    stated: Stated = field(default_factory=Stated)
+    stated: RowValues = field(default_factory=RowValues)
     # Columns and reasons: of the cells that were left out, and of what makes the whole row unusable.
     bad_cells: list[tuple[str, str]] = field(default_factory=list)
     refusal: tuple[str | None, str] | None = None
@@ -112,7 +112,7 @@ class RowReader:
         self._phones(cells, parsed)
 
     def _emails(self, column: str, cell: Any, shared: Collection[str], parsed: ParsedRow) -> None:
-        values = several(cell)
+        values = split_values(cell)
         own = [value for value in values if value.lower() not in shared]
         for value in own[:_MAX_KEYS]:
             with _checking(parsed, column, "email"):
@@ -126,7 +126,7 @@ class RowReader:
     def _phones(self, cells: Cells, parsed: ParsedRow) -> None:
         for column in filter(cells.__contains__, self.mapping.phone):
             cell = cells[column]
-            for value in several(as_text(cell) if isinstance(cell, float) else cell)[:_MAX_KEYS]:
+            for value in split_values(as_text(cell) if isinstance(cell, float) else cell)[:_MAX_KEYS]:
                 try:
                     parsed.stated.keys += filter(None, [make_key("phone", value[:100], region=self.region)])
                 except Invalid:

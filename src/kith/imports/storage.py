@@ -14,8 +14,8 @@ from kith.domain.rules import target_of
 from kith.errors import KithError
 from kith.imports import previous_imports
 from kith.imports.parts import AT_COMPANY, FileRow
-from kith.imports.progress import Progress
-from kith.imports.rows import RowReader, Stated
+from kith.imports.reports import Progress
+from kith.imports.rows import RowReader, RowValues
 from kith.ledger import lookup
 from kith.ledger.writer import Ledger
 from kith.precedence import give_way
@@ -112,7 +112,7 @@ def _continuing(conn: Connection, scope_id: int, entries: Sequence[FileRow]) -> 
 
 
 def _draft(
-    entry: FileRow, stated: Stated, row_digest: str, record_id: str | None, reader: RowReader
+    entry: FileRow, stated: RowValues, row_digest: str, record_id: str | None, reader: RowReader
 ) -> Draft:
     """A row may hold more than a save's fields do: several emails, and a target's name beside its id."""
     keyed = any(key.kind in UNIQUE_KINDS for key in stated.keys)

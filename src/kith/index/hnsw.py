@@ -44,7 +44,7 @@ _UNLISTED = """
 """
 
 
-def covered(space: Space) -> str:
+def index_condition(space: Space) -> str:
     """The index's condition, in literals so that a generic plan can match it.
 
     No B-tree serves IS TRUE, so the planner cannot prefer to sort the whole space.
@@ -155,7 +155,7 @@ def _build(conn: Connection, space: Space) -> None:
     execute(
         conn,
         f"""CREATE INDEX CONCURRENTLY {name} ON {space.table}
-        USING hnsw (({sized_vector(space)}) halfvec_ip_ops) WHERE {covered(space)}""",
+        USING hnsw (({sized_vector(space)}) halfvec_ip_ops) WHERE {index_condition(space)}""",
     )
     execute(
         conn,

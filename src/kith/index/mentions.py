@@ -10,11 +10,11 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from kith.db.sql import as_json, execute, fetch, insert
-from kith.index.phrases import KINDS, Phrases, is_findable, spellings
+from kith.index.phrases import MENTION_KINDS, Phrases, is_findable, spellings
 from kith.index.spaces import DOCUMENTS, MEMORIES
 
 _TEXTS_AT_ONCE = 1_000
-_LIVE = f"scope_id = :scope AND removed_at IS NULL AND kind IN {KINDS}"
+_LIVE = f"scope_id = :scope AND removed_at IS NULL AND kind IN {MENTION_KINDS}"
 
 
 def _known(condition: str) -> str:
@@ -51,14 +51,14 @@ _WITH_NAME = f"""
 
 _ORPHANED = f"""
     SELECT DISTINCT m.memory_id FROM (
-        SELECT phrase FROM unnest(CAST(:keys AS text[])) AS phrase WHERE NOT ({_known("{0} = phrase")}) OFFSET 0) gone,
+        SELECT phrase FROM unnest(CAST(:keys AS text[])) AS phrase WHERE NOT ({_known("{0} = phrase")})) gone,
     LATERAL (SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = phrase OFFSET 0) m
 """
 _UNLINK = "DELETE FROM mentions WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
 _TEXTS = "SELECT id, heading, text FROM memories WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
 
 
-class Gained(NamedTuple):
+class NewIdentity(NamedTuple):
     """An identity that has just been stored."""
 
     id: int
@@ -105,7 +105,7 @@ def add(conn: Connection, scope_id: int, texts: Mapping[int, Phrases]) -> None:
     insert(conn, "mentions", rows)
 
 
-def follow(conn: Connection, scope_id: int, gained: Sequence[Gained], lost: Collection[str]) -> None:
+def rescan(conn: Connection, scope_id: int, gained: Sequence[NewIdentity], lost: Collection[str]) -> None:
     """Scans stored text again where a key was added or removed, since that changes which name matches longest."""
     first = min((identity.id for identity in gained), default=0)
     names = {

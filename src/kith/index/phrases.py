@@ -14,7 +14,7 @@ from kith.domain.language.terms import analyse, is_stop_word, is_unspaced
 from kith.domain.registry import COMPANY, CONTACT
 
 # The kinds of identity that text is linked by.
-KINDS = ("name", "email", "websiteUrl", "linkedinUrl")
+MENTION_KINDS = ("name", "email", "websiteUrl", "linkedinUrl")
 
 _MAX_NAME_TOKENS = 16
 _AROUND_WORDS = '.,;:!?"()*'

@@ -58,21 +58,21 @@ def _listing(scope: str) -> str:
 
 
 @dataclass(frozen=True)
-class CorpusSize:
+class IndexContents:
     """What a scope has to search: the corpora that hold text, and the vector spaces."""
 
     shelves: list[int]
     spaces: list[Space]
 
 
-def stock(conn: Connection, scope_id: int) -> CorpusSize:
+def index_contents(conn: Connection, scope_id: int) -> IndexContents:
     (row,) = fetch(
         conn,
         f"""SELECT ARRAY(SELECT shelf FROM shelves WHERE scope_id = :scope AND memories > 0) AS shelves,
             (SELECT json_agg(space) FROM ({_listing(":scope")}) AS space) AS spaces""",
         scope=scope_id,
     )
-    return CorpusSize(row.shelves, [Space(**space) for space in row.spaces or ()])
+    return IndexContents(row.shelves, [Space(**space) for space in row.spaces or ()])
 
 
 def of_scope(conn: Connection, scope_id: int) -> list[Space]:

@@ -13,7 +13,7 @@ from kith.domain.ids import new_id
 from kith.index import hnsw, vectors
 from kith.index.vectors import Embeddable, MemoryText
 from kith.queue import leases
-from kith.queue.steps import NewStep, Step
+from kith.queue.steps import LeasedStep, NewStep
 from kith.runtime import Runtime
 
 # Bounds the memory that one long document takes, and the work that a crash loses.
@@ -26,7 +26,7 @@ _CHARACTERS_A_TEXT = 50
 _BACKLOG = 256
 _QUEUED = "SELECT FROM job_steps WHERE org_id = scopes.org_id AND scope_id = :scope AND status = 'queued'"
 _WAITING = f"""
-    SELECT now() AS now, EXISTS ({_QUEUED} AND queue = 'index' OFFSET 0) AS staged,
+    SELECT now() AS now, EXISTS ({_QUEUED} AND queue = 'index') AS staged,
         EXISTS ({_QUEUED} AND queue = 'embed' OFFSET {_BACKLOG}) AS loading
     FROM scopes WHERE id = :scope FOR KEY SHARE
 """
@@ -39,7 +39,7 @@ _BURST = """
 """
 
 
-def run_embed(rt: Runtime, steps: Sequence[Step]) -> None:
+def run_embed(rt: Runtime, steps: Sequence[LeasedStep]) -> None:
     """Embeds a limited amount, small jobs first, and queues the rest again. So a long document blocks nobody."""
     scope_id = steps[0].scope_id
     source_ids = {step.text_source_id for step in steps if step.text_source_id}
@@ -104,7 +104,7 @@ def add_index_step(conn: Connection, scope_id: int, due: datetime) -> None:
     leases.add_again(conn, scope_id, [NewStep(job_id=new_id("job"), queue="index", due_at=due)])
 
 
-def run_index(rt: Runtime, steps: Sequence[Step]) -> None:
+def run_index(rt: Runtime, steps: Sequence[LeasedStep]) -> None:
     """Builds or extends a large scope's HNSW indexes. Until that ends, the scope has a pending job."""
     scope_id, name, min_vectors = steps[0].scope_id, rt.embedder.name, rt.settings.hnsw_from
     with rt.engine.begin() as conn:

@@ -114,7 +114,7 @@ class MemoryText:
 Embeddable = MemoryText | Description
 
 
-def literal(vector: Vector) -> str:
+def vector_literal(vector: Vector) -> str:
     """The vector as pgvector reads it."""
     return orjson.dumps(np.ascontiguousarray(vector), option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
@@ -157,7 +157,7 @@ def store(
         return
     pairs = list(zip(items, vectors, strict=True))
     memories = [
-        {"memory_id": item.memory_id, "shelf": item.shelf, "vector": literal(vector)}
+        {"memory_id": item.memory_id, "shelf": item.shelf, "vector": vector_literal(vector)}
         for item, vector in pairs
         if isinstance(item, MemoryText)
     ]
@@ -192,7 +192,7 @@ def _store_descriptions(
             "digest": item.digest,
             "dimensions": len(vectors[item]),
             "embedder": embedder_name,
-            "vector": literal(vectors[item]),
+            "vector": vector_literal(vectors[item]),
         }
         for item in fresh
     ]

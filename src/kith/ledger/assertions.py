@@ -97,7 +97,7 @@ class Outcome:
     dropped: list[Drop] = field(default_factory=list)
 
 
-class Assertions:
+class AssertionWriter:
     """Writes what a source claims, once: a claim that the source already holds is left as it is."""
 
     def __init__(self, tx: Transaction, directory: Directory) -> None:

@@ -7,7 +7,7 @@ from kith.domain.claims import Stance
 from kith.domain.ids import new_id
 from kith.errors import Invalid, NotFound
 from kith.ledger.assertions import AssertionRow
-from kith.ledger.sources import Sources, SourceVersion
+from kith.ledger.sources import SourceVersion, SourceWriter
 from kith.ledger.transaction import Transaction
 
 _EDGE = "SELECT * FROM edges WHERE scope_id = :scope AND edge_id = :id AND recorded_to IS NULL"
@@ -53,7 +53,7 @@ def _correct(
     tx: Transaction, edge: Row, stance: Stance, valid_from: datetime | None, valid_to: datetime | None
 ) -> None:
     source = SourceVersion(tx.next_id(), new_id("fix"), tx.now)
-    Sources(tx).add(source, "correction", "", tx.now)
+    SourceWriter(tx).add(source, "correction", "", tx.now)
     # One for each pair of records that the evidence was given, so that it stays with them through an unmerge.
     for ends in fetch(tx.conn, _ENDS, scope=tx.scope_id, evidence_ids=edge.evidence_ids):
         AssertionRow(

@@ -10,8 +10,8 @@ from kith.domain.identity.resolution import HeldKey, KnownRecord, Resolution, Re
 from kith.domain.ids import new_id
 from kith.domain.registry import COMPANY
 from kith.index import mentions
-from kith.index.mentions import Gained
-from kith.index.phrases import KINDS, short_key
+from kith.index.mentions import NewIdentity
+from kith.index.phrases import MENTION_KINDS, short_key
 from kith.ledger import merges
 from kith.ledger.finder import Finder
 from kith.ledger.transaction import Transaction
@@ -36,7 +36,7 @@ _RESPELL = """
 """
 
 
-class _Spelling(NamedTuple):
+class _GivenSpelling(NamedTuple):
     record_id: str
     name: str
     source_id: int
@@ -54,13 +54,13 @@ class Directory(Finder):
 
     def __init__(self, tx: Transaction) -> None:
         super().__init__(tx)
-        self._gained_keys: list[Gained] = []
+        self._gained_keys: list[NewIdentity] = []
         self._lost_keys: set[str] = set()
         # Each stub that was found to be another record, and the source that showed it once that is known.
         self._merges: dict[tuple[str, str], int | None] = {}
         self._evidence: dict[tuple[int, int], dict[str, Any]] = {}
         self._evidence_maybe_stored: list[dict[str, Any]] = []
-        self._spellings: list[_Spelling] = []
+        self._spellings: list[_GivenSpelling] = []
 
     def reference(
         self,
@@ -81,7 +81,7 @@ class Directory(Finder):
             elif self._takes_name(record, key, is_new=not resolution.fits, trusted=trusted):
                 self.add_key(referent, key, source_id)
                 if record.named_at is None and _is_another_spelling(key, record):
-                    self._spellings.append(_Spelling(record.id, key.value, source_id))
+                    self._spellings.append(_GivenSpelling(record.id, key.value, source_id))
         if party.name and record.name is None and record.names:
             self._rename(record, party.name, None)
         if resolution.joins:
@@ -135,8 +135,8 @@ class Directory(Finder):
             held = record.keys[key] = HeldKey(self._tx.next_id(), referent.given_id)
             self._holders[key.kind, key.key].setdefault(record, held.id)
             short = short_key(key, record.type)
-            if key.kind in KINDS:
-                self._gained_keys.append(Gained(held.id, record.type, key.key, short, key.value))
+            if key.kind in MENTION_KINDS:
+                self._gained_keys.append(NewIdentity(held.id, record.type, key.key, short, key.value))
             self._tx.insert(
                 "identities",
                 **key._asdict(),
@@ -194,7 +194,7 @@ class Directory(Finder):
             for row in fetch(tx.conn, _RESPELL, scope=tx.scope_id, given=given, ids=ids):
                 tx.record_changed(row.id)
         if tx.has_text:
-            mentions.follow(tx.conn, tx.scope_id, self._gained_keys, self._lost_keys)
+            mentions.rescan(tx.conn, tx.scope_id, self._gained_keys, self._lost_keys)
         self._evidence_maybe_stored, self._merges, self._spellings = [], {}, []
         self._gained_keys, self._lost_keys = [], set()
 

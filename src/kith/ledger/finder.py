@@ -9,7 +9,7 @@ from kith.domain.claims import Claim
 from kith.domain.identity.employers import COMPANY_DOMAIN, mail_domains
 from kith.domain.identity.identifiers import usual_type
 from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, make_name
-from kith.domain.identity.resolution import KnownRecord, Resolution, ResolutionContext, ambiguous, choose
+from kith.domain.identity.resolution import KnownRecord, Resolution, ResolutionContext, ambiguous, resolve
 from kith.domain.registry import COMPANY, CONTACT
 from kith.errors import Conflict, Invalid, NotFound
 from kith.ledger import lookup, tombstones
@@ -114,15 +114,15 @@ class Finder:
             party = replace(party, keys=(_id_key(party.record_id), *party.keys))
         record_type = anchor.type if anchor else party.type or self._likely_type(party, types)
         if any(key.key.startswith(f"{lookup.ROW_KEY}:") for key in party.keys):
-            return choose(party, record_type, anchor, self._holders_except_by_name, context)
+            return resolve(party, record_type, anchor, self._holders_except_by_name, context)
         judged = self.by_id(party.same_as)
         if judged is None or judged.removed:
-            return choose(party, record_type, anchor, self.holders, context)
+            return resolve(party, record_type, anchor, self.holders, context)
         name = make_name(party.name or "", judged.type)
         if judged.type != record_type or any(key.key == name.key for key in judged.names):
             return Resolution(judged.type, [name], [judged])
         with suppress(Conflict):
-            if (resolution := choose(party, record_type, None, self.holders, context)).fits:
+            if (resolution := resolve(party, record_type, None, self.holders, context)).fits:
                 return resolution
         return Resolution(record_type, [name], joins=judged)
 

@@ -34,8 +34,7 @@ _RECORDS = """
             WHERE NOT EXISTS (
                 SELECT FROM identities own
                 WHERE own.scope_id = :scope AND own.record_id = holder.record_id AND own.removed_at IS NULL
-                    AND own.kind = shared.kind AND starts_with(own.key, shared.prefix) OFFSET 0)
-            OFFSET 0)
+                    AND own.kind = shared.kind AND starts_with(own.key, shared.prefix) OFFSET 0))
     ), found AS (
         SELECT holder.record_id AS id FROM wanted, LATERAL (
             SELECT record_id FROM identities

@@ -50,7 +50,7 @@ def analysed(
     return AnalysedText(text, start, end, heading, terms, Phrases(searched))
 
 
-class Memories:
+class MemoryWriter:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
         self._unindexed: dict[int, tuple[MemoryKind, AnalysedText]] = {}

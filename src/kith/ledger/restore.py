@@ -152,7 +152,7 @@ def _by_embedder(scope: RestoredScope, rows: TableRows) -> tuple[TableRows, Tabl
     for row in rows:
         vector = row["vector"]
         if row["embedder"] == scope.rt.embedder.name and scope.rt.embedder.dimensions in (None, len(vector)):
-            usable.append(row | {"vector": vectors.literal(vector), "dimensions": len(vector)})
+            usable.append(row | {"vector": vectors.vector_literal(vector), "dimensions": len(vector)})
         else:
             foreign.append(row)
     scope.vectors_queued += len(foreign)

@@ -56,7 +56,7 @@ _EDGES = f"""
             UNION ALL
             SELECT * FROM edges WHERE probe.object IS NOT NULL AND to_id = probe.object
                 AND scope_id = :scope AND from_id = probe.subject AND relation_type = probe.predicate
-        ) found {{where}} OFFSET 0) e
+        ) found {{where}}) e
 """
 
 _VALUES = f"""

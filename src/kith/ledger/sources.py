@@ -53,7 +53,7 @@ class SourceDetails(TypedDict, total=False):
 _NO_DETAILS = dict.fromkeys(SourceDetails.__annotations__)
 
 
-class Sources:
+class SourceWriter:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
         # Sources whose times have changed, so that their slots must be folded again.

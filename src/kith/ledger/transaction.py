@@ -35,7 +35,7 @@ _LOCK = f"""
         greatest(registry_version, (SELECT o.registry_version FROM orgs o WHERE o.id = org_id)) AS version, has_text
 """
 
-Columns = dict[str, Any]
+StagedRow = dict[str, Any]
 
 
 class Slot(NamedTuple):
@@ -67,9 +67,9 @@ class Transaction:
     changed_records: set[str] = field(default_factory=set)
     # The queues to wake after the commit.
     queues: set[str] = field(default_factory=set)
-    _inserts: dict[str, list[Columns]] = field(default_factory=lambda: defaultdict(list))
-    _inserts_by_id: dict[tuple[str, Any], Columns] = field(default_factory=dict)
-    _updates: dict[str, dict[Any, Columns]] = field(default_factory=lambda: defaultdict(dict))
+    _inserts: dict[str, list[StagedRow]] = field(default_factory=lambda: defaultdict(list))
+    _inserts_by_id: dict[tuple[str, Any], StagedRow] = field(default_factory=dict)
+    _updates: dict[str, dict[Any, StagedRow]] = field(default_factory=lambda: defaultdict(dict))
     _changes: list[tuple[str, str, str]] = field(default_factory=list)
     # Whether each thing was last announced as gone.
     _announced: dict[tuple[str, str], bool] = field(default_factory=dict)
@@ -89,7 +89,7 @@ class Transaction:
         self._times_given += 1
         return self.now + timedelta(microseconds=self._times_given - 1)
 
-    def insert(self, table: str, /, **row: Any) -> Columns:
+    def insert(self, table: str, /, **row: Any) -> StagedRow:
         """Stages a new row. All rows of a table must name the same columns."""
         give_way()
         row["scope_id"] = self.scope_id
@@ -170,9 +170,9 @@ class Transaction:
         self._inserts, self._updates, self._inserts_by_id = defaultdict(list), defaultdict(dict), {}
         return partial(self._send, inserts, updates)
 
-    def _send(self, inserts: dict[str, list[Columns]], updates: dict[str, dict[Any, Columns]]) -> None:
+    def _send(self, inserts: dict[str, list[StagedRow]], updates: dict[str, dict[Any, StagedRow]]) -> None:
         for table, rows in updates.items():
-            by_columns: dict[tuple[str, ...], list[Columns]] = defaultdict(list)
+            by_columns: dict[tuple[str, ...], list[StagedRow]] = defaultdict(list)
             for row in rows.values():
                 by_columns[tuple(sorted(row))].append(dict(sorted(row.items())))
             for alike in by_columns.values():

@@ -17,13 +17,13 @@ from sqlalchemy import Connection
 
 from kith.db import idempotency
 from kith.ledger import corrections, facts, merges
-from kith.ledger.assertions import Assertions
+from kith.ledger.assertions import AssertionWriter
 from kith.ledger.directory import Directory
 from kith.ledger.erasure import memories as memory_erasure
 from kith.ledger.erasure import records as record_erasure
 from kith.ledger.erasure import sources as source_erasure
-from kith.ledger.memories import Memories
-from kith.ledger.sources import Sources
+from kith.ledger.memories import MemoryWriter
+from kith.ledger.sources import SourceWriter
 from kith.ledger.transaction import Transaction, lock_or_create_scope, lock_scope
 from kith.queue.steps import NewStep
 from kith.runtime import Caller, Runtime
@@ -44,9 +44,9 @@ class Ledger:
         self.registry_version = tx.registry_version
         self.now = tx.now
         self.records = Directory(tx)
-        self.sources = Sources(tx)
-        self.memories = Memories(tx)
-        self.assertions = Assertions(tx, self.records)
+        self.sources = SourceWriter(tx)
+        self.memories = MemoryWriter(tx)
+        self.assertions = AssertionWriter(tx, self.records)
         self._edge_rows: dict[int, int] = {}
         self._reply = idempotency.PendingReply()
         self._discarded = False

@@ -9,15 +9,15 @@ from filelock import FileLock
 
 from kith.config import Settings
 from kith.errors import Conflict, Invalid, NotFound
-from kith.local import contact, postgres
-from kith.local.files import drafted
+from kith.local import files, postgres
+from kith.local.files import atomic_write
 
 
 def create(settings: Settings, file: Path) -> None:
     """One snapshot of all orgs, whether or not a server is running."""
     if not (settings.data_dir / postgres.FOLDER).exists():
         raise NotFound("no_database", f"There is no database in {settings.data_dir}. Check KITH_DATA_DIR.")
-    with drafted(file) as draft, postgres.borrow(settings) as url:
+    with atomic_write(file) as draft, postgres.borrow(settings) as url:
         _run(
             settings, "pg_dump", "--format=custom", "--compress=zstd:1", f"--file={draft}", f"--dbname={url}"
         )
@@ -25,7 +25,7 @@ def create(settings: Settings, file: Path) -> None:
 
 def restore(settings: Settings, file: Path) -> None:
     """Builds the database aside, so that a damaged file leaves nothing behind."""
-    home = contact.home(settings.data_dir)
+    home = files.home(settings.data_dir)
     _require_unused(home)
     with FileLock(home / postgres.LOCK), TemporaryDirectory(prefix="restoring-", dir=home) as folder:
         _require_unused(home)

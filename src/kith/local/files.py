@@ -10,7 +10,7 @@ from kith.errors import Invalid
 
 
 @contextmanager
-def drafted(file: Path) -> Iterator[Path]:
+def atomic_write(file: Path) -> Iterator[Path]:
     """Gives the path to write to. It replaces `file` if the block ends well."""
     target = file.resolve()
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
@@ -22,3 +22,37 @@ def drafted(file: Path) -> Iterator[Path]:
         with draft.open("rb") as written:
             os.fsync(written.fileno())
         draft.replace(target)
+
+
+SERVER_URL = "server.url"
+ADMIN_KEY = "admin.key"
+POSTGRES_URL = "postgres.url"
+
+
+def write(data_dir: Path, name: str, value: str) -> None:
+    with atomic_write(data_dir / name) as draft:
+        draft.write_text(value)
+
+
+def read(data_dir: Path, name: str) -> str | None:
+    try:
+        return (data_dir / name).read_text().strip()
+    except FileNotFoundError:
+        return None
+
+
+@contextmanager
+def announce(data_dir: Path, name: str, url: str) -> Iterator[None]:
+    write(data_dir, name, url)
+    try:
+        yield
+    finally:
+        # Another server on the same folder may have put its own there since.
+        if read(data_dir, name) == url:
+            (data_dir / name).unlink(missing_ok=True)
+
+
+def home(data_dir: Path) -> Path:
+    """Makes the data folder if it is missing. One that exists keeps its permissions."""
+    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return data_dir.resolve()

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from kith.config import Settings
 from kith.errors import Conflict
-from kith.local import cluster, contact
+from kith.local import cluster, files
 from kith.local.programs import install
 
 FOLDER = "postgres"
@@ -51,7 +51,7 @@ def programs(settings: Settings) -> Path:
 @contextmanager
 def serve(settings: Settings, **options: str) -> Iterator[str]:
     """Runs Postgres for as long as a server needs it, lets commands find it, and gives its URL."""
-    home = contact.home(settings.data_dir)
+    home = files.home(settings.data_dir)
     try:
         only_server = FileLock(home / "serve.lock").acquire(timeout=0)
     except Timeout:
@@ -62,7 +62,7 @@ def serve(settings: Settings, **options: str) -> Iterator[str]:
         only_server,
         FileLock(home / LOCK),
         _run(settings, options) as url,
-        contact.announce(home, contact.POSTGRES_URL, url),
+        files.announce(home, files.POSTGRES_URL, url),
     ):
         yield url
 
@@ -70,14 +70,14 @@ def serve(settings: Settings, **options: str) -> Iterator[str]:
 @contextmanager
 def borrow(settings: Settings) -> Iterator[str]:
     """The URL of the running server's Postgres, or else of one that runs until the block ends."""
-    home = contact.home(settings.data_dir)
+    home = files.home(settings.data_dir)
     owner = FileLock(home / LOCK)
     url = None
     while not url and not owner.is_locked:
         try:
             owner.acquire(timeout=0.05)
         except Timeout:
-            url = contact.read(home, contact.POSTGRES_URL)
+            url = files.read(home, files.POSTGRES_URL)
     if url:
         yield url
         return
@@ -90,8 +90,8 @@ def borrow(settings: Settings) -> Iterator[str]:
 
 @contextmanager
 def _run(settings: Settings, options: dict[str, str]) -> Iterator[str]:
-    folder = contact.home(settings.data_dir) / FOLDER
-    folder.with_name(contact.POSTGRES_URL).unlink(missing_ok=True)
+    folder = files.home(settings.data_dir) / FOLDER
+    folder.with_name(files.POSTGRES_URL).unlink(missing_ok=True)
     with cluster.run(programs(settings), folder, _OPTIONS | options), _short_path(folder) as host:
         yield f"postgresql://{cluster.USER}@/postgres?host={host}&port=5432"
 

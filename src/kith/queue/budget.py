@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from kith.db.sql import execute, fetch
 from kith.queue import leases
-from kith.queue.steps import Step
+from kith.queue.steps import LeasedStep
 
 WAITING = (
     "The org has used its monthlyTokenBudget. Model work goes on when it is raised, or when the month turns."
@@ -38,7 +38,7 @@ def is_spent(conn: Connection, scope_id: int) -> bool:
     return bool(fetch(conn, f"SELECT {SPENT} AS spent", scope=scope_id)[0].spent)
 
 
-def postpone(conn: Connection, steps: Sequence[Step]) -> None:
+def postpone(conn: Connection, steps: Sequence[LeasedStep]) -> None:
     """Hands the steps back, and puts off all of their scope's model work, so that no worker keeps asking."""
     org_id, scope_id = steps[0].org_id, steps[0].scope_id
     # With this lock, a raise of the budget is either seen here or finds these steps put off.

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from kith.db.sql import as_json, execute, fetch, fetch_one, insert
-from kith.queue.steps import NewStep, Step
+from kith.queue.steps import LeasedStep, NewStep
 
 # Steps in one lane of a scope run one at a time, in order.
 _READY = """status IN ('queued', 'running') AND (lane IS NULL OR job_id = (
@@ -69,7 +69,7 @@ def next_org(conn: Connection, queue: str, *, after: int, skip: Collection[int],
 
 def claim(
     conn: Connection, queue: str, org_id: int, *, size: int, after: int, seconds: float, age: float
-) -> list[Step]:
+) -> list[LeasedStep]:
     """Leases steps of one of the org's scopes that have been due for `age` seconds, oldest first."""
     rows = fetch(
         conn,
@@ -82,10 +82,10 @@ def claim(
         age=float(age),
         lease=secrets.token_hex(8),
     )
-    return sorted(map(Step._make, rows), key=lambda step: step.source_id or 0)
+    return sorted(map(LeasedStep._make, rows), key=lambda step: step.source_id or 0)
 
 
-def _lease_params(steps: Sequence[Step]) -> dict[str, Any]:
+def _lease_params(steps: Sequence[LeasedStep]) -> dict[str, Any]:
     first = steps[0]
     return {
         "scope": first.scope_id,
@@ -95,17 +95,17 @@ def _lease_params(steps: Sequence[Step]) -> dict[str, Any]:
     }
 
 
-def renew(conn: Connection, steps: Sequence[Step], seconds: float) -> None:
+def renew(conn: Connection, steps: Sequence[LeasedStep], seconds: float) -> None:
     sql = f"UPDATE job_steps step SET due_at = now() + make_interval(secs => :seconds) WHERE {_LEASED}"
     execute(conn, sql, seconds=float(seconds), **_lease_params(steps))
 
 
-def hold(conn: Connection, steps: Sequence[Step]) -> set[str]:
+def hold(conn: Connection, steps: Sequence[LeasedStep]) -> set[str]:
     """Locks the steps that are still this worker's, and gives their job ids."""
     return {row.job_id for row in fetch(conn, _HELD, **_lease_params(steps))}
 
 
-def finish(conn: Connection, steps: Sequence[Step], results: Mapping[str, Any]) -> None:
+def finish(conn: Connection, steps: Sequence[LeasedStep], results: Mapping[str, Any]) -> None:
     execute(
         conn,
         f"""UPDATE job_steps step SET status = 'done', lease = NULL, error = NULL, finished_at = clock_timestamp(),
@@ -116,20 +116,20 @@ def finish(conn: Connection, steps: Sequence[Step], results: Mapping[str, Any]) 
     )
 
 
-def release(conn: Connection, steps: Sequence[Step], seconds: float = 0) -> None:
+def release(conn: Connection, steps: Sequence[LeasedStep], seconds: float = 0) -> None:
     """Hands back steps that have more to do. This does not count as an attempt."""
     sql = f"""UPDATE job_steps step SET status = 'queued', lease = NULL, attempts = attempts - 1,
         due_at = now() + make_interval(secs => :seconds) WHERE {_LEASED}"""
     execute(conn, sql, seconds=float(seconds), **_lease_params(steps))
 
 
-def note(conn: Connection, step: Step, result: Mapping[str, Any]) -> None:
+def note(conn: Connection, step: LeasedStep, result: Mapping[str, Any]) -> None:
     """Adds to a running step's result."""
     sql = f"UPDATE job_steps step SET result = coalesce(step.result, '{{}}') || CAST(:result AS jsonb) WHERE {_LEASED}"
     execute(conn, sql, result=as_json(result), **_lease_params([step]))
 
 
-def fail(conn: Connection, steps: Sequence[Step], error: str, retry_in: float | None) -> None:
+def fail(conn: Connection, steps: Sequence[LeasedStep], error: str, retry_in: float | None) -> None:
     """Queues the steps again, or with no `retry_in` ends them as failed."""
     outcome = (
         "status = 'failed', finished_at = now()"

@@ -29,7 +29,7 @@ class NewStep:
         }
 
 
-class Step(NamedTuple):
+class LeasedStep(NamedTuple):
     """A step that a worker has leased."""
 
     org_id: int

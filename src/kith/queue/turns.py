@@ -10,7 +10,7 @@ from sqlalchemy import Engine
 
 from kith.db.engine import autocommit
 from kith.queue import leases
-from kith.queue.steps import Step
+from kith.queue.steps import LeasedStep
 
 
 class Turns:
@@ -30,12 +30,12 @@ class Turns:
         self._woken = time.monotonic()
 
     @contextmanager
-    def batch(self, engine: Engine, *, size: int, per_org: int, lease: float) -> Iterator[list[Step]]:
+    def batch(self, engine: Engine, *, size: int, per_org: int, lease: float) -> Iterator[list[LeasedStep]]:
         """Leases the next scope's steps. No org has more than `per_org` batches under way in this process."""
         with self._lock, autocommit(engine) as conn:
             age = time.monotonic() - self._woken
             skipped = [org_id for org_id, count in self._running.items() if count >= per_org]
-            steps: list[Step] = []
+            steps: list[LeasedStep] = []
             while not steps and (
                 org_id := leases.next_org(conn, self._name, after=self._last_org, skip=skipped, age=age)
             ):

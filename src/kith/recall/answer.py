@@ -6,7 +6,7 @@ from kith.db.engine import snapshot
 from kith.graph import paths
 from kith.index import spaces
 from kith.recall import context, focus, question, question_names, ranking, texts
-from kith.recall.search import Search, Timings
+from kith.recall.search import RecallSearch, Timings
 from kith.records import records, refs
 from kith.records.moment import Moment
 from kith.runtime import Caller, Runtime
@@ -23,9 +23,7 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
         with timings.of("entity"):
             topic = question_names.without_speakers(rt.engine, caller.scope_id, text)
     with timings.of("embed"):
-        asked = question.read(
-            text, topic, rt.embedder, request.as_of or request.known_at or datetime.now(UTC)
-        )
+        asked = question.read(text, topic, rt, request.as_of or request.known_at or datetime.now(UTC))
 
     with snapshot(rt.engine) as conn:
         registry = rt.registry(conn, caller)
@@ -34,7 +32,7 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
             with timings.of("about"):
                 record_id = refs.find(conn, caller.scope_id, request.about, registry, moment)
                 within = focus.find(conn, caller.scope_id, record_id, moment, widen=request.alias_expansion)
-        search = Search(
+        search = RecallSearch(
             conn=conn,
             scope_id=caller.scope_id,
             request=request,

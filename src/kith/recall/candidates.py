@@ -7,8 +7,8 @@ from datetime import datetime
 from operator import attrgetter
 
 from kith.recall.arms import keyword
-from kith.recall.nearest import similarity_of
-from kith.recall.search import Search, in_corpus
+from kith.recall.arms.vector import similarity_of
+from kith.recall.search import RecallSearch, in_corpus
 
 # Cosines are scaled by their range. This floor keeps small differences from looking large.
 _LEAST_SPREAD = 0.15
@@ -49,7 +49,11 @@ class Candidates(dict[int, Candidate]):
     """By id. It holds only memories of one corpus that pass the request's filters."""
 
     def __init__(
-        self, search: Search, terms: keyword.Asked, matched: dict[int, float], near: dict[int, float]
+        self,
+        search: RecallSearch,
+        terms: keyword.QueryTerms,
+        matched: dict[int, float],
+        near: dict[int, float],
     ) -> None:
         super().__init__()
         self._search, self._terms = search, terms

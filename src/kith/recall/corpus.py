@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from math import exp
 
-from kith.recall import nearest
-from kith.recall.arms import conversation, entity, hops, keyword, time
+from kith.recall.arms import conversation, entity, hops, keyword, time, vector
 from kith.recall.candidates import Candidate, Candidates
 from kith.recall.fusion import Fused
-from kith.recall.search import Search
+from kith.recall.search import RecallSearch
 from kith.records import mentions
 
 # Points for the text of a record that the question names. A record with few texts gets up to twice as many.
@@ -27,7 +26,7 @@ _SCALE = 4.0
 
 
 class CorpusRanking:
-    def __init__(self, search: Search, corpus: int) -> None:
+    def __init__(self, search: RecallSearch, corpus: int) -> None:
         """Finds what matches the question directly."""
         self._search, timings = search, search.timings
         with timings.of("keyword"):
@@ -36,7 +35,7 @@ class CorpusRanking:
         with timings.of("time"):
             dated = time.memories(search, self._terms) if search.uses("time") else []
         with timings.of("vector"):
-            near = nearest.memories(search, corpus) if search.uses("vector") else {}
+            near = vector.memories(search, corpus) if search.uses("vector") else {}
         with timings.of("measure"):
             self._found = Candidates(search, self._terms, matched, near)
             self._found.add([*matched, *near, *dated])

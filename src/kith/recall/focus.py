@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from kith.db.sql import Row, fetch
-from kith.domain.identity.keys import is_free_mail, key_if_any, work_domain
+from kith.domain.identity.keys import is_free_mail, try_make_key, work_domain
 from kith.domain.registry import COMPANY
 from kith.index.spaces import DOCUMENTS, MEMORIES, corpus_of
 from kith.records import mentions
@@ -130,7 +130,7 @@ def _companies(query: _Query, record_id: str, moment: Moment) -> tuple[list[str]
 
 
 def _site(value: str) -> str | None:
-    key = key_if_any("websiteUrl", value)
+    key = try_make_key("websiteUrl", value)
     return key.key if key and not is_free_mail(key.key) else None
 
 

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
 from typing import Any
 
-from kith.domain.language.periods import Period, periods
+from kith.domain.language.periods import Period, question_periods
 from kith.domain.language.terms import analyse
-from kith.index.vectors import literal
+from kith.index.vectors import vector_literal
 from kith.providers.protocols import Embedder, ModelError
+from kith.runtime import Runtime
 
 _PAST = re.compile(
     r"\b(?:used to|formerly|former|previous(?:ly)?|before|earlier|originally|ever|history|in the past"
@@ -24,9 +25,6 @@ _PRESENT = re.compile(r"\b(?:now|today|current(?:ly)?|these days|latest)\b", re.
 
 # After this long, an answer from the other arms is better than none.
 EMBEDDING_SECONDS = 5
-# As many as the server has for requests. The limit keeps a hanging embedder from piling up threads.
-_REQUEST_THREADS = 40
-_threads = ThreadPoolExecutor(_REQUEST_THREADS, thread_name_prefix="question")
 
 
 @dataclass(frozen=True)
@@ -58,16 +56,16 @@ class Question:
         return self._embedding()
 
 
-def read(text: str, topic: str, embedder: Embedder, now: datetime) -> Question:
+def read(text: str, topic: str, rt: Runtime, now: datetime) -> Question:
     """`topic` is the part of the text that keywords and meaning are searched by."""
     if not text:
         return Question()
     # A local model runs while the arms that need no vector query the database.
-    embedding = cache(partial(_awaited, _threads.submit(_embed, embedder, topic)))
-    if not embedder.is_local:
+    embedding = cache(partial(_awaited, rt.embedder_threads.submit(_embed, rt.embedder, topic)))
+    if not rt.embedder.is_local:
         # Wait now, so that no database connection is held through a call that may take seconds.
         embedding()
-    times = periods(text, now)
+    times = question_periods(text, now)
     past = bool(_PAST.search(text) or any(time.end <= now for time in times)) and not _PRESENT.search(text)
     return Question(
         text=text,
@@ -92,4 +90,4 @@ def _embed(embedder: Embedder, topic: str) -> Embedding:
         (vector,) = embedder.embed([topic])
     except ModelError as error:
         return Embedding(warnings=(f"Nothing was searched by meaning: the embedder failed. {error}",))
-    return Embedding(embedder=embedder.name, dimensions=len(vector), vector=literal(vector))
+    return Embedding(embedder=embedder.name, dimensions=len(vector), vector=vector_literal(vector))

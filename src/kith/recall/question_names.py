@@ -50,7 +50,7 @@ _SPEAKERS = f"""
         UNION ALL (SELECT record_id FROM identities WHERE scope_id = :scope AND short_key = given.key
             AND removed_at IS NULL LIMIT {_NAMESAKES})) AS named
         WHERE starts_with((SELECT speaker FROM sources WHERE scope_id = :scope AND record_id = named.record_id
-            AND kind = 'save' ORDER BY observed_at DESC LIMIT 1), given.word) OFFSET 0)
+            AND kind = 'save' ORDER BY observed_at DESC LIMIT 1), given.word))
 """
 
 

@@ -6,11 +6,10 @@ from itertools import islice
 
 from kith.domain.registry import Registry
 from kith.index.spaces import DOCUMENTS, MEMORIES
-from kith.recall import nearest
-from kith.recall.arms import entity, graph, keyword
+from kith.recall.arms import entity, graph, keyword, vector
 from kith.recall.corpus import CorpusRanking
 from kith.recall.fusion import Fused, fuse
-from kith.recall.search import Search
+from kith.recall.search import RecallSearch
 from kith.records.related import Trail
 
 # With `about` and no question, the record's own text comes before that of its company.
@@ -34,7 +33,7 @@ class Rankings:
     paths: list[Fused[Trail]]
 
 
-def rank(search: Search, registry: Registry) -> Rankings:
+def rank(search: RecallSearch, registry: Registry) -> Rankings:
     request, focus, timings = search.request, search.focus, search.timings
     # With `about` alone there is one record, and nothing to rank.
     rank_records = focus is None or len(focus.record_ids) > 1
@@ -47,7 +46,7 @@ def rank(search: Search, registry: Registry) -> Rankings:
         records["keyword"] = keyword.records(search) if rank_records and search.uses("keyword") else []
     corpora = {corpus: CorpusRanking(search, corpus) for corpus in _corpora(search) if search.question.text}
     with timings.of("vector"):
-        records["vector"] = nearest.records(search) if rank_records and search.uses("vector") else []
+        records["vector"] = vector.records(search) if rank_records and search.uses("vector") else []
 
     with timings.of("entity"):
         if focus:
@@ -98,27 +97,27 @@ def is_relevant(record: Fused[str]) -> bool:
     return any(arm not in ("vector", "text") or rank <= _CONTEXT_RANKS for arm, rank in record.ranks.items())
 
 
-def _named_in_focus(search: Search, subject: str, named: dict[str, float]) -> dict[str, float]:
+def _named_in_focus(search: RecallSearch, subject: str, named: dict[str, float]) -> dict[str, float]:
     """A name that fits the record in `about` means that record, and not its namesakes."""
     others = [record_id for record_id in _inside(search, named) if named[record_id] > named.get(subject, 0)]
     return {subject: 1.0} | {record_id: named[record_id] for record_id in others}
 
 
-def _corpora(search: Search) -> list[int]:
+def _corpora(search: RecallSearch) -> list[int]:
     """The corpora that were asked for and hold anything."""
     sources = {MEMORIES: "memories", DOCUMENTS: "documents"}
     asked = [corpus for corpus, source in sources.items() if source in search.request.sources]
     return [corpus for corpus in asked if corpus in search.contents.shelves and search.within(corpus) != []]
 
 
-def _inside(search: Search, record_ids: Iterable[str]) -> list[str]:
+def _inside(search: RecallSearch, record_ids: Iterable[str]) -> list[str]:
     if search.focus is None:
         return list(record_ids)
     inside = set(search.focus.record_ids)
     return [record_id for record_id in record_ids if record_id in inside]
 
 
-def _filtered(search: Search, record_ids: Collection[str]) -> set[str]:
+def _filtered(search: RecallSearch, record_ids: Collection[str]) -> set[str]:
     """Those of these records that pass the request's filters."""
     if not record_ids:
         return set()

@@ -36,7 +36,7 @@ class Timings:
 
 
 @dataclass(frozen=True)
-class Search:
+class RecallSearch:
     conn: Connection
     scope_id: int
     request: Recall
@@ -48,8 +48,8 @@ class Search:
     timings: Timings
 
     @cached_property
-    def contents(self) -> spaces.CorpusSize:
-        return spaces.stock(self.conn, self.scope_id)
+    def contents(self) -> spaces.IndexContents:
+        return spaces.index_contents(self.conn, self.scope_id)
 
     @property
     def depth(self) -> int:
@@ -138,7 +138,7 @@ class Search:
         # Filtering comes before the limit, so a strict filter still leaves an arm enough results.
         rows = self.fetch(
             f"""SELECT scored.id, scored.score
-            FROM (SELECT * FROM ({scored}) AS c ORDER BY score DESC, id DESC OFFSET 0) AS scored,
+            FROM (SELECT * FROM ({scored}) AS c ORDER BY score DESC, id DESC) AS scored,
             LATERAL (SELECT FROM ({wanted}) AS allowed WHERE allowed.id = scored.id LIMIT 1) AS wanted
             ORDER BY scored.score DESC, scored.id DESC LIMIT :depth""",
             **params,

@@ -3,7 +3,7 @@
 from kith.db.sql import Row
 from kith.domain.language.terms import analyse
 from kith.recall.fusion import Fused
-from kith.recall.search import Search
+from kith.recall.search import RecallSearch
 from kith.records.memories import columns, superseded
 from kith.schemas.recall import FoundDocument, FoundMemory
 
@@ -12,7 +12,7 @@ _SUPERSEDED_SHARE = 0.5
 
 
 def choose(
-    search: Search, memories: list[Fused[int]], sections: list[Fused[int]]
+    search: RecallSearch, memories: list[Fused[int]], sections: list[Fused[int]]
 ) -> tuple[list[FoundMemory], list[FoundDocument]]:
     limit = search.request.limit
     memories, sections = memories[: search.depth], sections[:limit]
@@ -35,7 +35,7 @@ def choose(
     )
 
 
-def _load(search: Search, ids: list[int]) -> dict[int, Row]:
+def _load(search: RecallSearch, ids: list[int]) -> dict[int, Row]:
     if not ids:
         return {}
     rows = search.fetch(

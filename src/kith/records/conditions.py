@@ -96,7 +96,7 @@ class Conditions:
             test = self._test(condition)
         except ValueError as error:
             raise Invalid("invalid_condition", f"where: {name} {op}: {error}.", property=name) from None
-        found = f"EXISTS (SELECT FROM {self._values_of(name)} WHERE {test} OFFSET 0)"
+        found = f"EXISTS (SELECT FROM {self._values_of(name)} WHERE {test})"
         self.tests.append(f"NOT {found}" if op == "ne" or _tests_absence(condition) else found)
 
     def _test(self, condition: Condition) -> str:

@@ -1,6 +1,7 @@
 """Lists versions of edges and property values: a record's history, and the scope's conflicts."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import lru_cache
 
 from sqlalchemy import Connection
@@ -9,11 +10,13 @@ from kith.db import paging
 from kith.db.engine import snapshot
 from kith.db.sql import fetch
 from kith.domain.claims import DESCRIPTION
+from kith.errors import Invalid
 from kith.records import refs
 from kith.records.evidence import conflicts, evidence, summary
 from kith.records.moment import Moment
 from kith.runtime import Caller, Runtime
-from kith.schemas.history import Versions, VersionsQuery
+from kith.schemas.base import Paging
+from kith.schemas.history import Change, Changes, Versions, VersionsQuery
 
 _RECORD_COLUMNS = (("property_values", "record_id"), ("edges", "from_id"), ("edges", "to_id"))
 
@@ -96,3 +99,53 @@ def _select(moment: Moment) -> str:
         for table, fields in fields_by_table.items()
     )
     return f"{' UNION ALL '.join(selects)} ORDER BY id"
+
+
+# A row's time, its id, and how many of that row's entries have been read.
+_CURSOR = f"{paging.NUMBER}:{paging.NUMBER}:[0-9]{{1,9}}"
+_RECORDED_AT = "SELECT recorded_at FROM changes WHERE scope_id = :scope AND id = :row"
+
+# One row can hold thousands of entries, so rows are read one by one until the page is full.
+_AFTER = """
+    WITH RECURSIVE taken (id, entries, recorded_at, unread) AS (
+        SELECT CAST(:row AS bigint) - 1, CAST('[]' AS json), CAST(NULL AS timestamptz), -CAST(:read AS integer)
+        UNION ALL
+        SELECT next.id, next.entries, next.recorded_at, taken.unread + json_array_length(next.entries)
+        FROM taken, LATERAL (
+            SELECT * FROM changes WHERE scope_id = :scope AND id > taken.id ORDER BY id LIMIT 1) AS next
+        WHERE taken.unread < :limit)
+    SELECT id, position, entry, recorded_at
+    FROM taken, json_array_elements(entries) WITH ORDINALITY AS each (entry, position)
+    WHERE id > :row OR position > :read ORDER BY id, position LIMIT :limit
+"""
+
+
+def feed(rt: Runtime, caller: Caller, query: Paging) -> Changes:
+    start = paging.after(query.cursor, _CURSOR) or "0:0:0"
+    stamp, row_id, read = map(int, start.split(":"))
+    with snapshot(rt.engine) as conn:
+        # A scope that is made again counts from the start, so its old cursors would skip changes. A row's
+        # time tells the two apart, and unlike the scope's id it outlasts an export and restore.
+        if row_id and [stamp] != [
+            _micros(row.recorded_at) for row in fetch(conn, _RECORDED_AT, scope=caller.scope_id, row=row_id)
+        ]:
+            raise Invalid(
+                "invalid_cursor", "The cursor is from another scope, or a deleted one. Start without it."
+            )
+        rows = fetch(conn, _AFTER, scope=caller.scope_id, row=row_id, read=read, limit=query.limit + 1)
+    shown = rows[: query.limit]
+    cursor = paging.cursor_of(
+        f"{_micros(shown[-1].recorded_at)}:{shown[-1].id}:{shown[-1].position}" if shown else start
+    )
+    return Changes(
+        items=[
+            Change(kind=row.entry[0], id=row.entry[1], action=row.entry[2], recorded_at=row.recorded_at)
+            for row in shown
+        ],
+        next_cursor=cursor if len(rows) > query.limit else None,
+        resume_cursor=cursor,
+    )
+
+
+def _micros(time: datetime) -> int:
+    return round(time.timestamp() * 1_000_000)

@@ -41,7 +41,7 @@ def _outdated(memory: str, moment: Moment) -> str:
         return f"""EXISTS (SELECT FROM {table} f WHERE f.scope_id = :scope AND f.{record_column} = a.subject_id
             AND f.{predicate_column} = a.predicate AND {moment.known("f")}
             AND (f.valid_to IS NULL OR f.valid_to > {moment.time})
-            AND (a.id = ANY(f.evidence_ids) OR a.id = ANY(f.conflict_ids)) OFFSET 0)"""
+            AND (a.id = ANY(f.evidence_ids) OR a.id = ANY(f.conflict_ids)))"""
 
     return f"""({_contradicted(memory, moment)} OR coalesce((SELECT NOT bool_or(CASE WHEN a.is_edge
             THEN {not_ended("edges", "from_id", "relation_type")} OR {not_ended("edges", "to_id", "relation_type")}
@@ -63,7 +63,7 @@ def _contradicted(memory: str, moment: Moment) -> str:
             LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = {memory}.source_id LIMIT 1) own
         WHERE c.scope_id = :scope AND c.memory_id = {memory}.id AND {moment.recorded("c")}
             AND {moment.current("later")} AND later.observed_at <= {moment.time}
-            AND ({last_said("later")}) > ({last_said("own")}) OFFSET 0)"""
+            AND ({last_said("later")}) > ({last_said("own")}))"""
 
 
 def about(record_id: str, moment: Moment) -> str:
@@ -88,7 +88,7 @@ def page(rt: Runtime, caller: Caller, ref: str, query: MemoriesQuery) -> Page[Me
                     LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = found.memory_id LIMIT 1) m,
                     LATERAL (SELECT * FROM sources s
                         WHERE scope_id = :scope AND id = m.source_id AND {moment.shows("m", "s")} LIMIT 1) s
-                    {f"WHERE {_CURSOR} < :after" if query.cursor else ""} ORDER BY position DESC OFFSET 0) m
+                    {f"WHERE {_CURSOR} < :after" if query.cursor else ""} ORDER BY position DESC) m
                 OFFSET 0) m
             {"" if query.include_retired else "WHERE NOT superseded"} ORDER BY position DESC LIMIT :limit""",
             scope=caller.scope_id,

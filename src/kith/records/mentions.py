@@ -15,7 +15,7 @@ from kith.domain.identity.names import words
 from kith.domain.language.terms import analyse, is_unspaced
 from kith.domain.registry import CONTACT, Registry
 from kith.errors import NotFound
-from kith.index.phrases import KINDS
+from kith.index.phrases import MENTION_KINDS
 from kith.index.spaces import DOCUMENTS, MEMORIES
 from kith.records import mentions, refs
 from kith.records.moment import Moment
@@ -36,7 +36,7 @@ class Mention(NamedTuple):
 
 def _resolved(key: str, source_id: str, moment: Moment) -> str:
     """SQL for the id of the record that a key means in a source, or null."""
-    live = f"i.scope_id = :scope AND i.kind IN {KINDS} AND {moment.present('i')}"
+    live = f"i.scope_id = :scope AND i.kind IN {MENTION_KINDS} AND {moment.present('i')}"
 
     def holders(column: str) -> str:
         return f"""(SELECT i.record_id, '{column}' = 'key' AS whole,
@@ -84,10 +84,10 @@ def naming(record_id: str, moment: Moment, limit: str = "ALL") -> str:
     """
     return f"""SELECT DISTINCT found.memory_id, text.source_id FROM (
             SELECT DISTINCT unnest(ARRAY[key, short_key]) AS key FROM identities mine
-            WHERE scope_id = :scope AND mine.record_id = {record_id} AND kind IN {KINDS} AND {moment.present("mine")}
+            WHERE scope_id = :scope AND mine.record_id = {record_id} AND kind IN {MENTION_KINDS} AND {moment.present("mine")}
         ) wanted, LATERAL (
             SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = wanted.key
-            ORDER BY memory_id DESC LIMIT {limit} OFFSET 0
+            ORDER BY memory_id DESC LIMIT {limit}
         ) found, LATERAL (SELECT source_id FROM memories WHERE scope_id = :scope AND id = found.memory_id LIMIT 1) text
         WHERE {_resolved("wanted.key", "text.source_id", moment)} = {record_id}"""
 
@@ -165,7 +165,7 @@ def _owners(conn: Connection, scope_id: int, memory_ids: Collection[int], moment
                 WHERE scope_id = :scope AND id = m.source_id AND {moment.shows("m", "s")} LIMIT 1) s,
             LATERAL (SELECT s.record_id, s.given_record_id WHERE s.record_id IS NOT NULL
                 UNION ALL SELECT record_id, given_record_id FROM links
-                WHERE scope_id = :scope AND source_id = s.id AND {moment.recorded("links")} OFFSET 0) own)
+                WHERE scope_id = :scope AND source_id = s.id AND {moment.recorded("links")}) own)
         SELECT id FROM owners UNION SELECT e.to_id FROM owners, LATERAL (
             SELECT to_id FROM edges e WHERE scope_id = :scope AND from_id = owners.id
                 AND relation_type = 'works_at' AND {moment.holds("e")} OFFSET 0) e""",

@@ -1,7 +1,7 @@
 """Which requests a process takes on, and when. One key or one org can use only a share of it.
 
-A request needs a connection slot to work with the database. It waits for one in the event loop, where that costs no thread
-and no connection.
+A request needs a connection slot to work with the database. It waits for one in the event loop, where that costs
+no thread and no connection.
 """
 
 import asyncio

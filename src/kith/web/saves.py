@@ -14,7 +14,7 @@ from kith.schemas.problems import invalid_of
 from kith.schemas.saves import BatchReply, Failure
 from kith.web.admission import with_connection_slot
 from kith.web.bodies import check_values
-from kith.web.waiting import ended
+from kith.web.waiting import wait_for_jobs
 
 RequestItem = TypeVar("RequestItem", bound=BaseModel)
 
@@ -74,7 +74,7 @@ async def _save(
     ]
     if waiting:
         with after_commit():
-            found = await ended(rt, scope_id, {job_id for _, job_id in waiting}, wait)
+            found = await wait_for_jobs(rt, scope_id, {job_id for _, job_id in waiting}, wait)
             for reply, job_id in waiting:
                 reply.job = found.get(job_id)
     return results

@@ -23,7 +23,9 @@ async def while_pending(rt: Runtime, is_pending: Callable[[], bool], seconds: fl
         pause = min(pause * 1.3, _LONGEST_PAUSE)
 
 
-async def ended(rt: Runtime, scope_id: int, job_ids: Collection[str], seconds: float) -> dict[str, Job]:
+async def wait_for_jobs(
+    rt: Runtime, scope_id: int, job_ids: Collection[str], seconds: float
+) -> dict[str, Job]:
     """The jobs as they are when all have ended, or when the time is up."""
     await while_pending(rt, lambda: jobs.any_pending(rt.engine, scope_id, job_ids), seconds)
     return await with_connection_slot_no_timeout(jobs.current, rt.engine, scope_id, job_ids)

@@ -16,7 +16,7 @@ from kith.imports import importer
 from kith.index import tasks
 from kith.providers.protocols import ModelError
 from kith.queue import budget, leases
-from kith.queue.steps import Step
+from kith.queue.steps import LeasedStep
 from kith.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class _Runner:
-    run: Callable[[Runtime, Sequence[Step]], None]
+    run: Callable[[Runtime, Sequence[LeasedStep]], None]
     # A batch takes its scope's lock once for all of its steps.
     batch_size: int
     # How many batches of one org a process runs at once.
@@ -32,7 +32,7 @@ class _Runner:
     # Bulk work pauses for other orgs' short work. Work that mostly waits, for a model or Postgres, is neither.
     precedence: Literal["short", "bulk"] | None = None
     # Runs in the transaction that records a step's failure.
-    on_failure: Callable[[Connection, Step], None] | None = None
+    on_failure: Callable[[Connection, LeasedStep], None] | None = None
 
 
 _RUNNERS = {
@@ -114,14 +114,14 @@ def _run_next(rt: Runtime, queue: str) -> bool:
     return bool(claimed)
 
 
-def _precedence(rt: Runtime, batch: Sequence[Step]) -> AbstractContextManager[None]:
+def _precedence(rt: Runtime, batch: Sequence[LeasedStep]) -> AbstractContextManager[None]:
     org_id, precedence = batch[0].org_id, _RUNNERS[batch[0].queue].precedence
     if precedence == "bulk" or len(batch) >= _BULK_STEPS:
         return rt.precedence.bulk(org_id)
     return rt.precedence.short(org_id) if precedence == "short" else nullcontext()
 
 
-def _run(rt: Runtime, batch: Sequence[Step]) -> None:
+def _run(rt: Runtime, batch: Sequence[LeasedStep]) -> None:
     step = batch[0]
     try:
         _RUNNERS[step.queue].run(rt, batch)
@@ -146,11 +146,13 @@ def _run(rt: Runtime, batch: Sequence[Step]) -> None:
             _fail(rt, batch, cause, retry=True)
 
 
-def _log_fields(step: Step, **more: object) -> dict[str, object]:
+def _log_fields(step: LeasedStep, **more: object) -> dict[str, object]:
     return {"fields": {"jobId": step.job_id, "queue": step.queue, "orgId": step.org_id, **more}}
 
 
-def _fail(rt: Runtime, batch: Sequence[Step], error: str, *, retry: bool, throttled: bool = False) -> None:
+def _fail(
+    rt: Runtime, batch: Sequence[LeasedStep], error: str, *, retry: bool, throttled: bool = False
+) -> None:
     with rt.engine.begin() as conn:
         for step in batch:
             spare = min((step.result or {}).get("throttled", 0) + throttled, _THROTTLED_TRIES)
@@ -166,7 +168,7 @@ def _fail(rt: Runtime, batch: Sequence[Step], error: str, *, retry: bool, thrott
 
 
 @contextmanager
-def _renewing_lease(rt: Runtime, batch: Sequence[Step]) -> Iterator[None]:
+def _renewing_lease(rt: Runtime, batch: Sequence[LeasedStep]) -> Iterator[None]:
     """Renews the lease while the work goes on, so that it can be short and a lost step is soon found."""
     finished = threading.Event()
 

@@ -6,7 +6,7 @@ from kith.saves import backfills
 from kith.schemas.backfills import Backfill, BackfillReply
 from kith.web.access import Admin, Rt, Wait
 from kith.web.admission import with_connection_slot
-from kith.web.waiting import ended
+from kith.web.waiting import wait_for_jobs
 
 router = make_router("Jobs")
 
@@ -17,5 +17,5 @@ async def start_backfill(backfill: Backfill, rt: Rt, caller: Admin, wait: Wait) 
     reply, job_ids = await with_connection_slot(backfills.start, rt, caller, backfill)
     if wait and job_ids:
         with after_commit():
-            await ended(rt, caller.scope_id, job_ids, wait)
+            await wait_for_jobs(rt, caller.scope_id, job_ids, wait)
     return reply

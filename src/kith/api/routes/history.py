@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query
 
 from kith.api.routing import make_router
-from kith.records import changes, history
+from kith.records import history
 from kith.schemas.base import Paging
 from kith.schemas.history import Changes, Versions, VersionsQuery
 from kith.web.access import Reader, Rt
@@ -28,4 +28,4 @@ def list_conflicts(query: Annotated[VersionsQuery, Query()], rt: Rt, caller: Rea
 @router.get("/changes")
 def list_changes(query: Annotated[Paging, Query()], rt: Rt, caller: Reader) -> Changes:
     """The scope's changes in commit order. Keep `resumeCursor` to poll from."""
-    return changes.page(rt, caller, query)
+    return history.feed(rt, caller, query)

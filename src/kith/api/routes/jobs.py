@@ -12,14 +12,16 @@ from kith.schemas.base import Page
 from kith.schemas.jobs import Job, JobsQuery, Status, StatusQuery
 from kith.web.access import Reader, Rt, Wait, Writer
 from kith.web.admission import with_connection_slot
-from kith.web.waiting import ended
+from kith.web.waiting import wait_for_jobs
 from kith.worker import status
 
 router = make_router("Jobs")
 
 
 async def _awaited(rt: Runtime, caller: Caller, job: Job, wait: float) -> Job:
-    return (await ended(rt, caller.scope_id, [job.job_id], wait)).get(job.job_id, job) if wait else job
+    return (
+        (await wait_for_jobs(rt, caller.scope_id, [job.job_id], wait)).get(job.job_id, job) if wait else job
+    )
 
 
 @router.get("/jobs")

@@ -15,7 +15,7 @@ metadata = MetaData(
 
 # Ids and keys compare byte by byte, whatever the database's locale.
 Id = Text(collation="C")
-Time = DateTime(timezone=True)
+Timestamp = DateTime(timezone=True)
 
 
 def required(

@@ -6,7 +6,7 @@ from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Double, Ind
 from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB
 
 from kith.db.comparable import members_of, number_of, prefix_of
-from kith.db.tables.columns import Id, Time, in_scope, metadata, part_of, required, scope_key
+from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, part_of, required, scope_key
 
 assertions = Table(
     "assertions",
@@ -33,10 +33,10 @@ assertions = Table(
     # The property that a rule read.
     Column("via", Id),
     required("confidence", Double),
-    Column("valid_from", Time),
-    Column("valid_to", Time),
+    Column("valid_from", Timestamp),
+    Column("valid_to", Timestamp),
     Column("quote", Text),
-    required("recorded_at", Time),
+    required("recorded_at", Timestamp),
     part_of("sources", "source_id"),
     CheckConstraint("stance IN ('holds', 'ended', 'rejected')", name="assertions_stance"),
     Index("assertions_by_slot", "scope_id", "subject_id", "predicate", "object_id"),
@@ -52,10 +52,10 @@ def _folded(table: str) -> list[Any]:
         Column("id", BigInteger, primary_key=True, autoincrement=False),
         required("source", Id),
         required("confidence", Double),
-        Column("valid_from", Time),
-        Column("valid_to", Time),
-        required("recorded_from", Time),
-        Column("recorded_to", Time),
+        Column("valid_from", Timestamp),
+        Column("valid_to", Timestamp),
+        required("recorded_from", Timestamp),
+        Column("recorded_to", Timestamp),
         # Assertions that support the interval, and extracted ones that disagree with it. Both grow in
         # place, so a read with knownAt leaves out those that were recorded later.
         required("evidence_ids", ARRAY(BigInteger)),
@@ -123,6 +123,6 @@ changes = Table(
     Column("id", BigInteger, primary_key=True, autoincrement=False),
     # Each entry is a kind, an id and an action.
     required("entries", JSON),
-    required("recorded_at", Time),
+    required("recorded_at", Timestamp),
     in_scope(),
 )

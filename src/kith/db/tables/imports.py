@@ -3,7 +3,7 @@
 from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, Table, Text
 from sqlalchemy.dialects.postgresql import ARRAY, JSON
 
-from kith.db.tables.columns import Id, Time, in_scope, metadata, part_of, required, scope_key
+from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, part_of, required, scope_key
 
 # It holds no cell of the file, so an erasure has nothing to do here.
 imports = Table(
@@ -17,8 +17,8 @@ imports = Table(
     required("progress", JSON),
     # The scope's number when it was accepted, which tells later erasures from earlier ones.
     required("first_number", BigInteger, "0"),
-    required("created_at", Time),
-    Column("written_at", Time),
+    required("created_at", Timestamp),
+    Column("written_at", Timestamp),
     in_scope(),
 )
 

@@ -3,7 +3,7 @@
 from sqlalchemy import BigInteger, CheckConstraint, Column, Index, Integer, Table, Text, text
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
-from kith.db.tables.columns import Id, Time, in_scope, metadata, part_of, required, scope_key
+from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, part_of, required, scope_key
 
 # A job is all of one save's background work. It has one step on each queue that it needs.
 job_steps = Table(
@@ -26,12 +26,12 @@ job_steps = Table(
     required("attempts", Integer, "0"),
     required("failures", Integer, "0"),
     # When a queued step is due, or when a running one's lease ends.
-    required("due_at", Time),
+    required("due_at", Timestamp),
     Column("lease", Id),
     Column("error", Text),
     Column("result", JSONB),
-    required("created_at", Time),
-    Column("finished_at", Time),
+    required("created_at", Timestamp),
+    Column("finished_at", Timestamp),
     in_scope(),
     CheckConstraint("status IN ('queued', 'running', 'done', 'failed')", name="job_steps_status"),
     Index(

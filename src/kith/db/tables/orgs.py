@@ -17,7 +17,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
-from kith.db.tables.columns import Id, Time, in_scope, metadata, required, scope_key
+from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, required, scope_key
 
 orgs = Table(
     "orgs",
@@ -26,7 +26,7 @@ orgs = Table(
     Column("name", Id, nullable=False, unique=True),
     required("registry", JSONB),
     required("registry_version", Integer, "1"),
-    Column("created_at", Time, nullable=False, server_default=func.now()),
+    Column("created_at", Timestamp, nullable=False, server_default=func.now()),
 )
 
 api_keys = Table(
@@ -38,8 +38,8 @@ api_keys = Table(
     required("role", Text),
     Column("scope", Id),
     Column("label", Text),
-    Column("created_at", Time, nullable=False, server_default=func.now()),
-    Column("revoked_at", Time),
+    Column("created_at", Timestamp, nullable=False, server_default=func.now()),
+    Column("revoked_at", Timestamp),
     CheckConstraint("role IN ('read', 'write', 'admin')", name="api_keys_role"),
 )
 
@@ -55,8 +55,8 @@ scopes = Table(
     # The registry version that the scope's facts were last refolded for.
     required("registry_version", Integer, "0"),
     required("has_text", Boolean, "false"),
-    Column("stamped_at", Time, nullable=False, server_default=func.now()),
-    Column("created_at", Time, nullable=False, server_default=func.now()),
+    Column("stamped_at", Timestamp, nullable=False, server_default=func.now()),
+    Column("created_at", Timestamp, nullable=False, server_default=func.now()),
     UniqueConstraint("org_id", "name"),
 )
 
@@ -70,7 +70,7 @@ replies = Table(
     Column("part", Integer, primary_key=True, autoincrement=False),
     required("request_digest", Id),
     Column("reply", JSONB),
-    Column("created_at", Time, nullable=False, server_default=func.now()),
+    Column("created_at", Timestamp, nullable=False, server_default=func.now()),
     in_scope(),
     Index("replies_by_age", "created_at"),
 )

@@ -6,7 +6,7 @@ one that was meant when the row was written. A merge rewrites only the first, so
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text, text
 
-from kith.db.tables.columns import Id, Time, in_scope, metadata, part_of, required, scope_key
+from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, part_of, required, scope_key
 
 records = Table(
     "records",
@@ -16,14 +16,14 @@ records = Table(
     required("type", Id),
     Column("name", Text),
     # When the record's own saves last gave the name. Null where only others have named it.
-    Column("named_at", Time),
+    Column("named_at", Timestamp),
     # A person known from text by a first name alone belongs to the record whose text it was.
     Column("owner_id", Id),
-    required("recorded_at", Time),
+    required("recorded_at", Timestamp),
     # Null while the record is a stub.
-    Column("promoted_at", Time),
+    Column("promoted_at", Timestamp),
     # Set on a stub that nothing refers to any more. The row stays for reads with knownAt.
-    Column("removed_at", Time),
+    Column("removed_at", Timestamp),
     # The record that stands for this one today, where it has been merged.
     Column("canonical_id", Id),
     in_scope(),
@@ -39,8 +39,8 @@ merges = Table(
     Column("id", BigInteger, primary_key=True, autoincrement=False),
     required("record_id", Id),
     required("into_id", Id),
-    required("merged_at", Time),
-    Column("undone_at", Time),
+    required("merged_at", Timestamp),
+    Column("undone_at", Timestamp),
     # The source that showed a stub to be this record. Null where a caller merged them.
     Column("source_id", BigInteger),
     part_of("records", "record_id"),
@@ -65,8 +65,8 @@ identities = Table(
     Column("short_key", Id),
     # The form that people read.
     required("value", Text),
-    required("recorded_at", Time),
-    Column("removed_at", Time),
+    required("recorded_at", Timestamp),
+    Column("removed_at", Timestamp),
     # The source that took it away. Erasing that source gives it back.
     Column("removed_by", BigInteger),
     part_of("records", "record_id"),

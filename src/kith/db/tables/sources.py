@@ -3,7 +3,7 @@
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, Table, Text, text
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from kith.db.tables.columns import Id, Time, in_scope, metadata, part_of, required, scope_key
+from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, part_of, required, scope_key
 
 # One version of a save or a document, or one correction. Ids rise in the order of acceptance.
 sources = Table(
@@ -34,18 +34,18 @@ sources = Table(
     required("digest", Id),
     required("stated_digest", Id),
     Column("text_digest", Id),
-    required("observed_at", Time),
+    required("observed_at", Timestamp),
     # Whether the caller gave the time, and its offset from UTC in minutes, which decides what "today" is.
     required("dated", Boolean),
     required("utc_offset", Integer),
     # When the same statements, and the same text, arrived again.
-    required("repeats", ARRAY(Time)),
-    required("text_repeats", ARRAY(Time)),
+    required("repeats", ARRAY(Timestamp)),
+    required("text_repeats", ARRAY(Timestamp)),
     # When the next version was observed. What this one stated holds no longer, unless that one repeats it.
-    Column("until", Time),
-    required("recorded_at", Time),
+    Column("until", Timestamp),
+    required("recorded_at", Timestamp),
     # When its text, and all that was extracted from it, was replaced. For a document, its relations too.
-    Column("withdrawn_at", Time),
+    Column("withdrawn_at", Timestamp),
     in_scope(),
     CheckConstraint("kind IN ('save', 'document', 'correction')", name="sources_kind"),
     Index("sources_by_tag", "tags", postgresql_using="gin", postgresql_where=text("tags <> '{}'")),
@@ -95,7 +95,7 @@ memories = Table(
     # Where its words stand in the source's content.
     required("span_start", Integer),
     required("span_end", Integer),
-    required("recorded_at", Time),
+    required("recorded_at", Timestamp),
     part_of("sources", "source_id"),
     CheckConstraint("kind IN ('passage', 'section', 'fact')", name="memories_kind"),
     Index("memories_by_source", "scope_id", "source_id"),
@@ -109,7 +109,7 @@ contradictions = Table(
     scope_key(),
     Column("memory_id", BigInteger, primary_key=True, autoincrement=False),
     Column("other_id", BigInteger, primary_key=True, autoincrement=False),
-    required("recorded_at", Time),
+    required("recorded_at", Timestamp),
     part_of("memories", "memory_id"),
     part_of("memories", "other_id"),
     Index("contradictions_by_other", "scope_id", "other_id"),
@@ -123,7 +123,7 @@ links = Table(
     Column("given_record_id", Id, primary_key=True),
     required("record_id", Id),
     required("channel", Id),
-    required("recorded_at", Time),
+    required("recorded_at", Timestamp),
     part_of("sources", "source_id"),
     part_of("records", "record_id"),
     Index("links_by_record", "scope_id", "record_id"),

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kith.domain.identity.keys import Key, domain_label, registered_domain, work_domain
-from kith.domain.identity.names import agrees, forms_differ, name_key
+from kith.domain.identity.names import forms_differ, name_fits_domain, name_key
 from kith.domain.registry import COMPANY
 
 WORKS_AT = "works_at"
@@ -36,7 +36,7 @@ class Employer:
                 for theirs in other.names
             )
         return bool(self.domains & other.domains) or any(
-            agrees(name, domain_label(domain))
+            name_fits_domain(name, domain_label(domain))
             for name in self.names | other.names
             for domain in (other.domains if self.names else self.domains)
         )
@@ -49,7 +49,7 @@ class Employer:
         domains = {
             domain
             for domain in mail_domains(keys)
-            if not self or any(agrees(name, domain_label(domain)) for name in self.names)
+            if not self or any(name_fits_domain(name, domain_label(domain)) for name in self.names)
         }
         return Employer(self.names, self.domains | domains)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-from kith.domain.identity.keys import Key, key_if_any
+from kith.domain.identity.keys import Key, try_make_key
 from kith.domain.registry import COMPANY, CONTACT, IdentityKind
 
 _OWN_ID = regex.compile(r"(rec|mem|save|doc|edge|job|imp)_[0-9a-f]{23}")
@@ -59,7 +59,7 @@ class KeyGuess(NamedTuple):
     key_name: str | None = None
 
     def key(self, region: str) -> Key | None:
-        return key_if_any(self.kind, self.value, region, self.key_name)
+        return try_make_key(self.kind, self.value, region, self.key_name)
 
 
 class Identifier(NamedTuple):
@@ -76,7 +76,7 @@ class Identifier(NamedTuple):
         return self.start + len(self.text)
 
     def key(self, region: str = "US") -> Key | None:
-        return key_if_any(self.kind, self.text, region)
+        return try_make_key(self.kind, self.text, region)
 
 
 def guesses(text: str) -> Iterator[KeyGuess]:

@@ -95,7 +95,7 @@ def custom_key(name: str | None, value: str) -> str:
     return f"{(name or '').strip().casefold()}:{value}"
 
 
-def key_if_any(kind: str, value: str, region: str = "US", name: str | None = None) -> Key | None:
+def try_make_key(kind: str, value: str, region: str = "US", name: str | None = None) -> Key | None:
     """Like `make_key`, for a value whose kind is only a guess: a malformed one gives None."""
     try:
         return make_key(kind, value, name=name, region=region)

@@ -117,7 +117,7 @@ def share_a_word(first: str, second: str) -> bool:
     return bool((set(one) & set(other)) - {"the", "of"}) or "".join(one) == "".join(other)
 
 
-def agrees(name: str, label: str) -> bool:
+def name_fits_domain(name: str, label: str) -> bool:
     """Whether a domain's label is the name's leading words, joined."""
     wanted = "".join(words(label))
     whole = words(name)

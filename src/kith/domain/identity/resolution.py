@@ -13,7 +13,7 @@ from typing import NamedTuple
 from kith.domain.identity.employers import NO_EMPLOYER, Employer, mail_domains
 from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, domain_label, make_name
 from kith.domain.identity.likeness import match, spell
-from kith.domain.identity.names import agrees, company_parts, forms_differ, share_a_word
+from kith.domain.identity.names import company_parts, forms_differ, name_fits_domain, share_a_word
 from kith.domain.registry import COMPANY, CONTACT
 from kith.errors import Conflict
 
@@ -107,7 +107,7 @@ class Resolution:
 Holders = Callable[[Key], Sequence[KnownRecord]]
 
 
-def choose(
+def resolve(
     party: Party, record_type: str, anchor: KnownRecord | None, holders: Holders, context: ResolutionContext
 ) -> Resolution:
     """`anchor` is the record that the party's id names. Raises Conflict where the evidence points two ways."""
@@ -175,7 +175,7 @@ def _implied_domain(name: Key, domains: Sequence[str], holders: Holders) -> list
     That does not hold if a company of another name has the domain, or if this one already has another.
     """
     for domain in domains:
-        if not agrees(name.value, domain_label(domain)):
+        if not name_fits_domain(name.value, domain_label(domain)):
             continue
         key = Key("websiteUrl", domain, domain)
         if owners := holders(key):

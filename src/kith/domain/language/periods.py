@@ -21,7 +21,7 @@ class Period(NamedTuple):
     weight: float = 1.0
 
 
-def periods(question: str, now: datetime) -> list[Period]:
+def question_periods(question: str, now: datetime) -> list[Period]:
     today = now.astimezone(UTC).date()
     mentions = [
         mention

@@ -7,7 +7,7 @@ import regex
 from tldextract import TLDExtract
 
 from kith.domain.identity.identifiers import Identifier, find_addresses, find_phones, usual_type
-from kith.domain.identity.keys import Key, Party, is_free_mail, key_if_any, registered_domain
+from kith.domain.identity.keys import Key, Party, is_free_mail, registered_domain, try_make_key
 from kith.domain.registry import CONTACT
 
 _public = TLDExtract(suffix_list_urls=(), cache_dir=None)
@@ -55,7 +55,7 @@ def company_key(host: str) -> Key | None:
     """The key of the company behind a host. Free mail and shared sites have none."""
     domain = registered_domain(host.lower())
     # Only with a path does a shared site show as one.
-    return None if is_free_mail(domain) else key_if_any("websiteUrl", f"{domain}/page")
+    return None if is_free_mail(domain) else try_make_key("websiteUrl", f"{domain}/page")
 
 
 def _address_key(address: Identifier, text: str, doubtful: bool) -> Key | None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import regex
 
-from kith.domain.identity.names import agrees, company_parts, words
+from kith.domain.identity.names import company_parts, name_fits_domain, words
 
 _ROLE = regex.compile(
     r"""c[a-z]o|ciso|chro|[sea]?vp|gm|president|director|head|manager|officer|lead|founder|cofounder|owner|partner
@@ -103,7 +103,7 @@ def is_company(text: str) -> bool:
 
 def is_surely_company(text: str, labels: list[str]) -> bool:
     """Whether the name has a legal form, or agrees with one of these domain labels."""
-    return bool(company_parts(text)[1]) or any(agrees(text, label) for label in labels)
+    return bool(company_parts(text)[1]) or any(name_fits_domain(text, label) for label in labels)
 
 
 def is_listed_company(text: str, labels: list[str]) -> bool:

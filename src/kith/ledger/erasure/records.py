@@ -24,7 +24,7 @@ _STATEMENTS = """
 _HOLDING = """
     SELECT id, source_id, subject_id, predicate, value FROM assertions
     WHERE scope_id = :scope AND NOT is_edge AND predicate || '' = ANY(CAST(:properties AS text[])) AND (
-        subject_id || '' = ANY(CAST(:subjects AS text[]))
+        subject_id = ANY(CAST(:subjects AS text[]))
         OR lower(value::text) LIKE ANY(CAST(:patterns AS text[])))
 """
 

@@ -158,7 +158,7 @@ def drop_identities(tx: Transaction, identity_ids: Collection[int]) -> set[str]:
         scope=tx.scope_id,
         ids=list(identity_ids),
     )
-    mentions.follow(tx.conn, tx.scope_id, (), {key for row in rows for key in row[1:] if key})
+    mentions.rescan(tx.conn, tx.scope_id, (), {key for row in rows for key in row[1:] if key})
     return {row.record_id for row in rows}
 
 
@@ -178,5 +178,5 @@ def _restore_taken_keys(tx: Transaction, source_ids: Collection[int]) -> set[str
         ids=list(source_ids),
         unique=list(UNIQUE_KINDS),
     )
-    mentions.follow(tx.conn, tx.scope_id, [mentions.Gained(*row[1:]) for row in rows], ())
+    mentions.rescan(tx.conn, tx.scope_id, [mentions.NewIdentity(*row[1:]) for row in rows], ())
     return {row.record_id for row in rows}

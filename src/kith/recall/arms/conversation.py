@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from kith.recall.candidates import NEARBY_WORDS, TOPIC, Candidate, Candidates
-from kith.recall.search import Search
+from kith.recall.search import RecallSearch
 
 # How many turns on each side count as neighbours.
 _REACH = 2
@@ -15,7 +15,7 @@ _CONTINUATION = 0.2
 _SUBSTANTIAL = 200
 
 
-def neighbours(search: Search, turns: Sequence[Candidate]) -> list[list[int]]:
+def neighbours(search: RecallSearch, turns: Sequence[Candidate]) -> list[list[int]]:
     """For each turn, the memories around it and itself, in the order in which they were said."""
     if not turns:
         return []

@@ -7,8 +7,8 @@ from kith.domain.identity.names import words
 from kith.index.phrases import Phrases, outermost
 from kith.index.spaces import DOCUMENTS
 from kith.recall import question_names
-from kith.recall.nearest import similarity_of
-from kith.recall.search import Search, in_corpus
+from kith.recall.arms.vector import similarity_of
+from kith.recall.search import RecallSearch, in_corpus
 
 # Enough for a question of several hundred words. Keywords and vectors still read the rest.
 _MAX_SPANS = 5000
@@ -24,7 +24,7 @@ _LOWER_CASE_WORD = 0.5
 _FIRST_WORD = 0.6
 
 
-def named(search: Search, region: str) -> dict[str, float]:
+def named(search: RecallSearch, region: str) -> dict[str, float]:
     """The records whose key, name or first name stands in the question, with a confidence, highest first."""
     text = search.question.text
     if not text:
@@ -71,7 +71,7 @@ def named(search: Search, region: str) -> dict[str, float]:
     return dict(sorted(confidence.items(), key=lambda pair: (-pair[1], pair[0])))
 
 
-def memories(search: Search, corpus: int, record_ids: Sequence[str]) -> list[int]:
+def memories(search: RecallSearch, corpus: int, record_ids: Sequence[str]) -> list[int]:
     """For each record, the recent memories that are nearest to the question."""
     if not record_ids:
         return []
@@ -88,7 +88,9 @@ def memories(search: Search, corpus: int, record_ids: Sequence[str]) -> list[int
     return [row.id for row in rows]
 
 
-def newest(search: Search, corpus: int, record_ids: Sequence[str], also: Sequence[int] = ()) -> list[int]:
+def newest(
+    search: RecallSearch, corpus: int, record_ids: Sequence[str], also: Sequence[int] = ()
+) -> list[int]:
     """The text of these records and the memories `also`, newest first."""
     if not record_ids:
         return []
@@ -105,7 +107,7 @@ def newest(search: Search, corpus: int, record_ids: Sequence[str], also: Sequenc
     return list(found)
 
 
-def _newest(search: Search, corpus: int, record_id: str, limit: str) -> str:
+def _newest(search: RecallSearch, corpus: int, record_id: str, limit: str) -> str:
     """A query of the `id` of a record's newest memories that pass the filters, with their time as `score`."""
     texts = f"""LATERAL (SELECT m.id FROM memories m WHERE m.scope_id = :scope AND m.source_id = s.id
         AND {in_corpus("m", corpus)} AND {search.text_filter("m", "s")} OFFSET 0) AS m"""
@@ -115,6 +117,6 @@ def _newest(search: Search, corpus: int, record_id: str, limit: str) -> str:
         WHERE l.scope_id = :scope AND l.record_id = {record_id} AND {search.moment.recorded("l")}
         ORDER BY s.observed_at DESC LIMIT {limit})"""
     saved = f"""(SELECT {columns} FROM (SELECT * FROM sources WHERE scope_id = :scope AND record_id = {record_id}
-        AND kind = 'save' ORDER BY observed_at DESC OFFSET 0) AS s, {texts}
+        AND kind = 'save' ORDER BY observed_at DESC) AS s, {texts}
         ORDER BY s.observed_at DESC LIMIT {limit})"""
     return linked if corpus == DOCUMENTS else f"{saved} UNION ALL {linked}"

@@ -15,7 +15,7 @@ from kith.recall.paths import cues
 from kith.recall.paths.english import Token, is_content, tokens
 from kith.recall.paths.meaning import Meanings, lexicon
 from kith.recall.paths.scores import Hop, PatternScore, score_pattern
-from kith.recall.search import Search
+from kith.recall.search import RecallSearch
 from kith.records import related
 from kith.records.related import EdgeGroup, SampledEdge, Trail
 
@@ -70,7 +70,7 @@ class ScoredPath:
 
 
 def find_paths(
-    search: Search, registry: Registry, seeds: Mapping[str, float], relevance: Mapping[str, float]
+    search: RecallSearch, registry: Registry, seeds: Mapping[str, float], relevance: Mapping[str, float]
 ) -> list[ScoredPath]:
     """The best path to each record near the seeds, best first. `relevance` orders the ends of a pattern."""
     if not search.request.hops:
@@ -99,7 +99,7 @@ def find_paths(
 
 @dataclass
 class _BeamSearch:
-    search: Search
+    search: RecallSearch
     meanings: Meanings
     # The paths that may be results.
     found: dict[Pattern, list[Trail]] = field(default_factory=lambda: defaultdict(list))
@@ -208,7 +208,7 @@ def _distinct(trails: list[Trail]) -> list[Trail]:
     return list({trail.record_id: trail for trail in trails}.values())
 
 
-def _speaker(search: Search, question: list[Token]) -> dict[str, float]:
+def _speaker(search: RecallSearch, question: list[Token]) -> dict[str, float]:
     """The record that "my" means, where one person does all the speaking in the scope's latest saves."""
     if search.focus or cues.FIRST_PERSON.isdisjoint(token.word for token in question):
         return {}
@@ -236,7 +236,7 @@ def _speaker(search: Search, question: list[Token]) -> dict[str, float]:
     return dict.fromkeys(record_ids, _SPEAKER) if len(record_ids) == 1 else {}
 
 
-def _starts(search: Search, question: list[Token], seeds: Mapping[str, float]) -> list[Start]:
+def _starts(search: RecallSearch, question: list[Token], seeds: Mapping[str, float]) -> list[Start]:
     """The seeds that are worth a walk, each with the question's cues as seen from that record."""
     rows = search.fetch(
         f"""SELECT r.id, r.type, ARRAY(

@@ -13,7 +13,7 @@ import regex
 from kith.domain.language.terms import analyse
 from kith.recall.arms import keyword
 from kith.recall.candidates import Candidate, Candidates
-from kith.recall.search import Search
+from kith.recall.search import RecallSearch
 from kith.records import mentions
 
 # The most points that each of the two arms gives.
@@ -41,7 +41,9 @@ class Seed:
     weight: float
 
 
-def follow(search: Search, terms: keyword.Asked, candidates: Candidates, seeds: Sequence[Seed]) -> None:
+def follow(
+    search: RecallSearch, terms: keyword.QueryTerms, candidates: Candidates, seeds: Sequence[Seed]
+) -> None:
     if not seeds:
         return
     steps = {
@@ -63,7 +65,7 @@ def _complement(candidate: Candidate, seed: Seed) -> float:
     return seed.weight * sum(max(score - has.get(term, 0), 0) for term, score in candidate.terms.items())
 
 
-def _mentioned(search: Search, seeds: Sequence[Seed]) -> dict[int, float]:
+def _mentioned(search: RecallSearch, seeds: Sequence[Seed]) -> dict[int, float]:
     by_id = {seed.candidate.id: seed for seed in seeds}
     rows = search.fetch(
         f"""SELECT first.id, named.record_id, ARRAY(
@@ -87,7 +89,9 @@ def _mentioned(search: Search, seeds: Sequence[Seed]) -> dict[int, float]:
     return gains
 
 
-def _sharing_names(search: Search, terms: keyword.Asked, seeds: Sequence[Seed]) -> dict[int, float]:
+def _sharing_names(
+    search: RecallSearch, terms: keyword.QueryTerms, seeds: Sequence[Seed]
+) -> dict[int, float]:
     holders: dict[str, list[Seed]] = {}
     for seed in seeds:
         names = analyse(" ".join(_NAME.findall(seed.candidate.text))).counts

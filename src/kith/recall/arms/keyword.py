@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kith.index.postings import PostingLists
+from kith.index.keywords import PostingLists
 from kith.index.spaces import RECORDS
-from kith.recall.search import Search
+from kith.recall.search import RecallSearch
 
 # Gentler on repeats and on length than the textbook's 1.2 and 0.75, because passages are short.
 _K1 = 0.9
@@ -22,7 +22,7 @@ _WIDENING = 16
 
 
 @dataclass(frozen=True)
-class Asked:
+class QueryTerms:
     """The question's terms that a corpus holds, rarest first."""
 
     corpus: int
@@ -48,7 +48,7 @@ def idf(memories: str, holders: str) -> str:
     return f"ln(1 + CAST({memories} - {holders} + 0.5 AS float8) / ({holders} + 0.5))"
 
 
-def look_up_terms(search: Search, corpus: int) -> Asked:
+def look_up_terms(search: RecallSearch, corpus: int) -> QueryTerms:
     rows: Sequence[Any] = ()
     if search.question.terms and search.uses("keyword"):
         rows = search.fetch(
@@ -59,7 +59,7 @@ def look_up_terms(search: Search, corpus: int) -> Asked:
             ORDER BY c.memories, term""",
             corpus=corpus,
         )
-    return Asked(
+    return QueryTerms(
         corpus=corpus,
         terms=[row.term for row in rows],
         rarities=[row.rarity for row in rows],
@@ -80,7 +80,7 @@ def term_scores(among: str) -> str:
             AND term = asked.term AND memory_id = ANY({among}) OFFSET 0) AS p"""
 
 
-def memories(search: Search, query: Asked) -> dict[int, float]:
+def memories(search: RecallSearch, query: QueryTerms) -> dict[int, float]:
     """The best by BM25 that pass the request's filters."""
     if not query.terms:
         return {}
@@ -103,7 +103,7 @@ def memories(search: Search, query: Asked) -> dict[int, float]:
         count *= _WIDENING
 
 
-def _all_scores(search: Search, query: Asked) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def _all_scores(search: RecallSearch, query: QueryTerms) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     counts = dict(zip(query.terms, query.holders, strict=True))
     lists = PostingLists(search.caches.postings).read(search.conn, search.scope_id, query.corpus, counts)
     postings = np.concatenate([lists[term] for term in query.terms])
@@ -117,7 +117,7 @@ def _all_scores(search: Search, query: Asked) -> tuple[NDArray[np.int64], NDArra
     return ids[firsts], np.add.reduceat(scores[order], firsts)
 
 
-def records(search: Search) -> list[str]:
+def records(search: RecallSearch) -> list[str]:
     # A description's terms are stored with its vector.
     described = any(space.shelf == RECORDS for space in search.contents.spaces)
     if not (described and search.question.terms):

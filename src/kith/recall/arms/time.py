@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from kith.domain.language.periods import Period
 from kith.recall.arms import keyword
 from kith.recall.candidates import Candidate
-from kith.recall.search import Search
+from kith.recall.search import RecallSearch
 
 _IN_PERIOD = 3.0
 # People tell of things some days after they happen, so text from just after a period counts a little.
@@ -20,7 +20,7 @@ _TIME_WORDS = re.compile(
 )
 
 
-def memories(search: Search, asked: keyword.Asked) -> list[int]:
+def memories(search: RecallSearch, asked: keyword.QueryTerms) -> list[int]:
     """The memories saved in the question's periods. If they are too many, the latest and the best by keyword."""
     periods = search.question.periods
     if not periods:
@@ -46,7 +46,7 @@ def memories(search: Search, asked: keyword.Asked) -> list[int]:
     return [*(row.id for row in rows[: search.depth]), *keyword.memories(narrowed, asked)]
 
 
-def gain(search: Search, candidate: Candidate) -> float:
+def gain(search: RecallSearch, candidate: Candidate) -> float:
     question = search.question
     in_period = max((_fit(candidate.observed_at, period) for period in question.periods), default=0)
     gives = question.asks_when and _TIME_WORDS.search(candidate.text.lower()) is not None

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from kith.index import hnsw
 from kith.index.spaces import IN_SPACE, RECORDS, Space
-from kith.recall.search import Search
+from kith.recall.search import RecallSearch
 
 T = TypeVar("T", bound=Sized)
 
@@ -18,7 +18,7 @@ LEAST_BREADTH = 150
 _MAX_BREADTH = 1000
 
 
-def memories(search: Search, corpus: int) -> dict[int, float]:
+def memories(search: RecallSearch, corpus: int) -> dict[int, float]:
     if (space := _space_of(search, corpus)) is None:
         return {}
     best = partial(search.best_memories, **search.question.embedding.params)
@@ -27,7 +27,7 @@ def memories(search: Search, corpus: int) -> dict[int, float]:
     return _nearest(search, space, best)
 
 
-def records(search: Search) -> list[str]:
+def records(search: RecallSearch) -> list[str]:
     if (space := _space_of(search, RECORDS)) is None:
         return []
     best = partial(search.best_records, **search.question.embedding.params)
@@ -47,7 +47,7 @@ def _cosine(row: str) -> str:
     return f"-({row}.vector <#> {_QUESTION})"
 
 
-def _space_of(search: Search, corpus: int) -> Space | None:
+def _space_of(search: RecallSearch, corpus: int) -> Space | None:
     """The corpus's vectors that are comparable with the question's, if there are any."""
     embedding = search.question.embedding
     wanted = (embedding.embedder, embedding.dimensions, corpus)
@@ -61,7 +61,7 @@ def _space_of(search: Search, corpus: int) -> Space | None:
     )
 
 
-def _nearest(search: Search, space: Space, best: Callable[[str], T]) -> T:
+def _nearest(search: RecallSearch, space: Space, best: Callable[[str], T]) -> T:
     """`best` filters a query of `id` and `score`, and gives at most the search's depth."""
     if space.indexed is None:
         return best(by_scan(space))
@@ -101,13 +101,13 @@ def by_index(space: Space, count: int) -> str:
     distance = f"{hnsw.sized_vector(space)} <#> {_QUESTION}"
     return f"""WITH near AS MATERIALIZED (
             SELECT {_key(space)} AS id, {distance} AS distance FROM {space.table}
-            WHERE {hnsw.covered(space)} ORDER BY distance LIMIT {count})
+            WHERE {hnsw.index_condition(space)} ORDER BY distance LIMIT {count})
         SELECT id, -distance AS score FROM near
         UNION ALL SELECT * FROM ({by_scan(space)} AND arrival > {space.indexed_through} OFFSET 0) AS tail
         WHERE score >= (SELECT -max(distance) FROM near)"""
 
 
-def _filtered_scan(search: Search, corpus: int) -> str:
+def _filtered_scan(search: RecallSearch, corpus: int) -> str:
     """Filters first, so that only the few vectors that pass are read."""
     return f"""SELECT m.id, {_cosine("v")} AS score FROM sources s,
         LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND source_id = s.id OFFSET 0) AS m,
