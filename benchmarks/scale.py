@@ -15,7 +15,7 @@ from kith.index import spaces
 from kith.index.spaces import MEMORIES
 from kith.index.vectors import vector_literal
 from kith.providers.factory import make_embedder
-from kith.recall.arms import vector
+from kith.recall.arms import vector as vector_arm
 from tests.harness.client import ok
 
 FIRST_STAGE = 9000
@@ -66,7 +66,9 @@ def report_index(engine, embedder, queries):
         if space.indexed is None:
             print("  no HNSW index at this size")
             return
-        fetch(conn, "SELECT set_config('hnsw.ef_search', :breadth, true)", breadth=str(vector.LEAST_BREADTH))
+        fetch(
+            conn, "SELECT set_config('hnsw.ef_search', :breadth, true)", breadth=str(vector_arm.LEAST_BREADTH)
+        )
 
         def top(scored, vector):
             sql = f"SELECT id FROM ({scored}) AS scored ORDER BY score DESC, id LIMIT 10"
@@ -74,7 +76,10 @@ def report_index(engine, embedder, queries):
             return {row.id for row in fetch(conn, sql, vector=vector_literal(vector), **names)}
 
         shared = [
-            len(top(vector.by_index(space, vector.LEAST_BREADTH), one) & top(vector.by_scan(space), one))
+            len(
+                top(vector_arm.by_index(space, vector_arm.LEAST_BREADTH), one)
+                & top(vector_arm.by_scan(space), one)
+            )
             for one in embedder.embed(queries)
         ]
     print(f"  HNSW                  {sum(shared) / (10 * len(shared)):7.1%} of the exact top 10")

@@ -15,7 +15,7 @@ from kith.schemas.base import MAX_QUERY, MAX_RELATIONS, MAX_TEXT, Time
 from kith.schemas.records import Direction
 from kith.schemas.saves import Label, Tags
 
-Ref = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+RecordRef = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 # A client that checks the format `date-time` would refuse a bare date.
 Day = Annotated[Time, WithJsonSchema({"type": "string"})]
 
@@ -47,7 +47,7 @@ class Recall(Arguments):
     relationships that bear on it, best first, each with its date and [id]. Not every result is relevant."""
 
     query: str | None = Field(None, max_length=MAX_QUERY, description="A question or keywords.")
-    about: Ref | None = Field(None, description=f"Search only what is saved on this record. {_REF}")
+    about: RecordRef | None = Field(None, description=f"Search only what is saved on this record. {_REF}")
     as_of: Day | None = Field(None, description=_AS_OF)
     tags: Tags = Field([], description="Keep to texts that have one of these tags.")
     limit: int = Field(10, ge=1, le=100, description="The most results of each kind.")
@@ -58,7 +58,7 @@ class LookUp(Arguments):
     """Show one person, company or other record: its keys, properties, relationships and newest memories.
     To search by topic, or when unsure of the name, use recall."""
 
-    record: Ref = Field(description=_REF)
+    record: RecordRef = Field(description=_REF)
     as_of: Day | None = Field(None, description=_AS_OF)
 
 
@@ -67,7 +67,7 @@ class Follow(Arguments):
     Who works at a company: start at it, relation works_at, direction in.
     Someone's chain of managers: relation reports_to, repeat true."""
 
-    start: Ref = Field(description=_REF)
+    start: RecordRef = Field(description=_REF)
     relation: Label | None = Field(
         None, description="Such as works_at, reports_to, uses_vendor or customer_of. Default: any."
     )
@@ -91,8 +91,8 @@ class Remember(Arguments):
         max_length=MAX_TEXT,
         description='Statements that make sense alone. "I" means the one it is about; name everybody else.',
     )
-    about: Ref | None = Field(None, description=f"{_REF} If nobody is known by it, a record is made.")
-    email: Ref | None = Field(None, description="Their email, the surest way to tell people apart.")
+    about: RecordRef | None = Field(None, description=f"{_REF} If nobody is known by it, a record is made.")
+    email: RecordRef | None = Field(None, description="Their email, the surest way to tell people apart.")
     name: Label | None = Field(None, description="Their full name, which the record then shows.")
     type: Word | None = Field(
         None,
@@ -101,7 +101,7 @@ class Remember(Arguments):
     properties: dict[PropertyName, Any] = Field(
         {}, max_length=1000, description='Known values, such as {"job_title": "CTO"}. null ends a value.'
     )
-    relations: dict[Label, Ref | list[Ref]] = Field(
+    relations: dict[Label, RecordRef | list[RecordRef]] = Field(
         {},
         description="Each relation's targets, named as in about, such as "
         '{"works_at": "larkfield.example", "colleague_of": ["me", "Marek Dunn"]}.',
@@ -134,7 +134,9 @@ class SaveDocument(Arguments):
 
     name: Label = Field(description="A title that no other document has.")
     text: str = Field(max_length=MAX_TEXT, description="Markdown or plain text.")
-    about: list[Ref] = Field([], max_length=MAX_RELATIONS, description=f"Known records to link it to. {_REF}")
+    about: list[RecordRef] = Field(
+        [], max_length=MAX_RELATIONS, description=f"Known records to link it to. {_REF}"
+    )
     when: Day | None = Field(None, description="When it was written, such as 2024-05-01. Default: now.")
     tags: Tags = Field([], description="Labels that recall can filter by.")
 
@@ -143,7 +145,7 @@ class Forget(Arguments):
     """Erase one thing for good, with all that was drawn from it. Use it when the user asks, or for something
     that was never true; for a fact that has changed, use remember. A record takes all its memories with it."""
 
-    id: Ref = Field(
+    id: RecordRef = Field(
         description="The exact id of a memory, save, document, edge or record, from another tool's result. "
         "Never a name or an email."
     )

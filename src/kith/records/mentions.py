@@ -84,7 +84,8 @@ def naming(record_id: str, moment: Moment, limit: str = "ALL") -> str:
     """
     return f"""SELECT DISTINCT found.memory_id, text.source_id FROM (
             SELECT DISTINCT unnest(ARRAY[key, short_key]) AS key FROM identities mine
-            WHERE scope_id = :scope AND mine.record_id = {record_id} AND kind IN {MENTION_KINDS} AND {moment.present("mine")}
+            WHERE scope_id = :scope AND mine.record_id = {record_id} AND kind IN {MENTION_KINDS}
+                AND {moment.present("mine")}
         ) wanted, LATERAL (
             SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = wanted.key
             ORDER BY memory_id DESC LIMIT {limit}
