@@ -55,7 +55,7 @@ def test_embedding_starts_no_telemetry(tmp_path):
     from huggingface_hub.constants import HF_HOME
 
     env = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
-    code = "from kith.config import Settings; from kith.providers.select import make_embedder as m; "
+    code = "from kith.config import Settings; from kith.providers.factory import make_embedder as m; "
     folders = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path), "HF_HOME": HF_HOME}
     subprocess.run([sys.executable, "-c", code + "m(Settings()).embed(['a'])"], env=env | folders, check=True)
     assert list(tmp_path.rglob("*onnxruntime*")) == []

@@ -83,7 +83,7 @@ async def _run(request: Request, tool: Tool[Any], given: dict[str, Any]) -> str:
     caller = request.state.caller
     if not _allows(caller, tool):
         raise Forbidden("forbidden", "This needs a key with the role write; this one has the role read.")
-    request.app.state.admission.line_up(caller, writes=tool.effect != "reads")
+    request.app.state.admission.join_line(caller, writes=tool.effect != "reads")
     try:
         # Many models send null for an argument that they mean to leave out.
         arguments = tool.arguments(**{name: value for name, value in given.items() if value is not None})

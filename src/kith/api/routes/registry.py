@@ -15,7 +15,7 @@ router = make_router("Registry")
 
 RelationName = Annotated[Word, Path(examples=["audits"])]
 RecordType = Annotated[Word, Path(alias="type", examples=["company"])]
-PropertyName = Annotated[PropertyName, Path(examples=["plan"])]
+PropertyInPath = Annotated[PropertyName, Path(examples=["plan"])]
 RuleName = Annotated[Word, Path(examples=["contact_school"])]
 
 
@@ -61,19 +61,19 @@ def list_properties_of_type(
 
 @router.put("/properties/{type}/{name}")
 def put_property(
-    rt: Rt, caller: Admin, record_type: RecordType, name: PropertyName, body: NamedProperty
+    rt: Rt, caller: Admin, record_type: RecordType, name: PropertyInPath, body: NamedProperty
 ) -> NamedProperty:
     """Adds or replaces the property. Values that are already stored stay as they are."""
     return registry.put_property(rt, caller, record_type, name, body)
 
 
 @router.get("/properties/{type}/{name}")
-def get_property(rt: Rt, caller: Reader, record_type: RecordType, name: PropertyName) -> NamedProperty:
+def get_property(rt: Rt, caller: Reader, record_type: RecordType, name: PropertyInPath) -> NamedProperty:
     return registry.get_property(rt, caller, record_type, name)
 
 
 @router.delete("/properties/{type}/{name}")
-def delete_property(rt: Rt, caller: Admin, record_type: RecordType, name: PropertyName) -> NamedProperty:
+def delete_property(rt: Rt, caller: Admin, record_type: RecordType, name: PropertyInPath) -> NamedProperty:
     """Takes the property out of the schema. Its values stay."""
     return registry.delete_property(rt, caller, record_type, name)
 
