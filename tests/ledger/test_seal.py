@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from sqlalchemy import Table
+
 import kith
 from kith.db.tables import facts, records, sources
 
@@ -11,7 +13,7 @@ TABLES = {
     value.name
     for module in (facts, records, sources)
     for value in vars(module).values()
-    if hasattr(value, "columns")
+    if isinstance(value, Table)
 } - {"dismissals"}
 NAMES = "|".join(TABLES)
 WRITE = re.compile(
