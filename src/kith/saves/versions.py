@@ -12,7 +12,7 @@ from kith.ledger.sources import VERSION_COLUMNS, SourceVersion
 from kith.ledger.writer import Ledger
 from kith.saves.drafts import Draft
 
-_OLDER = "A version of this externalId with a later timestamp is stored, and stays the current version."
+_OLDER = "A version of this externalId with a later timestamp is stored, and stays the current one."
 
 
 @dataclass
