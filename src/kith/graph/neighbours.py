@@ -1,11 +1,9 @@
 """The records one edge away from a record, and those that are mentioned in the same text."""
 
-from kith.db import paging
-from kith.db.engine import snapshot
-from kith.db.sql import fetch
-from kith.records import memories, mentions, refs
+from kith.records import memories, mentions
 from kith.records.evidence import summary
 from kith.records.moment import Moment
+from kith.records.reader import read_scope
 from kith.records.related import ENDS
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
@@ -36,23 +34,14 @@ def page(rt: Runtime, caller: Caller, ref: str, query: NeighboursQuery) -> Page[
         for near, far in ENDS.values()
     )
     co_mentions = records_in_texts(memories.about(":record", moment), moment)
-    with snapshot(rt.engine) as conn:
-        registry = rt.registry(conn, caller)
-        rows = fetch(
-            conn,
-            f"""SELECT chosen.*, {summary("chosen.id", moment)} AS record FROM (
-                SELECT *, {_CURSOR} AS position FROM (
-                    SELECT id, count(relation_type) AS edges, count(*) - count(relation_type) AS co_mentions,
-                        array_remove(array_agg(DISTINCT relation_type), NULL) AS relation_types
-                    FROM ({sides} UNION ALL
-                        SELECT record_id, NULL FROM ({co_mentions}) named) ties
-                    WHERE id <> :record GROUP BY id) counted
-                WHERE {_CURSOR} > :after ORDER BY position LIMIT :limit) chosen ORDER BY position""",
-            scope=caller.scope_id,
-            record=refs.find(conn, caller.scope_id, ref, registry, moment),
-            after=paging.after(query.cursor),
-            limit=query.limit + 1,
-            **moment.params,
-        )
-    rows, cursor = paging.cut(rows, query.limit, lambda row: row.position)
+    sql = f"""SELECT chosen.*, {summary("chosen.id", moment)} AS record FROM (
+        SELECT *, {_CURSOR} AS position FROM (
+            SELECT id, count(relation_type) AS edges, count(*) - count(relation_type) AS co_mentions,
+                array_remove(array_agg(DISTINCT relation_type), NULL) AS relation_types
+            FROM ({sides} UNION ALL
+                SELECT record_id, NULL FROM ({co_mentions}) named) ties
+            WHERE id <> :record GROUP BY id) counted
+        WHERE {_CURSOR} > :after ORDER BY position LIMIT :limit) chosen ORDER BY position"""
+    with read_scope(rt, caller, moment) as reader:
+        rows, cursor = reader.page(sql, query, "position", record=reader.find(ref))
     return Page(items=[Neighbour.model_validate(row._asdict()) for row in rows], next_cursor=cursor)

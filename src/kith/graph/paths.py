@@ -2,12 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import Connection
-
 from kith.db import paging
-from kith.db.engine import snapshot
-from kith.records import edges, records, refs
-from kith.records.moment import Moment
+from kith.records import edges, records
+from kith.records.reader import ScopeReader, read_scope
 from kith.records.related import Trail, Traversal
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
@@ -20,28 +17,28 @@ MAX_PAGE_EDGES = 10_000
 _CURSOR = r"[0-9]{1,9}:[^\0]*"
 
 
-def load(
-    conn: Connection, scope_id: int, trails: Sequence[Trail], ends: Mapping[str, Record], moment: Moment
-) -> list[Path]:
+def load(reader: ScopeReader, trails: Sequence[Trail], ends: Mapping[str, Record]) -> list[Path]:
     rows = [trail.edge_rows() for trail in trails]
-    steps = edges.load(conn, scope_id, {row for path in rows for row in path}, moment)
+    steps = edges.load(reader.conn, reader.scope_id, {row for path in rows for row in path}, reader.moment)
     return [
         Path(record=ends[trail.record_id], hops=trail.hops, path=[steps[row] for row in path])
         for trail, path in zip(trails, rows, strict=True)
     ]
 
 
+def as_page(reader: ScopeReader, trails: Sequence[Trail], cursor: str | None) -> Page[Path]:
+    ends = records.load(reader.conn, reader.scope_id, {trail.record_id for trail in trails}, reader.moment)
+    return Page(items=load(reader, trails, ends), next_cursor=cursor)
+
+
 def traverse(rt: Runtime, caller: Caller, request: Traverse) -> Page[Path]:
-    moment = Moment(request.as_of, request.known_at)
     hops, last_id = (paging.after(request.cursor, _CURSOR) or "0:").split(":", 1)
-    with snapshot(rt.engine) as conn:
-        registry = rt.registry(conn, caller)
-        traversal = Traversal(conn, caller.scope_id, request.steps, registry, moment)
-        start = refs.find(conn, caller.scope_id, request.from_, registry, moment)
+    with read_scope(rt, caller, request) as reader:
+        traversal = Traversal(reader, request.steps)
+        start = reader.find(request.from_)
         found = list(traversal.ends(start, limit=request.limit + 1, after=(int(hops), last_id)))
         fitting = max(1, MAX_PAGE_EDGES // found[-1].hops) if found else 1
         page, cursor = paging.cut(
             found, min(request.limit, fitting), lambda end: f"{end.hops}:{end.record_id}"
         )
-        ends = records.load(conn, caller.scope_id, [end.record_id for end in page], moment)
-        return Page(items=load(conn, caller.scope_id, page, ends, moment), next_cursor=cursor)
+        return as_page(reader, page, cursor)

@@ -1,17 +1,18 @@
-"""The size and form of a scope's whole graph."""
+"""The size and form of a scope's whole graph: its counts, its hubs and its diameter."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from heapq import nlargest
 from typing import TypeVar
 
-from kith.db.engine import snapshot
-from kith.db.sql import fetch
 from kith.graph.neighbours import records_in_texts
 from kith.records.evidence import summary
 from kith.records.moment import Moment
+from kith.records.reader import read_scope
 from kith.runtime import Caller, Runtime
 from kith.schemas.memories import Hub, Shape
+
+Node = TypeVar("Node", bound=Hashable)
 
 _HUBS = 10
 # About a second's work.
@@ -19,29 +20,22 @@ _EDGES_WALKED = 2_000_000
 
 
 def shape(rt: Runtime, caller: Caller, moment: Moment) -> Shape:
-    params = {"scope": caller.scope_id, **moment.params}
     named = records_in_texts("SELECT DISTINCT memory_id FROM mentions WHERE scope_id = :scope", moment)
     neighbours: dict[str, list[str]] = defaultdict(list)
-    with snapshot(rt.engine) as conn:
-        types = fetch(
-            conn,
+    with read_scope(rt, caller, moment) as reader:
+        types = reader.fetch(
             f"""SELECT type, count(*) AS records, count(*) FILTER (WHERE {moment.is_stub("r")}) AS stubs
-            FROM records r WHERE scope_id = :scope AND {moment.stands("r")} GROUP BY type ORDER BY 2 DESC, 1""",
-            **params,
+            FROM records r WHERE scope_id = :scope AND {moment.stands("r")} GROUP BY type ORDER BY 2 DESC, 1"""
         )
-        groups = fetch(
-            conn,
+        groups = reader.fetch(
             f"""SELECT relation_type, source, json_agg(json_build_array(from_id, to_id)) AS ends FROM edges e
-            WHERE scope_id = :scope AND {moment.holds("e")} GROUP BY 1, 2""",
-            **params,
+            WHERE scope_id = :scope AND {moment.holds("e")} GROUP BY 1, 2"""
         )
-        (pairs,) = fetch(
-            conn,
+        (pairs,) = reader.fetch(
             f"""SELECT count(*) AS total FROM (
                 SELECT DISTINCT one, other FROM (
                     SELECT array_agg(record_id) AS ids FROM ({named}) named GROUP BY memory_id
-                ) texts, unnest(ids) AS one, unnest(ids) AS other WHERE one < other) pairs""",
-            **params,
+                ) texts, unnest(ids) AS one, unnest(ids) AS other WHERE one < other) pairs"""
         )
         by_relation: Counter[str] = Counter()
         by_source: Counter[str] = Counter()
@@ -51,11 +45,9 @@ def shape(rt: Runtime, caller: Caller, moment: Moment) -> Shape:
             for start, end in group.ends:
                 neighbours[start].append(end)
                 neighbours[end].append(start)
-        hubs = fetch(
-            conn,
+        hubs = reader.fetch(
             f"SELECT hub, {summary('hub', moment)} AS record FROM unnest(CAST(:ids AS text[])) AS hub",
             ids=nlargest(_HUBS, sorted(neighbours), key=lambda node: len(neighbours[node])),
-            **params,
         )
     longest, exact = diameter(neighbours, _EDGES_WALKED)
     nodes = sum(row.records for row in types)
@@ -74,11 +66,8 @@ def shape(rt: Runtime, caller: Caller, moment: Moment) -> Shape:
     )
 
 
-Node = TypeVar("Node", bound=Hashable)
-
-
 def diameter(neighbours: Mapping[Node, Sequence[Node]], budget: int) -> tuple[int, bool]:
-    """Gives the length, and whether it is exact. It is a lower bound once `budget` edges have been walked.
+    """The longest of the shortest paths, and whether that is exact. After `budget` edges it is a lower bound.
 
     A search from one node bounds every other's eccentricity (Takes and Kosters), and only a node whose
     upper bound exceeds the longest path found can lead to a longer one.

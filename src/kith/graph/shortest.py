@@ -1,18 +1,12 @@
 """The shortest paths between two records, along edges in either direction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
-
-from sqlalchemy import Connection
 
 from kith.db import paging
-from kith.db.engine import snapshot
-from kith.db.sql import fetch_as
 from kith.errors import Invalid
 from kith.graph import paths
-from kith.records import records, refs
-from kith.records.moment import Moment
+from kith.records.reader import ScopeReader, read_scope
 from kith.records.related import ENDS, MAX_DEPTH, MAX_VISITS, Arc, Trail
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
@@ -25,21 +19,14 @@ _MAX_PAIRS = 100
 
 
 def between(rt: Runtime, caller: Caller, request: Between) -> Page[Path]:
-    moment = Moment(request.as_of, request.known_at)
     first = int(paging.after(request.cursor, paging.NUMBER) or 0)
-    with snapshot(rt.engine) as conn:
-        registry = rt.registry(conn, caller)
-        start, end = (
-            _Side(refs.find(conn, caller.scope_id, ref, registry, moment))
-            for ref in (request.from_, request.to)
-        )
-        meetings = _meet(partial(_arcs, conn, caller.scope_id, moment), start, end, request.max_hops)
+    with read_scope(rt, caller, request) as reader:
+        start, end = _Side(reader.find(request.from_)), _Side(reader.find(request.to))
+        meetings = _meet(reader, start, end, request.max_hops)
         total = sum(start.counts[middle] * end.counts[middle] for middle in meetings)
         size = min(request.limit, paths.MAX_PAGE_EDGES // max(1, start.depth + end.depth))
         ranks, cursor = paging.cut(range(first, min(total, first + size + 1)), size, lambda n: str(n + 1))
-        trails = [_trail(start, end, meetings, rank) for rank in ranks]
-        ends = records.load(conn, caller.scope_id, [end.origin] if trails else [], moment)
-        return Page(items=paths.load(conn, caller.scope_id, trails, ends, moment), next_cursor=cursor)
+        return paths.as_page(reader, [_trail(start, end, meetings, rank) for rank in ranks], cursor)
 
 
 @dataclass
@@ -80,26 +67,19 @@ class _Side:
         return steps
 
 
-def _arcs(
-    conn: Connection,
-    scope_id: int,
-    moment: Moment,
-    nears: list[str],
-    limit: int,
-    fars: list[str] | None = None,
-) -> list[Arc]:
+def _arcs(reader: ScopeReader, nears: list[str], limit: int, fars: list[str] | None = None) -> list[Arc]:
     """The edges at the records `nears`. With `fars`, only those that lead to one of them."""
     sides = " UNION ALL ".join(
         f"""(SELECT e.{far} AS far, e.id AS edge_row FROM edges e WHERE e.scope_id = :scope AND e.{near} = near
-        {f"AND e.{far} = wanted" if fars else ""} AND {moment.holds("e")})"""
+        {f"AND e.{far} = wanted" if fars else ""} AND {reader.moment.holds("e")})"""
         for near, far in ENDS.values()
     )
     sql = f"""SELECT near, far, edge_row FROM unnest(CAST(:nears AS text[])) AS near,
         {"unnest(CAST(:fars AS text[])) AS wanted," if fars else ""} LATERAL ({sides}) AS step LIMIT :limit"""
-    return fetch_as(Arc, conn, sql, scope=scope_id, nears=nears, fars=fars, limit=limit, **moment.params)
+    return reader.fetch_as(Arc, sql, nears=nears, fars=fars, limit=limit)
 
 
-def _meet(read: Callable[..., list[Arc]], start: _Side, end: _Side, max_hops: int | None) -> list[str]:
+def _meet(reader: ScopeReader, start: _Side, end: _Side, max_hops: int | None) -> list[str]:
     """The records at which the two searches first meet. Each shortest path passes exactly one of them."""
     while start.frontier and end.frontier:
         if met := set(start.frontier).intersection(end.frontier):
@@ -110,21 +90,21 @@ def _meet(read: Callable[..., list[Arc]], start: _Side, end: _Side, max_hops: in
             raise Invalid(
                 "traversal_too_large", f"No path has up to {MAX_DEPTH:,} hops, and the search ends there."
             )
-        _advance_cheaper(read, start, end)
+        _advance_cheaper(reader, start, end)
     return []
 
 
-def _advance_cheaper(read: Callable[..., list[Arc]], start: _Side, end: _Side) -> None:
+def _advance_cheaper(reader: ScopeReader, start: _Side, end: _Side) -> None:
     """Reads each side up to a growing cap, and advances the first that fits. That avoids hubs."""
     left = MAX_VISITS - start.edges_read - end.edges_read
     cap = _FIRST_CAP
     while True:
         for side in sorted((start, end), key=lambda side: len(side.frontier)):
-            if len(arcs := read(side.frontier, min(cap, left) + 1)) <= min(cap, left):
+            if len(arcs := _arcs(reader, side.frontier, min(cap, left) + 1)) <= min(cap, left):
                 return side.advance(arcs)
         # Both sides have reached hubs. A direct edge between those would end the search cheaply.
         few = cap == _FIRST_CAP and len(start.frontier) * len(end.frontier) <= _MAX_PAIRS
-        if few and (arcs := read(start.frontier, MAX_VISITS, end.frontier)):
+        if few and (arcs := _arcs(reader, start.frontier, MAX_VISITS, end.frontier)):
             return start.advance(arcs)
         if cap >= left:
             raise Invalid(

@@ -17,7 +17,7 @@ from kith.db.engine import autocommit
 from kith.db.sql import execute, fetch
 from kith.index import spaces
 from kith.index.locks import try_lock_indexes
-from kith.index.spaces import IN_SPACE, Space
+from kith.index.spaces import IN_SPACE, OF_SPACE, Space
 
 # A statement locks every index of its table, so only the largest spaces get one.
 MAX_INDEXES = 100
@@ -35,8 +35,7 @@ _ABSORBED_AT_ONCE = 100
 _GRAPH_BYTES_A_VECTOR = 1000
 _BUILD_MEGABYTES = (64, 2048)
 
-_OF_SPACE = f"scope_id = :scope_id AND {IN_SPACE} AND shelf = :shelf"
-_TAIL = f"{_OF_SPACE} AND arrival > coalesce(CAST(:indexed_through AS bigint), -1)"
+_TAIL = f"{OF_SPACE} AND arrival > coalesce(CAST(:indexed_through AS bigint), -1)"
 _UNLISTED = """
     SELECT relname AS name FROM pg_class WHERE relkind = 'i' AND starts_with(relname, 'hnsw_')
     AND oid IN (SELECT indexrelid FROM pg_index WHERE indrelid = ANY(CAST(:tables AS regclass[])))
@@ -143,7 +142,7 @@ def _builder_session(engine: Engine) -> Iterator[Connection]:
 
 
 def _build(conn: Connection, space: Space) -> None:
-    sql = f"SELECT count(*) AS size, coalesce(max(arrival), 0) AS last FROM {space.table} WHERE {_OF_SPACE}"
+    sql = f"SELECT count(*) AS size, coalesce(max(arrival), 0) AS last FROM {space.table} WHERE {OF_SPACE}"
     (stored,) = fetch(conn, sql, **asdict(space))
     space = replace(space, indexed_through=stored.last, indexed=stored.size)
     name = f"hnsw_{space.scope_id}_{space.shelf}_{secrets.token_hex(4)}"
@@ -185,7 +184,7 @@ def _absorb(conn: Connection, space: Space, count: int) -> None:
             ))""",
             **asdict(space),
         )
-        sql = f"UPDATE vector_indexes SET indexed = indexed + :moved WHERE {_OF_SPACE}"
+        sql = f"UPDATE vector_indexes SET indexed = indexed + :moved WHERE {OF_SPACE}"
         execute(conn, sql, moved=moved, **asdict(space))
 
 

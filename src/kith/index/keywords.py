@@ -1,4 +1,4 @@
-"""The keyword index, which holds a posting list for each term."""
+"""The keyword index: writes the postings of new memories, and reads each term's posting list."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,6 +10,23 @@ from kith.caches import Cache
 from kith.db.sql import as_json, execute, fetch
 from kith.domain.language.terms import Terms
 from kith.index.spaces import corpus_of
+
+Postings = NDArray[np.void]
+# By scope, corpus and term.
+PostingCache = Cache[tuple[int, int, str], Postings]
+
+_WIRE_FORMAT = np.dtype([("id", ">i8"), ("frequency", ">i2"), ("length", ">i2")])
+_MEMORY_FORMAT = _WIRE_FORMAT.newbyteorder("=")
+_EMPTY: Postings = np.empty(0, _MEMORY_FORMAT)
+# A short list is quick to read, and its term may be a name or a secret, which should not stay in memory.
+_SHORTEST_CACHED = 100
+
+_NEW_POSTINGS = """
+    SELECT asked.term, (
+        SELECT string_agg(int8send(memory_id) || int2send(frequency) || int2send(length), '') FROM postings
+        WHERE scope_id = :scope AND shelf = :shelf AND term = asked.term AND memory_id > asked.after) AS packed
+    FROM unnest(CAST(:terms AS text[]), CAST(:afters AS bigint[])) AS asked (term, after)
+"""
 
 _ADD = """
     WITH given AS (
@@ -51,46 +68,25 @@ def add(conn: Connection, scope_id: int, entries: Sequence[tuple[int, str, Terms
         execute(conn, _ADD, scope=scope_id, rows=as_json(rows))
 
 
-Postings = NDArray[np.void]
+def posting_lists(
+    conn: Connection, cache: PostingCache, scope_id: int, shelf: int, counts: Mapping[str, int]
+) -> dict[str, Postings]:
+    """Whole posting lists as arrays. Long ones are cached, and then only their new postings are read.
 
-_WIRE_FORMAT = np.dtype([("id", ">i8"), ("frequency", ">i2"), ("length", ">i2")])
-_MEMORY_FORMAT = _WIRE_FORMAT.newbyteorder("=")
-_EMPTY: Postings = np.empty(0, _MEMORY_FORMAT)
-# A short list is quick to read, and its term may be a name or a secret, which should not stay in memory.
-_SHORTEST_CACHED = 100
-
-_NEW_POSTINGS = """
-    SELECT asked.term, (
-        SELECT string_agg(int8send(memory_id) || int2send(frequency) || int2send(length), '') FROM postings
-        WHERE scope_id = :scope AND shelf = :shelf AND term = asked.term AND memory_id > asked.after) AS packed
-    FROM unnest(CAST(:terms AS text[]), CAST(:afters AS bigint[])) AS asked (term, after)
-"""
-
-
-class PostingLists:
-    """Reads whole posting lists as arrays. Long ones are cached, and then only their new postings are read.
-
-    Ids rise in commit order, so a cached list plus its new postings is right exactly when it has the term's count.
+    `counts` has each term's number of postings, from the connection's own snapshot. Ids rise in commit order,
+    so a cached list plus its new postings is right exactly when it has the term's count.
     """
-
-    def __init__(self, cache: Cache[tuple[int, int, str], Postings]) -> None:
-        self._cache = cache
-
-    def read(
-        self, conn: Connection, scope_id: int, shelf: int, counts: Mapping[str, int]
-    ) -> dict[str, Postings]:
-        """`counts` has each term's number of postings, from the connection's own snapshot."""
-        cached = {term: self._cache.get((scope_id, shelf, term)) for term in counts}
-        lists = {term: _EMPTY if postings is None else postings for term, postings in cached.items()}
-        lists = _extended(conn, scope_id, shelf, lists)
-        if stale := [term for term, count in counts.items() if len(lists[term]) != count]:
-            lists |= _extended(conn, scope_id, shelf, dict.fromkeys(stale, _EMPTY))
-        for term, postings in lists.items():
-            if len(postings) >= _SHORTEST_CACHED:
-                self._cache.put((scope_id, shelf, term), postings)
-            else:
-                self._cache.discard((scope_id, shelf, term))
-        return lists
+    cached = {term: cache.get((scope_id, shelf, term)) for term in counts}
+    lists = {term: _EMPTY if postings is None else postings for term, postings in cached.items()}
+    lists = _extended(conn, scope_id, shelf, lists)
+    if stale := [term for term, count in counts.items() if len(lists[term]) != count]:
+        lists |= _extended(conn, scope_id, shelf, dict.fromkeys(stale, _EMPTY))
+    for term, postings in lists.items():
+        if len(postings) >= _SHORTEST_CACHED:
+            cache.put((scope_id, shelf, term), postings)
+        else:
+            cache.discard((scope_id, shelf, term))
+    return lists
 
 
 def _extended(conn: Connection, scope_id: int, shelf: int, lists: dict[str, Postings]) -> dict[str, Postings]:

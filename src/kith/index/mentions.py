@@ -68,35 +68,24 @@ class NewIdentity(NamedTuple):
     value: str
 
 
-def _known_phrases(conn: Connection, scope_id: int, texts: Collection[Phrases]) -> tuple[set[str], set[str]]:
-    """Which of the texts' phrases are the opening of a key in this scope, and which are a whole key."""
-
-    def ask(openings: set[str], keys: set[str]) -> tuple[set[str], set[str]]:
-        rows = (
-            fetch(
-                conn,
-                _PHRASES_KNOWN,
-                scope=scope_id,
-                openings=as_json(list(openings)),
-                keys=as_json(list(keys)),
-            )
-            if openings or keys
-            else ()
-        )
-        return {row.phrase for row in rows if row.opens}, {row.phrase for row in rows if not row.opens}
-
-    openings, keys = ask(
-        {opening for text in texts for opening in text.openings()},
-        {key for text in texts for key in text.singles()},
-    )
-    if openings:
-        keys |= ask(set(), {key for text in texts for key in text.candidates(openings)})[1]
-    return openings, keys
+def _look_up(
+    conn: Connection, scope_id: int, openings: set[str], keys: set[str]
+) -> tuple[set[str], set[str]]:
+    """Those of `openings` that a key in this scope starts with, and those of `keys` that it has."""
+    if not (openings or keys):
+        return set(), set()
+    rows = fetch(conn, _PHRASES_KNOWN, scope=scope_id, openings=as_json([*openings]), keys=as_json([*keys]))
+    return {row.phrase for row in rows if row.opens}, {row.phrase for row in rows if not row.opens}
 
 
 def add(conn: Connection, scope_id: int, texts: Mapping[int, Phrases]) -> None:
     """Links new memories, given by id. The caller holds the scope's lock."""
-    openings, keys = _known_phrases(conn, scope_id, texts.values())
+    pairs = {opening for text in texts.values() for opening in text.openings()}
+    singles = {key for text in texts.values() for key in text.singles()}
+    openings, keys = _look_up(conn, scope_id, pairs, singles)
+    if openings:
+        longer = {key for text in texts.values() for key in text.candidates(openings)}
+        keys |= _look_up(conn, scope_id, set(), longer)[1]
     rows = [
         {"scope_id": scope_id, "key": key, "memory_id": memory_id}
         for memory_id, text in (texts.items() if keys else ())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from kith.db.sql import fetch
+from kith.db.sql import fetch, fetch_as
 from kith.providers.protocols import Embedder
 
 # The corpora. The tables call a corpus a shelf.
@@ -14,14 +14,15 @@ DOCUMENTS = 1
 # Records' descriptions, which only the vector index has as a corpus.
 RECORDS = 2
 
+TABLES = ("memory_vectors", "record_vectors")
+IN_SPACE = "embedder = :embedder AND dimensions = :dimensions"
+# It takes the fields of a `Space`.
+OF_SPACE = f"scope_id = :scope_id AND {IN_SPACE} AND shelf = :shelf"
+_KEY = "embedder, dimensions, shelf"
+
 
 def corpus_of(memory_kind: str) -> int:
     return DOCUMENTS if memory_kind == "section" else MEMORIES
-
-
-TABLES = ("memory_vectors", "record_vectors")
-IN_SPACE = "embedder = :embedder AND dimensions = :dimensions"
-_KEY = "embedder, dimensions, shelf"
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,11 @@ def index_contents(conn: Connection, scope_id: int) -> IndexContents:
 
 
 def of_scope(conn: Connection, scope_id: int) -> list[Space]:
-    return [Space(*row) for row in fetch(conn, _listing(":scope"), scope=scope_id)]
+    return fetch_as(Space, conn, _listing(":scope"), scope=scope_id)
 
 
 def of_all_scopes(conn: Connection) -> list[Space]:
-    sql = f"SELECT space.* FROM scopes, LATERAL ({_listing('scopes.id')}) AS space"
-    return [Space(*row) for row in fetch(conn, sql)]
+    return fetch_as(Space, conn, f"SELECT space.* FROM scopes, LATERAL ({_listing('scopes.id')}) AS space")
 
 
 def stale(spaces: Iterable[Space], embedder: Embedder) -> list[str]:

@@ -15,7 +15,9 @@ from kith.domain.ids import digest
 from kith.domain.language.terms import analyse
 from kith.index import removal
 from kith.index.locks import await_vectors, lock_vectors
-from kith.index.spaces import IN_SPACE, RECORDS, Space, corpus_of
+from kith.index.spaces import OF_SPACE, RECORDS, Space, corpus_of
+
+Vector = NDArray[np.float32]
 
 # The embedder reads about this much. Keywords come from more, so a code in a late property is found.
 _MAX_TEXT = 1200
@@ -37,7 +39,6 @@ _RECORDS_TO_DESCRIBE = """
     WHERE r.scope_id = :scope AND r.id = ANY(CAST(:ids AS text[]))
 """
 
-Vector = NDArray[np.float32]
 _UNEMBEDDED = """
     SELECT m.id, m.source_id, m.kind, m.text, CASE WHEN m.kind <> 'passage' THEN m.heading ELSE (
         SELECT name FROM sources WHERE scope_id = :scope AND id = m.source_id AND speaker IS NULL) END AS heading
@@ -72,6 +73,17 @@ class Description:
         return digest(self.text, self.words)
 
 
+@dataclass(frozen=True, slots=True)
+class MemoryText:
+    memory_id: int
+    shelf: int
+    text: str
+    source_id: int
+
+
+Embeddable = MemoryText | Description
+
+
 def _outdated_descriptions(
     conn: Connection, scope_id: int, embedder_name: str, record_ids: Collection[str]
 ) -> list[Description]:
@@ -101,17 +113,6 @@ def _describe(row: Row) -> Description:
 
 def _plain(value: Any) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
-@dataclass(frozen=True, slots=True)
-class MemoryText:
-    memory_id: int
-    shelf: int
-    text: str
-    source_id: int
-
-
-Embeddable = MemoryText | Description
 
 
 def vector_literal(vector: Vector) -> str:
@@ -171,11 +172,9 @@ def store(
 def retire(conn: Connection, space: Space) -> None:
     """Marks the vectors as stale, for when the model has changed under the same name."""
     lock_vectors(conn, space.scope_id)
-    where = f"scope_id = :scope_id AND {IN_SPACE} AND shelf = :shelf"
-    execute(
-        conn, f"UPDATE {space.table} SET embedder = 'an earlier ' || embedder WHERE {where}", **asdict(space)
-    )
-    execute(conn, f"DELETE FROM vector_indexes WHERE {where}", **asdict(space))
+    sql = f"UPDATE {space.table} SET embedder = 'an earlier ' || embedder WHERE {OF_SPACE}"
+    execute(conn, sql, **asdict(space))
+    execute(conn, f"DELETE FROM vector_indexes WHERE {OF_SPACE}", **asdict(space))
 
 
 def _store_descriptions(

@@ -2,13 +2,12 @@
 
 from datetime import UTC, datetime
 
-from kith.db.engine import snapshot
 from kith.graph import paths
 from kith.index import spaces
 from kith.recall import context, focus, question, question_names, ranking, texts
 from kith.recall.search import RecallSearch, Timings
-from kith.records import records, refs
-from kith.records.moment import Moment
+from kith.records import records
+from kith.records.reader import read_scope
 from kith.runtime import Caller, Runtime
 from kith.schemas.recall import FoundPath, FoundRecord, Recall, RecallReply
 
@@ -17,7 +16,6 @@ _NOTHING_TO_WIDEN = "aliasExpansion has nothing to widen without about."
 
 def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
     timings = Timings()
-    moment = Moment(request.as_of, request.known_at)
     topic = text = (request.query or "").strip()
     if "entity" in request.arms and request.about is None:
         with timings.of("entity"):
@@ -25,25 +23,13 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
     with timings.of("embed"):
         asked = question.read(text, topic, rt, request.as_of or request.known_at or datetime.now(UTC))
 
-    with snapshot(rt.engine) as conn:
-        registry = rt.registry(conn, caller)
+    with read_scope(rt, caller, request) as reader:
         within = None
         if request.about is not None:
             with timings.of("about"):
-                record_id = refs.find(conn, caller.scope_id, request.about, registry, moment)
-                within = focus.find(conn, caller.scope_id, record_id, moment, widen=request.alias_expansion)
-        search = RecallSearch(
-            conn=conn,
-            scope_id=caller.scope_id,
-            request=request,
-            question=asked,
-            moment=moment,
-            focus=within,
-            embedder=rt.embedder,
-            caches=rt.caches,
-            timings=timings,
-        )
-        ranked = ranking.rank(search, registry)
+                within = focus.find(reader, request.about, widen=request.alias_expansion)
+        search = RecallSearch(reader=reader, request=request, question=asked, focus=within, timings=timings)
+        ranked = ranking.rank(search)
         stale = spaces.warnings(search.contents.spaces, rt.embedder) if asked.embedding.vector else []
         with timings.of("load"):
             memories, documents = texts.choose(search, ranked.memories, ranked.sections)
@@ -51,10 +37,10 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
             trails = [result.key for result in ranked.paths]
             ids = {result.key for result in best} | {id_ for trail in trails for id_ in trail.record_ids()}
             ids.update(memory.record_id for memory in memories if memory.record_id)
-            loaded = records.load(conn, caller.scope_id, ids, moment)
+            loaded = records.load(reader.conn, reader.scope_id, ids, reader.moment)
             if within:
                 loaded = within.hide_outsiders(loaded)
-            walked = paths.load(conn, caller.scope_id, trails, loaded, moment)
+            walked = paths.load(reader, trails, loaded)
 
     found = [FoundRecord(**vars(loaded[result.key]), **result.reported(request.explain)) for result in best]
     graph = [

@@ -82,9 +82,7 @@ class CorpusRanking:
         """A record that was extracted from text has no saves of its own, so add the texts that name it."""
         search, found = self._search, self._found
         if record_ids and search.uses("mention"):
-            naming = mentions.of_records(
-                search.conn, search.scope_id, record_ids, search.moment, limit=search.depth
-            )
+            naming = mentions.of_records(search.reader, record_ids, limit=search.depth)
             found.add(mention.memory_id for mention in naming)
             for mention in naming:
                 if candidate := found.get(mention.memory_id):

@@ -1,28 +1,21 @@
 """The records and memories that `about` limits a recall to, and the colleagues that `aliasExpansion` adds."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection
-
-from kith.db.sql import Row, fetch
 from kith.domain.identity.keys import is_free_mail, try_make_key, work_domain
 from kith.domain.registry import COMPANY
 from kith.index.spaces import DOCUMENTS, MEMORIES, corpus_of
 from kith.records import mentions
 from kith.records.moment import Moment
-from kith.schemas.records import Record
+from kith.records.reader import ScopeReader
+from kith.schemas.records import Identity, Record
 
 # Up to this many memories are searched by their ids. More are searched as the whole scope is, under a filter.
 FEW_MEMORIES = 1000
 # How many of the newest texts are read for each name and address of the record.
 _MENTIONS = 1000
 _MAX_PEOPLE = 20_000
-
-# `fetch` with its connection, scope and moment given.
-_Query = Callable[..., Sequence[Row]]
 
 
 @dataclass(frozen=True)
@@ -54,22 +47,20 @@ def sources_of(record: str, moment: Moment) -> str:
             AND {moment.recorded("links")}"""
 
 
-def find(conn: Connection, scope_id: int, record_id: str, moment: Moment, *, widen: bool) -> Focus:
-    others, warnings = _colleagues(conn, scope_id, record_id, moment) if widen else ([], [])
+def find(reader: ScopeReader, ref: str | Identity, *, widen: bool) -> Focus:
+    record_id, moment = reader.find(ref), reader.moment
+    others, warnings = _colleagues(reader, record_id) if widen else ([], [])
     record_ids = list(dict.fromkeys([record_id, *others]))
-    naming = mentions.of_records(conn, scope_id, [record_id], moment, limit=_MENTIONS) if widen else []
+    naming = mentions.of_records(reader, [record_id], limit=_MENTIONS) if widen else []
     mentioning = [mention.memory_id for mention in naming]
-    rows = fetch(
-        conn,
+    rows = reader.fetch(
         f"""(SELECT m.* FROM unnest(CAST(:ids AS text[])) AS record, LATERAL ({sources_of("record", moment)}) AS s,
             LATERAL (SELECT id, kind FROM memories WHERE scope_id = :scope AND source_id = s.source_id
                 OFFSET 0) AS m)
         UNION ALL SELECT id, kind FROM memories WHERE scope_id = :scope AND id = ANY(CAST(:named AS bigint[]))
         LIMIT {FEW_MEMORIES + 1}""",
-        scope=scope_id,
         ids=record_ids,
         named=mentioning,
-        **moment.params,
     )
     corpora = {
         corpus: sorted({row.id for row in rows if corpus_of(row.kind) == corpus})
@@ -83,26 +74,24 @@ def find(conn: Connection, scope_id: int, record_id: str, moment: Moment, *, wid
     )
 
 
-def _colleagues(
-    conn: Connection, scope_id: int, record_id: str, moment: Moment
-) -> tuple[list[str], list[str]]:
+def _colleagues(reader: ScopeReader, record_id: str) -> tuple[list[str], list[str]]:
     """The ids of a record's company and then of its people, and warnings for the caller."""
-    query = partial(fetch, conn, scope=scope_id, **moment.params)
-    companies, domains = _companies(query, record_id, moment)
+    companies, domains = _companies(reader, record_id)
     if not companies and not domains:
         return [], ["The record has no employer and no work mail domain, so aliasExpansion found no company."]
-    people = _people(query, companies, domains, moment)
+    people = _people(reader, companies, domains)
     if len(people) > _MAX_PEOPLE:
         warning = f"The company has more than {_MAX_PEOPLE:,} people, and aliasExpansion took only that many."
         return companies + people[:_MAX_PEOPLE], [warning]
     return companies + people, []
 
 
-def _companies(query: _Query, record_id: str, moment: Moment) -> tuple[list[str], list[str]]:
+def _companies(reader: ScopeReader, record_id: str) -> tuple[list[str], list[str]]:
     """The company's records and its mail domains. Either may be missing."""
+    moment = reader.moment
     jobs = f"""SELECT e.to_id FROM edges e WHERE e.scope_id = :scope AND e.from_id = :id
         AND e.relation_type = 'works_at' AND {moment.known("e")}"""
-    (record,) = query(
+    (record,) = reader.fetch(
         f"""SELECT r.type, ARRAY({jobs} AND {moment.valid("e")}) AS employers,
             ARRAY({jobs} AND NOT ({moment.valid("e")})) AS other_employers,
             ARRAY(SELECT p.value #>> '{{}}' FROM property_values p WHERE p.scope_id = :scope
@@ -113,12 +102,12 @@ def _companies(query: _Query, record_id: str, moment: Moment) -> tuple[list[str]
         id=record_id,
     )
     if companies := [record_id] if record.type == COMPANY else record.employers:
-        return companies, _domains(query, companies, moment)
+        return companies, _domains(reader, companies)
     own = {*map(_site, record.sites)} - {None} or {*map(work_domain, record.emails)}
     # A person keeps an old work address on record, so domains of former employers do not count.
-    former = _domains(query, record.other_employers, moment) if record.other_employers else []
+    former = _domains(reader, record.other_employers) if record.other_employers else []
     domains = sorted(domain for domain in own if domain and domain not in former)
-    holders = query(
+    holders = reader.fetch(
         f"""SELECT holder.record_id FROM unnest(CAST(:domains AS text[])) AS domain, LATERAL (
             SELECT i.record_id FROM identities i WHERE i.scope_id = :scope AND i.key = domain
             AND i.kind = 'websiteUrl' AND {moment.present("i")}
@@ -134,28 +123,22 @@ def _site(value: str) -> str | None:
     return key.key if key and not is_free_mail(key.key) else None
 
 
-def _domains(query: _Query, companies: list[str], moment: Moment) -> list[str]:
-    rows = query(
-        f"""SELECT i.key FROM identities i WHERE i.scope_id = :scope AND i.kind = 'websiteUrl'
-        AND i.record_id = ANY(CAST(:companies AS text[])) AND {moment.present("i")}""",
-        companies=companies,
-    )
-    return [row.key for row in rows if not is_free_mail(row.key)]
+def _domains(reader: ScopeReader, companies: list[str]) -> list[str]:
+    sql = f"""SELECT i.key FROM identities i WHERE i.scope_id = :scope AND i.kind = 'websiteUrl'
+        AND i.record_id = ANY(CAST(:companies AS text[])) AND {reader.moment.present("i")}"""
+    return [row.key for row in reader.fetch(sql, companies=companies) if not is_free_mail(row.key)]
 
 
-def _people(query: _Query, companies: list[str], domains: list[str], moment: Moment) -> list[str]:
+def _people(reader: ScopeReader, companies: list[str], domains: list[str]) -> list[str]:
     """Those who work at the companies, and those with an address there whom no edge places elsewhere."""
+    moment = reader.moment
     by_address = f"""UNION ALL SELECT i.record_id FROM identities i
         WHERE i.scope_id = :scope AND i.kind = 'email' AND {moment.present("i")}
         AND split_part(i.key, '@', 2) = ANY(CAST(:domains AS text[]))
         AND NOT EXISTS (SELECT FROM edges e WHERE e.scope_id = :scope AND e.from_id = i.record_id
             AND e.relation_type = 'works_at' AND {moment.known("e")}
             AND (e.to_id = ANY(CAST(:companies AS text[])) OR {moment.valid("e")}) OFFSET 0)"""
-    rows = query(
-        f"""SELECT e.from_id AS id FROM edges e WHERE e.scope_id = :scope
+    sql = f"""SELECT e.from_id AS id FROM edges e WHERE e.scope_id = :scope
         AND e.to_id = ANY(CAST(:companies AS text[])) AND e.relation_type = 'works_at' AND {moment.holds("e")}
-        {by_address if domains else ""} LIMIT {_MAX_PEOPLE + 1}""",
-        companies=companies,
-        domains=domains,
-    )
-    return [row.id for row in rows]
+        {by_address if domains else ""} LIMIT {_MAX_PEOPLE + 1}"""
+    return [row.id for row in reader.fetch(sql, companies=companies, domains=domains)]

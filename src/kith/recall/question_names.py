@@ -13,25 +13,6 @@ from kith.domain.language.terms import analyse
 from kith.index.spaces import MEMORIES
 
 _WRAPPING = "\"'“”‘’()[]{}<>,;:.!?*`"
-
-
-def capitalised(text: str) -> set[str]:
-    """The words that are not written in lower case."""
-    return {
-        word for chunk in POSSESSIVE.sub("", text).split() if not chunk.islower() for word in words(chunk)
-    }
-
-
-def keys(text: str, region: str) -> list[str]:
-    """Addresses and phones in normal form, and codes as they are written, since a record id may be any code."""
-    chunks = (chunk.strip(_WRAPPING) for chunk in POSSESSIVE.sub("", text).split())
-    codes = [chunk for chunk in chunks if chunk and not chunk.isalpha() and len(chunk) <= MAX_KEY_LENGTH]
-    # A whole chunk may be an address in any script, whereas `find_addresses` reads only Latin letters.
-    found = [guess.key(region) for code in codes if "." in code for guess in guesses(code)]
-    found += [written.key(region) for written in (*find_addresses(text), *find_phones(text))]
-    return list(dict.fromkeys([*codes, *(key.key for key in found if key)]))
-
-
 _CAPITALISED = regex.compile(r"\b(\p{Lu}\p{L}{1,40})\b(?:['’]s\b)?")
 _MAX_WORDS = 20
 _NAMESAKES = 5
@@ -52,6 +33,23 @@ _SPEAKERS = f"""
         WHERE starts_with((SELECT speaker FROM sources WHERE scope_id = :scope AND record_id = named.record_id
             AND kind = 'save' ORDER BY observed_at DESC LIMIT 1), given.word))
 """
+
+
+def capitalised(text: str) -> set[str]:
+    """The words that are not written in lower case."""
+    return {
+        word for chunk in POSSESSIVE.sub("", text).split() if not chunk.islower() for word in words(chunk)
+    }
+
+
+def keys(text: str, region: str) -> list[str]:
+    """Addresses and phones in normal form, and codes as they are written, since a record id may be any code."""
+    chunks = (chunk.strip(_WRAPPING) for chunk in POSSESSIVE.sub("", text).split())
+    codes = [chunk for chunk in chunks if chunk and not chunk.isalpha() and len(chunk) <= MAX_KEY_LENGTH]
+    # A whole chunk may be an address in any script, whereas `find_addresses` reads only Latin letters.
+    found = [guess.key(region) for code in codes if "." in code for guess in guesses(code)]
+    found += [written.key(region) for written in (*find_addresses(text), *find_phones(text))]
+    return list(dict.fromkeys([*codes, *(key.key for key in found if key)]))
 
 
 def without_speakers(engine: Engine, scope_id: int, text: str) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from kith.domain.registry import Registry
 from kith.index.spaces import DOCUMENTS, MEMORIES
 from kith.recall.arms import entity, graph, keyword, vector
 from kith.recall.corpus import CorpusRanking
@@ -33,7 +32,7 @@ class Rankings:
     paths: list[Fused[Trail]]
 
 
-def rank(search: RecallSearch, registry: Registry) -> Rankings:
+def rank(search: RecallSearch) -> Rankings:
     request, focus, timings = search.request, search.focus, search.timings
     # With `about` alone there is one record, and nothing to rank.
     rank_records = focus is None or len(focus.record_ids) > 1
@@ -41,7 +40,7 @@ def rank(search: RecallSearch, registry: Registry) -> Rankings:
     records: dict[str, Sequence[str]] = {}
     with timings.of("entity"):
         by_name = rank_records and search.uses("entity")
-        named = entity.named(search, registry.settings.phone_region) if by_name else {}
+        named = entity.named(search) if by_name else {}
     with timings.of("keyword"):
         records["keyword"] = keyword.records(search) if rank_records and search.uses("keyword") else []
     corpora = {corpus: CorpusRanking(search, corpus) for corpus in _corpora(search) if search.question.text}
@@ -66,7 +65,7 @@ def rank(search: RecallSearch, registry: Registry) -> Rankings:
         named = dict(islice(named.items(), _SEEDS))
         seeds = {focus.record_ids[0]: 1.0} if focus else named
         seeds = seeds or {record.key: relevance[record.key] for record in likely[:2]}
-        paths = graph.find_paths(search, registry, seeds, relevance) if search.uses("graph") else []
+        paths = graph.find_paths(search, seeds, relevance) if search.uses("graph") else []
         trails = [path.trail for path in paths]
         # Paths from a guessed start boost no records, or they would outvote the match that led to the guess.
         ends = _inside(search, (path.trail.record_id for path in paths if named or path.asked))

@@ -7,15 +7,12 @@ from functools import cached_property
 from time import perf_counter
 from typing import Any
 
-from sqlalchemy import Connection
-
-from kith.caches import Caches
-from kith.db.sql import Row, fetch
+from kith.db.sql import Row
 from kith.index import spaces
-from kith.providers.protocols import Embedder
 from kith.recall.focus import Focus
 from kith.recall.question import Question
 from kith.records.moment import Moment
+from kith.records.reader import ScopeReader
 from kith.schemas.recall import Arm, Recall
 
 
@@ -37,19 +34,19 @@ class Timings:
 
 @dataclass(frozen=True)
 class RecallSearch:
-    conn: Connection
-    scope_id: int
+    reader: ScopeReader
     request: Recall
     question: Question
-    moment: Moment
     focus: Focus | None
-    embedder: Embedder
-    caches: Caches
     timings: Timings
+
+    @property
+    def moment(self) -> Moment:
+        return self.reader.moment
 
     @cached_property
     def contents(self) -> spaces.IndexContents:
-        return spaces.index_contents(self.conn, self.scope_id)
+        return spaces.index_contents(self.reader.conn, self.reader.scope_id)
 
     @property
     def depth(self) -> int:
@@ -66,10 +63,8 @@ class RecallSearch:
     def fetch(self, sql: str, /, **params: Any) -> Sequence[Row]:
         """Runs a query that may use the parameters of the question's terms and of the filters."""
         request = self.request
-        return fetch(
-            self.conn,
+        return self.reader.fetch(
             sql,
-            scope=self.scope_id,
             depth=self.depth,
             terms=list(self.question.terms),
             types=request.types,
@@ -78,7 +73,6 @@ class RecallSearch:
             until=request.until,
             focus=self.focus and self.focus.record_ids,
             focus_mentions=self.focus and self.focus.mentions,
-            **self.moment.params,
             **params,
         )
 

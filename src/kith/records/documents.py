@@ -4,14 +4,12 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection
 
-from kith.db import paging
-from kith.db.engine import snapshot
-from kith.db.sql import fetch, fetch_one
+from kith.db.sql import fetch
 from kith.domain.claims import CHANNELS
 from kith.errors import NotFound
-from kith.records import refs
 from kith.records.evidence import summary
 from kith.records.moment import NOW
+from kith.records.reader import read_scope
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.documents import Document, DocumentsQuery, DocumentSummary, Link
@@ -36,38 +34,28 @@ def links_of(conn: Connection, scope_id: int, source_ids: Collection[int]) -> di
 
 
 def get(rt: Runtime, caller: Caller, document_id: str) -> Document:
-    with snapshot(rt.engine) as conn:
+    with read_scope(rt, caller) as reader:
         sql = f"SELECT {_COLUMNS}, content AS value FROM sources WHERE {_CURRENT} AND public_id = :id"
-        row = fetch_one(conn, sql, scope=caller.scope_id, id=document_id)
-        if row is None:
+        if not (rows := reader.fetch(sql, id=document_id)):
             raise NotFound("unknown_document", f"No document has the id {document_id[:100]!r}.")
-        links = links_of(conn, caller.scope_id, [row.id])
+        row = rows[0]
+        links = links_of(reader.conn, reader.scope_id, [row.id])
     return Document.model_validate(row._asdict() | {"links": links.get(row.id, [])})
 
 
 def page(rt: Runtime, caller: Caller, query: DocumentsQuery) -> Page[DocumentSummary]:
     """In the order of their names."""
     where = [_CURRENT, "name > :after"]
-    record_id = None
-    with snapshot(rt.engine) as conn:
-        if query.type:
-            where.append("type = :type")
-        if query.record is not None:
-            registry = rt.registry(conn, caller)
-            record_id = refs.find(conn, caller.scope_id, query.record, registry)
-            where.append(
-                "id = ANY(ARRAY(SELECT source_id FROM links WHERE scope_id = :scope AND record_id = :record))"
-            )
-        rows = fetch(
-            conn,
-            f"SELECT {_COLUMNS} FROM sources WHERE {' AND '.join(where)} ORDER BY name LIMIT :limit",
-            scope=caller.scope_id,
-            after=paging.after(query.cursor),
-            limit=query.limit + 1,
-            type=query.type,
-            record=record_id,
+    if query.type:
+        where.append("type = :type")
+    if query.record is not None:
+        where.append(
+            "id = ANY(ARRAY(SELECT source_id FROM links WHERE scope_id = :scope AND record_id = :record))"
         )
-        rows, cursor = paging.cut(rows, query.limit, lambda row: row.name)
-        links = links_of(conn, caller.scope_id, [row.id for row in rows])
+    sql = f"SELECT {_COLUMNS} FROM sources WHERE {' AND '.join(where)} ORDER BY name LIMIT :limit"
+    with read_scope(rt, caller) as reader:
+        record_id = None if query.record is None else reader.find(query.record)
+        rows, cursor = reader.page(sql, query, "name", type=query.type, record=record_id)
+        links = links_of(reader.conn, reader.scope_id, [row.id for row in rows])
     items = [DocumentSummary.model_validate(row._asdict() | {"links": links.get(row.id, [])}) for row in rows]
     return Page(items=items, next_cursor=cursor)

@@ -5,13 +5,11 @@ from functools import lru_cache
 
 from sqlalchemy import Connection
 
-from kith.db import paging
-from kith.db.engine import snapshot
 from kith.db.sql import fetch
 from kith.errors import Invalid, NotFound
-from kith.records import refs
 from kith.records.evidence import conflicts, evidence, summary
 from kith.records.moment import NOW, Moment
+from kith.records.reader import read_scope
 from kith.records.related import symmetric_types
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
@@ -47,17 +45,11 @@ def load(conn: Connection, scope_id: int, row_ids: Collection[int], moment: Mome
 
 
 def get(rt: Runtime, caller: Caller, edge_id: str, moment: Moment) -> Edge:
-    with snapshot(rt.engine) as conn:
-        rows = fetch(
-            conn,
-            f"SELECT id FROM edges e WHERE scope_id = :scope AND edge_id = :id AND {moment.known('e')}",
-            scope=caller.scope_id,
-            id=edge_id,
-            **moment.params,
-        )
-        if not rows:
+    sql = f"SELECT id FROM edges e WHERE scope_id = :scope AND edge_id = :id AND {moment.known('e')}"
+    with read_scope(rt, caller, moment) as reader:
+        if not (rows := reader.fetch(sql, id=edge_id)):
             raise NotFound("unknown_edge", f"No edge has the id {edge_id[:100]!r}.")
-        return load(conn, caller.scope_id, [rows[0].id], moment)[rows[0].id]
+        return load(reader.conn, reader.scope_id, [rows[0].id], moment)[rows[0].id]
 
 
 def page(rt: Runtime, caller: Caller, query: EdgesQuery) -> Page[Edge]:
@@ -77,36 +69,26 @@ def page(rt: Runtime, caller: Caller, query: EdgesQuery) -> Page[Edge]:
         where.append(
             "evidence_document_ids <> '{}' AND evidence_document_ids @> ARRAY[CAST(:document AS text)]"
         )
-    with snapshot(rt.engine) as conn:
-        registry = rt.registry(conn, caller)
-        record_id = None
-        sides = ["TRUE"]
-        if query.record is not None:
-            record_id = refs.find(conn, caller.scope_id, query.record, registry, moment)
-            # A symmetric edge leads out of, and into, both of its ends.
-            opposite = {"out": "to_id", "in": "from_id"}.get(query.direction)
-            sides = [
-                f"{end} = :record"
-                + (" AND relation_type = ANY(CAST(:symmetric AS text[]))" if end == opposite else "")
-                for end in ("from_id", "to_id")
-            ]
-        selects = [f"SELECT id, edge_id FROM edges e WHERE {' AND '.join([*where, side])}" for side in sides]
-        if query.record is not None or query.document_id is not None:
-            # Without this fence the planner scans all edges in id order to find the few that match.
-            selects = [f"({select} OFFSET 0)" for select in selects]
-        rows = fetch(
-            conn,
+    sides = ["TRUE"]
+    if query.record is not None:
+        # A symmetric edge leads out of, and into, both of its ends.
+        opposite = {"out": "to_id", "in": "from_id"}.get(query.direction)
+        symmetric = " AND relation_type = ANY(CAST(:symmetric AS text[]))"
+        sides = [f"{end} = :record{symmetric if end == opposite else ''}" for end in ("from_id", "to_id")]
+    selects = [f"SELECT id, edge_id FROM edges e WHERE {' AND '.join([*where, side])}" for side in sides]
+    if query.record is not None or query.document_id is not None:
+        # Without this fence the planner scans all edges in id order to find the few that match.
+        selects = [f"({select} OFFSET 0)" for select in selects]
+    with read_scope(rt, caller, moment) as reader:
+        rows, cursor = reader.page(
             f"SELECT * FROM ({' UNION ALL '.join(selects)}) found ORDER BY edge_id LIMIT :limit",
-            scope=caller.scope_id,
-            after=paging.after(query.cursor),
-            limit=query.limit + 1,
+            query,
+            "edge_id",
             relation=query.relation_type,
             source=query.source,
             document=query.document_id,
-            record=record_id,
-            symmetric=symmetric_types(registry),
-            **moment.params,
+            record=None if query.record is None else reader.find(query.record),
+            symmetric=symmetric_types(reader.registry),
         )
-        rows, cursor = paging.cut(rows, query.limit, lambda row: row.edge_id)
-        found = load(conn, caller.scope_id, [row.id for row in rows], moment)
+        found = load(reader.conn, reader.scope_id, [row.id for row in rows], moment)
     return Page(items=[found[row.id] for row in rows], next_cursor=cursor)

@@ -1,24 +1,38 @@
-"""Lists versions of edges and property values: a record's history, and the scope's conflicts."""
+"""What has changed over time: a record's history, the scope's conflicts, and its feed of changes."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 
-from sqlalchemy import Connection
-
 from kith.db import paging
-from kith.db.engine import snapshot
-from kith.db.sql import fetch
 from kith.domain.claims import DESCRIPTION
 from kith.errors import Invalid
-from kith.records import refs
 from kith.records.evidence import conflicts, evidence, summary
 from kith.records.moment import Moment
+from kith.records.reader import ScopeReader, read_scope
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Paging
 from kith.schemas.history import Change, Changes, Versions, VersionsQuery
 
 _RECORD_COLUMNS = (("property_values", "record_id"), ("edges", "from_id"), ("edges", "to_id"))
+
+# A row's time, its id, and how many of that row's entries have been read.
+_CURSOR = f"{paging.NUMBER}:{paging.NUMBER}:[0-9]{{1,9}}"
+_RECORDED_AT = "SELECT recorded_at FROM changes WHERE scope_id = :scope AND id = :row"
+
+# One row can hold thousands of entries, so rows are read one by one until the page is full.
+_AFTER = """
+    WITH RECURSIVE taken (id, entries, recorded_at, unread) AS (
+        SELECT CAST(:row AS bigint) - 1, CAST('[]' AS json), CAST(NULL AS timestamptz), -CAST(:read AS integer)
+        UNION ALL
+        SELECT next.id, next.entries, next.recorded_at, taken.unread + json_array_length(next.entries)
+        FROM taken, LATERAL (
+            SELECT * FROM changes WHERE scope_id = :scope AND id > taken.id ORDER BY id LIMIT 1) AS next
+        WHERE taken.unread < :limit)
+    SELECT id, position, entry, recorded_at
+    FROM taken, json_array_elements(entries) WITH ORDINALITY AS each (entry, position)
+    WHERE id > :row OR position > :read ORDER BY id, position LIMIT :limit
+"""
 
 
 def history(rt: Runtime, caller: Caller, ref: str, query: VersionsQuery) -> Versions:
@@ -38,10 +52,8 @@ def history(rt: Runtime, caller: Caller, ref: str, query: VersionsQuery) -> Vers
         WHERE f.id > :after AND {" AND ".join(where)}"""
         for table, column in _RECORD_COLUMNS
     ]
-    with snapshot(rt.engine) as conn:
-        registry = rt.registry(conn, caller)
-        record_id = refs.find(conn, caller.scope_id, ref, registry, moment)
-        return _page(conn, caller.scope_id, selects, query, record_id)
+    with read_scope(rt, caller, moment) as reader:
+        return _page(reader, selects, query, reader.find(ref))
 
 
 def in_conflict(rt: Runtime, caller: Caller, query: VersionsQuery) -> Versions:
@@ -54,25 +66,19 @@ def in_conflict(rt: Runtime, caller: Caller, query: VersionsQuery) -> Versions:
             AND {moment.holds("f")} {known if query.known_at else ""} ORDER BY id LIMIT :limit)"""
         for table in ("property_values", "edges")
     ]
-    with snapshot(rt.engine) as conn:
-        return _page(conn, caller.scope_id, selects, query)
+    with read_scope(rt, caller, moment) as reader:
+        return _page(reader, selects, query)
 
 
 def _page(
-    conn: Connection,
-    scope_id: int,
-    selects: Sequence[str],
-    query: VersionsQuery,
-    record_id: str | None = None,
+    reader: ScopeReader, selects: Sequence[str], query: Paging, record_id: str | None = None
 ) -> Versions:
     """Both tables take their ids from the scope's one series, so an id alone serves as the cursor."""
-    moment = Moment(query.as_of, query.known_at)
     after = int(paging.after(query.cursor, paging.NUMBER) or 0)
-    params = {"scope": scope_id, "record": record_id, **moment.params}
     sql = f"SELECT id FROM ({' UNION '.join(selects)}) found ORDER BY id LIMIT :limit"
-    rows = fetch(conn, sql, after=after, limit=query.limit + 1, **params)
+    rows = reader.fetch(sql, after=after, limit=query.limit + 1, record=record_id)
     rows, cursor = paging.cut(rows, query.limit, lambda row: str(row.id))
-    loaded = fetch(conn, _select(moment), ids=[row.id for row in rows], **params)
+    loaded = reader.fetch(_select(reader.moment), ids=[row.id for row in rows])
     return Versions.model_validate({"items": [row.item for row in loaded], "nextCursor": cursor})
 
 
@@ -101,38 +107,17 @@ def _select(moment: Moment) -> str:
     return f"{' UNION ALL '.join(selects)} ORDER BY id"
 
 
-# A row's time, its id, and how many of that row's entries have been read.
-_CURSOR = f"{paging.NUMBER}:{paging.NUMBER}:[0-9]{{1,9}}"
-_RECORDED_AT = "SELECT recorded_at FROM changes WHERE scope_id = :scope AND id = :row"
-
-# One row can hold thousands of entries, so rows are read one by one until the page is full.
-_AFTER = """
-    WITH RECURSIVE taken (id, entries, recorded_at, unread) AS (
-        SELECT CAST(:row AS bigint) - 1, CAST('[]' AS json), CAST(NULL AS timestamptz), -CAST(:read AS integer)
-        UNION ALL
-        SELECT next.id, next.entries, next.recorded_at, taken.unread + json_array_length(next.entries)
-        FROM taken, LATERAL (
-            SELECT * FROM changes WHERE scope_id = :scope AND id > taken.id ORDER BY id LIMIT 1) AS next
-        WHERE taken.unread < :limit)
-    SELECT id, position, entry, recorded_at
-    FROM taken, json_array_elements(entries) WITH ORDINALITY AS each (entry, position)
-    WHERE id > :row OR position > :read ORDER BY id, position LIMIT :limit
-"""
-
-
 def feed(rt: Runtime, caller: Caller, query: Paging) -> Changes:
     start = paging.after(query.cursor, _CURSOR) or "0:0:0"
     stamp, row_id, read = map(int, start.split(":"))
-    with snapshot(rt.engine) as conn:
+    with read_scope(rt, caller) as reader:
         # A scope that is made again counts from the start, so its old cursors would skip changes. A row's
         # time tells the two apart, and unlike the scope's id it outlasts an export and restore.
-        if row_id and [stamp] != [
-            _micros(row.recorded_at) for row in fetch(conn, _RECORDED_AT, scope=caller.scope_id, row=row_id)
-        ]:
+        if row_id and [stamp] != [_micros(row.recorded_at) for row in reader.fetch(_RECORDED_AT, row=row_id)]:
             raise Invalid(
                 "invalid_cursor", "The cursor is from another scope, or a deleted one. Start without it."
             )
-        rows = fetch(conn, _AFTER, scope=caller.scope_id, row=row_id, read=read, limit=query.limit + 1)
+        rows = reader.fetch(_AFTER, row=row_id, read=read, limit=query.limit + 1)
     shown = rows[: query.limit]
     cursor = paging.cursor_of(
         f"{_micros(shown[-1].recorded_at)}:{shown[-1].id}:{shown[-1].position}" if shown else start

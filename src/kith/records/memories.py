@@ -2,12 +2,10 @@
 
 from functools import lru_cache
 
-from kith.db import paging
-from kith.db.engine import snapshot
-from kith.db.sql import fetch
 from kith.domain.claims import DESCRIPTION
-from kith.records import mentions, refs
+from kith.records import mentions
 from kith.records.moment import Moment
+from kith.records.reader import read_scope
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.memories import MemoriesQuery, Memory
@@ -77,25 +75,16 @@ def about(record_id: str, moment: Moment) -> str:
 def page(rt: Runtime, caller: Caller, ref: str, query: MemoriesQuery) -> Page[Memory]:
     """Newest first."""
     moment = Moment(query.as_of, query.known_at)
-    with snapshot(rt.engine) as conn:
-        registry = rt.registry(conn, caller)
-        rows = fetch(
-            conn,
-            f"""SELECT * FROM (
-                SELECT m.*, {superseded("m", moment)} AS superseded FROM (
-                    SELECT m.id, m.source_id, {columns("m", "s")}, {_CURSOR} AS position
-                    FROM ({about(":record", moment)}) found,
-                    LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = found.memory_id LIMIT 1) m,
-                    LATERAL (SELECT * FROM sources s
-                        WHERE scope_id = :scope AND id = m.source_id AND {moment.shows("m", "s")} LIMIT 1) s
-                    {f"WHERE {_CURSOR} < :after" if query.cursor else ""} ORDER BY position DESC) m
-                OFFSET 0) m
-            {"" if query.include_retired else "WHERE NOT superseded"} ORDER BY position DESC LIMIT :limit""",
-            scope=caller.scope_id,
-            record=refs.find(conn, caller.scope_id, ref, registry, moment),
-            after=paging.after(query.cursor),
-            limit=query.limit + 1,
-            **moment.params,
-        )
-    rows, cursor = paging.cut(rows, query.limit, lambda row: row.position)
+    sql = f"""SELECT * FROM (
+        SELECT m.*, {superseded("m", moment)} AS superseded FROM (
+            SELECT m.id, m.source_id, {columns("m", "s")}, {_CURSOR} AS position
+            FROM ({about(":record", moment)}) found,
+            LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = found.memory_id LIMIT 1) m,
+            LATERAL (SELECT * FROM sources s
+                WHERE scope_id = :scope AND id = m.source_id AND {moment.shows("m", "s")} LIMIT 1) s
+            {f"WHERE {_CURSOR} < :after" if query.cursor else ""} ORDER BY position DESC) m
+        OFFSET 0) m
+    {"" if query.include_retired else "WHERE NOT superseded"} ORDER BY position DESC LIMIT :limit"""
+    with read_scope(rt, caller, moment) as reader:
+        rows, cursor = reader.page(sql, query, "position", record=reader.find(ref))
     return Page(items=[Memory.model_validate(row._asdict()) for row in rows], next_cursor=cursor)

@@ -8,17 +8,14 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
-from kith.db.sql import fetch, fetch_as
 from kith.domain.identity.names import words
 from kith.domain.language.terms import analyse, is_unspaced
-from kith.domain.registry import CONTACT, Registry
+from kith.domain.registry import CONTACT
 from kith.errors import NotFound
 from kith.index.phrases import MENTION_KINDS
 from kith.index.spaces import DOCUMENTS, MEMORIES
-from kith.records import mentions, refs
 from kith.records.moment import Moment
+from kith.records.reader import ScopeReader
 from kith.records.related import ENDS
 from kith.schemas.records import Identity
 
@@ -27,11 +24,23 @@ _MAX_HOLDERS = 12
 # Among more neighbours than this, a first name is too weak a sign of who is meant.
 _MAX_NEIGHBOURS = 300
 
+# Reads the postings of the rarest term, and checks each of those memories for the other terms.
+_WITH_ALL_TERMS = f"""
+    SELECT m.id, m.heading, m.text FROM unnest(CAST(ARRAY[{MEMORIES}, {DOCUMENTS}] AS smallint[])) AS corpus (id),
+    LATERAL (SELECT given AS term FROM unnest(CAST(:terms AS text[])) AS given ORDER BY (
+        SELECT memories FROM term_counts WHERE scope_id = :scope AND shelf = corpus.id AND term = given
+    ) NULLS FIRST LIMIT 1) rarest,
+    LATERAL (SELECT memory_id FROM postings
+        WHERE scope_id = :scope AND shelf = corpus.id AND term = rarest.term OFFSET 0) p,
+    LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = p.memory_id LIMIT 1) m
+    WHERE (SELECT terms FROM memory_terms WHERE scope_id = :scope AND memory_id = p.memory_id)
+        @> CAST(:terms AS text[])
+"""
+
 
 class Mention(NamedTuple):
     record_id: str
     memory_id: int
-    source_id: int
 
 
 def _resolved(key: str, source_id: str, moment: Moment) -> str:
@@ -94,53 +103,28 @@ def naming(record_id: str, moment: Moment, limit: str = "ALL") -> str:
 
 
 def of_records(
-    conn: Connection, scope_id: int, record_ids: Collection[str], moment: Moment, *, limit: int | None = None
+    reader: ScopeReader, record_ids: Collection[str], *, limit: int | None = None
 ) -> list[Mention]:
     """The mentions of these records. `limit` is that of `naming`."""
-    return fetch_as(
-        Mention,
-        conn,
-        f"""SELECT asked, n.memory_id, n.source_id FROM unnest(CAST(:ids AS text[])) AS asked,
-        LATERAL ({naming("asked", moment, "CAST(:limit AS bigint)")}) n""",
-        scope=scope_id,
-        ids=list(record_ids),
-        limit=limit,
-        **moment.params,
-    )
+    sql = f"""SELECT asked, n.memory_id FROM unnest(CAST(:ids AS text[])) AS asked,
+        LATERAL ({naming("asked", reader.moment, "CAST(:limit AS bigint)")}) n"""
+    return reader.fetch_as(Mention, sql, ids=list(record_ids), limit=limit)
 
 
-# Reads the postings of the rarest term, and checks each of those memories for the other terms.
-_WITH_ALL_TERMS = f"""
-    SELECT m.id, m.heading, m.text FROM unnest(CAST(ARRAY[{MEMORIES}, {DOCUMENTS}] AS smallint[])) AS corpus (id),
-    LATERAL (SELECT given AS term FROM unnest(CAST(:terms AS text[])) AS given ORDER BY (
-        SELECT memories FROM term_counts WHERE scope_id = :scope AND shelf = corpus.id AND term = given
-    ) NULLS FIRST LIMIT 1) rarest,
-    LATERAL (SELECT memory_id FROM postings
-        WHERE scope_id = :scope AND shelf = corpus.id AND term = rarest.term OFFSET 0) p,
-    LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = p.memory_id LIMIT 1) m
-    WHERE (SELECT terms FROM memory_terms WHERE scope_id = :scope AND memory_id = p.memory_id)
-        @> CAST(:terms AS text[])
-"""
-
-
-def owners(
-    conn: Connection, scope_id: int, ref: str | Identity, registry: Registry, moment: Moment
-) -> set[str]:
+def owners(reader: ScopeReader, ref: str | Identity) -> set[str]:
     """The records whose text, or whose employees' text, names a record or else contains `ref` as a phrase."""
     try:
-        record_id = refs.find(conn, scope_id, ref, registry, moment)
+        record_id = reader.find(ref)
     except NotFound:
         if isinstance(ref, Identity) and ref.kind != "name":
             raise
-        memory_ids = _with_phrase(conn, scope_id, ref if isinstance(ref, str) else ref.value)
+        memory_ids = _with_phrase(reader, ref if isinstance(ref, str) else ref.value)
     else:
-        memory_ids = [
-            mention.memory_id for mention in mentions.of_records(conn, scope_id, [record_id], moment)
-        ]
-    return _owners(conn, scope_id, memory_ids, moment)
+        memory_ids = [mention.memory_id for mention in of_records(reader, [record_id])]
+    return _owners(reader, memory_ids)
 
 
-def _with_phrase(conn: Connection, scope_id: int, phrase: str) -> list[int]:
+def _with_phrase(reader: ScopeReader, phrase: str) -> list[int]:
     wanted = " ".join(words(phrase))
     if not any(map(is_unspaced, wanted)):
         wanted = f" {wanted} "
@@ -150,15 +134,14 @@ def _with_phrase(conn: Connection, scope_id: int, phrase: str) -> list[int]:
         forms = {text, text.replace("'", " ").replace("’", " ")}
         return not wanted.strip() or any(wanted in f" {' '.join(words(form))} " for form in forms)
 
-    rows = fetch(conn, _WITH_ALL_TERMS, scope=scope_id, terms=list(analyse(phrase).counts))
+    rows = reader.fetch(_WITH_ALL_TERMS, terms=list(analyse(phrase).counts))
     return [row.id for row in rows if contains(f"{row.heading or ''}\n{row.text}")]
 
 
-def _owners(conn: Connection, scope_id: int, memory_ids: Collection[int], moment: Moment) -> set[str]:
+def _owners(reader: ScopeReader, memory_ids: Collection[int]) -> set[str]:
     """The records that the memories are saved on or linked to, and their employers."""
-    rows = fetch(
-        conn,
-        f"""WITH owners AS (
+    moment = reader.moment
+    sql = f"""WITH owners AS (
             SELECT DISTINCT {moment.stood_as("own.given_record_id") if moment.known_at else "own.record_id"} AS id
             FROM unnest(CAST(:ids AS bigint[])) AS memory_id,
             LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = memory_id LIMIT 1) m,
@@ -169,9 +152,5 @@ def _owners(conn: Connection, scope_id: int, memory_ids: Collection[int], moment
                 WHERE scope_id = :scope AND source_id = s.id AND {moment.recorded("links")}) own)
         SELECT id FROM owners UNION SELECT e.to_id FROM owners, LATERAL (
             SELECT to_id FROM edges e WHERE scope_id = :scope AND from_id = owners.id
-                AND relation_type = 'works_at' AND {moment.holds("e")} OFFSET 0) e""",
-        scope=scope_id,
-        ids=list(memory_ids),
-        **moment.params,
-    )
-    return {row.id for row in rows}
+                AND relation_type = 'works_at' AND {moment.holds("e")} OFFSET 0) e"""
+    return {row.id for row in reader.fetch(sql, ids=list(memory_ids))}

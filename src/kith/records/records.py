@@ -5,16 +5,14 @@ from functools import lru_cache
 
 from sqlalchemy import Connection
 
-from kith.db import paging
-from kith.db.engine import snapshot
 from kith.db.sql import Row, fetch
 from kith.domain.claims import DESCRIPTION
 from kith.domain.identity.keys import make_name
 from kith.domain.identity.names import words
 from kith.domain.registry import COMPANY
-from kith.records import refs
 from kith.records.evidence import conflicts, held_by, name_of, origin
 from kith.records.moment import NOW, Moment
+from kith.records.reader import read_scope
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.records import KnownIdentity, Record, RecordsQuery
@@ -86,10 +84,9 @@ def _record(row: Row) -> Record:
 
 
 def get(rt: Runtime, caller: Caller, ref: str, moment: Moment) -> Record:
-    with snapshot(rt.engine) as conn:
-        registry = rt.registry(conn, caller)
-        record_id = refs.find(conn, caller.scope_id, ref, registry, moment)
-        return load(conn, caller.scope_id, [record_id], moment)[record_id]
+    with read_scope(rt, caller, moment) as reader:
+        record_id = reader.find(ref)
+        return load(reader.conn, reader.scope_id, [record_id], moment)[record_id]
 
 
 def page(rt: Runtime, caller: Caller, query: RecordsQuery) -> Page[Record]:
@@ -104,19 +101,15 @@ def page(rt: Runtime, caller: Caller, query: RecordsQuery) -> Page[Record]:
             WHERE scope_id = :scope AND kind = 'name' AND {moment.present("i")} AND key = """
         where.append(f"r.id = ANY(ARRAY({holders} ANY(ARRAY[:company_key, :key])))")
         where.append(f"(r.type = '{COMPANY}' OR r.id = ANY(ARRAY({holders} :key)))")
-    with snapshot(rt.engine) as conn:
-        rows = fetch(
-            conn,
+    with read_scope(rt, caller, moment) as reader:
+        rows, cursor = reader.page(
             f"SELECT id FROM records r WHERE {' AND '.join(where)} ORDER BY id LIMIT :limit",
-            scope=caller.scope_id,
-            after=paging.after(query.cursor),
-            limit=query.limit + 1,
+            query,
+            "id",
             type=query.type,
             is_stub=query.is_stub,
             company_key=make_name(query.name or "", COMPANY).key,
             key=make_name(query.name or "", None).key,
-            **moment.params,
         )
-        rows, cursor = paging.cut(rows, query.limit, lambda row: row.id)
-        found = load(conn, caller.scope_id, [row.id for row in rows], moment)
+        found = load(reader.conn, reader.scope_id, [row.id for row in rows], moment)
     return Page(items=[found[row.id] for row in rows], next_cursor=cursor)

@@ -1,15 +1,12 @@
-"""Follows edges: one step from many records at once, or a whole sequence of steps from one record."""
+"""Follows edges: a sample of those at many records, for recall, or a whole sequence of steps from one record."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
-from kith.db.sql import fetch, fetch_as
 from kith.domain.registry import Registry
 from kith.errors import Invalid
-from kith.records.moment import Moment
+from kith.records.reader import ScopeReader
 from kith.schemas.graph import Step
 
 # By direction, the columns of the end that an edge is left from and the end that it leads to.
@@ -49,7 +46,7 @@ def symmetric_types(registry: Registry) -> list[str]:
     return [name for name, relation in registry.relation_types.items() if relation.symmetric]
 
 
-def edge_groups(conn: Connection, scope_id: int, record_ids: Collection[str]) -> list[EdgeGroup]:
+def edge_groups(reader: ScopeReader, record_ids: Collection[str]) -> list[EdgeGroup]:
     """The groups of edges that these records have or have had.
 
     They are found by skipping through the index, so a hub costs no more than another record.
@@ -64,30 +61,20 @@ def edge_groups(conn: Connection, scope_id: int, record_ids: Collection[str]) ->
                 ORDER BY e.relation_type LIMIT 1) AS next)"""
         for direction, (near, _) in ENDS.items()
     )
-    return fetch_as(
-        EdgeGroup,
-        conn,
-        f"""WITH RECURSIVE {walks}
+    sql = f"""WITH RECURSIVE {walks}
         SELECT near, relation_type, true AS outward FROM types_out WHERE relation_type <> ''
-        UNION ALL SELECT near, relation_type, false FROM types_in WHERE relation_type <> ''""",
-        scope=scope_id,
-        ids=list(record_ids),
-    )
+        UNION ALL SELECT near, relation_type, false FROM types_in WHERE relation_type <> ''"""
+    return reader.fetch_as(EdgeGroup, sql, ids=list(record_ids))
 
 
 def sample(
-    conn: Connection,
-    scope_id: int,
-    counts: Mapping[EdgeGroup, int],
-    moment: Moment,
-    *,
-    ended: bool = False,
-    stated_by: Sequence[int] | None = None,
+    reader: ScopeReader, counts: Mapping[EdgeGroup, int], *, ended: bool, stated_by: Sequence[int] | None
 ) -> dict[EdgeGroup, list[SampledEdge]]:
     """Up to the given number of edges from each group, the latest to end first.
 
     With `ended`, edges that held earlier are among them.
     """
+    moment = reader.moment
     held = f"{moment.known('e')} AND (e.valid_from IS NULL OR e.valid_from <= {moment.time})"
     stated = "false"
     if stated_by:
@@ -100,21 +87,18 @@ def sample(
         AND {held if ended else moment.holds("e")} ORDER BY e.{far} LIMIT x.count)"""
         for direction, (near, far) in ENDS.items()
     )
-    rows = fetch(
-        conn,
+    rows = reader.fetch(
         f"""SELECT x.near, x.relation_type, x.outward, step.far, step.edge_row, step.label, step.stated,
             coalesce(step.valid_to <= {moment.time}, false) AS ended,
             (SELECT type FROM records WHERE scope_id = :scope AND id = step.far) AS far_type
         FROM unnest(CAST(:nears AS text[]), CAST(:types AS text[]), CAST(:outwards AS boolean[]),
             CAST(:counts AS integer[])) AS x (near, relation_type, outward, count), LATERAL ({sides}) AS step
         ORDER BY step.valid_to DESC, step.edge_row""",
-        scope=scope_id,
         nears=[group.near for group in counts],
         types=[group.relation_type for group in counts],
         outwards=[group.outward for group in counts],
         counts=list(counts.values()),
         sources=stated_by,
-        **moment.params,
     )
     sampled: dict[EdgeGroup, list[SampledEdge]] = {group: [] for group in counts}
     for near, relation_type, outward, *edge in rows:
@@ -155,15 +139,12 @@ Level = list[dict[str, Trail]]
 
 @dataclass(frozen=True)
 class Traversal:
-    conn: Connection
-    scope_id: int
+    reader: ScopeReader
     steps: Sequence[Step]
-    registry: Registry
-    moment: Moment
 
     def __post_init__(self) -> None:
         for step in self.steps:
-            if step.relation_type and step.relation_type not in self.registry.relation_types:
+            if step.relation_type and step.relation_type not in self.reader.registry.relation_types:
                 raise Invalid("unknown_relation_type", f"There is no relation type {step.relation_type!r}.")
 
     def ends(self, start: str, *, limit: int, after: tuple[int, str] = (0, "")) -> Iterator[Trail]:
@@ -209,7 +190,7 @@ class Traversal:
 
     def _follow(self, record_ids: Collection[str], step: Step, limit: int, after: str) -> list[Arc]:
         """One arc to each record that the step reaches, in the order of their ids from `after` on."""
-        symmetric = symmetric_types(self.registry)
+        symmetric = symmetric_types(self.reader.registry)
         sides = []
         for direction, (near, far) in ENDS.items():
             asked = step.direction in (direction, "both")
@@ -222,19 +203,17 @@ class Traversal:
             sides.append(
                 f"""(SELECT DISTINCT ON (e.{far}) e.{far} AS far, e.id AS edge_row FROM edges e
                 WHERE e.scope_id = :scope AND e.{near} = near {kind} AND e.{far} > :after
-                AND {self.moment.holds("e")} ORDER BY e.{far}, e.id LIMIT :limit)"""
+                AND {self.reader.moment.holds("e")} ORDER BY e.{far}, e.id LIMIT :limit)"""
             )
-        return fetch_as(
-            Arc,
-            self.conn,
-            f"""SELECT DISTINCT ON (far) near, far, edge_row
+        sql = f"""SELECT DISTINCT ON (far) near, far, edge_row
             FROM unnest(CAST(:ids AS text[])) AS near, LATERAL ({" UNION ALL ".join(sides)}) AS step
-            ORDER BY far, edge_row LIMIT :limit""",
-            scope=self.scope_id,
+            ORDER BY far, edge_row LIMIT :limit"""
+        return self.reader.fetch_as(
+            Arc,
+            sql,
             ids=list(record_ids),
             type=step.relation_type,
             symmetric=symmetric,
             after=after,
             limit=limit,
-            **self.moment.params,
         )

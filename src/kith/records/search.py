@@ -4,17 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter
-from sqlalchemy import Connection
 
 from kith.db import paging
 from kith.db.comparable import number_of, prefix_of, time_of
-from kith.db.engine import snapshot
-from kith.db.sql import fetch
-from kith.domain.registry import Registry
 from kith.errors import Invalid
-from kith.records import mentions, records, refs
+from kith.records import mentions, records
 from kith.records.conditions import Conditions
-from kith.records.moment import Moment
+from kith.records.reader import ScopeReader, read_scope
 from kith.records.related import MAX_VISITS, Traversal
 from kith.runtime import Caller, Runtime
 from kith.schemas.search import Matches, Order, Search
@@ -35,10 +31,9 @@ class SortKey(NamedTuple):
 
 
 def search(rt: Runtime, caller: Caller, request: Search) -> Matches:
-    moment = Moment(request.as_of, request.known_at)
-    with snapshot(rt.engine) as conn:
-        registry = rt.registry(conn, caller)
-        conditions = Conditions("r", registry, request.type, moment)
+    with read_scope(rt, caller, request) as reader:
+        moment = reader.moment
+        conditions = Conditions("r", reader.registry, request.type, moment)
         for condition in request.where:
             conditions.add(condition)
         sort = _sort_keys(request.sort, conditions, "r")
@@ -51,12 +46,9 @@ def search(rt: Runtime, caller: Caller, request: Search) -> Matches:
             tests.append("r.type = :type")
             if scans:
                 scans.append("SELECT id FROM records WHERE scope_id = :scope AND type = :type ORDER BY id")
-        params = {"scope": caller.scope_id, "type": request.type, **conditions.params, **moment.params}
-        candidates = _candidates(
-            conn, scans, params, _related(conn, caller.scope_id, request, registry, moment)
-        )
-        (found,) = fetch(
-            conn,
+        params = {"type": request.type, **conditions.params}
+        candidates = _candidates(reader, scans, params, _related(reader, request))
+        (found,) = reader.fetch(
             f"""WITH matches AS {"MATERIALIZED" if request.sort else ""} (
                 SELECT {", ".join(f"{key.sql} AS {key.column}" for key in sort)}
                 FROM {"records r" if candidates is None else _CANDIDATES} WHERE {" AND ".join(tests)})
@@ -70,28 +62,25 @@ def search(rt: Runtime, caller: Caller, request: Search) -> Matches:
             **params,
         )
         page, cursor = paging.cut(found.page, request.limit, lambda row: row[1])
-        loaded = records.load(conn, caller.scope_id, [record_id for record_id, _ in page], moment)
+        loaded = records.load(reader.conn, reader.scope_id, [record_id for record_id, _ in page], moment)
     return Matches(items=[loaded[record_id] for record_id, _ in page], next_cursor=cursor, total=found.total)
 
 
-def _related(
-    conn: Connection, scope_id: int, request: Search, registry: Registry, moment: Moment
-) -> set[str] | None:
+def _related(reader: ScopeReader, request: Search) -> set[str] | None:
     """The records that `relatedTo` and `mentions` allow. None where the search has neither."""
     allowed = []
     for route in request.related_to:
-        traversal = Traversal(conn, scope_id, route.steps, registry, moment)
-        start = refs.find(conn, scope_id, route.from_, registry, moment)
-        allowed.append({end.record_id for end in traversal.ends(start, limit=MAX_VISITS + 1)})
+        ends = Traversal(reader, route.steps).ends(reader.find(route.from_), limit=MAX_VISITS + 1)
+        allowed.append({end.record_id for end in ends})
         if len(allowed[-1]) > MAX_VISITS:
             raise Invalid("traversal_too_large", f"The steps reach more than {MAX_VISITS:,} records.")
     if request.mentions is not None:
-        allowed.append(mentions.owners(conn, scope_id, request.mentions, registry, moment))
+        allowed.append(mentions.owners(reader, request.mentions))
     return set.intersection(*allowed) if allowed else None
 
 
 def _candidates(
-    conn: Connection, scans: Sequence[str], params: Mapping[str, Any], related: set[str] | None
+    reader: ScopeReader, scans: Sequence[str], params: Mapping[str, Any], related: set[str] | None
 ) -> set[str] | None:
     """The records worth testing, or None for all.
 
@@ -101,11 +90,10 @@ def _candidates(
     probes = " UNION ALL ".join(
         f"(SELECT ARRAY(SELECT * FROM ({scan}) scan LIMIT :cap) AS ids OFFSET 0)" for scan in scans
     )
+    sql = f"SELECT ids FROM ({probes}) probes WHERE cardinality(ids) < :cap"
     cap = _FIRST_PROBE
     while scans and (related is None or len(related) > cap):
-        if ended := fetch(
-            conn, f"SELECT ids FROM ({probes}) probes WHERE cardinality(ids) < :cap", cap=cap, **params
-        ):
+        if ended := reader.fetch(sql, cap=cap, **params):
             found = set.intersection(*(set(row.ids) for row in ended))
             return found if related is None else found & related
         cap *= _PROBE_GROWTH

@@ -37,6 +37,21 @@ _SMALL_WORDS = _set("the of and for de la le et und en der van voor")
 _PLAIN_FORMS = _set("nv bv gmbh ag ltd limited inc llc llp plc sa sarl srl spa ab oy aktiengesellschaft")
 # No name needs more words than this to be told from others, and the cost of comparing them is quadratic.
 _MAX_WORDS = 16
+# Given names that start with this many equal letters may be related, as Alex and Alessandro are.
+_STEM = 3
+
+Reason = Literal[
+    "same_name",
+    "legal_form",
+    "word_order",
+    "spelling",
+    "abbreviation",
+    "nickname",
+    "part_of_name",
+    "name_and_domain",
+    "shared_domain",
+    "shared_phone",
+]
 
 
 class Spelling(NamedTuple):
@@ -103,22 +118,6 @@ def _nicknamer() -> NickNamer:
 def _formal_names(given: str) -> frozenset[str]:
     """The given name, and those that it is a nickname of."""
     return frozenset({given, *_nicknamer().canonicals_of(given)})
-
-
-Reason = Literal[
-    "same_name",
-    "legal_form",
-    "word_order",
-    "spelling",
-    "abbreviation",
-    "nickname",
-    "part_of_name",
-    "name_and_domain",
-    "shared_domain",
-    "shared_phone",
-]
-# Given names that start with this many equal letters may be related, as Alex and Alessandro are.
-_STEM = 3
 
 
 class Match(NamedTuple):

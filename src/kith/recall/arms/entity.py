@@ -24,7 +24,7 @@ _LOWER_CASE_WORD = 0.5
 _FIRST_WORD = 0.6
 
 
-def named(search: RecallSearch, region: str) -> dict[str, float]:
+def named(search: RecallSearch) -> dict[str, float]:
     """The records whose key, name or first name stands in the question, with a confidence, highest first."""
     text = search.question.text
     if not text:
@@ -48,7 +48,7 @@ def named(search: RecallSearch, region: str) -> dict[str, float]:
         UNION ALL {holders_of("name", "names", "key = given AND kind = 'name'")}
         UNION ALL {holders_of("name", "shorts", "short_key = given")}
         UNION ALL {holders_of("first", "firsts", starts_with, "ORDER BY key")}""",
-        keys=question_names.keys(text, region),
+        keys=question_names.keys(text, search.reader.registry.settings.phone_region),
         names=list({span.key for span in spans}),
         shorts=list({span.key for span in spans if " " in span.key or span.key in capitals}),
         firsts=list(firsts),

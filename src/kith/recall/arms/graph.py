@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kith.domain.identity.names import name_key
-from kith.domain.registry import CONTACT, Registry
+from kith.domain.registry import CONTACT
 from kith.recall.focus import sources_of
 from kith.recall.paths import cues
 from kith.recall.paths.english import Token, is_content, tokens
@@ -70,22 +70,23 @@ class ScoredPath:
 
 
 def find_paths(
-    search: RecallSearch, registry: Registry, seeds: Mapping[str, float], relevance: Mapping[str, float]
+    search: RecallSearch, seeds: Mapping[str, float], relevance: Mapping[str, float]
 ) -> list[ScoredPath]:
     """The best path to each record near the seeds, best first. `relevance` orders the ends of a pattern."""
     if not search.request.hops:
         return []
     question = tokens(search.question.text[:_CHARACTERS])
     seeds = {**seeds, **_speaker(search, question)}
-    groups = related.edge_groups(search.conn, search.scope_id, seeds) if seeds else ()
+    groups = related.edge_groups(search.reader, seeds) if seeds else ()
     if not groups:
         return []
     starts = _starts(search, question, seeds)
     guessed = max(seeds.values()) < _NAMED
     words = list(dict.fromkeys(cue.word for start in starts for cue in start.parse.cues))
-    embedder = search.embedder if search.question.embedding.embedder and not guessed else None
-    known = lexicon(registry, search.caches.lexicons)
-    meanings = Meanings(lexicon=known, embedder=embedder, vectors=search.caches.word_vectors, words=words)
+    rt = search.reader.rt
+    embedder = rt.embedder if search.question.embedding.embedder and not guessed else None
+    known = lexicon(search.reader.registry, rt.caches.lexicons)
+    meanings = Meanings(lexicon=known, embedder=embedder, vectors=rt.caches.word_vectors, words=words)
     walk = _BeamSearch(search, meanings)
     beam = {Pattern(start): [Trail(start.record_id)] for start in starts}
     for hop in range(1, search.request.hops + 1):
@@ -93,7 +94,7 @@ def find_paths(
         if not beam or hop == search.request.hops or walk.is_done(hop, guessed):
             break
         ends = {trail.record_id for trails in beam.values() for trail in trails}
-        groups = related.edge_groups(search.conn, search.scope_id, ends)
+        groups = related.edge_groups(search.reader, ends)
     return walk.paths(seeds, relevance)
 
 
@@ -187,9 +188,7 @@ class _BeamSearch:
         if search.focus and onward:
             rows = search.fetch(sources_of(":record", search.moment), record=search.focus.record_ids[0])
             sources = [row.source_id for row in rows]
-        return related.sample(
-            search.conn, search.scope_id, counts, search.moment, ended=ended, stated_by=sources
-        )
+        return related.sample(search.reader, counts, ended=ended, stated_by=sources)
 
     def _ranked(self, patterns: Iterable[Pattern]) -> list[Pattern]:
         patterns = list(patterns)
@@ -224,14 +223,9 @@ def _speaker(search: RecallSearch, question: list[Token]) -> dict[str, float]:
     if len(speakers) > 1:
         return {}
     if speakers:
-        spoken = (
-            search.fetch(
-                f"""SELECT record_id FROM identities i WHERE scope_id = :scope AND key = :key
-                AND kind = 'name' AND {search.moment.present("i")} LIMIT 2""",
-                key=name_key(speakers.pop(), CONTACT),
-            )
-            or spoken
-        )
+        sql = f"""SELECT record_id FROM identities i WHERE scope_id = :scope AND key = :key
+            AND kind = 'name' AND {search.moment.present("i")} LIMIT 2"""
+        spoken = search.fetch(sql, key=name_key(speakers.pop(), CONTACT)) or spoken
     record_ids = {row.record_id for row in spoken}
     return dict.fromkeys(record_ids, _SPEAKER) if len(record_ids) == 1 else {}
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kith.index.keywords import PostingLists
+from kith.index.keywords import posting_lists
 from kith.index.spaces import RECORDS
 from kith.recall.search import RecallSearch
 
@@ -105,7 +105,8 @@ def memories(search: RecallSearch, query: QueryTerms) -> dict[int, float]:
 
 def _all_scores(search: RecallSearch, query: QueryTerms) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     counts = dict(zip(query.terms, query.holders, strict=True))
-    lists = PostingLists(search.caches.postings).read(search.conn, search.scope_id, query.corpus, counts)
+    reader = search.reader
+    lists = posting_lists(reader.conn, reader.rt.caches.postings, reader.scope_id, query.corpus, counts)
     postings = np.concatenate([lists[term] for term in query.terms])
     frequency = postings["frequency"].astype(np.float64)
     scores = np.repeat(query.rarities, query.holders) * frequency

@@ -1,4 +1,7 @@
-"""The vector arm: the nearest vectors that pass the filters, through HNSW if that finds enough, else exactly."""
+"""The vector arm: the nearest vectors that pass the filters, and a memory's similarity to the question.
+
+It searches through HNSW if that finds enough, and otherwise exactly.
+"""
 
 from collections.abc import Callable, Sized
 from functools import partial
@@ -49,16 +52,11 @@ def _cosine(row: str) -> str:
 
 def _space_of(search: RecallSearch, corpus: int) -> Space | None:
     """The corpus's vectors that are comparable with the question's, if there are any."""
-    embedding = search.question.embedding
-    wanted = (embedding.embedder, embedding.dimensions, corpus)
-    return next(
-        (
-            space
-            for space in search.contents.spaces
-            if (space.embedder, space.dimensions, space.shelf) == wanted
-        ),
-        None,
-    )
+    asked = search.question.embedding
+    for space in search.contents.spaces:
+        if (space.embedder, space.dimensions, space.shelf) == (asked.embedder, asked.dimensions, corpus):
+            return space
+    return None
 
 
 def _nearest(search: RecallSearch, space: Space, best: Callable[[str], T]) -> T:

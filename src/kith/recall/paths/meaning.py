@@ -17,6 +17,10 @@ from kith.recall.paths.english import ARTICLES, OWNERS, is_content, is_passive, 
 
 End = Literal["from", "to"]
 _OTHER: dict[End, End] = {"from": "to", "to": "from"}
+# A relation type, and the label that an edge of it has.
+EdgeKind = tuple[str, str | None]
+# By the embedder's name and the word.
+WordVectors = Cache[tuple[str, str], NDArray[np.float32]]
 
 _NAMED = 1.0
 _DESCRIBED = 0.85
@@ -24,6 +28,23 @@ _IN_EXAMPLE = 0.7
 # A word that describes more types than this, such as "person", tells less and less about any of them.
 _SHARED_BY = 2
 _WHEN_SHARED = 1.3
+
+# A cosine counts only above a bar, and unrelated words reach `_LOWEST_BAR`. A word that is like two kinds may
+# only name their common topic, so the bar rises with its second best cosine. `_CLEAR` above the bar is a synonym.
+_LOWEST_BAR = 0.3
+_HIGHEST_BAR = 0.56
+_RISES_FROM = 0.35
+_CLEAR = 0.2
+# How far behind a word's nearest sense another may be and still count.
+_CONTEST = 0.1
+# The cosine granted to a compound for its last part, as to "stepmother" for "mother".
+_COMPOUND = 0.95
+_BY_MEANING = 0.85
+_FAINT = 0.15
+# Each word that is compared is embedded once, so these bound the cost of a question with new words.
+_WORDS_COMPARED = 5
+_KINDS_COMPARED = 40
+_SENSES_COMPARED = 16
 
 
 @dataclass(frozen=True)
@@ -169,29 +190,6 @@ def _runs(description: str) -> Iterator[tuple[list[str], End | None]]:
             else:
                 yield run, None
             run = []
-
-
-# A relation type, and the label that an edge of it has.
-EdgeKind = tuple[str, str | None]
-# By the embedder's name and the word.
-WordVectors = Cache[tuple[str, str], NDArray[np.float32]]
-
-# A cosine counts only above a bar, and unrelated words reach `_LOWEST_BAR`. A word that is like two kinds may
-# only name their common topic, so the bar rises with its second best cosine. `_CLEAR` above the bar is a synonym.
-_LOWEST_BAR = 0.3
-_HIGHEST_BAR = 0.56
-_RISES_FROM = 0.35
-_CLEAR = 0.2
-# How far behind a word's nearest sense another may be and still count.
-_CONTEST = 0.1
-# The cosine granted to a compound for its last part, as to "stepmother" for "mother".
-_COMPOUND = 0.95
-_BY_MEANING = 0.85
-_FAINT = 0.15
-# Each word that is compared is embedded once, so these bound the cost of a question with new words.
-_WORDS_COMPARED = 5
-_KINDS_COMPARED = 40
-_SENSES_COMPARED = 16
 
 
 @dataclass(frozen=True, slots=True)
