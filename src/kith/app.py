@@ -4,14 +4,14 @@ import pkgutil
 from importlib import import_module
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from kith.api import routes
-from kith.api.observability import Observed, ProcessMetrics
+from kith.api.observability import ObserveRequests, ProcessMetrics
 from kith.api.openapi import add_components
-from kith.api.urls import KeepEncodedSlashes
-from kith.console.serving import add_console
+from kith.api.routing import KeepEncodedSlashes
+from kith.console import add_console
 from kith.mcp.endpoint import mcp_route
 from kith.runtime import Runtime
 from kith.web.admission import Admission
@@ -32,11 +32,13 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.admission = Admission(runtime.settings, runtime.precedence)
     app.state.metrics = ProcessMetrics()
     app.add_middleware(KeepEncodedSlashes)
-    app.add_middleware(Observed, metrics=app.state.metrics)
+    app.add_middleware(ObserveRequests, metrics=app.state.metrics)
     add_handlers(app)
     add_components(app)
     for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
-        app.include_router(import_module(module.name).router)
+        for member in vars(import_module(module.name)).values():
+            if isinstance(member, APIRouter):
+                app.include_router(member)
     app.router.routes.append(mcp_route())
     add_console(app)
     return app

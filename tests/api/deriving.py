@@ -86,11 +86,11 @@ class Deriving:
             return
         # A field may refuse an unknown id, and yet take any name.
         for nobody, own in self._sorts(place):
-            if chosen := [one for one in own if one == worked or self._is_worth_sending(place, one)]:
+            if chosen := [value for value in own if value == worked or self._is_worth_sending(place, value)]:
                 refuses = operation.send(owner, operation.arguments(frame, place, nobody)).unknown
                 # To store takes time, so a write that takes any name gets only those that could meet a record.
                 if operation.changes and not refuses:
-                    chosen = [one for one in chosen if one == worked or one in self._names.of_records]
+                    chosen = [value for value in chosen if value == worked or value in self._names.of_records]
                 requests = [operation.arguments(frame, place, value) for value in chosen]
                 (found.lookups if refuses else found.others).extend(requests)
 

@@ -124,7 +124,7 @@ class Operation:
         schema = self._resolved(schema)
         if branches := schema.get("anyOf") or schema.get("oneOf"):
             kind = "array" if path and path[0] == 0 else "object"
-            fitting = [one for one in map(self._resolved, branches) if one.get("type") == kind]
+            fitting = [branch for branch in map(self._resolved, branches) if branch.get("type") == kind]
             return self._build((fitting if path else branches)[0], name, path, value)
         head, rest = (path[0], path[1:]) if path else (None, None)
         match schema.get("type"):

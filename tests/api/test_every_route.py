@@ -48,7 +48,7 @@ class World:
         self.org_marks = {ORG_SECRET, *self.names.registry.values()}
         deriving = Deriving(self.names, self.marks | self.org_marks)
         self.requests = {
-            one: deriving.requests(one, self.owner(one)) for one in self.operations if one.name not in OPEN
+            op: deriving.requests(op, self.owner(op)) for op in self.operations if op.name not in OPEN
         }
         self.impersonal_after = self.impersonal()
 
@@ -69,14 +69,14 @@ class World:
 
     def impersonal(self):
         return [
-            one.send(stranger, one.arguments({}))
-            for one in self.operations
+            op.send(stranger, op.arguments({}))
+            for op in self.operations
             for stranger in self.strangers.values()
-            if one.name in IMPERSONAL
+            if op.name in IMPERSONAL
         ]
 
     def working(self):
-        return [(one, arguments) for one, found in self.requests.items() for arguments in found.working]
+        return [(op, arguments) for op, found in self.requests.items() for arguments in found.working]
 
     def assert_untouched(self):
         assert stored(self.victim) == self.stored
@@ -94,18 +94,18 @@ def world(server):
 
 
 def test_an_owner_gets_through_with_the_derived_requests(world):
-    faults = [f"{one.name}: {fault}" for one, found in world.requests.items() for fault in found.faults]
+    faults = [f"{op.name}: {fault}" for op, found in world.requests.items() for fault in found.faults]
     faults += [
-        f"{one.name}: it showed its owner none of the data"
-        for one, found in world.requests.items()
-        if not (one.changes or found.shows_data or one.name in IMPERSONAL)
+        f"{op.name}: it showed its owner none of the data"
+        for op, found in world.requests.items()
+        if not (op.changes or found.shows_data or op.name in IMPERSONAL)
     ]
     advice = (
         "Give the schema an example, furnish() what the route names, or list a prose field in operations.py."
     )
     if faults:
         pytest.fail("\n".join([advice, *faults]), pytrace=False)
-    with_lookups = {one.name for one, found in world.requests.items() if found.lookups}
+    with_lookups = {op.name for op, found in world.requests.items() if found.lookups}
     assert {
         "DELETE /v1/saves/{id}",
         "POST /v1/memory/save/batch",
@@ -213,7 +213,7 @@ def test_another_scope_of_the_org_finds_nothing_with_the_requests_that_serve_the
 
 
 def test_outside_the_document_only_files_are_served_without_a_key(world):
-    documented = {one.path for one in world.operations if isinstance(one, operations.Route)}
+    documented = {op.path for op in world.operations if isinstance(op, operations.Route)}
     served = {route.path for route in iter_route_contexts(create_app(world.server.runtime).routes)}
     files = {
         "/openapi.json",
@@ -224,7 +224,7 @@ def test_outside_the_document_only_files_are_served_without_a_key(world):
         "/console/",
     }
     assert served - documented == files | {"/mcp"}
-    assert {one.name for one in world.operations if one.role is None} == OPEN
+    assert {op.name for op in world.operations if op.role is None} == OPEN
     anybody = world.server.client("none")
     for method in ("GET", "POST", "DELETE"):
         problem(anybody.request(method, "/mcp"), 401)

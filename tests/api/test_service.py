@@ -6,7 +6,7 @@ from threading import Event
 
 import psycopg
 
-from kith.api.routes import exports
+from kith.api.routes import files
 from kith.db.sql import execute
 from tests.api.problems import problem
 from tests.harness.client import eventually, ok
@@ -104,7 +104,7 @@ def test_one_orgs_slow_exports_leave_room_for_another(server, api, monkeypatch):
         yield b"{}\n"
         go_on.wait(60)
 
-    monkeypatch.setattr(exports, "export", slow)
+    monkeypatch.setattr(files, "export", slow)
     with ExitStack() as held:
 
         def start(client):

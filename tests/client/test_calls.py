@@ -32,7 +32,7 @@ def test_saving_reading_and_correcting(client):
     assert client.get_record(OLA, as_of=datetime(2023, 1, 1, tzinfo=UTC)).properties == {}
     assert [path.path for path in client.traverse(OLA, [{"relation_type": "reports_to"}])] == [[edge]]
     assert [path.hops for path in client.find_paths(PIA, OLA)] == [1]
-    assert [one.record.record_id for one in client.list_neighbours(OLA)] == [edge.to.record_id]
+    assert [neighbour.record.record_id for neighbour in client.list_neighbours(OLA)] == [edge.to.record_id]
     assert {version.kind for version in client.list_history(OLA)} == {"property", "edge"}
     route = {"from_": OLA, "steps": [{"relation_type": "reports_to"}]}
     assert next(client.search_records(related_to=[route]).pages()).total == 1
@@ -76,7 +76,7 @@ def test_batches_are_split_and_lists_page(client):
     items[1] = {"email": OLA, "properties": {"score": float("nan")}}
     items[1001] = {"emial": OLA}
     results = client.save_batch(iter(items), idempotency_key="night-1")
-    failed = {place: one.error.code for place, one in enumerate(results) if isinstance(one, Failure)}
+    failed = {place: result.error.code for place, result in enumerate(results) if isinstance(result, Failure)}
     assert failed == {1: "invalid_json", 1001: "invalid_request"}
     assert client.get_record("p1002@quillon.example").record_id == results[-1].record_id
     assert client.save_batch(items, idempotency_key="night-1") == results
@@ -90,7 +90,7 @@ def test_batches_are_split_by_size(client, monkeypatch):
     sent = []
     client._http.event_hooks["request"].append(sent.append)
     results = client.save_documents({"name": str(size), "value": "x" * size} for size in (50, 200, 60))
-    assert [isinstance(one, Failure) for one in results] == [False, True, False]
+    assert [isinstance(result, Failure) for result in results] == [False, True, False]
     assert len(sent) == 2
     assert client.save_documents([{"name": "big", "value": "x" * 200}])[0].error.status == 413
 

@@ -11,8 +11,8 @@ import pytest
 from pydantic.alias_generators import to_snake
 
 from kith.client import Client, fields
-from kith.client.lists import Listing
-from kith.client.session import Operations
+from kith.client.methods import Listing
+from kith.client.operations import Operations
 
 METHODS = [name for name in dir(Operations) if not name.startswith("_")]
 RENAMED = {"page_size": "limit", "from_": "from", "one": "records", "other": "records"}
@@ -37,7 +37,7 @@ def route_and_arguments(name):
                 given[parameter.name] = io.BytesIO() if parameter.name == "file" else "X"
     made = definition(None, **given)
     call = next(made.after(None) if isinstance(made, Listing) else made)
-    return (call.method, call.path), {RENAMED.get(one, one) for one in arguments}
+    return (call.method, call.path), {RENAMED.get(word, word) for word in arguments}
 
 
 def routes(openapi):
@@ -57,7 +57,7 @@ def test_every_field_of_a_route_is_an_argument(openapi):
     for name in METHODS:
         route, arguments = route_and_arguments(name)
         operation = routes(openapi)[route]
-        taken = {one["name"] for one in operation.get("parameters", []) if one["in"] == "query"}
+        taken = {param["name"] for param in operation.get("parameters", []) if param["in"] == "query"}
         if body := re.search(r"schemas/([\w-]+)", str(operation.get("requestBody"))):
             taken |= set(openapi["components"]["schemas"][body[1]]["properties"])
         # A header carries the scope. An import's mapping is one argument, and a restore has no job.
@@ -66,11 +66,13 @@ def test_every_field_of_a_route_is_an_argument(openapi):
 
 
 def test_nested_arguments_have_the_fields_of_the_api(openapi):
-    schemas = {name.removesuffix("-Input"): one for name, one in openapi["components"]["schemas"].items()}
+    schemas = {
+        name.removesuffix("-Input"): schema for name, schema in openapi["components"]["schemas"].items()
+    }
     shared = [name for name, kind in vars(fields).items() if is_typeddict(kind) and name in schemas]
     assert {"Save", "Relation", "Identity", "Step", "Condition"} <= set(shared)
     for name in shared:
-        ours = {RENAMED.get(one, one) for one in get_type_hints(getattr(fields, name))}
+        ours = {RENAMED.get(field, field) for field in get_type_hints(getattr(fields, name))}
         positional = {"query", "from", "to"}
         theirs = set(map(to_snake, schemas[name]["properties"]))
         assert ours - {"wait", "idempotency_key"} - positional == theirs - positional, name
@@ -79,5 +81,5 @@ def test_nested_arguments_have_the_fields_of_the_api(openapi):
 def test_importing_the_client_loads_none_of_the_server():
     script = "import sys, kith.client; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "kith.client.session" in loaded
+    assert "kith.client.operations" in loaded
     assert not loaded & {"sqlalchemy", "fastapi", "psycopg", "numpy", "boto3", "onnxruntime"}

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx
 import pytest
 
-from kith.client import AsyncClient, Client, RateLimited, Refused, Unavailable, Unreachable, retries
+from kith.client import AsyncClient, Client, RateLimited, Refused, Unavailable, Unreachable, transport
 from kith.client.calls import Call
 
 
@@ -54,7 +54,7 @@ class Gateway(BaseHTTPRequestHandler):
 @pytest.fixture(params=["sync", "async"])
 def through(request, server, api, monkeypatch):
     """Gives a function that calls a method, and the list of what the gateway saw."""
-    monkeypatch.setattr(retries, "_FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(transport, "_FIRST_PAUSE", 0.001)
 
     @contextmanager
     def gateway(*faults):
@@ -127,7 +127,7 @@ def test_an_export_that_has_begun_is_not_written_twice(through):
 
 def test_retry_after_is_honoured_within_reason():
     def pause(header):
-        return retries.pause_after(
+        return transport.pause_after(
             Call("GET", "/"), httpx.Response(429, headers={"Retry-After": header}), 0, 3
         )
 

@@ -246,7 +246,7 @@ def test_whatever_names_a_new_record_finds_it_again(agent, api, whom, kind, key)
     assert first["newRecord"]
     assert second["recordId"] == first["recordId"]
     assert record["type"] == kind
-    assert {one["kind"] for one in record["identities"]} - {"name"} == ({key} if key else set())
+    assert {identity["kind"] for identity in record["identities"]} - {"name"} == ({key} if key else set())
 
 
 def test_namesakes_stay_apart_and_an_ambiguous_name_lists_them(agent):
@@ -259,7 +259,10 @@ def test_namesakes_stay_apart_and_an_ambiguous_name_lists_them(agent):
         agent.refused("look_up", record="Sam Lee"),
     ):
         assert problem["code"] == "ambiguous"
-        assert {one["recordId"] for one in problem["candidates"]} == {first["recordId"], second["recordId"]}
+        assert {match["recordId"] for match in problem["candidates"]} == {
+            first["recordId"],
+            second["recordId"],
+        }
 
 
 def test_relations_are_followed_in_both_directions_in_time_and_in_pages(agent):
@@ -354,7 +357,7 @@ def test_with_a_model_names_in_the_text_become_records(start_server, connect):
 
 
 def test_unfinished_work_is_reported_and_the_text_is_found(start_server, connect, monkeypatch):
-    monkeypatch.setattr("kith.mcp.writing._WAIT_SECONDS", 0.01)
+    monkeypatch.setattr("kith.mcp.writes._WAIT_SECONDS", 0.01)
     server = start_server(workers=False)
     agent = connect(server.org().key, url=server.url)
     assert "under way" in agent.write("remember", text="I play the oboe.")["note"]

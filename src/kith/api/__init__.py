@@ -1,1 +1,1 @@
-"""The HTTP door."""
+"""The REST API."""

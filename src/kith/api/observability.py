@@ -1,4 +1,4 @@
-"""Gives each request an id, a line in the log and a place in the metrics."""
+"""Gives each request an id, logs it and counts it in the metrics."""
 
 import logging
 import re
@@ -14,7 +14,7 @@ from kith.domain.ids import new_id
 from kith.logs import request_fields
 from kith.web.problems import internal_error
 
-# Too short for an API key, and with no room for a sentence or an address.
+# A client's own id is logged, so the pattern rules out API keys, sentences and email addresses.
 _GIVEN_ID = re.compile(r"[A-Za-z0-9_=-]{1,50}")
 _PROBES = ("/healthz", "/readyz", "/metrics")
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 60)
@@ -37,7 +37,7 @@ class ProcessMetrics:
         )
 
 
-class Observed:
+class ObserveRequests:
     def __init__(self, app: ASGIApp, metrics: ProcessMetrics) -> None:
         self._app, self._metrics = app, metrics
 
@@ -64,9 +64,9 @@ class Observed:
             if not status:
                 await internal_error()(scope, receive, send_with_id)
         finally:
-            self._note(scope, status, time.perf_counter() - start)
+            self._record(scope, status, time.perf_counter() - start)
 
-    def _note(self, scope: Scope, status: int, seconds: float) -> None:
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
         # The route's pattern and the scope's number, because paths and scopes' names hold people's addresses.
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"

@@ -4,12 +4,12 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from kith.api.urls import MAX_WAIT
 from kith.orgs.scopes import SCOPE_NAME
 from kith.runtime import Role
 from kith.schemas.base import Problem
 from kith.web.problems import MEDIA_TYPE
 
+MAX_WAIT = 60
 MAX_IDEMPOTENCY_KEY = 255
 _SCOPE = {
     "name": "Kith-Scope",
@@ -23,7 +23,7 @@ _WAIT = {
     "description": "Seconds to hold the reply until background work has ended.",
     "schema": {"type": "number", "minimum": 0, "maximum": MAX_WAIT, "default": 0},
 }
-_RETRY = {
+_IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
     "description": "The same request with the same key gets the first reply, and is not carried out again.",
@@ -62,7 +62,7 @@ def shared_parts(role: Role, *, wait: bool, retry: bool) -> dict[str, Any]:
     return {
         "security": [{"key": []}],
         "x-role": role,
-        "parameters": [_SCOPE, *([_WAIT] if wait else []), *([_RETRY] if retry else [])],
+        "parameters": [_SCOPE, *([_WAIT] if wait else []), *([_IDEMPOTENCY_KEY] if retry else [])],
     }
 
 

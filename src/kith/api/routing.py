@@ -1,30 +1,36 @@
-"""The route class, which gives every route under /v1 the same conventions."""
+"""The conventions of every route under /v1: how its key, URL, body and Idempotency-Key are checked."""
 
 import re
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from inspect import iscoroutinefunction
-from typing import Any
-from urllib.parse import urlencode
+from typing import Any, get_args, get_origin
+from urllib.parse import unquote, urlencode
 
 import orjson
 from fastapi import APIRouter, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from pydantic.alias_generators import to_camel, to_snake
+from pydantic.fields import FieldInfo
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from kith.api.openapi import MAX_IDEMPOTENCY_KEY, problem_responses, shared_parts
-from kith.api.urls import QueryNames, decode_path, parse_wait
+from kith.api.openapi import MAX_IDEMPOTENCY_KEY, MAX_WAIT, problem_responses, shared_parts
 from kith.db.idempotency import IdempotencyKey, Replayed
 from kith.domain.ids import digest
 from kith.errors import Invalid
 from kith.runtime import Role
 from kith.web.access import CALLER_WITH, authenticate, given_stream, given_wait
 from kith.web.admission import connection_slot
-from kith.web.bodies import parsed
+from kith.web.bodies import parse_body
 
 _QUOTED = re.compile(r'"(.*)"')
 _ESCAPE = re.compile(r'\\(["\\])')
+_SHOWN_NAMES = 20
+# In a query string a bare `+` means a space, which is what becomes of the sign in `09:30:00+02:00`.
+_LOST_PLUS = re.compile(r"(\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?) (\d\d(?::?\d\d)?)")
 
 
 def make_router(tag: str) -> APIRouter:
@@ -49,7 +55,7 @@ class V1Route(APIRoute):
         self._writes = self._role != "read" and self.methods != {"GET"}
         self._streams = given_stream in declared
         waits = self._writes or given_wait in declared
-        self._query = QueryNames(dependants, wait=waits)
+        self._query = _QueryNames(dependants, wait=waits)
         self.openapi_extra = shared_parts(self._role, wait=waits, retry=self._writes) | (
             self.openapi_extra or {}
         )
@@ -72,7 +78,7 @@ class V1Route(APIRoute):
                 _read_idempotency_key(request, None)
                 # A request remembers its query, which `_read_url` has just rewritten.
                 return await answer(Request(request.scope, request.receive))
-            async with parsed(request) as request:
+            async with parse_body(request) as request:
                 if self._writes:
                     _read_idempotency_key(request, await request.json())
                 return await answer(request)
@@ -80,11 +86,13 @@ class V1Route(APIRoute):
         return handle
 
     def _read_url(self, request: Request) -> None:
-        request.scope["path_params"] = decode_path(request.path_params)
+        request.scope["path_params"] = {
+            name: _refuse_nul(name, unquote(str(value))) for name, value in request.path_params.items()
+        }
         request.state.wait = 0.0
         if request.scope["query_string"]:
             given = self._query.check(request.query_params.multi_items())
-            request.state.wait = parse_wait(dict(given).get("wait", "0"))
+            request.state.wait = _parse_wait(dict(given).get("wait", "0"))
             request.scope["query_string"] = urlencode([pair for pair in given if pair[0] != "wait"]).encode()
 
 
@@ -109,3 +117,70 @@ def _dependants(dependant: Dependant) -> Iterator[Dependant]:
     yield dependant
     for child in dependant.dependencies:
         yield from _dependants(child)
+
+
+class KeepEncodedSlashes:
+    """Routes on a path in which `%2F` is still part of its segment. `V1Route` finishes the decoding."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and b"%" in scope["raw_path"]:
+            segments = (unquote(segment) for segment in scope["raw_path"].split(b"/"))
+            scope["path"] = "/".join(part.replace("%", "%25").replace("/", "%2F") for part in segments)
+        await self.app(scope, receive, send)
+
+
+class _QueryNames:
+    """The query parameters that one route takes, in camelCase and in snake_case."""
+
+    def __init__(self, dependants: Iterable[Dependant], *, wait: bool) -> None:
+        fields: dict[str, FieldInfo] = {"wait": FieldInfo()} if wait else {}
+        for param in (param for dependant in dependants for param in dependant.query_params):
+            model = param.field_info.annotation
+            if isinstance(model, type) and issubclass(model, BaseModel):
+                fields |= {field.alias or name: field for name, field in model.model_fields.items()}
+            else:
+                fields[param.alias] = param.field_info
+        self._declared = {
+            spelling: name for name in fields for spelling in (to_camel(name), to_snake(name), name)
+        }
+        self._lists = {name for name, field in fields.items() if _is_list(field.annotation)}
+
+    def check(self, given: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        """The parameters under their declared names."""
+        if unknown := sorted({name[:100] for name, _ in given if name not in self._declared}):
+            known = ", ".join(sorted(set(self._declared.values()))) or "none"
+            raise Invalid(
+                "invalid_request",
+                f"Unknown query parameter: {', '.join(unknown[:_SHOWN_NAMES])}. This route takes: {known}.",
+            )
+        checked, seen = [], set()
+        for spelling, value in given:
+            name = self._declared[spelling]
+            if name in seen and name not in self._lists:
+                raise Invalid("invalid_request", f"The query parameter {name} may be given only once.")
+            seen.add(name)
+            time = _LOST_PLUS.fullmatch(value)
+            checked.append((name, "+".join(time.groups()) if time else _refuse_nul(name, value)))
+        return checked
+
+
+def _parse_wait(value: str) -> float:
+    try:
+        if 0 <= (seconds := float(value)) <= MAX_WAIT:
+            return seconds
+    except ValueError:
+        pass
+    raise Invalid("invalid_request", f"wait: expected a number of seconds from 0 to {MAX_WAIT}.")
+
+
+def _is_list(annotation: Any) -> bool:
+    return get_origin(annotation) is list or any(map(_is_list, get_args(annotation)))
+
+
+def _refuse_nul(name: str, value: str) -> str:
+    if "\0" in value:
+        raise Invalid("invalid_request", f"{name}: a URL may not hold a NUL character (%00).")
+    return value

@@ -22,39 +22,26 @@ from kith.schemas.base import MAX_VALUES
 from kith.schemas.imports import MAX_IMPORT_BYTES, Mapping
 from kith.schemas.problems import invalid_of
 from kith.web.admission import no_room
-from kith.web.bodies import arriving, too_many_values
+from kith.web.bodies import body_chunks, too_many_values
 
 _MAX_MAPPING_BYTES = 1024 * 1024
 _EXPECTED = "Send multipart/form-data with a `file` and, if you like, a `mapping`: curl -F file=@contacts.csv"
 
-BODY = {
-    "required": True,
-    "content": {
-        "multipart/form-data": {
-            "schema": {
-                "type": "object",
-                "required": ["file"],
-                "properties": {
-                    "file": {
-                        "type": "string",
-                        "format": "binary",
-                        "description": "CSV, TSV, XLSX or JSON Lines.",
-                    },
-                    "mapping": {"type": "string", "description": "JSON, like the `mapping` of a report."},
-                },
-            }
-        }
-    },
+_FORM_PARTS = {
+    "file": {"type": "string", "format": "binary", "description": "CSV, TSV, XLSX or JSON Lines."},
+    "mapping": {"type": "string", "description": "JSON, like the `mapping` of a report."},
 }
+_FORM_SCHEMA = {"type": "object", "required": ["file"], "properties": _FORM_PARTS}
+IMPORT_BODY = {"required": True, "content": {"multipart/form-data": {"schema": _FORM_SCHEMA}}}
 
 
 @contextmanager
-def _bound_for_disk(request: Request) -> Iterator[AsyncIterator[bytes]]:
+def _upload_chunks(request: Request) -> Iterator[AsyncIterator[bytes]]:
     """The body counts against its org's share of the disk until the block ends."""
     with request.app.state.admission.holding_upload(request.state.caller) as hold:
 
         async def chunks() -> AsyncIterator[bytes]:
-            async for chunk in arriving(request):
+            async for chunk in body_chunks(request):
                 hold(len(chunk))
                 yield chunk
 
@@ -67,9 +54,9 @@ def _bound_for_disk(request: Request) -> Iterator[AsyncIterator[bytes]]:
 
 
 @asynccontextmanager
-async def spooled(request: Request) -> AsyncIterator[IO[bytes]]:
-    """A body of any size."""
-    with _bound_for_disk(request) as chunks, TemporaryFile() as file:
+async def temporary_file(request: Request) -> AsyncIterator[IO[bytes]]:
+    """A body of any size, written to disk."""
+    with _upload_chunks(request) as chunks, TemporaryFile() as file:
         async for chunk in chunks:
             await run_in_threadpool(file.write, chunk)
         file.flush()
@@ -77,35 +64,29 @@ async def spooled(request: Request) -> AsyncIterator[IO[bytes]]:
 
 
 @asynccontextmanager
-async def received(request: Request) -> AsyncIterator[tuple[IO[bytes], Mapping]]:
+async def import_form(request: Request) -> AsyncIterator[tuple[IO[bytes], Mapping]]:
     """An import's file and mapping."""
     _check_size(int(request.headers.get("content-length", 0)) - _MAX_MAPPING_BYTES)
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise Invalid("invalid_request", _EXPECTED)
-    with _bound_for_disk(request) as chunks:
-        async with _form(request, chunks) as parts:
-            yield parts
-
-
-@asynccontextmanager
-async def _form(request: Request, chunks: AsyncIterator[bytes]) -> AsyncIterator[tuple[IO[bytes], Mapping]]:
-    parser = MultiPartParser(
-        request.headers, _bounded(chunks), max_files=2, max_fields=5, max_part_size=_MAX_MAPPING_BYTES
-    )
-    try:
-        form = await parser.parse()
-    except MultiPartException as error:
-        raise Invalid("invalid_request", f"{error.message} {_EXPECTED}") from None
-    try:
-        if unknown := sorted(set(form) - {"file", "mapping"}):
-            raise Invalid("invalid_request", f"{unknown[0][:100]}: unknown field. {_EXPECTED}")
-        file = form.get("file")
-        if not isinstance(file, UploadFile) or len(form.getlist("file")) > 1:
-            raise Invalid("invalid_request", f"file: expected one file. {_EXPECTED}")
-        _check_size(file.size or 0)
-        yield file.file, await _mapping(form.get("mapping"))
-    finally:
-        await form.close()
+    with _upload_chunks(request) as chunks:
+        parser = MultiPartParser(
+            request.headers, _bounded(chunks), max_files=2, max_fields=5, max_part_size=_MAX_MAPPING_BYTES
+        )
+        try:
+            form = await parser.parse()
+        except MultiPartException as error:
+            raise Invalid("invalid_request", f"{error.message} {_EXPECTED}") from None
+        try:
+            if unknown := sorted(set(form) - {"file", "mapping"}):
+                raise Invalid("invalid_request", f"{unknown[0][:100]}: unknown field. {_EXPECTED}")
+            file = form.get("file")
+            if not isinstance(file, UploadFile) or len(form.getlist("file")) > 1:
+                raise Invalid("invalid_request", f"file: expected one file. {_EXPECTED}")
+            _check_size(file.size or 0)
+            yield file.file, await _mapping(form.get("mapping"))
+        finally:
+            await form.close()
 
 
 async def _bounded(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:

@@ -7,7 +7,7 @@ from importlib import import_module
 import typer
 from pydantic import ValidationError
 
-from kith.cli.printing import fail, one_line
+from kith.cli.terminal import fail, one_line
 from kith.errors import KithError
 from kith.schemas.base import defer_building
 
@@ -20,16 +20,16 @@ _MODULES = {
     "recall": "memory",
     "status": "memory",
     "mcp": "mcp",
-    "backfill": "backfill",
-    "import": "imports",
-    "export": "exports",
-    "restore": "exports",
+    "backfill": "bulk",
+    "import": "bulk",
+    "export": "bulk",
+    "restore": "bulk",
     "reindex": "admin",
     "backup": "admin",
     "org": "admin",
     "key": "admin",
 }
-_CLIENTS = ("demo", "memory", "backfill", "imports", "exports")
+_CLIENTS = ("demo", "memory", "bulk")
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from kith.cli.terminal import progress_bar
 from kith.config import Settings
 from kith.errors import Invalid, Unavailable
 from kith.local import backups
@@ -33,9 +34,6 @@ def reindex(
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Also build the HNSW indexes anew.")] = False,
 ) -> None:
     """Embed all text that the model in KITH_EMBEDDER has not read. If it is stopped, run it again."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from kith.cli.database import open_database
     from kith.index.reindex import count_work, embed_all, update_indexes
     from kith.providers.factory import make_embedder
@@ -44,7 +42,7 @@ def reindex(
 
     settings = Settings()
     embedder = make_embedder(settings)
-    with open_database() as engine, Progress(console=Console(stderr=True)) as progress:
+    with open_database() as engine, progress_bar() as progress:
         rt = Runtime(settings, engine, embedder, model=None, wake=lambda _: None)
         task = progress.add_task("Embedding", total=count_work(rt))
         try:
@@ -153,7 +151,7 @@ def key_list(org: OrgName = "default") -> None:
     _print_table(
         ("id", "role", "scope", "created", "revoked", "label"),
         (
-            (row.key_id, row.role, row.scope, f"{row.created_at:%F}", _day(row.revoked_at), row.label)
+            (row.key_id, row.role, row.scope, _day(row.created_at), _day(row.revoked_at), row.label)
             for row in keys
         ),
     )

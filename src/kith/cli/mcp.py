@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from pydantic import ConfigDict
 
-from kith.cli.printing import ScopeOption
+from kith.cli.terminal import ScopeOption
 from kith.client import Client
 from kith.client.calls import Call, encode, exchange
 from kith.schemas.base import Reply

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kith.cli.printing import JsonOption, ScopeOption, fail, one_line, say, say_json, sentence_of, warn
+from kith.cli.terminal import JsonOption, ScopeOption, fail, one_line, say, say_json, sentence_of, warn
 from kith.client import Client
 from kith.errors import Invalid
 from kith.schemas.base import MAX_TEXT

@@ -1,4 +1,4 @@
-"""`kith serve` and `kith worker`."""
+"""`kith serve` and `kith worker`. Each imports `servers` when it runs, so that `kith --help` stays quick."""
 
 from typing import Annotated
 

@@ -12,7 +12,7 @@ from kith.client.errors import (
     Unavailable,
     Unreachable,
 )
-from kith.client.session import AsyncClient, Client
+from kith.client.operations import AsyncClient, Client
 from kith.errors import KithError
 
 __all__ = [

@@ -21,7 +21,7 @@ def in_batches(
     key = key_of(options.get("idempotency_key"))
     query = {name: value for name, value in options.items() if name != "idempotency_key"}
     results: list[T | Failure] = []
-    for number, batch in enumerate(_cut(map(_encoded, items))):
+    for number, batch in enumerate(_split(map(_encoded, items))):
         body = _FRAME % b",".join(item for item in batch if isinstance(item, bytes))
         answers = iter((yield from exchange(reply, Call("POST", path, query, body, f"{key}/{number}"))).items)
         results += [next(answers) if isinstance(item, bytes) else item for item in batch]
@@ -40,17 +40,17 @@ def _encoded(item: object) -> bytes | Failure:
     return encoded
 
 
-def _room_for(item: bytes) -> int:
+def _weight(item: bytes) -> int:
     """Its share of the limit on bytes, or of that on values. Commas in a text only make batches smaller."""
     values = sum(map(item.count, b",[{")) + 1
     return max(len(item) + 1, values * (MAX_BODY_BYTES // MAX_BODY_VALUES + 1))
 
 
-def _cut(items: Iterable[bytes | Failure]) -> Iterator[list[bytes | Failure]]:
+def _split(items: Iterable[bytes | Failure]) -> Iterator[list[bytes | Failure]]:
     batch: list[bytes | Failure] = []
     size = 0
     for item in items:
-        length = _room_for(item) if isinstance(item, bytes) else 0
+        length = _weight(item) if isinstance(item, bytes) else 0
         if batch and (len(batch) == MAX_BATCH or size + length > _ROOM):
             yield batch
             batch, size = [], 0

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from kith.client.address import header_value
-from kith.client.errors import Unreachable, not_kith, refusal, refusal_in
+from kith.client.errors import Unreachable, not_kith, refusal, refusal_from
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -41,13 +41,13 @@ Steps = Generator[Call, httpx.Response, T]
 def download(path: str, file: Sink) -> Steps[None]:
     response = yield Call("GET", path, download=file)
     if not response.is_success:
-        raise refusal_in(response)
+        raise refusal_from(response)
 
 
 def exchange(reply: type[M], call: Call) -> Steps[M]:
     response = yield call
     if not response.is_success:
-        raise refusal_in(response)
+        raise refusal_from(response)
     try:
         return reply.model_validate_json(response.content)
     except ValidationError as error:
@@ -58,13 +58,13 @@ def get(reply: type[M], path: str, query: Mapping[str, Any] | None = None) -> St
     return exchange(reply, Call("GET", path, query or {}))
 
 
-def ask(reply: type[M], path: str, body: Mapping[str, Any]) -> Steps[M]:
+def post_query(reply: type[M], path: str, body: Mapping[str, Any]) -> Steps[M]:
     """A POST that changes nothing."""
     return exchange(reply, Call("POST", path, body=encode(body)))
 
 
 def write(reply: type[M], method: str, path: str, options: Mapping[str, Any], **given: Any) -> Steps[M]:
-    """What is in `options`, but for those of every write, joins `given` as the body."""
+    """The body is `given` and `options`, without `wait` and `idempotency_key`, which are sent apart."""
     body = {**options, **given}
     query = {"wait": body.pop("wait", None)}
     key = key_of(body.pop("idempotency_key", None))

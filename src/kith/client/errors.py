@@ -68,7 +68,7 @@ def refusal(status: int, code: str, detail: str) -> Refused:
     return _BY_STATUS.get(status, Refused)(problem)
 
 
-def refusal_in(response: httpx.Response) -> Refused:
+def refusal_from(response: httpx.Response) -> Refused:
     try:
         return _BY_STATUS.get(response.status_code, Refused)(Problem.model_validate_json(response.content))
     except ValidationError:

@@ -1,10 +1,13 @@
-"""Carrying out an operation's calls, by blocking or by awaiting."""
+"""Sends an operation's calls, by blocking or by awaiting, and retries those that fail."""
 
+import random
 import ssl
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator
 from copy import copy
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from types import SimpleNamespace
 from typing import IO, Any, Generic, Self, TypeVar
 
@@ -14,13 +17,17 @@ from pydantic_core import to_jsonable_python
 from kith.client.address import header_value, locate
 from kith.client.calls import Call, Steps
 from kith.client.errors import Unreachable
-from kith.client.retries import pause_after
 
 T = TypeVar("T")
 H = TypeVar("H", httpx.Client, httpx.AsyncClient)
 
 _CONNECT_SECONDS = 5
 _CHUNK_BYTES = 1024 * 1024
+_RETRYABLE = (429, 502, 503, 504)
+_FIRST_PAUSE = 0.25
+_LONGEST_BACKOFF = 8
+# If the server asks for a longer pause than this, the call fails and the caller decides.
+_LONGEST_PAUSE = 60
 
 
 class Transport(ABC, Generic[H]):
@@ -95,7 +102,7 @@ class Transport(ABC, Generic[H]):
         return pause
 
 
-class Blocking(Transport[httpx.Client]):
+class SyncTransport(Transport[httpx.Client]):
     _http_class = httpx.Client
 
     def close(self) -> None:
@@ -143,7 +150,7 @@ class Blocking(Transport[httpx.Client]):
             yield chunk
 
 
-class Awaiting(Transport[httpx.AsyncClient]):
+class AsyncTransport(Transport[httpx.AsyncClient]):
     """It imports asyncio only when it runs, so that commands do not pay for it."""
 
     _http_class = httpx.AsyncClient
@@ -199,3 +206,24 @@ class Awaiting(Transport[httpx.AsyncClient]):
 
 def _scope_header(name: str) -> dict[str, str]:
     return {"Kith-Scope": header_value("A scope's name", name)}
+
+
+def pause_after(call: Call, response: httpx.Response | None, retried: int, retries: int) -> float | None:
+    """Seconds until the next try, or None for no more. With no response, the connection failed."""
+    if retried >= retries or (call.upload and not call.upload.seekable()):
+        return None
+    if response is not None and response.status_code not in _RETRYABLE:
+        return None
+    backoff = min(_FIRST_PAUSE * 2.0 ** min(retried, 10), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+    asked = _seconds(response.headers.get("retry-after", "")) if response is not None else 0
+    return max(backoff, asked) if asked <= _LONGEST_PAUSE else None
+
+
+def _seconds(retry_after: str) -> float:
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        moment = parsedate_to_datetime(retry_after)
+    except ValueError:
+        return 0
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()

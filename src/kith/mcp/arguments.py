@@ -42,7 +42,7 @@ class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Recall(Arguments):
+class RecallArguments(Arguments):
     """Search memory with a question or keywords. Gives the memories, records, document passages and
     relationships that bear on it, best first, each with its date and [id]. Not every result is relevant."""
 
@@ -155,7 +155,7 @@ class Forget(Arguments):
 USER = f"{CONTACT}:kith:user"
 
 
-def spelled_out(ref: str) -> str:
+def expand_user_ref(ref: str) -> str:
     return USER if ref.casefold() in ("me", "user", "the user") else ref
 
 

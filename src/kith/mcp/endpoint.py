@@ -9,7 +9,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kith.web.access import authenticate
-from kith.web.bodies import parsed
+from kith.web.bodies import parse_body
 
 
 def mcp_route() -> Route:
@@ -31,7 +31,7 @@ class _Endpoint:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        async with parsed(request) as read:
+        async with parse_body(request) as read:
             unread: list[Message] = [{"type": "http.request", "body": orjson.dumps(await read.json())}]
             sdk = await run_in_threadpool(lambda: self._sdk)
             await sdk(scope, replay, send)

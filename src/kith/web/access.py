@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 import anyio
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
@@ -21,7 +21,7 @@ from kith.runtime import Caller, Role, Runtime
 
 T = TypeVar("T")
 
-# A database that is frozen or cut off sends no error, so its silence is the sign.
+# A database that is frozen or cut off sends no error, so only a timeout can detect it.
 SILENCE_SECONDS = 4
 
 
@@ -86,13 +86,12 @@ async def given_stream(request: Request) -> Request:
 
 
 # One function for each role, so that a signature shows which it needs. The strongest comes first.
-CALLER_WITH: dict[Role, Callable[[Request], Any]] = {
-    "admin": _from_state("caller"),
-    "write": _from_state("caller"),
-    "read": _from_state("caller"),
-}
+_ROLES: tuple[Role, ...] = ("admin", "write", "read")
+CALLER_WITH = {role: _from_state("caller") for role in _ROLES}
 given_wait = _from_state("wait")
 
+# A model whose fields are query parameters.
+InQuery = Annotated[T, Query()]
 Rt = Annotated[Runtime, Depends(_runtime)]
 Reader = Annotated[Caller, Depends(CALLER_WITH["read"])]
 Writer = Annotated[Caller, Depends(CALLER_WITH["write"])]

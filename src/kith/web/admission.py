@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar
+from threading import Lock
 from typing import ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
@@ -26,13 +27,15 @@ from kith.runtime import Caller
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# Behind this many of its org's requests, one is refused at once.
+# A request is refused at once if this many of its org's requests are already waiting.
 MAX_WAITING = 200
 # A read's caller is waiting for it. Writes to one scope go one at a time, so a few large batches take a while.
 READ_WAIT_SECONDS = 10
 WRITE_WAIT_SECONDS = 30
 # Parsed, a body takes about ten times its size. An org may have half of this under way.
 MAX_BODIES_BYTES = 128 * 2**20
+# Each export holds a pooled connection for as long as its client takes. An org may have half of them.
+_MAX_EXPORTS = 4
 _RATE_SECONDS = 60
 # For the short statements that follow a write: to see whether its job has ended.
 _SPARE_SLOTS = 2
@@ -44,7 +47,7 @@ class _WaitingLine:
     def __init__(self, org_id: int, slots: int, max_wait: float) -> None:
         self.org_id = org_id
         self.slots = asyncio.Semaphore(slots)
-        # However many of its requests wait for jobs, only these stand before another org's.
+        # Bounds the org's polls for jobs, so that many waiting requests do not delay another org's polls.
         self.spare_slots = asyncio.Semaphore(_SPARE_SLOTS)
         self.max_wait = max_wait
         self.length = 0
@@ -60,21 +63,24 @@ class Admission:
         self._lines: WeakValueDictionary[tuple[int, bool], _WaitingLine] = WeakValueDictionary()
         self._body_bytes: Counter[int] = Counter()
         self._upload_bytes: Counter[int] = Counter()
-        # By key, the time at which its allowance is whole again.
-        self._allowance_whole_at: dict[str, float] = {}
+        # The org of each running export. Exports run in threads, so this list needs a lock.
+        self._exports: list[int] = []
+        self._exports_lock = Lock()
+        # By key, the time at which its allowance is full again.
+        self._allowance_full_at: dict[str, float] = {}
         self.spare_slots = asyncio.Semaphore(_SPARE_SLOTS)
 
     def count_request(self, caller: Caller) -> None:
         """A key may send a minute's requests at once, and gets them back evenly."""
         now = time.monotonic()
-        owed = max(self._allowance_whole_at.get(caller.key_id, now) - now, 0) + _RATE_SECONDS / self._rate
+        owed = max(self._allowance_full_at.get(caller.key_id, now) - now, 0) + _RATE_SECONDS / self._rate
         if owed > _RATE_SECONDS:
             raise RateLimited(
                 "rate_limited",
                 f"A key may send {self._rate:,} requests a minute. Wait, or send batches.",
                 retryAfter=math.ceil(owed - _RATE_SECONDS),
             )
-        self._allowance_whole_at[caller.key_id] = now + owed
+        self._allowance_full_at[caller.key_id] = now + owed
 
     def join_line(self, caller: Caller, *, writes: bool) -> None:
         """Sets the line in which this request waits for its slots."""
@@ -94,13 +100,25 @@ class Admission:
         return _holding(self._body_bytes, caller.org_id, check)
 
     def holding_upload(self, caller: Caller) -> AbstractContextManager[Callable[[int], None]]:
-        """An org's files may take as much of the disk as they leave free. Postgres may be on the same one."""
+        """An org's uploads may take at most half of the free disk, because Postgres may be on the same one."""
 
         def check(own: int, _total: int) -> None:
             if own > shutil.disk_usage(tempfile.gettempdir()).free:
                 raise no_room()
 
         return _holding(self._upload_bytes, caller.org_id, check)
+
+    @contextmanager
+    def holding_export(self, caller: Caller) -> Iterator[None]:
+        with self._exports_lock:
+            if len(self._exports) == _MAX_EXPORTS or self._exports.count(caller.org_id) == _MAX_EXPORTS // 2:
+                raise Unavailable("exports_busy", "Too many exports are under way. Try again.")
+            self._exports.append(caller.org_id)
+        try:
+            yield
+        finally:
+            with self._exports_lock:
+                self._exports.remove(caller.org_id)
 
 
 @contextmanager

@@ -45,12 +45,12 @@ class ParsedRequest(Request):
 
 
 @asynccontextmanager
-async def parsed(request: Request) -> AsyncIterator[ParsedRequest]:
+async def parse_body(request: Request) -> AsyncIterator[ParsedRequest]:
     """The body counts against its org's share of memory until the block ends."""
     _check_size(int(request.headers.get("content-length", 0)))
     with request.app.state.admission.holding_body(request.state.caller) as hold:
         chunks, size = [], 0
-        async for chunk in arriving(request):
+        async for chunk in body_chunks(request):
             size += len(chunk)
             _check_size(size)
             hold(len(chunk))
@@ -70,7 +70,7 @@ async def parsed(request: Request) -> AsyncIterator[ParsedRequest]:
         yield ParsedRequest(request, body, value)
 
 
-async def arriving(request: Request) -> AsyncIterator[bytes]:
+async def body_chunks(request: Request) -> AsyncIterator[bytes]:
     chunks = request.stream()
     while True:
         try:

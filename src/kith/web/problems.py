@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 def add_handlers(app: FastAPI) -> None:
     app.exception_handler(KithError)(_refused)
     app.exception_handler(RequestValidationError)(_invalid)
-    app.exception_handler(HTTPException)(_unrouted)
-    app.exception_handler(ClientDisconnect)(_cut_off)
+    app.exception_handler(HTTPException)(_no_route)
+    app.exception_handler(ClientDisconnect)(_disconnected)
     app.exception_handler(exc.SQLAlchemyError)(_database_failed)
     app.exception_handler(ModelError)(_model_failed)
 
@@ -50,7 +50,7 @@ async def _invalid(_: Request, error: RequestValidationError) -> Response:
     return _respond(problem_of(invalid_of(errors)))  # type: ignore[arg-type]
 
 
-async def _unrouted(request: Request, error: HTTPException) -> Response:
+async def _no_route(request: Request, error: HTTPException) -> Response:
     status = HTTPStatus(error.status_code)
     detail = _DETAILS.get(status, error.detail)
     problem = Problem(title=status.phrase, status=status, code=status.name.lower(), detail=detail)
@@ -67,7 +67,7 @@ def _methods_at(request: Request) -> set[str]:
     return found | {"HEAD"} if "GET" in found else found
 
 
-async def _cut_off(_: Request, _error: ClientDisconnect) -> Response:
+async def _disconnected(_: Request, _error: ClientDisconnect) -> Response:
     return _respond(problem_of(Invalid("invalid_request", "The connection closed before the body ended.")))
 
 

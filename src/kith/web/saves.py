@@ -14,7 +14,7 @@ from kith.schemas.problems import invalid_of
 from kith.schemas.saves import BatchReply, Failure
 from kith.web.admission import with_connection_slot
 from kith.web.bodies import check_values
-from kith.web.waiting import wait_for_jobs
+from kith.web.jobs import wait_for_jobs
 
 RequestItem = TypeVar("RequestItem", bound=BaseModel)
 
@@ -38,19 +38,19 @@ async def save_many(
     rt: Runtime,
     caller: Caller,
     kind: BatchKind[RequestItem, Any, ItemReply],
-    shape: type[RequestItem],
+    model: type[RequestItem],
     items: Sequence[object],
     wait: float,
 ) -> BatchReply[ItemReply]:
-    checked = await with_connection_slot(lambda: [_checked(shape, item) for item in items])
+    checked = await with_connection_slot(lambda: [_validate(model, item) for item in items])
     results = await _save(rt, caller, kind, checked, wait)
     return BatchReply.model_construct(items=[batches.as_reply(result) for result in results])
 
 
-def _checked(shape: type[RequestItem], item: object) -> RequestItem | KithError:
+def _validate(model: type[RequestItem], item: object) -> RequestItem | KithError:
     try:
         check_values(item)
-        return shape.model_validate(item)
+        return model.model_validate(item)
     except TooLarge as error:
         return error
     except ValidationError as error:

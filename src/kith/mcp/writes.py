@@ -10,7 +10,7 @@ from kith.db.engine import snapshot
 from kith.domain.identity.identifiers import own_id_prefix
 from kith.errors import Conflict, NotFound
 from kith.mcp import arguments
-from kith.mcp.arguments import USER, check_relations, spelled_out
+from kith.mcp.arguments import USER, check_relations, expand_user_ref
 from kith.records import refs
 from kith.runtime import Caller, Runtime
 from kith.saves.documents import DOCUMENTS
@@ -43,7 +43,7 @@ async def save_document(rt: Runtime, caller: Caller, given: arguments.SaveDocume
     document = DocumentSave(
         name=given.name,
         value=given.text,
-        record_ids=[spelled_out(ref) for ref in given.about],
+        record_ids=[expand_user_ref(ref) for ref in given.about],
         timestamp=given.when,
         tags=given.tags,
         extract_entities=True,
@@ -94,12 +94,14 @@ def _forget_record(rt: Runtime, caller: Caller, record_id: str) -> str:
 def _save_of(rt: Runtime, caller: Caller, given: arguments.Remember) -> Save:
     check_relations(rt, caller, given.relations)
     stated = given.model_dump(include={"email", "name", "type"}, exclude_none=True)
-    about = spelled_out(given.about) if given.about else given.email or spelled_out(given.name or USER)
+    about = (
+        expand_user_ref(given.about) if given.about else given.email or expand_user_ref(given.name or USER)
+    )
     with snapshot(rt.engine) as conn:
         registry = rt.registry(conn, caller)
         subject = refs.as_subject(conn, caller.scope_id, about, registry, stated)
         relations = [
-            refs.as_relation(conn, caller.scope_id, spelled_out(ref), registry, relation_type)
+            refs.as_relation(conn, caller.scope_id, expand_user_ref(ref), registry, relation_type)
             for relation_type, ref in given.targets
         ]
     return Save(

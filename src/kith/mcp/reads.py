@@ -9,7 +9,7 @@ from kith.db.engine import snapshot
 from kith.errors import NotFound
 from kith.graph.paths import traverse
 from kith.mcp import arguments
-from kith.mcp.arguments import USER, check_relations, spelled_out
+from kith.mcp.arguments import USER, check_relations, expand_user_ref
 from kith.recall import answer, context
 from kith.records import edges, memories, records
 from kith.records.moment import Moment
@@ -23,7 +23,7 @@ _SHOWN_EDGES = 25
 _SHOWN_MEMORIES = 10
 
 
-def recall(rt: Runtime, caller: Caller, given: arguments.Recall) -> str:
+def recall(rt: Runtime, caller: Caller, given: arguments.RecallArguments) -> str:
     about = given.about and _find(rt, caller, given.about, Moment(given.as_of, None)).record_id
     reply = answer.recall(rt, caller, Recall(**given.model_dump(exclude={"about"}), about=about))
     found = reply.records or reply.memories or reply.documents or reply.graph
@@ -41,7 +41,7 @@ def look_up(rt: Runtime, caller: Caller, given: arguments.LookUp) -> str:
     texts = memories.page(
         rt, caller, record.record_id, MemoriesQuery(as_of=given.as_of, limit=_SHOWN_MEMORIES)
     )
-    parts = [_cited(rt, caller, moment, [record], related.items, texts.items)]
+    parts = [_markdown(rt, caller, moment, [record], related.items, texts.items)]
     if related.next_cursor:
         parts.append("It has more relationships: use follow.")
     if texts.next_cursor:
@@ -62,13 +62,13 @@ def follow(rt: Runtime, caller: Caller, given: arguments.Follow) -> str:
         return f"Nothing found.{hint}"
     # Each path's earlier edges end the paths of nearer records, on this page or one before.
     last_edges = [path.path[-1] for path in page.items]
-    text = _cited(rt, caller, moment, [path.record for path in page.items], last_edges)
+    text = _markdown(rt, caller, moment, [path.record for path in page.items], last_edges)
     more = f'\n\nThere are more: call again with cursor "{page.next_cursor}".'
     return text + more if page.next_cursor else text
 
 
 def _find(rt: Runtime, caller: Caller, ref: str, moment: Moment) -> Record:
-    ref = spelled_out(ref)
+    ref = expand_user_ref(ref)
     try:
         return records.get(rt, caller, ref, moment)
     except NotFound as error:
@@ -78,7 +78,7 @@ def _find(rt: Runtime, caller: Caller, ref: str, moment: Moment) -> Record:
         ) from None
 
 
-def _cited(
+def _markdown(
     rt: Runtime,
     caller: Caller,
     moment: Moment,

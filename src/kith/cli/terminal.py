@@ -8,6 +8,7 @@ import typer
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+    from rich.progress import Progress
 
     from kith.schemas.records import Edge, RecordSummary
 
@@ -38,6 +39,14 @@ def fail(message: str) -> NoReturn:
 
 def say_json(reply: "BaseModel") -> None:
     say(reply.model_dump_json(by_alias=True, indent=2))
+
+
+def progress_bar(*columns: Any, **options: Any) -> "Progress":
+    """Drawn on standard error. rich is imported here because it is slow to load."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(*columns, console=Console(stderr=True), **options)
 
 
 def one_line(text: str) -> str:

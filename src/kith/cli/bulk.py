@@ -1,0 +1,187 @@
+"""Client commands that work on much data at once: `kith backfill`, `import`, `export` and `restore`."""
+
+import gzip
+import json
+from collections import Counter
+from contextlib import nullcontext
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kith.cli.terminal import JsonOption, ScopeOption, fail, progress_bar, say, say_json, warn
+from kith.client import Client
+from kith.local.files import atomic_write
+from kith.schemas.backfills import BackfillReply
+from kith.schemas.imports import Import
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+app = typer.Typer()
+
+_SHOWN_REJECTIONS = 20
+
+
+@app.command()
+def backfill(
+    channels: Annotated[
+        list[str], typer.Argument(help="Any of extraction, collectionGraph, smartGraph and entityGraph.")
+    ],
+    type: Annotated[str | None, typer.Option(help="Keep to records of this type.")] = None,
+    since: Annotated[str | None, typer.Option(help="Keep to what was said then or later.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and start nothing.")] = False,
+    scope: ScopeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run channels over what is already saved, after a model, rule or relation type was added."""
+    request: dict[str, Any] = {"channels": channels, "type": type, "since": since, "dry_run": dry_run}
+    with Client(scope=scope) as client:
+        replies = [client.backfill(**request)]
+        while cursor := replies[-1].next_cursor:
+            replies.append(client.backfill(**request, cursor=cursor))
+    total = _sum_backfills(replies)
+    if as_json:
+        say_json(total)
+        return
+    print(f"{'Would start' if dry_run else 'Started'} {total.jobs} jobs, on {total.characters:,} characters.")
+    for channel, count in total.channels.items():
+        print(f"  {channel}: {count}")
+    if total.retried:
+        print(f"Failed jobs to run again: {total.retried}")
+
+
+def _sum_backfills(replies: list[BackfillReply]) -> BackfillReply:
+    channels = Counter(replies[0].channels)
+    for reply in replies[1:]:
+        channels.update(reply.channels)
+    return BackfillReply(
+        jobs=sum(reply.jobs for reply in replies),
+        channels=channels,
+        characters=sum(reply.characters for reply in replies),
+        retried=sum(reply.retried for reply in replies),
+        next_cursor=None,
+    )
+
+
+@app.command("import")
+def import_file(
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, XLSX or JSON Lines.")],
+    type: Annotated[str | None, typer.Option(help="contact, company, deal or a word of your own.")] = None,
+    mapping: Annotated[Path | None, typer.Option(help="A JSON file that says what the columns are.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the mapping, and store nothing.")] = False,
+    scope: ScopeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Load a file of records. Run it again whenever the file has changed."""
+    columns = mapping.read_bytes() if mapping else b"{}"
+    with Client(scope=scope) as client, file.open("rb") as content:
+        started = client.start_import(content, columns, type=type, dry_run=dry_run)
+        report = _wait_with_progress(client, started)
+    if as_json:
+        say_json(report)
+    else:
+        _describe_import(report)
+    if report.status == "failed":
+        fail(f"the import failed after {report.rows_done:,} rows: {report.error}")
+    if report.rejected_rows and report.rejected_rows + report.skipped == report.rows:
+        fail("no row could be imported.")
+
+
+def _wait_with_progress(client: Client, report: Import) -> Import:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Importing", total=report.rows)
+        while report.import_id and report.status in ("queued", "running"):
+            report = client.get_import(report.import_id, wait=0.5)
+            doing = "Importing" if report.rows_done < report.rows else "Running rules"
+            bar.update(task, completed=report.rows_done, description=doing)
+    return report
+
+
+def _describe_import(report: Import) -> None:
+    left_out = f"{report.skipped:,} skipped, {report.rejected_rows:,} rejected"
+    notes = [
+        f"Row {rejection.row}{f', {rejection.column}' if rejection.column else ''}: {rejection.reason}"
+        + (" The rest of the row stands." if rejection.row_stored else "")
+        for rejection in report.rejected[:_SHOWN_REJECTIONS]
+    ]
+    if (more := report.rejected_rows + report.rejected_cells - len(notes)) > 0:
+        notes.append(f"And {more:,} more rejected rows and cells. --json lists them.")
+    notes += report.warnings
+    if report.dry_run:
+        # Standard output is the mapping alone, ready for --mapping.
+        say_json(report.mapping)
+        notes.append(f"{report.rows:,} rows of type {report.mapping.type}: {left_out}. Nothing was stored.")
+    else:
+        print(
+            f"{report.rows:,} rows of type {report.mapping.type}: {report.created:,} created, "
+            f"{report.updated:,} updated, {report.unchanged:,} unchanged, {left_out}."
+        )
+    for note in notes:
+        warn(note)
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(help="Where to write. A name that ends in .gz is compressed.")],
+    scope: Annotated[str | None, typer.Option(help="Export this scope alone.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the whole org, or one scope, to a file. The file appears only when it is whole."""
+    from kith.exports.file_format import verify
+
+    with (
+        atomic_write(file) as draft,
+        Client(scope=scope) as client,
+        _file_progress() as progress,
+        draft.open("w+b") as raw,
+    ):
+        task = progress.add_task("Exporting", total=None)
+        with gzip.open(raw, "wb", compresslevel=3) if file.suffix == ".gz" else nullcontext(raw) as out:
+            client.export(SimpleNamespace(write=lambda chunk: progress.advance(task, out.write(chunk))))
+        progress.update(task, description="Checking")
+        _, counts = verify(raw)
+    print(json.dumps({"counts": counts}, indent=2) if as_json else f"Exported {_summary(counts)} to {file}.")
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="An export, plain or gzipped.", exists=True, dir_okay=False)],
+    scope: ScopeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Put an export into an empty org, or a one-scope export into an empty scope."""
+    with Client(scope=scope) as client, file.open("rb") as raw, _file_progress() as progress:
+        # This reports a bad key before the upload and not after it.
+        client.status()
+        restored = client.restore(progress.wrap_file(raw, file.stat().st_size, description="Restoring"))
+    if as_json:
+        say_json(restored)
+        return
+    print(f"Restored {_summary(restored.counts)}{f' into {restored.scope}' if restored.scope else ''}.")
+    if restored.registry == "replaced":
+        print("The org now has the export's registry and settings.")
+    if restored.vectors_queued:
+        print(f"This server has another embedder, so jobs now embed {restored.vectors_queued:,} texts again.")
+    for warning in restored.warnings:
+        say(warning)
+
+
+def _summary(counts: dict[str, int]) -> str:
+    words = {"scope": "scopes", "record": "records", "source": "sources", "memory": "memories"}
+    return ", ".join(
+        f"{counts.get(kind, 0):,} {kind if counts.get(kind) == 1 else plural}"
+        for kind, plural in words.items()
+    )
+
+
+def _file_progress() -> "Progress":
+    from rich.progress import BarColumn, FileSizeColumn, TimeElapsedColumn
+
+    columns = ("{task.description}", BarColumn(), FileSizeColumn(), TimeElapsedColumn())
+    return progress_bar(*columns, transient=True)
