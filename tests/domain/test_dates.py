@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kith.domain.language.dates import find_dates
-from kith.domain.language.periods import question_periods
+from kith.domain.language.dates import find_dates, question_periods
 from kith.extraction.guards.dates import TextDates
 
 # A Wednesday.

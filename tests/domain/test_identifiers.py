@@ -10,7 +10,7 @@ from kith.domain.identity.keys import make_name, try_make_key
 from kith.domain.language.folding import fold_name, fold_term
 from kith.extraction.patterns.identifiers import find_identifiers
 from kith.index.phrases import Phrases
-from kith.recall import question_names
+from kith.recall import question
 
 ADDRESSES = [
     ("Ines@Larkfield.example", "email", "ines@larkfield.example"),
@@ -35,7 +35,7 @@ def test_a_ref_a_question_and_an_extracted_text_give_the_same_key(written, kind,
     text = f"You can reach them at {written}, they said."
     assert [found[:2] for guess in guesses(written) if (found := guess.key("US"))] == [(kind, key)]
     assert [found.key[:2] for found in find_identifiers(text, "US")] == [(kind, key)]
-    assert key in question_names.keys(text, "US")
+    assert key in question.keys(text, "US")
     assert Phrases(text).addresses == ([] if kind == "phone" else [key])
 
 

@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from kith.domain.language.periods import question_periods
+from kith.domain.language.dates import question_periods
 from kith.recall import focus
 from kith.schemas.recall import Arm
 from tests.standins.bedrock import Bedrock

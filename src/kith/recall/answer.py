@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from kith.graph import paths
 from kith.index import spaces
-from kith.recall import context, focus, question, question_names, ranking, texts
+from kith.recall import context, focus, question, ranking, texts
 from kith.recall.search import RecallSearch, Timings
 from kith.records import records
 from kith.records.reader import read_scope
@@ -19,7 +19,7 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
     topic = text = (request.query or "").strip()
     if "entity" in request.arms and request.about is None:
         with timings.of("entity"):
-            topic = question_names.without_speakers(rt.engine, caller.scope_id, text)
+            topic = question.without_speakers(rt.engine, caller.scope_id, text)
     with timings.of("embed"):
         asked = question.read(text, topic, rt, request.as_of or request.known_at or datetime.now(UTC))
 

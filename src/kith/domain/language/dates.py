@@ -1,9 +1,10 @@
-"""The grammar of English dates. Questions and saved texts are both read with it."""
+"""The grammar of English dates. It finds the dates in a text, and the periods that a question asks about."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
+from typing import NamedTuple
 
 import regex
 from dateutil.relativedelta import relativedelta
@@ -11,6 +12,10 @@ from dateutil.relativedelta import relativedelta
 from kith.domain.language.sentences import Span, sentence_around
 
 _MAX_EXPRESSIONS = 50
+_MAX_QUESTION_DATES = 4
+# A date with no year most likely means the latest such date, but may mean an earlier one.
+_YEARS_BACK = 10
+_EARLIER_YEAR_WEIGHT = 0.8
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _SHORT_MONTHS = [month[:3] for month in _MONTHS]
@@ -189,3 +194,35 @@ def _first_day(unit: str, within: date) -> date:
         return within - timedelta(days=within.weekday() if unit == "week" else 0)
     months = _UNITS[unit].months + 12 * _UNITS[unit].years
     return within.replace(month=within.month - (within.month - 1) % months, day=1)
+
+
+class Period(NamedTuple):
+    start: datetime
+    end: datetime
+    # How likely it is the one meant, up to 1.
+    weight: float = 1.0
+
+
+def question_periods(question: str, now: datetime) -> list[Period]:
+    today = now.astimezone(UTC).date()
+    mentions = [
+        mention
+        for mention in dict.fromkeys(find_dates(question, today))
+        # Where the tense leaves it open, a question asks about what has happened.
+        if mention.is_sure or mention.first <= today
+        # "The 2024 budget" and "before 2024" do not say when the answer was saved.
+        if mention.unit != "year"
+        or mention.is_relative
+        or question[: mention.span[0]].lower().split()[-1:] in (["in"], ["during"])
+    ]
+    found = []
+    for mention in mentions[:_MAX_QUESTION_DATES]:
+        start, end = (datetime.combine(day, time(), UTC) for day in (mention.first, mention.after))
+        found.append(Period(start, end))
+        length = relativedelta(end, start)
+        for years in range(1, _YEARS_BACK) if mention.is_yearly and mention.first <= today else ():
+            # Most years have no 29 February.
+            with suppress(ValueError):
+                earlier = start.replace(year=start.year - years)
+                found.append(Period(earlier, earlier + length, _EARLIER_YEAR_WEIGHT))
+    return found

@@ -6,7 +6,7 @@ from itertools import islice
 from kith.domain.identity.names import words
 from kith.index.phrases import Phrases, outermost
 from kith.index.spaces import DOCUMENTS
-from kith.recall import question_names
+from kith.recall import question
 from kith.recall.arms.vector import similarity_of
 from kith.recall.search import RecallSearch, in_corpus
 
@@ -30,7 +30,7 @@ def named(search: RecallSearch) -> dict[str, float]:
     if not text:
         return {}
     spans = list(islice(Phrases(text).every(), _MAX_SPANS))
-    capitals = question_names.capitalised(text)
+    capitals = question.capitalised(text)
     # Someone who types no capitals gives no hint of what is a name.
     firsts = {span.key for span in spans if " " not in span.key and (span.key in capitals or text.islower())}
 
@@ -48,7 +48,7 @@ def named(search: RecallSearch) -> dict[str, float]:
         UNION ALL {holders_of("name", "names", "key = given AND kind = 'name'")}
         UNION ALL {holders_of("name", "shorts", "short_key = given")}
         UNION ALL {holders_of("first", "firsts", starts_with, "ORDER BY key")}""",
-        keys=question_names.keys(text, search.reader.registry.settings.phone_region),
+        keys=question.keys(text, search.reader.registry.settings.phone_region),
         names=list({span.key for span in spans}),
         shorts=list({span.key for span in spans if " " in span.key or span.key in capitals}),
         firsts=list(firsts),

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from kith.domain.language.periods import Period
+from kith.domain.language.dates import Period
 from kith.recall.arms import keyword
 from kith.recall.candidates import Candidate
 from kith.recall.search import RecallSearch
