@@ -80,12 +80,9 @@ class Edges(BaseModel):
             if end and end.casefold() in (party.name.casefold(), party.identifier.casefold())
         ]
         # Of two with one name, neither identifier can be trusted.
-        is_clear = len({party.identifier for party in fitting} - {""}) <= 1
-        return (
-            max(fitting, key=lambda party: party.identifier)
-            if fitting and is_clear
-            else ProposedParty(name=end)
-        )
+        if not fitting or len({party.identifier for party in fitting} - {""}) > 1:
+            return ProposedParty(name=end)
+        return max(fitting, key=lambda party: party.identifier)
 
 
 class Graph(Edges):

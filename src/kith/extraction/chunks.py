@@ -47,9 +47,8 @@ class TextChunk:
                 break
         if cut is None:
             return None
-        return TextChunk(self.whole, self.start, self.start + cut), TextChunk(
-            self.whole, self.start + cut, self.end
-        )
+        cut += self.start
+        return TextChunk(self.whole, self.start, cut), TextChunk(self.whole, cut, self.end)
 
     def locate(self, quote: str) -> tuple[int, int] | None:
         """The quote's span in the whole text. Case, spacing and punctuation may differ, and nothing else."""

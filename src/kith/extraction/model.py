@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from kith.domain.claims import DESCRIPTION, Claim
@@ -73,7 +74,7 @@ class _ModelExtractor:
             return
 
         def prompt(chunk: TextChunk) -> Prompt:
-            memories = [self._extraction.facts[index] for index in self._facts_in(chunk)]
+            memories = list(self._facts_in(chunk).values())
             return prompts.edges(request, chunk, self._context.dates.today(chunk.start), memories)
 
         for chunk, answer in self._answers(whole, prompt, Graph if request.entity_graph else Edges):
@@ -93,9 +94,8 @@ class _ModelExtractor:
             for claim in builtin.endings(request, self._context.records[0]):
                 self._endings.setdefault((claim.predicate, claim.value), claim)
         # Facts were sorted here, so claims must be pointed back to the caller's order.
-        given = {
-            fact: index for index, fact in enumerate(extraction.facts if reads_facts else request.facts or ())
-        }
+        ordered = extraction.facts if reads_facts else request.facts or ()
+        given = {fact: index for index, fact in enumerate(ordered)}
         others = {repr(claim): claim for claim in extraction.claims}.values()
         claims = [
             claim if claim.fact is None else replace(claim, fact=given.get(extraction.facts[claim.fact]))
@@ -142,11 +142,7 @@ class _ModelExtractor:
 
     def _add_edge(self, edge: ProposedEdge, answer: Edges, chunk: TextChunk) -> None:
         # A model that quotes a memory means the words that the memory came from.
-        quoted = [
-            fact
-            for index in self._facts_in(chunk)
-            if (fact := self._extraction.facts[index]).text == edge.quote
-        ]
+        quoted = [fact for fact in self._facts_in(chunk).values() if fact.text == edge.quote]
         span = (quoted[0].start, quoted[0].end) if quoted else self._context.span(edge.quote, chunk)
         claim = edges.edge(edge, answer, span, chunk, self._context)
         self._extraction.claims.append(replace(claim, fact=self._fact_at(span, chunk, edge.target)))
@@ -192,22 +188,18 @@ class _ModelExtractor:
             )
         )
 
-    def _facts_in(self, chunk: TextChunk) -> range:
-        first, last = (
-            bisect_left(self._extraction.facts, place, key=lambda fact: fact.start)
-            for place in (chunk.start, chunk.end)
-        )
-        return range(first, last)
+    def _facts_in(self, chunk: TextChunk) -> dict[int, Fact]:
+        """By their index."""
+        found, start = self._extraction.facts, attrgetter("start")
+        indexes = range(bisect_left(found, chunk.start, key=start), bisect_left(found, chunk.end, key=start))
+        return {index: found[index] for index in indexes}
 
     def _fact_at(self, span: Span, chunk: TextChunk, said: str) -> int | None:
         """The index of a fact that overlaps the span: one that contains `said`, else the one that overlaps most."""
         fits = [
             (said.casefold() in fact.text.casefold(), shared, -index)
-            for index in self._facts_in(chunk)
-            if (
-                shared := min((fact := self._extraction.facts[index]).end, span[1]) - max(fact.start, span[0])
-            )
-            > 0
+            for index, fact in self._facts_in(chunk).items()
+            if (shared := min(fact.end, span[1]) - max(fact.start, span[0])) > 0
         ]
         return -max(fits)[2] if fits else None
 

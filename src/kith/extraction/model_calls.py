@@ -39,15 +39,13 @@ class ModelCaller:
         self._usage: Counter[str] = Counter((step.result or {}).get("usage", {}))
 
     def __call__(self, prompt: Prompt, shape: type[AnswerT]) -> AnswerT:
-        key = {
-            "scope": self._step.scope_id,
-            "digest": digest(self._model.name, asdict(prompt), shape.__name__),
-        }
+        step = self._step
+        key = {"scope": step.scope_id, "digest": digest(self._model.name, asdict(prompt), shape.__name__)}
         with autocommit(self._rt.engine) as conn:
             sql = "SELECT answer FROM model_answers WHERE scope_id = :scope AND digest = :digest LIMIT 1"
             if stored := fetch_one(conn, sql, **key):
                 return shape.model_validate(stored.answer)
-            if budget.is_spent(conn, self._step.scope_id):
+            if budget.is_spent(conn, step.scope_id):
                 raise BudgetSpent
         try:
             completion = self._model.complete(prompt, shape)
@@ -61,18 +59,10 @@ class ModelCaller:
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"])) or "the top"
-            raise InvalidOutput(
-                f"The model's answer is malformed at {place}: {first['msg']}.", retryable=False
-            ) from None
+            raise InvalidOutput(f"The model's answer is malformed at {place}: {first['msg']}.") from None
         with autocommit(self._rt.engine) as conn:
-            execute(
-                conn,
-                _STORE_ANSWER,
-                **key,
-                job=self._step.job_id,
-                lease=self._step.lease,
-                answer=as_json(answer.model_dump(mode="json")),
-            )
+            content = as_json(answer.model_dump(mode="json"))
+            execute(conn, _STORE_ANSWER, **key, job=step.job_id, lease=step.lease, answer=content)
         return answer
 
     def _record_usage(self, prompt: Prompt, usage: TokenUsage) -> None:

@@ -80,12 +80,13 @@ _KNOWN = """
 
 class NameCandidate(NamedTuple):
     record_id: str
-    names: tuple[str, ...]
+    name: str
+    aliases: list[str]
     # What is known of it, in a few phrases.
-    known: tuple[str, ...]
+    known: list[str]
 
 
-_Ambiguous = dict[Party, tuple[NameCandidate, ...]]
+_Ambiguous = dict[Party, list[NameCandidate]]
 
 
 def resolve_names(
@@ -109,9 +110,7 @@ def resolve_names(
     same: dict[Party, str] = {}
     ambiguous: _Ambiguous = {}
     with snapshot(rt.engine) as conn:
-        neighbours = _named(
-            conn, scope_id, [row.id for row in fetch(conn, _NEIGHBOURS, scope=scope_id, about=text.about)]
-        )
+        neighbours = _named(conn, scope_id, fetch(conn, _NEIGHBOURS, scope=scope_id, about=text.about))
         for party, vector in zip(parties, vectors, strict=True):
             similar: Sequence[Row] = ()
             if not is_first_name(party):
@@ -122,29 +121,25 @@ def resolve_names(
                     "dimensions": len(vector),
                 }
                 similar = fetch(conn, _SIMILAR, scope=scope_id, key=key, words=key.split()[:6], **space)
-            others = [row for row in _named(conn, scope_id, [row.id for row in similar]) if not row.owner_id]
-            exact, candidates = _match_or_candidates(
-                party, neighbours, others, {row.id for row in similar if row.near}
-            )
+            others = [row for row in _named(conn, scope_id, similar) if not row.owner_id]
+            near = {row.id for row in similar if row.near}
+            exact, candidates = _match_or_candidates(party, neighbours, others, near)
             if exact:
                 same[party] = exact
             elif candidates := [row for row in candidates if row.id not in text.about]:
                 ambiguous[party] = _candidates(conn, scope_id, candidates)
-    same |= _ask_model(text.reading.text, ambiguous, ask)
-    replacements: dict[Party | None, Party] = {
-        party: replace(party, same_as=found) for party, found in same.items()
-    }
+    same |= _ask_model(text.request.text, ambiguous, ask)
+    resolved: dict[Party | None, Party] = {party: replace(party, same_as=same[party]) for party in same}
+    claims = [
+        replace(
+            claim,
+            subject=resolved.get(claim.subject, claim.subject),
+            target=resolved.get(claim.target, claim.target),
+        )
+        for claim in extraction.claims
+    ]
     return replace(
-        extraction,
-        claims=[
-            replace(
-                claim,
-                subject=replacements.get(claim.subject, claim.subject),
-                target=replacements.get(claim.target, claim.target),
-            )
-            for claim in extraction.claims
-        ],
-        found=[replacements.get(party, party) for party in extraction.found],
+        extraction, claims=claims, found=[resolved.get(party, party) for party in extraction.found]
     )
 
 
@@ -170,30 +165,30 @@ def _match_or_candidates(
     firms = [row for row in (*neighbours, *others) if record_type == CONTACT != row.type and has_name(row)]
     neighbours, others = ([row for row in rows if row.type == record_type] for rows in (neighbours, others))
     # Strangers share names, so the name alone finds a person only among those around the text's record.
-    for exact in (
-        [row for row in rows if has_name(row)]
-        for rows in (neighbours, () if record_type == CONTACT else others)
-    ):
-        if len(exact) == 1:
+    for rows in (neighbours, () if record_type == CONTACT else others):
+        if len(exact := [row for row in rows if has_name(row)]) == 1:
             return exact[0].id, []
     ranked = sorted({row.id: row for row in (*neighbours, *others)}.values(), key=score, reverse=True)
     return None, [*firms, *(row for row in ranked if score(row) >= _MIN_LIKENESS)][:_MAX_CANDIDATES]
 
 
-def _named(conn: Connection, scope_id: int, record_ids: Sequence[str]) -> list[Row]:
-    return [row for row in fetch(conn, _NAMED, scope=scope_id, ids=list(record_ids)) if row.names]
+def _named(conn: Connection, scope_id: int, records: Sequence[Row]) -> list[Row]:
+    return [
+        row for row in fetch(conn, _NAMED, scope=scope_id, ids=[record.id for record in records]) if row.names
+    ]
 
 
-def _candidates(conn: Connection, scope_id: int, rows: Sequence[Row]) -> tuple[NameCandidate, ...]:
+def _candidates(conn: Connection, scope_id: int, rows: Sequence[Row]) -> list[NameCandidate]:
     known = fetch(conn, _KNOWN, scope=scope_id, ids=[row.id for row in rows], description=DESCRIPTION)
-    return tuple(
+    return [
         NameCandidate(
-            row.id,
-            tuple(dict.fromkeys([row.name, *row.names])),
-            (f"a {row.type}", *filter(None, about.known)),
+            record_id=row.id,
+            name=row.name,
+            aliases=[name for name in dict.fromkeys(row.names) if name != row.name],
+            known=[f"a {row.type}", *filter(None, about.known)],
         )
         for row, about in zip(rows, known, strict=True)
-    )
+    ]
 
 
 def _ask_model(text: str, ambiguous: _Ambiguous, ask: AskModel) -> dict[Party, str]:
@@ -219,7 +214,7 @@ def _prompt(text: str, ambiguous: _Ambiguous) -> Prompt:
             "type": party.type,
             "candidates": [
                 {"number": place, "name": name, "also_called": aliases, "known": known}
-                for place, (_, (name, *aliases), known) in enumerate(candidates, 1)
+                for place, (_, name, aliases, known) in enumerate(candidates, 1)
             ],
         }
         for number, (party, candidates) in enumerate(ambiguous.items(), 1)

@@ -20,28 +20,28 @@ _ORG = "SELECT o.id, o.registry_version FROM scopes s JOIN orgs o ON o.id = s.or
 
 
 def run(rt: Runtime, steps: Sequence[LeasedStep]) -> None:
-    read = _read(rt, [step for step in steps if set(step.work) - {RULES}])
-    plain = [extracted.text for extracted in read.values() if extracted.extractor == BUILT_IN]
-    revised = list(superseding.find_revisions(rt, steps[0].scope_id, plain))
+    extracted = _extract_all(rt, [step for step in steps if set(step.work) - {RULES}])
+    without_model = [result.text for result in extracted.values() if result.extractor == BUILT_IN]
+    revised = list(superseding.find_revisions(rt, steps[0].scope_id, without_model))
     with write_in_background(rt, steps[0].scope_id) as ledger:
         if ledger is None:
             return
         # An erasure deletes the steps of its sources, so holding a step also means that its source lives.
-        held = leases.hold(ledger.conn, steps)
-        if not (mine := [step for step in steps if step.job_id in held]):
+        held_jobs = leases.hold(ledger.conn, steps)
+        if not (held_steps := [step for step in steps if step.job_id in held_jobs]):
             return
         for pair in revised:
             ledger.memories.contradict(*pair)
-        results, embed_steps = storage.store(ledger, mine, read)
+        results, embed_steps = storage.store(ledger, held_steps, extracted)
         leases.add_again(ledger.conn, ledger.scope_id, embed_steps)
-        leases.finish(ledger.conn, mine, results)
+        leases.finish(ledger.conn, held_steps, results)
         ledger.wake(step.queue for step in embed_steps)
         if steps[0].queue == "model":
             # The next step of its lane has been waiting for this one.
             ledger.wake(["model"])
 
 
-def _read(rt: Runtime, steps: Sequence[LeasedStep]) -> dict[str, storage.ExtractedText]:
+def _extract_all(rt: Runtime, steps: Sequence[LeasedStep]) -> dict[str, storage.ExtractedText]:
     if not steps:
         return {}
     with snapshot(rt.engine) as conn:
@@ -54,12 +54,12 @@ def _read(rt: Runtime, steps: Sequence[LeasedStep]) -> dict[str, storage.Extract
 
 def _extract(rt: Runtime, step: LeasedStep, text: SourceText) -> storage.ExtractedText:
     if step.queue != "model":
-        return storage.prepare(text, builtin.extract(text.reading), BUILT_IN)
+        return storage.prepare(text, builtin.extract(text.request), BUILT_IN)
     if rt.model is None:
-        raise ModelError("This worker has no language model. Give it the API's KITH_LLM.", retryable=False)
+        raise ModelError("This worker has no language model. Give it the API's KITH_LLM.")
     with rt.engine.begin() as conn:
         leases.note(conn, step, {"extractor": rt.model.name})
     ask = ModelCaller(rt, rt.model, step)
     text = superseding.with_known_memories(rt, step.scope_id, text)
-    extraction = name_resolution.resolve_names(rt, step.scope_id, text, model.extract(text.reading, ask), ask)
+    extraction = name_resolution.resolve_names(rt, step.scope_id, text, model.extract(text.request, ask), ask)
     return storage.prepare(text, extraction, rt.model.name)

@@ -88,11 +88,10 @@ def memories(request: ExtractionInput, chunk: TextChunk, today: date) -> Prompt:
     properties = sorted(request.registry.properties.get(record_type, {}).items())
     schema = [_property(name, entry) for name, entry in properties]
     known = {str(number): text for number, text in enumerate(request.known, 1)}
-    message = _context(request, chunk, today, {"schema": schema}, {"known": known})
-    earlier = {"schema": schema, "known": known}
-    rest = {name: part for name, part in message.items() if name not in earlier} | {"text": chunk.text}
-    halves = (_json(earlier), _json(rest)) if known else None
-    return replace(_prompt("memories", _MEMORIES, message, chunk), halves=halves)
+    header, body = _header(request, today), _body(chunk)
+    prompt = _prompt("memories", _MEMORIES, {"schema": schema, **header, "known": known, **body}, chunk)
+    halves = (_json({"schema": schema, "known": known}), _json(header | body))
+    return replace(prompt, halves=halves) if known else prompt
 
 
 def edges(request: ExtractionInput, chunk: TextChunk, today: date, facts: Sequence[Fact]) -> Prompt:
@@ -103,9 +102,8 @@ def edges(request: ExtractionInput, chunk: TextChunk, today: date, facts: Sequen
     else:
         scope += _IDENTIFIED if request.subject else _BOTH_IDENTIFIED
         system = _EDGES.format(types="", description="", scope=scope, example=_IDENTIFIED_EXAMPLE)
-    message = _context(
-        request, chunk, today, {"relations": relations}, {"memories": [fact.text for fact in facts]}
-    )
+    texts = [fact.text for fact in facts]
+    message = {"relations": relations, **_header(request, today), "memories": texts, **_body(chunk)}
     return _prompt("edges", system, message, chunk)
 
 
@@ -119,21 +117,12 @@ def for_retry(prompt: Prompt, attempt: int) -> Prompt:
         f"\n\nThis is try {attempt}: the last answer could not be read. Answer briefly, with one object that "
         "fits the schema and nothing else. Use an empty list, not null, where there is nothing to give."
     )
-    return replace(
-        prompt,
-        system=prompt.system + note,
-        most_items=prompt.most_items and 2 ** (attempt - 1) * prompt.most_items,
-    )
+    most_items = prompt.most_items and 2 ** (attempt - 1) * prompt.most_items
+    return replace(prompt, system=prompt.system + note, most_items=most_items)
 
 
 def _prompt(name: str, system: str, message: dict[str, Any], chunk: TextChunk) -> Prompt:
-    return Prompt(
-        name=name,
-        system=system,
-        user=_json(message | {"text": chunk.text}),
-        most_items=6 + len(chunk.text) // 50,
-        text=chunk.text,
-    )
+    return Prompt(name, system, _json(message), most_items=6 + len(chunk.text) // 50, text=chunk.text)
 
 
 def _json(parts: dict[str, Any]) -> str:
@@ -155,20 +144,13 @@ def _relation(name: str, entry: RelationType) -> str:
     return f"{name}{ends}: {entry.description or ' '.join(entry.examples[:1])}".rstrip(": ")
 
 
-def _context(
-    request: ExtractionInput,
-    chunk: TextChunk,
-    today: date,
-    org_parts: dict[str, Any],
-    save_parts: dict[str, Any],
-) -> dict[str, Any]:
-    subject, parts = request.subject, dict(org_parts)
-    if subject:
-        known_as = subject.name or min((key.value for key in subject.keys), default="unnamed")
-        parts["subject"] = {"type": subject.type or CONTACT, "name": known_as}
-    return parts | {
-        "speaker": request.speaker,
-        "date": f"{today.isoformat()} ({today:%A})",
-        **save_parts,
-        "before": chunk.lead_in,
-    }
+def _header(request: ExtractionInput, today: date) -> dict[str, Any]:
+    about = None
+    if subject := request.subject:
+        name = subject.name or min((key.value for key in subject.keys), default="unnamed")
+        about = {"type": subject.type or CONTACT, "name": name}
+    return {"subject": about, "speaker": request.speaker, "date": f"{today.isoformat()} ({today:%A})"}
+
+
+def _body(chunk: TextChunk) -> dict[str, Any]:
+    return {"before": chunk.lead_in, "text": chunk.text}

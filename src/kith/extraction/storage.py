@@ -1,12 +1,12 @@
 """Stores what was extracted from texts, and the edges that the rules draw."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from kith.db.sql import Row, fetch
-from kith.domain.claims import Channel
+from kith.domain.claims import Channel, Claim
 from kith.domain.identity.keys import Party
 from kith.extraction.contract import Extraction
 from kith.extraction.texts import SourceText
@@ -39,51 +39,33 @@ class _JobOutcome(Outcome):
 
 def prepare(text: SourceText, extraction: Extraction, extractor: str) -> ExtractedText:
     """The slow part, which needs no lock. Facts are stored only by the step that was asked to extract."""
-    wanted = extraction.facts if text.reading.extract and not text.fact_ids else []
+    wanted = extraction.facts if text.request.extract and not text.fact_ids else []
     facts = [analysed(fact.text, fact.start, fact.end) for fact in wanted]
-    content, places, last = text.reading.text, [], 0
+    content, quote_starts, last = text.request.text, [], 0
     for claim in extraction.claims:
         # Claims come mostly in the text's order, so searching on from the last keeps this linear.
         found = content.find(claim.quote or "", last)
         last = found if found >= 0 else max(content.find(claim.quote or ""), 0)
-        places.append(last)
-    return ExtractedText(text, extraction, extractor, facts, places)
+        quote_starts.append(last)
+    return ExtractedText(text, extraction, extractor, facts, quote_starts)
 
 
 def store(
-    ledger: Ledger, steps: Sequence[LeasedStep], read: Mapping[str, ExtractedText]
+    ledger: Ledger, steps: Sequence[LeasedStep], by_job: Mapping[str, ExtractedText]
 ) -> tuple[dict[str, Any], list[NewStep]]:
     """Gives each job's result, and the embed steps that are now needed."""
     sources = _sources(ledger, steps)
-    read = {
+    by_job = {
         step.job_id: extracted
         for step in steps
-        if (extracted := read.get(step.job_id)) and not sources[extracted.text.source_id].withdrawn
+        if (extracted := by_job.get(step.job_id)) and not sources[extracted.text.source_id].withdrawn
     }
     with_rules = {source_id for source_id, source in sources.items() if RULES in source.switches}
-    ledger.assertions.load(
-        with_rules | {extracted.text.source_id for extracted in read.values() if extracted.extraction.claims}
-    )
-    about = {
-        job_id: [Party(record_id=record_id) for record_id in extracted.text.about]
-        for job_id, extracted in read.items()
-    }
-    ledger.records.prepare(
-        [
-            party
-            for job_id, extracted in read.items()
-            if _says_anything(extracted)
-            for party in (*about[job_id], *extracted.extraction.found)
-        ],
-        [
-            (next(iter(about[job_id]), None), claim)
-            for job_id, extracted in read.items()
-            for claim in extracted.extraction.claims
-        ],
-        inferred=True,
-    )
+    with_claims = {extracted.text.source_id for extracted in by_job.values() if extracted.extraction.claims}
+    ledger.assertions.load(with_rules | with_claims)
+    _prepare_records(ledger, by_job.values())
     outcomes = {step.job_id: _JobOutcome() for step in steps}
-    for job_id, extracted in read.items():
+    for job_id, extracted in by_job.items():
         _store_text(ledger, extracted, outcomes[job_id])
     ledger.assertions.run_rules(
         {
@@ -93,33 +75,36 @@ def store(
             if source_id and source_id in with_rules
         },
     )
-    results = {job_id: _result(outcome, read.get(job_id)) for job_id, outcome in outcomes.items()}
+    results = {job_id: _result(outcome, by_job.get(job_id)) for job_id, outcome in outcomes.items()}
     return results, _embed_steps(ledger, steps, outcomes)
 
 
 def _sources(ledger: Ledger, steps: Sequence[LeasedStep]) -> dict[int, Row]:
-    rows = fetch(
-        ledger.conn,
-        """SELECT id, switches, withdrawn_at IS NOT NULL AS withdrawn FROM sources
-        WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))""",
-        scope=ledger.scope_id,
-        ids=list(
-            {source_id for step in steps for source_id in (step.source_id, step.text_source_id) if source_id}
-        ),
-    )
-    return {row.id: row for row in rows}
+    ids = {source_id for step in steps for source_id in (step.source_id, step.text_source_id) if source_id}
+    sql = """SELECT id, switches, withdrawn_at IS NOT NULL AS withdrawn FROM sources
+        WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"""
+    return {row.id: row for row in fetch(ledger.conn, sql, scope=ledger.scope_id, ids=list(ids))}
 
 
-def _says_anything(extracted: ExtractedText) -> bool:
-    return bool(extracted.extraction.claims or extracted.extraction.found)
+def _prepare_records(ledger: Ledger, texts: Iterable[ExtractedText]) -> None:
+    """Looks up the records of all the texts at once."""
+    parties: list[Party] = []
+    claims: list[tuple[Party | None, Claim]] = []
+    for extracted in texts:
+        extraction = extracted.extraction
+        if extraction.claims or extraction.found:
+            about = [Party(record_id=record_id) for record_id in extracted.text.about]
+            parties += about + extraction.found
+            claims += [(next(iter(about), None), claim) for claim in extraction.claims]
+    ledger.records.prepare(parties, claims, inferred=True)
 
 
 def _store_text(ledger: Ledger, extracted: ExtractedText, outcome: _JobOutcome) -> None:
     text = extracted.text
-    starts = [start for start, _, _ in text.passages]
 
-    def passage_at(place: int) -> int:
-        return text.passages[max(bisect_right(starts, place) - 1, 0)][2]
+    def passage_at(offset: int) -> int:
+        following = bisect_right(text.passages, offset, key=lambda passage: passage.start)
+        return text.passages[max(following - 1, 0)].memory_id
 
     fact_ids = [
         ledger.memories.add(text.source_id, "fact", fact, passage_at(fact.start)) for fact in extracted.facts
@@ -133,18 +118,20 @@ def _store_text(ledger: Ledger, extracted: ExtractedText, outcome: _JobOutcome) 
     claims = [
         replace(
             claim,
-            memory_id=fact_ids[claim.fact] if fact_ids and claim.fact is not None else passage_at(place),
+            memory_id=fact_ids[claim.fact] if fact_ids and claim.fact is not None else passage_at(offset),
         )
-        for claim, place in zip(extracted.extraction.claims, extracted.quote_starts, strict=True)
+        for claim, offset in zip(extracted.extraction.claims, extracted.quote_starts, strict=True)
     ]
-    ends = [
+    subjects = [
         Referent(known, record_id) for record_id in text.about if (known := ledger.records.by_id(record_id))
     ]
     channel: Channel = "pattern_inference" if extracted.extractor == BUILT_IN else "llm_inference"
     # Edges first: a relation says most about who a name is.
-    ledger.assertions.add(text.source_id, ends, sorted(claims, key=lambda claim: not claim.is_edge), outcome)
+    ledger.assertions.add(
+        text.source_id, subjects, sorted(claims, key=lambda claim: not claim.is_edge), outcome
+    )
     found = (
-        ledger.assertions.resolve_mention(text.source_id, ends, party, outcome)
+        ledger.assertions.resolve_mention(text.source_id, subjects, party, outcome)
         for party in extracted.extraction.found
     )
     for referent in filter(None, found):
@@ -152,25 +139,26 @@ def _store_text(ledger: Ledger, extracted: ExtractedText, outcome: _JobOutcome) 
         outcome.links += 1
 
 
-def _result(outcome: _JobOutcome, read: ExtractedText | None) -> dict[str, Any]:
+def _result(outcome: _JobOutcome, extracted: ExtractedText | None) -> dict[str, Any]:
     wrote = {name: getattr(outcome, name) for name in ("memories", "properties", "edges", "stubs", "links")}
     return {
         "wrote": wrote,
         "dropped": [asdict(drop) for drop in outcome.dropped[:_MAX_DROPPED]],
-        "extractor": read and read.extractor,
+        "extractor": extracted and extracted.extractor,
     }
 
 
 def _embed_steps(
     ledger: Ledger, steps: Sequence[LeasedStep], outcomes: Mapping[str, _JobOutcome]
 ) -> list[NewStep]:
-    more, changed = [], ledger.changed_records()
+    embed_steps, changed = [], ledger.changed_records()
     for step in steps:
-        outcome = outcomes[step.job_id]
-        stated = ledger.assertions.of_source(step.text_source_id) if changed and step.text_source_id else []
-        described = changed.intersection(row.subject_id for row in stated if not row.is_edge)
-        if described or outcome.memories:
-            more.append(
+        assertions = (
+            ledger.assertions.of_source(step.text_source_id) if changed and step.text_source_id else []
+        )
+        described = changed.intersection(row.subject_id for row in assertions if not row.is_edge)
+        if described or outcomes[step.job_id].memories:
+            embed_steps.append(
                 NewStep(
                     job_id=step.job_id,
                     queue="embed",
@@ -180,4 +168,4 @@ def _embed_steps(
                     due_at=ledger.now,
                 )
             )
-    return more
+    return embed_steps

@@ -67,7 +67,7 @@ class Note(NamedTuple):
 
 def with_known_memories(rt: Runtime, scope_id: int, text: SourceText) -> SourceText:
     """Adds the subject's memories that are nearest to the text, retired ones too, for the model to compare."""
-    request = text.reading
+    request = text.request
     if not (request.subject and request.extract):
         return text
     (vector,) = rt.embedder.embed([request.text[:2000]])
@@ -85,11 +85,8 @@ def with_known_memories(rt: Runtime, scope_id: int, text: SourceText) -> SourceT
         )
     # In a fixed order, so that a retry asks what was asked before and gets the stored answer.
     rows = sorted(rows)
-    return replace(
-        text,
-        reading=replace(request, known=tuple(row.text for row in rows)),
-        known_ids=[row.id for row in rows],
-    )
+    request = replace(request, known=tuple(row.text for row in rows))
+    return replace(text, request=request, known_ids=[row.id for row in rows])
 
 
 def find_revisions(rt: Runtime, scope_id: int, texts: Sequence[SourceText]) -> Iterator[tuple[int, int]]:
@@ -98,27 +95,25 @@ def find_revisions(rt: Runtime, scope_id: int, texts: Sequence[SourceText]) -> I
     notes = [
         (text, name, note)
         for text in texts
-        if (request := text.reading).subject
+        if (request := text.request).subject
         and request.extract
         and (text.dated or may_revise(request.text))
         and (note := read_note(request.text, name := request.subject.name or ""))
     ]
     if not notes:
         return
-    with snapshot(rt.engine) as conn:
-        rows = fetch(
-            conn, _SHORT_NOTES, scope=scope_id, records=list({text.about[0] for text, _, _ in notes})
-        )
-    by_record: dict[str, list[tuple[Row, Note]]] = {}
     names = {text.about[0]: name for text, name, _ in notes}
+    with snapshot(rt.engine) as conn:
+        rows = fetch(conn, _SHORT_NOTES, scope=scope_id, records=list(names))
+    by_record: dict[str, list[tuple[Row, Note]]] = {}
     for row in rows:
         if other := read_note(row.text, names[row.record_id]):
             by_record.setdefault(row.record_id, []).append((row, other))
     for text, _, note in notes:
         memory_id = text.passages[0].memory_id
         for row, other in by_record.get(text.about[0], ()):
-            newer = (text.reading.observed_at, memory_id) > (row.observed_at, row.id)
-            if row.speaker == text.reading.speaker and revises(*((note, other) if newer else (other, note))):
+            newer = (text.request.observed_at, memory_id) > (row.observed_at, row.id)
+            if row.speaker == text.request.speaker and revises(*((note, other) if newer else (other, note))):
                 yield memory_id, row.id
 
 

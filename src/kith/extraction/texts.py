@@ -44,7 +44,7 @@ class StoredPassage(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class SourceText:
     source_id: int
-    reading: ExtractionInput
+    request: ExtractionInput
     # The ids of the record that it was saved on, or of those that it is linked to.
     about: list[str]
     passages: list[StoredPassage]
@@ -58,10 +58,8 @@ class SourceText:
 def load(conn: Connection, registry: Registry, steps: Sequence[LeasedStep]) -> dict[str, SourceText]:
     """By job id. A text that has been replaced or erased is left out."""
     scope_id = steps[0].scope_id
-    rows = {
-        row.id: row
-        for row in fetch(conn, _TEXTS, scope=scope_id, ids=[step.text_source_id for step in steps])
-    }
+    source_ids = [step.text_source_id for step in steps]
+    rows = {row.id: row for row in fetch(conn, _TEXTS, scope=scope_id, ids=source_ids)}
     record_ids = list({record_id for row in rows.values() for record_id in row.about})
     parties = {row.id: _party(row) for row in fetch(conn, _PARTIES, scope=scope_id, ids=record_ids)}
     texts = {}
@@ -78,13 +76,11 @@ def load(conn: Connection, registry: Registry, steps: Sequence[LeasedStep]) -> d
                 extract="extract" in step.work,
                 smart_graph="smart_graph" in step.work,
                 entity_graph="entity_graph" in step.work,
-                facts=tuple(Fact(text=text, start=start, end=end) for text, start, end, _ in row.facts)
-                if row.facts
-                else None,
+                facts=tuple(Fact(text, start, end) for text, start, end, _ in row.facts or ()) or None,
             )
             texts[step.job_id] = SourceText(
                 source_id=row.id,
-                reading=request,
+                request=request,
                 about=row.about,
                 passages=[StoredPassage(*passage) for passage in row.passages],
                 dated=row.dated,

@@ -64,11 +64,8 @@ def _text(file: IO[bytes], given: Mapping) -> Table:
         headers: list[str] = []
         return Table(headers, _bounded(_json_lines(_decoded_lines(file, encoding), headers)), warnings)
     delimiter = given.delimiter or max(_DELIMITERS, key=lambda mark: _fit(top, mark, given))
-    return Table(
-        *below_header(lambda: _csv_lines(_decoded_lines(file, encoding), delimiter), given),
-        warnings,
-        delimiter,
-    )
+    headers, lines = below_header(lambda: _csv_lines(_decoded_lines(file, encoding), delimiter), given)
+    return Table(headers, lines, warnings, delimiter)
 
 
 def _fit(top: list[str], delimiter: str, given: Mapping) -> tuple[int, int]:

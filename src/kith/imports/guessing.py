@@ -103,11 +103,8 @@ class _Guess:
         """A start and an end date bound a row's values where a person has rows with different starts."""
         mapping, columns = self.mapping, {self.words[column]: column for column in self.unmapped}
         start, end = columns.get("startdate"), columns.get("enddate")
-        who = (
-            mapping.key.column
-            if mapping.key
-            else self.column_for.get("key") or next(iter(mapping.email), None)
-        )
+        guessed = self.column_for.get("key") or next(iter(mapping.email), None)
+        who = mapping.key.column if mapping.key else guessed
         if not (start and end and who) or mapping.valid_from or self.given & {"valid_from", "valid_to"}:
             return
         rows = (cells for _, cells in self.survey.records() if who in cells and start in cells)
@@ -136,9 +133,7 @@ class _Guess:
             (f"{kind}:{key}", value.casefold())
             for _, cells in self.survey.records()
             if (key := key_of(mapping, cells)) and not is_deleted(mapping, cells)
-            for kind, value in enumerate(
-                (name_of(mapping, cells), next(iter(emails_of(mapping, cells)), None))
-            )
+            for kind, value in enumerate([name_of(mapping, cells), *emails_of(mapping, cells)[:1]])
             if value
         )
         # In a history, a name or an email may change.

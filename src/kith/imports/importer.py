@@ -1,16 +1,14 @@
 """Runs an import. Each part commits together with the count of its rows, so one that is cut off resumes."""
 
 import time
-import zlib
 from collections.abc import Sequence
 
-import orjson
 from sqlalchemy import Connection
 
 from kith.db.engine import autocommit
 from kith.db.sql import execute, fetch_as, update
 from kith.imports import storage
-from kith.imports.parts import FileRow
+from kith.imports.parts import Part
 from kith.imports.reports import Progress
 from kith.imports.rows import RowReader
 from kith.ledger.writer import write_in_background
@@ -34,7 +32,7 @@ _NEXT = f"""
 def run(rt: Runtime, batch: Sequence[LeasedStep]) -> None:
     (step,) = batch
     turn_ends = time.monotonic() + _TURN_SECONDS
-    while _advance(rt, step):
+    while _store_next_part(rt, step):
         if time.monotonic() > turn_ends:
             with autocommit(rt.engine) as conn:
                 leases.release(conn, batch)
@@ -48,11 +46,11 @@ def discard_if_failed(conn: Connection, step: LeasedStep) -> None:
     execute(conn, f"DELETE FROM {_PARTS} AND EXISTS ({failed})", scope=step.scope_id, id=step.job_id)
 
 
-def _advance(rt: Runtime, step: LeasedStep) -> bool:
-    """Stores the next part, and says whether there is more for this worker to do."""
-    this = {"scope": step.scope_id, "id": step.job_id}
+def _store_next_part(rt: Runtime, step: LeasedStep) -> bool:
+    """Says whether there is more for this worker to do."""
+    ids = {"scope": step.scope_id, "id": step.job_id}
     with autocommit(rt.engine) as conn:
-        job = next(iter(fetch_as(storage.ImportJob, conn, _NEXT, **this)), None)
+        job = next(iter(fetch_as(storage.ImportJob, conn, _NEXT, **ids)), None)
         progress = Progress.model_validate(job.progress if job else {})
         if job is None or job.part is None:
             if job and progress.rows_done == job.row_count:
@@ -61,16 +59,16 @@ def _advance(rt: Runtime, step: LeasedStep) -> bool:
                 # It was retried after it had failed for good, or it came with a restore.
                 leases.fail(conn, [step], "The file is no longer kept. Send it again.", None)
             return False
-        part = orjson.loads(zlib.decompress(job.part))
+        part = Part.unpack(job.part)
         reader = RowReader(Mapping(**job.mapping), rt.registries.get(conn, job.org_id, job.registry_version))
-        ready = storage.prepare(conn, job, reader, [FileRow(*row) for row in part.get("rows", ())], progress)
+        prepared = storage.prepare(conn, job, reader, part.rows, progress)
     with write_in_background(rt, step.scope_id) as ledger:
         if ledger is None or not leases.hold(ledger.conn, [step]):
             return False
-        storage.store(ledger, job, reader, ready, progress)
-        if "ids" in part:
+        storage.store(ledger, job, reader, prepared, progress)
+        if part.ids:
             storage.check_ids(ledger, reader.mapping, part, progress)
-        done = {"id": step.job_id, "progress": progress.model_dump(), "written_at": ledger.now}
-        update(ledger.conn, "imports", step.scope_id, [done])
-        execute(ledger.conn, f"DELETE FROM {_PARTS} AND number = :number", number=job.part_number, **this)
+        changes = {"id": step.job_id, "progress": progress.model_dump(), "written_at": ledger.now}
+        update(ledger.conn, "imports", step.scope_id, [changes])
+        execute(ledger.conn, f"DELETE FROM {_PARTS} AND number = :number", number=job.part_number, **ids)
     return True

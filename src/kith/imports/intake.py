@@ -1,13 +1,11 @@
-"""Accepts a file: reads all of it, settles its mapping, and queues its parts."""
+"""Accepts a file: reads all of it, completes its mapping, and queues its parts."""
 
 import sqlite3
-import zlib
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import IO
 
-import orjson
 from sqlalchemy import Connection
 
 from kith.db.engine import autocommit, lift_timeouts
@@ -25,14 +23,12 @@ from kith.runtime import Caller, Runtime
 from kith.schemas.imports import Import, ImportQuery, Mapping
 
 QUEUE = "import"
+_ADD_PART = """INSERT INTO import_parts (scope_id, import_id, number, content)
+    VALUES (:scope, :id, :number, :content)"""
 
 
 def start(
-    rt: Runtime,
-    caller: Caller,
-    query: ImportQuery,
-    file: IO[bytes],
-    given: Mapping,
+    rt: Runtime, caller: Caller, query: ImportQuery, file: IO[bytes], given: Mapping
 ) -> tuple[Import, int]:
     """Gives the report so far, and the scope's id."""
     if query.type and given.type and query.type != given.type:
@@ -41,9 +37,8 @@ def start(
         )
     given.type = given.type or query.type
     if key := caller.idempotency_key:
-        caller = replace(
-            caller, idempotency_key=key.covering(file_digest(file), given.model_dump(exclude_unset=True))
-        )
+        key = key.covering(file_digest(file), given.model_dump(exclude_unset=True))
+        caller = replace(caller, idempotency_key=key)
     registry = rt.registries.fresh(rt.engine, caller.org_id, caller.registry_version)
     with closing(sqlite3.connect("")) as disk, rt.precedence.bulk(caller.org_id):
         survey = Survey(formats.read(file, given, disk), disk)
@@ -72,47 +67,33 @@ def _enqueue(
     def store_parts(conn: Connection) -> None:
         # Sorting a large file into parts leaves the transaction idle for minutes.
         lift_timeouts(conn)
-        _store(conn, scope_id, import_id, survey, mapping, progress)
+        row = {
+            "scope_id": scope_id,
+            "id": import_id,
+            "mapping": mapping.model_dump(),
+            "headers": survey.headers,
+            "row_count": survey.rows,
+            "progress": progress.model_dump(),
+            "created_at": datetime.now(UTC),
+        }
+        insert(conn, "imports", [row])
+        for number, part in enumerate(parts.cut(survey, mapping)):
+            execute(conn, _ADD_PART, scope=scope_id, id=import_id, number=number, content=part.pack())
 
     with write(rt, caller, before_lock=store_parts) as ledger:
         if ledger.scope_id != scope_id:
             raise Conflict("scope_deleted", "The scope was deleted while the file was being read.")
-        accepted = {"id": import_id, "first_number": ledger.next_id(), "created_at": ledger.now}
-        update(ledger.conn, "imports", scope_id, [accepted])
+        changes = {"id": import_id, "first_number": ledger.next_id(), "created_at": ledger.now}
+        update(ledger.conn, "imports", scope_id, [changes])
         # One lane, so that a scope's imports run in the order in which they came.
         ledger.enqueue(NewStep(job_id=import_id, queue=QUEUE, lane=QUEUE, due_at=ledger.now))
         ledger.reply({"importId": import_id})
     return scope_id, import_id
 
 
-def _store(
-    conn: Connection, scope_id: int, import_id: str, survey: Survey, mapping: Mapping, progress: Progress
-) -> None:
-    row = {
-        "scope_id": scope_id,
-        "id": import_id,
-        "mapping": mapping.model_dump(),
-        "headers": survey.headers,
-        "row_count": survey.rows,
-        "progress": progress.model_dump(),
-        "created_at": datetime.now(UTC),
-    }
-    insert(conn, "imports", [row])
-    for number, part in enumerate(parts.cut(survey, mapping)):
-        execute(
-            conn,
-            """INSERT INTO import_parts (scope_id, import_id, number, content)
-            VALUES (:scope, :id, :number, :content)""",
-            scope=scope_id,
-            id=import_id,
-            number=number,
-            content=zlib.compress(orjson.dumps(part), 1),
-        )
-
-
 def _dry_run(survey: Survey, reader: RowReader, progress: Progress) -> Import:
-    for entry in parts.file_rows(survey, reader.mapping):
-        progress.read(entry, reader, survey.headers)
+    for row in parts.file_rows(survey, reader.mapping):
+        progress.read(row, reader, survey.headers)
     return Import(
         **progress.reported() | {"rows_done": survey.rows},
         import_id=None,

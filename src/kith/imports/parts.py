@@ -1,10 +1,12 @@
 """Cuts a surveyed file into parts, each of which one transaction stores."""
 
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
+import orjson
 from nicknames import NickNamer
 
 from kith.domain.identity.employers import COMPANY_NAME
@@ -40,10 +42,28 @@ class FileRow(NamedTuple):
     by_title: bool = False
 
 
-def cut(survey: Survey, mapping: Mapping) -> Iterator[dict[str, Any]]:
-    """First the `rows`, and then the `ids` that they point at, to be checked once all rows are stored."""
-    for rows in _batches((tuple(entry), _weight(entry)) for entry in file_rows(survey, mapping)):
-        yield {"rows": rows}
+class Part(NamedTuple):
+    """Either rows, or the ids in one relation's column, each with the first row that has it."""
+
+    rows: Sequence[FileRow] = ()
+    # An index into the mapping's relations.
+    relation: int = 0
+    ids: Sequence[tuple[str, int]] = ()
+
+    def pack(self) -> bytes:
+        content = {"rows": self.rows} if self.rows else {"relation": self.relation, "ids": self.ids}
+        return zlib.compress(orjson.dumps(content, default=tuple), 1)
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Part":
+        content = orjson.loads(zlib.decompress(packed))
+        rows = [FileRow(*row) for row in content.get("rows", ())]
+        return cls(rows, content.get("relation", 0), content.get("ids", ()))
+
+
+def cut(survey: Survey, mapping: Mapping) -> Iterator[Part]:
+    """First the rows, and then the ids that they point at, to be checked once all rows are stored."""
+    yield from map(Part, _batches((row, _weight(row)) for row in file_rows(survey, mapping)))
     for place, relation in enumerate(mapping.relations):
         if relation.kind == "customKey":
             found = survey.first_rows(
@@ -53,11 +73,11 @@ def cut(survey: Survey, mapping: Mapping) -> Iterator[dict[str, Any]]:
                 for value in ids_of(relation, cells)
             )
             for ids in _batches((target, _ROW_WEIGHT) for target in found):
-                yield {"relation": place, "ids": ids}
+                yield Part(relation=place, ids=ids)
 
 
-def _weight(entry: FileRow) -> int:
-    filled = [cell for cell in entry.cells if cell is not None]
+def _weight(row: FileRow) -> int:
+    filled = [cell for cell in row.cells if cell is not None]
     return _ROW_WEIGHT + len(filled) + len(str(filled)) // _CHARACTERS_A_CELL
 
 

@@ -172,11 +172,9 @@ class RowReader:
                     f"The cell in {column!r} is no {mapped.type}, and is kept as it is written"
                 )
         value = typed(sized(value), schema)
-        if rule:
-            with _checking(parsed, column, rule.to_identity_kind):
+        with _checking(parsed, column, rule.to_identity_kind if rule else None):
+            if rule:
                 target_of(rule, value, self.region)
-                parsed.stated.properties[mapped.name] = value
-        else:
             parsed.stated.properties[mapped.name] = value
 
     def _typed(self, cell: Any, mapped: PropertyColumn) -> Any:

@@ -13,7 +13,7 @@ from kith.domain.ids import digest
 from kith.domain.rules import target_of
 from kith.errors import KithError
 from kith.imports import previous_imports
-from kith.imports.parts import AT_COMPANY, FileRow
+from kith.imports.parts import AT_COMPANY, FileRow, Part
 from kith.imports.reports import Progress
 from kith.imports.rows import RowReader, RowValues
 from kith.ledger import lookup
@@ -32,6 +32,8 @@ _REASONS = {
     "type_not_allowed": "The relation does not allow a record of that type.",
     "invalid_identity": "It stands for no one record.",
 }
+_REPLACE_ROW = """ON CONFLICT (scope_id, external_id)
+    DO UPDATE SET digest = excluded.digest, source_id = excluded.source_id"""
 _ANY_ERASED = "SELECT FROM tombstones WHERE scope_id = :scope LIMIT 1"
 _LAST_STORED = """
     SELECT wanted, r.digest, s.* FROM unnest(CAST(:ids AS text[])) AS wanted, LATERAL (
@@ -70,76 +72,77 @@ class PreparedRow:
 
 
 def prepare(
-    conn: Connection, job: ImportJob, reader: RowReader, entries: Sequence[FileRow], progress: Progress
+    conn: Connection, job: ImportJob, reader: RowReader, rows: Sequence[FileRow], progress: Progress
 ) -> list[PreparedRow]:
-    """All that needs no lock. Gives the rows that say something new, and counts the others."""
-    entries = _continuing(conn, job.scope_id, entries)
-    ids = [entry.external_id for entry in entries]
+    """The work that needs no lock. Gives the rows that are new or changed, and counts the others."""
+    rows = _with_earlier_ids(conn, job.scope_id, rows)
+    ids = [row.external_id for row in rows]
     last = {row.wanted: row for row in fetch(conn, _LAST_STORED, scope=job.scope_id, ids=ids)}
-    ready = []
-    for entry in entries:
+    prepared = []
+    for row in rows:
         give_way()
-        if (stated := progress.read(entry, reader, job.headers)) is None:
+        if (stated := progress.read(row, reader, job.headers)) is None:
             continue
-        targets = [
-            (kind, one.type, one.name, [key.key for key in one.keys]) for kind, one in stated.relations
-        ]
-        row_digest = digest(vars(stated) | {"keys": [key[:2] for key in stated.keys], "relations": targets})
-        before = last.get(entry.external_id)
-        # New rules have yet to see the row.
-        if before and before.digest == row_digest and before.registry_version == job.registry_version:
+        row_digest = _digest(stated)
+        previous = last.get(row.external_id)
+        # After a change to the registry, the row is stored again so that new rules run on it.
+        if previous and (previous.digest, previous.registry_version) == (row_digest, job.registry_version):
             progress.unchanged += 1
         else:
-            record_id = before.given_record_id if before else None
-            ready.append(
-                PreparedRow(entry.number, row_digest, _draft(entry, stated, row_digest, record_id, reader))
-            )
-    return ready
+            record_id = previous.given_record_id if previous else None
+            draft = _draft(row, stated, row_digest, record_id, reader)
+            prepared.append(PreparedRow(row.number, row_digest, draft))
+    return prepared
 
 
-def _continuing(conn: Connection, scope_id: int, entries: Sequence[FileRow]) -> Sequence[FileRow]:
+def _digest(values: RowValues) -> str:
+    targets = [(kind, to.type, to.name, [key.key for key in to.keys]) for kind, to in values.relations]
+    return digest(vars(values) | {"keys": [key[:2] for key in values.keys], "relations": targets})
+
+
+def _with_earlier_ids(conn: Connection, scope_id: int, rows: Sequence[FileRow]) -> Sequence[FileRow]:
     """The only deal of its name is the same row as before, even if its company has changed."""
     starts = {
-        entry.number: entry.external_id.rpartition(AT_COMPANY)[0] + AT_COMPANY
-        for entry in entries
-        if entry.by_title and not (entry.row_key or entry.repeats)
+        row.number: row.external_id.rpartition(AT_COMPANY)[0] + AT_COMPANY
+        for row in rows
+        if row.by_title and not (row.row_key or row.repeats)
     }
     if not starts:
-        return entries
-    rows = fetch(conn, _ONLY_NAMESAKE, scope=scope_id, starts=list(set(starts.values())))
-    only = {row.start: row.external_id for row in rows}
-    return [one._replace(external_id=only.get(starts.get(one.number), one.external_id)) for one in entries]
+        return rows
+    found = fetch(conn, _ONLY_NAMESAKE, scope=scope_id, starts=list(set(starts.values())))
+    only = {row.start: row.external_id for row in found}
+    return [row._replace(external_id=only.get(starts.get(row.number), row.external_id)) for row in rows]
 
 
 def _draft(
-    entry: FileRow, stated: RowValues, row_digest: str, record_id: str | None, reader: RowReader
+    row: FileRow, stated: RowValues, row_digest: str, record_id: str | None, reader: RowReader
 ) -> Draft:
     """A row may hold more than a save's fields do: several emails, and a target's name beside its id."""
-    keyed = any(key.kind in UNIQUE_KINDS for key in stated.keys)
+    has_unique_key = any(key.kind in UNIQUE_KINDS for key in stated.keys)
     save = Save.model_validate(
         {
             # A name alone may have come to fit other records too.
-            "record_id": None if keyed else record_id,
+            "record_id": None if has_unique_key else record_id,
             "type": reader.mapping.type,
             "name": stated.name,
             "properties": stated.properties,
             "valid_from": stated.valid_from,
             "valid_to": stated.valid_to,
-            "external_id": entry.external_id,
+            "external_id": row.external_id,
             "collection_graph": True,
             "smart_graph": False,
             "entity_graph": False,
         }
     )
-    row_key = make_key("customKey", entry.row_key or "", name=lookup.ROW_KEY)
+    row_key = make_key("customKey", row.row_key or "", name=lookup.ROW_KEY)
     keys = dict.fromkeys([*stated.keys, *filter(None, [row_key])])
-    plain = make_draft(save, reader.registry, False)
+    draft = make_draft(save, reader.registry, False)
     edge = Claim(
         "", "declared", is_edge=True, valid_from=save.valid_from, valid_to=save.valid_to, stated=True
     )
     return replace(
-        plain,
-        party=replace(plain.party, keys=tuple(keys)),
+        draft,
+        party=replace(draft.party, keys=tuple(keys)),
         relations=[replace(edge, predicate=kind, target=target) for kind, target in stated.relations],
         stated_digest=row_digest,
         keeps_left_out=True,
@@ -147,15 +150,17 @@ def _draft(
 
 
 def store(
-    ledger: Ledger, job: ImportJob, reader: RowReader, ready: Sequence[PreparedRow], progress: Progress
+    ledger: Ledger, job: ImportJob, reader: RowReader, prepared: Sequence[PreparedRow], progress: Progress
 ) -> None:
-    ready = _without_erased(ledger, job.first_number, reader, ready, progress)
-    if not ready:
+    prepared = _without_erased(ledger, job.first_number, reader, prepared, progress)
+    if not prepared:
         return
     stored: list[dict[str, Any]] = []
-    results = saves.store_all(ledger, [row.draft for row in ready], has_model=False)
+    results = saves.store_all(ledger, [row.draft for row in prepared], has_model=False)
     changed = ledger.changed_records()
-    for row, result in zip(ready, results, strict=True):
+    # The first column of each relation type.
+    columns = {relation.relation_type: relation.column for relation in reversed(reader.mapping.relations)}
+    for row, result in zip(prepared, results, strict=True):
         if isinstance(result, KithError):
             named = " and ".join(result.extra.get("recordIds", ()))
             progress.reject(row.number, None, _reason(result.code) + (f" They are {named}." if named else ""))
@@ -169,80 +174,74 @@ def store(
         if row.draft.warnings:
             progress.note(row.number, "Another record had the row's email, LinkedIn URL or domain")
         for drop in result.outcome.dropped:
-            column = _column_of(reader.mapping, drop.detail.partition(":")[0])
+            column = columns.get(drop.detail.partition(":")[0])
             progress.reject(row.number, column, _reason(drop.reason), row_stored=True)
-        # A relation that was dropped is tried again by the next import.
-        row_digest = "" if result.outcome.dropped else row.digest
-        mark = {
-            "external_id": row.draft.save.external_id,
-            "digest": row_digest,
-            "source_id": result.plan.source.id,
-        }
-        stored.append(mark | {"scope_id": ledger.scope_id})
-    insert(
-        ledger.conn,
-        "imported_rows",
-        stored,
-        "ON CONFLICT (scope_id, external_id) DO UPDATE SET digest = excluded.digest, source_id = excluded.source_id",
-    )
+        stored.append(
+            {
+                "scope_id": ledger.scope_id,
+                "external_id": row.draft.save.external_id,
+                # A relation that was dropped is tried again by the next import.
+                "digest": "" if result.outcome.dropped else row.digest,
+                "source_id": result.plan.source.id,
+            }
+        )
+    insert(ledger.conn, "imported_rows", stored, _REPLACE_ROW)
 
 
 def _reason(code: str) -> str:
     return _REASONS.get(code, f"It cannot be stored ({code}).")
 
 
-def _column_of(mapping: Mapping, relation_type: str) -> str | None:
-    return next((one.column for one in mapping.relations if one.relation_type == relation_type), None)
-
-
 def _without_erased(
-    ledger: Ledger, accepted: int, reader: RowReader, ready: Sequence[PreparedRow], progress: Progress
+    ledger: Ledger, first_number: int, reader: RowReader, prepared: Sequence[PreparedRow], progress: Progress
 ) -> Sequence[PreparedRow]:
     """A record that was erased after the file came is not brought back, by its own row or by another."""
     if not fetch(ledger.conn, _ANY_ERASED, scope=ledger.scope_id):
-        return ready
+        return prepared
 
     def keys(party: Party | None) -> list[Key]:
-        own = [key for key in party.keys if key.kind != "phone"] if party else []
-        return [key for key in own if key.kind in UNIQUE_KINDS] or (
-            lookup.search_keys(party) if party else []
-        )
+        if party is None:
+            return []
+        unique = [key for key in party.keys if key.kind in UNIQUE_KINDS and key.kind != "phone"]
+        return unique or lookup.search_keys(party)
 
-    def pointers(draft: Draft) -> dict[str, Party | None]:
-        ruled = (name for name in draft.properties if name in reader.rules)
-        return {name: target_of(reader.rules[name], draft.properties[name], reader.region) for name in ruled}
+    def rule_targets(draft: Draft) -> dict[str, Party | None]:
+        names = (name for name in draft.properties if name in reader.rules)
+        return {name: target_of(reader.rules[name], draft.properties[name], reader.region) for name in names}
 
-    def own(draft: Draft) -> Party:
+    def subject(draft: Draft) -> Party:
         return draft.about(draft.default_type)
 
-    parties = (
-        party
-        for row in ready
-        for party in (own(row.draft), *pointers(row.draft).values(), *(c.target for c in row.draft.relations))
-    )
+    parties: list[Party | None] = []
+    for row in prepared:
+        parties += [subject(row.draft), *rule_targets(row.draft).values()]
+        parties += [claim.target for claim in row.draft.relations]
     erasures = ledger.records.erased_at(key for party in parties for key in keys(party))
 
     def erased(party: Party | None) -> bool:
-        return any(erasures.get(key[:2], 0) > accepted for key in keys(party))
+        return any(erasures.get(key[:2], 0) > first_number for key in keys(party))
 
     kept = []
-    for row in ready:
-        if erased(own(row.draft)):
+    for row in prepared:
+        if erased(subject(row.draft)):
             progress.skip(row.number, "as its record was erased after the file was sent")
             continue
-        for name in [name for name, party in pointers(row.draft).items() if erased(party)]:
+        for name in [name for name, party in rule_targets(row.draft).items() if erased(party)]:
             del row.draft.properties[name]
         row.draft.relations = [claim for claim in row.draft.relations if not erased(claim.target)]
         kept.append(row)
     return kept
 
 
-def check_ids(ledger: Ledger, mapping: Mapping, part: dict[str, Any], progress: Progress) -> None:
-    relation = mapping.relations[part["relation"]]
-    rows = {custom_key(relation.key_name, value): row for value, row in part["ids"]}
-    held = previous_imports.holders(ledger.conn, ledger.scope_id, relation.to_entity_type, rows)
+def check_ids(ledger: Ledger, mapping: Mapping, part: Part, progress: Progress) -> None:
+    """Reports the ids that no record has, so that only a stub stands for them."""
+    relation = mapping.relations[part.relation]
+    rows = {custom_key(relation.key_name, value): row for value, row in part.ids}
+    holders = previous_imports.holders(ledger.conn, ledger.scope_id, relation.to_entity_type, rows)
     for key, row in rows.items():
-        if key in held and held[key].is_stub:
+        if key in holders and holders[key].is_stub:
             progress.unmatched_ids += 1
             if len(progress.unmatched) < MAX_LISTED:
-                progress.unmatched.append(Unmatched(row=row, column=relation.column, record_id=held[key].id))
+                progress.unmatched.append(
+                    Unmatched(row=row, column=relation.column, record_id=holders[key].id)
+                )

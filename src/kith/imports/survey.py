@@ -128,9 +128,8 @@ class Survey:
 
     def first_rows(self, pairs: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
         """Each key once, with the first of its rows."""
-        return self._disk.execute(
-            f"SELECT key, min(value) FROM {self._store_pairs(pairs)} GROUP BY key ORDER BY 2"
-        )
+        table = self._store_pairs(pairs)
+        return self._disk.execute(f"SELECT key, min(value) FROM {table} GROUP BY key ORDER BY 2")
 
     def occurrences(self, pairs: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
         """In the order of rows: each one's key, and which of that key's rows it is."""

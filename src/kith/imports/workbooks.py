@@ -16,7 +16,6 @@ from datetime import datetime, time
 from functools import lru_cache
 from typing import IO, Any, NamedTuple
 from xml.parsers import expat
-from xml.parsers.expat import ExpatError
 
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
 from openpyxl.utils.cell import column_index_from_string
@@ -47,7 +46,7 @@ _ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F)_")
 # zipfile raises RuntimeError for an entry that is encrypted.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(ExpatError, LookupError, ValueError, OverflowError),
+    *(expat.ExpatError, LookupError, ValueError, OverflowError),
 )
 
 
@@ -66,17 +65,13 @@ def _too_large(limit: str) -> TooLarge:
 
 def _open_archive(file: IO[bytes]) -> zipfile.ZipFile:
     # ZipFile loads its whole directory, so the entries are counted first.
-    if (
-        sum(block.count(_DIRECTORY_ENTRY) for block in iter(lambda: file.read(_BLOCK_BYTES), b""))
-        > _MAX_PARTS
-    ):
+    blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
+    if sum(block.count(_DIRECTORY_ENTRY) for block in blocks) > _MAX_PARTS:
         raise _too_large(f"A workbook may have at most {_MAX_PARTS:,} parts.")
     allowed = min(MAX_IMPORT_BYTES, max(_SMALL_BYTES, _MAX_INFLATION * file.tell()))
     archive = zipfile.ZipFile(file)
     # With these two methods alone, unpacking stops at the size that an entry declares.
-    if any(
-        entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in archive.infolist()
-    ):
+    if {entry.compress_type for entry in archive.infolist()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
         raise zipfile.BadZipFile
     if sum(entry.file_size for entry in archive.infolist()) > allowed:
         raise _too_large(
@@ -142,9 +137,8 @@ class Workbook:
                 self._read_formats(parts["styles"])
             disk.execute("CREATE TABLE strings (number INTEGER PRIMARY KEY, text)")
             if "sharedStrings" in parts:
-                strings = (
-                    text for element, text in self._with_text(parts["sharedStrings"]) if element.name == "si"
-                )
+                elements = self._with_text(parts["sharedStrings"])
+                strings = (text for element, text in elements if element.name == "si")
                 disk.executemany("INSERT INTO strings VALUES (?, ?)", enumerate(strings))
 
     def lines(self, sheet: str) -> Iterator[FileLine]:
@@ -182,9 +176,8 @@ class Workbook:
         folder, name = posixpath.split(path)
         paths, links = set(self._archive.namelist()), {}
         for element in self._list(posixpath.join(folder, "_rels", f"{name}.rels")):
-            target = posixpath.normpath(posixpath.join(folder, element.attributes.get("Target", ""))).lstrip(
-                "/"
-            )
+            relative = element.attributes.get("Target", "")
+            target = posixpath.normpath(posixpath.join(folder, relative)).lstrip("/")
             if target in paths:
                 links[element.attributes["Id"]] = (element.attributes["Type"].rpartition("/")[2], target)
         return links
@@ -204,9 +197,8 @@ class Workbook:
         codes = dict(BUILTIN_FORMATS)
         for element in self._list(path):
             if element.parent == "numFmts":
-                codes[int(element.attributes["numFmtId"])] = element.attributes["formatCode"][
-                    :_LONGEST_FORMAT
-                ]
+                code = element.attributes["formatCode"][:_LONGEST_FORMAT]
+                codes[int(element.attributes["numFmtId"])] = code
             elif element.parent == "cellXfs":
                 self._formats.append(codes.get(int(element.attributes.get("numFmtId", 0)), ""))
 

@@ -50,6 +50,7 @@ _TITAN_DIMENSIONS = 512
 # Titan takes one text a call.
 _TITAN_CALLS_AT_ONCE = 8
 
+_NETWORK_ERRORS = (aws.ConnectionError, aws.HTTPClientError, aws.IncompleteReadError, ResponseParserError)
 _CREDENTIALS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK."
 _ADVICE = {
     "AccessDeniedException": "Allow bedrock:InvokeModel on the model and its inference profile.",
@@ -92,22 +93,15 @@ class BedrockRuntime:
                 f"Bedrock did not answer in {self._timeout:g} seconds. {setting}_TIMEOUT sets that limit."
             )
             raise ModelError(message, retryable=True) from error
-        except (
-            aws.ConnectionError,
-            aws.HTTPClientError,
-            aws.IncompleteReadError,
-            ResponseParserError,
-        ) as error:
+        except _NETWORK_ERRORS as error:
             message = (
                 f"Bedrock was not reached: {error}. Check the network, AWS_REGION and {setting}_BASE_URL."
             )
             raise ModelError(storable(message), retryable=True) from error
         except aws.BotoCoreError as error:
             self._disconnect()
-            is_transient = isinstance(error, aws.CredentialRetrievalError)
-            raise ModelError(
-                f"Bedrock was not called: {error}. {_CREDENTIALS}", retryable=is_transient
-            ) from error
+            message = f"Bedrock was not called: {error}. {_CREDENTIALS}"
+            raise ModelError(message, retryable=isinstance(error, aws.CredentialRetrievalError)) from error
 
     def _model_error(self, error: aws.ClientError, model_id: str) -> ModelError:
         code = error.response["Error"].get("Code", "")
@@ -118,7 +112,7 @@ class BedrockRuntime:
         message = f"Bedrock answered {status} {code} for {model_id} in {self.region}: {detail}"
         # Nova reports a tool call that ran past maxTokens as a model error.
         if code == "ModelErrorException" or (code == "ValidationException" and _TOO_LONG.search(detail)):
-            return OutputCut(message, retryable=False)
+            return OutputCut(message)
         advice = _ADVICE.get(code, "").format(setting=self._setting, ability=self._ability)
         advised = f"{message.rstrip('.')}. {advice}".strip()
         return ModelError(advised, retryable=status in (408, 429) or status >= 500, throttled=status == 429)
@@ -161,11 +155,6 @@ class Bedrock:
         self.name = f"bedrock:{self._model_id}"
 
     def complete(self, prompt: Prompt, shape: type[BaseModel]) -> Completion:
-        with self._runtime.calling(self._model_id) as client:
-            reply = client.converse(**self._request(prompt, shape))
-        return self._completion(dict(reply))
-
-    def _request(self, prompt: Prompt, shape: type[BaseModel]) -> dict[str, Any]:
         tool = {
             "name": prompt.name,
             "description": "Takes the answer.",
@@ -181,23 +170,25 @@ class Bedrock:
         # Nova needs this to decode greedily, and other models refuse it.
         if "amazon.nova" in self._model_id:
             request["additionalModelRequestFields"] = {"inferenceConfig": {"topK": 1}}
-        return request
+        with self._runtime.calling(self._model_id) as client:
+            reply = client.converse(**request)
+        return self._completion(dict(reply))
 
     def _completion(self, reply: dict[str, Any]) -> Completion:
         counts = reply.get("usage", {})
         usage = self._prices.usage(counts.get("inputTokens", 0), counts.get("outputTokens", 0))
         stop = reply.get("stopReason")
         if stop is None:
-            raise ModelError("The reply is not from Bedrock. Check KITH_LLM_BASE_URL.", retryable=False)
+            raise ModelError("The reply is not from Bedrock. Check KITH_LLM_BASE_URL.")
         if stop in ("max_tokens", "model_context_window_exceeded"):
-            raise OutputCut(f"The text or the answer did not fit ({stop}).", retryable=False, usage=usage)
+            raise OutputCut(f"The text or the answer did not fit ({stop}).", usage=usage)
         if stop in ("guardrail_intervened", "content_filtered"):
             message = f"Bedrock blocked the text or the answer ({stop}). Save it with extract set to false."
-            raise ModelError(message, retryable=False, usage=usage)
+            raise ModelError(message, usage=usage)
         blocks = reply.get("output", {}).get("message", {}).get("content", [])
         calls = [block["toolUse"] for block in blocks if "toolUse" in block]
         if stop.startswith("malformed") or not calls:
-            raise InvalidOutput(f"The model made no valid tool call ({stop}).", retryable=False, usage=usage)
+            raise InvalidOutput(f"The model made no valid tool call ({stop}).", usage=usage)
         return Completion(storable(calls[0].get("input")), usage)
 
 

@@ -1,14 +1,30 @@
-"""What the chat protocols share: the schema in the prompt, parsing the answer, and context overflow."""
+"""Language models behind the chat protocols of Ollama and OpenAI."""
 
 import json
 import re
+from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from kith.providers.protocols import InvalidOutput, OutputCut, Prompt, TokenUsage, flat_schema, storable
+from kith.domain.identity.names import words
+from kith.providers.protocols import (
+    MAX_TOKENS,
+    Completion,
+    InvalidOutput,
+    ModelError,
+    OutputCut,
+    Prices,
+    Prompt,
+    TokenUsage,
+    flat_schema,
+    storable,
+)
 from kith.providers.server import ModelServer, StatusError
 
+_USUAL = {"max_tokens": MAX_TOKENS, "temperature": 0}
+# OpenAI's reasoning models refuse both of those, and count their reasoning as part of the answer.
+_REASONING = {"max_completion_tokens": 4 * MAX_TOKENS}
 _OVERFLOW = re.compile(
     r"exceed_context_size|context_length_exceeded|maximum context length|context size has been exceeded"
     r"|(exceeds|longer than) the (available )?context",
@@ -16,37 +32,37 @@ _OVERFLOW = re.compile(
 )
 
 
-def messages(prompt: Prompt, shape: type[BaseModel]) -> list[dict[str, str]]:
+def _messages(prompt: Prompt, shape: type[BaseModel]) -> list[dict[str, str]]:
     """Ollama and llama.cpp hold the answer to the schema without showing it to the model."""
     schema = flat_schema(shape)
     system = f"{prompt.system}\n\nAnswer with one JSON object and nothing else. It fits this schema:\n"
-    turns = [("user", prompt.user)]
+    turns = [("system", system + _compact(schema))]
     if prompt.halves:
         # Given both in one message, a small model repeats the earlier memories and leaves the text unread.
         nothing = _compact({name: [] for name in schema["properties"]})
-        turns = [("user", prompt.halves[0]), ("assistant", nothing), ("user", prompt.halves[1])]
-    return [
-        {"role": role, "content": content}
-        for role, content in (("system", system + _compact(schema)), *turns)
-    ]
+        turns += [("user", prompt.halves[0]), ("assistant", nothing), ("user", prompt.halves[1])]
+    else:
+        turns.append(("user", prompt.user))
+    return [{"role": role, "content": content} for role, content in turns]
 
 
 def _compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def post(server: ModelServer, path: str, body: dict[str, Any]) -> Any:
+def _post(server: ModelServer, path: str, body: dict[str, Any]) -> Any:
     try:
         return server.post(path, body)
     except StatusError as error:
         # llama.cpp gives the same fault as a 400 or a 500, so the status cannot tell.
         if _OVERFLOW.search(error.body):
-            message = "The prompt does not fit the model's context. Give the model a larger one."
-            raise OutputCut(message, retryable=False) from error
+            raise OutputCut(
+                "The prompt does not fit the model's context. Give the model a larger one."
+            ) from error
         raise
 
 
-def json_in(content: str, usage: TokenUsage) -> Any:
+def _json_in(content: str, usage: TokenUsage) -> Any:
     """The answer's one JSON object, which may follow thinking and stand in a fence or in prose."""
     answer = content.strip()
     # Some templates open the thinking themselves, so that only its end is in the answer.
@@ -60,4 +76,155 @@ def json_in(content: str, usage: TokenUsage) -> Any:
             return storable(json.loads(text[text.index("{") : text.rindex("}") + 1], strict=False))
         except (ValueError, RecursionError):
             continue
-    raise InvalidOutput("The model's answer is not one JSON object.", retryable=False, usage=usage)
+    raise InvalidOutput("The model's answer is not one JSON object.", usage=usage)
+
+
+class _OllamaMessage(BaseModel):
+    content: str = ""
+
+
+class _OllamaReply(BaseModel):
+    message: _OllamaMessage
+    done: bool
+    done_reason: str = "stop"
+    prompt_eval_count: int = 0
+    eval_count: int = 0
+
+
+class _ModelDetails(BaseModel):
+    model_info: dict[str, Any] = {}
+
+
+class Ollama:
+    """Uses Ollama's own API: its OpenAI-compatible one cannot set the context or forbid truncation."""
+
+    def __init__(self, model: str, server: ModelServer, prices: Prices, context: int) -> None:
+        # Ollama reads a name without a tag as this one.
+        self.name = f"ollama:{model.removesuffix(':latest')}"
+        self._model, self._server, self._prices, self._context = model, server, prices, context
+
+    def complete(self, prompt: Prompt, shape: type[BaseModel]) -> Completion:
+        # A small model can repeat one entry until its context is full. A bound on the lists ends that early.
+        schema = flat_schema(shape)
+        for field in schema["properties"].values():
+            if prompt.most_items and field.get("type") == "array":
+                field["maxItems"] = prompt.most_items
+        request = {
+            "model": self._model,
+            "messages": _messages(prompt, shape),
+            "format": schema,
+            "stream": False,
+            "think": False,
+            "truncate": False,
+            "shift": False,
+            "options": {
+                # The same in every call, because a change loads the model anew.
+                "num_ctx": self._context_size,
+                "num_predict": MAX_TOKENS,
+                "temperature": 0,
+                "top_k": 1,
+                # The default penalty works against copying a quote and repeating the schema's keys.
+                "repeat_penalty": 1,
+            },
+        }
+        reply = self._server.read(_OllamaReply, _post(self._server, "/api/chat", request))
+        usage = self._prices.usage(reply.prompt_eval_count, reply.eval_count)
+        # A server that ignores `truncate` and `shift` drops tokens to fit, and only its counts show it.
+        if usage.input_tokens + usage.output_tokens >= self._context_size:
+            message = (
+                f"The text and the answer did not fit {self._context_size} tokens. "
+                "Raise KITH_LLM_CONTEXT, or use a model with a larger context."
+            )
+            raise OutputCut(message, usage=usage)
+        # Ollama ends an answer that only repeats itself without marking it done.
+        if reply.done_reason == "length" or not reply.done:
+            raise OutputCut("The answer did not fit (length).", usage=usage)
+        if reply.done_reason != "stop":
+            raise ModelError("Ollama stopped early. Its log may have more.", retryable=True, usage=usage)
+        data = _json_in(reply.message.content, usage)
+        if isinstance(data, dict) and any(_was_cut_off(value, prompt) for value in data.values()):
+            raise OutputCut("The answer did not fit (too many entries).", usage=usage)
+        return Completion(data, usage)
+
+    @cached_property
+    def _context_size(self) -> int:
+        """Ollama lowers a context to what the model was trained for, and does not say so."""
+        reply = self._server.post("/api/show", {"model": self._model})
+        info = self._server.read(_ModelDetails, reply).model_info
+        trained = info.get(f"{info.get('general.architecture')}.context_length")
+        return min(self._context, trained) if isinstance(trained, int) and trained > 0 else self._context
+
+
+def _was_cut_off(entries: object, prompt: Prompt) -> bool:
+    """Whether `most_items` cut a list short. If its entries are repeated or invented, nothing was lost."""
+    if not isinstance(entries, list) or not len(entries) == len(set(map(repr, entries))) == prompt.most_items:
+        return False
+    last = entries[-1] if isinstance(entries[-1], dict) else {}
+    cited = set(words(str(last.get("quote") or last.get("name") or "")))
+    return bool(cited) and cited <= set(words(prompt.text))
+
+
+class _OpenAIMessage(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _OpenAIMessage
+    finish_reason: str | None = None
+
+
+class _Counts(BaseModel):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class _OpenAIReply(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _Counts | None = None
+
+
+class OpenAI:
+    """Chat completions, as OpenAI, llama.cpp, vLLM and others serve them."""
+
+    def __init__(self, model: str, server: ModelServer, prices: Prices) -> None:
+        self.name = f"openai:{model}"
+        self._model, self._server, self._prices = model, server, prices
+        self._limits = _USUAL
+
+    def complete(self, prompt: Prompt, shape: type[BaseModel]) -> Completion:
+        schema = {"name": prompt.name, "strict": True, "schema": _closed(flat_schema(shape))}
+        request = {
+            "model": self._model,
+            "messages": _messages(prompt, shape),
+            "response_format": {"type": "json_schema", "json_schema": schema},
+        }
+        reply = self._server.read(_OpenAIReply, self._post_with_limits(request))
+        counts, choice = reply.usage or _Counts(), reply.choices[0]
+        usage = self._prices.usage(counts.prompt_tokens, counts.completion_tokens)
+        if choice.finish_reason == "length":
+            raise OutputCut("The text or the answer did not fit (length).", usage=usage)
+        if choice.message.refusal or choice.finish_reason == "content_filter":
+            raise ModelError("The model refused the text. Save it with extract set to false.", usage=usage)
+        return Completion(_json_in(choice.message.content or "", usage), usage)
+
+    def _post_with_limits(self, request: dict[str, Any]) -> Any:
+        limits = self._limits
+        try:
+            return _post(self._server, "/chat/completions", request | limits)
+        except StatusError as error:
+            unsupported = "unsupported_" in error.body and any(name in error.body for name in _USUAL)
+            if limits is _REASONING or not unsupported:
+                raise
+        self._limits = _REASONING
+        return self._post_with_limits(request)
+
+
+def _closed(node: dict[str, Any]) -> dict[str, Any]:
+    """Strict mode wants every object to forbid further keys."""
+    if "items" in node:
+        return node | {"items": _closed(node["items"])}
+    if "properties" in node:
+        fields = {name: _closed(field) for name, field in node["properties"].items()}
+        return node | {"properties": fields, "additionalProperties": False}
+    return node

@@ -38,8 +38,7 @@ class RemoteEmbedder:
         except (ValueError, TypeError, LookupError) as error:
             raise ModelError(
                 f"{self.name} did not give one usable vector for each text. KITH_EMBEDDER must name an "
-                "embedding model, and KITH_EMBEDDER_BASE_URL its server.",
-                retryable=False,
+                "embedding model, and KITH_EMBEDDER_BASE_URL its server."
             ) from error
         self.dimensions = vectors.shape[1]
         return vectors
@@ -67,8 +66,7 @@ def openai(model: str, server: ModelServer) -> RemoteEmbedder:
     def call(texts: list[str]) -> Any:
         reply = server.post("/embeddings", {"model": model, "input": texts, "encoding_format": "float"})
         # Some compatible servers leave out an index of 0.
-        return [
-            item["embedding"] for item in sorted(reply["data"], key=lambda item: dict(item).get("index", 0))
-        ]
+        items = sorted(reply["data"], key=lambda item: dict(item).get("index", 0))
+        return [item["embedding"] for item in items]
 
     return RemoteEmbedder(f"openai:{model}", call)

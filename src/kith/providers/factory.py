@@ -5,9 +5,8 @@ from pydantic import AnyHttpUrl
 from kith.config import Settings
 from kith.errors import Invalid
 from kith.providers import embedders
+from kith.providers.chat import Ollama, OpenAI
 from kith.providers.minilm import MiniLM
-from kith.providers.ollama import Ollama
-from kith.providers.openai import OpenAI
 from kith.providers.protocols import Embedder, LanguageModel, Prices
 from kith.providers.server import ModelServer
 
@@ -37,9 +36,8 @@ def make_embedder(settings: Settings) -> Embedder:
             "Use `local[:REPOSITORY]`, `bedrock[:MODEL_ID]`, `ollama:MODEL` or `openai:MODEL`.",
         )
     label, usual_url, make = _SERVERS[provider]
-    return make(
-        model, ModelServer(label, "KITH_EMBEDDER", url or usual_url, settings.embedder_api_key, timeout)
-    )
+    server = ModelServer(label, "KITH_EMBEDDER", url or usual_url, settings.embedder_api_key, timeout)
+    return make(model, server)
 
 
 def make_model(settings: Settings) -> LanguageModel | None:

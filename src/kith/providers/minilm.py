@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -17,8 +17,7 @@ from kith.errors import Unavailable
 MAX_TOKENS = 256
 
 
-@dataclass(frozen=True)
-class _ModelFiles:
+class _ModelFiles(NamedTuple):
     repository: str
     revision: str
     network: str

@@ -56,7 +56,12 @@ class ModelError(Exception):
     """A call that gave no usable answer. `retryable` says whether the same call could work later."""
 
     def __init__(
-        self, message: str, *, retryable: bool, usage: TokenUsage | None = None, throttled: bool = False
+        self,
+        message: str,
+        *,
+        retryable: bool = False,
+        usage: TokenUsage | None = None,
+        throttled: bool = False,
     ) -> None:
         super().__init__(message)
         self.retryable = retryable

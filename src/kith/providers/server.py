@@ -53,18 +53,16 @@ class ModelServer:
         try:
             return response.json()
         except ValueError as error:
-            raise self.protocol_error() from error
+            raise self._protocol_error() from error
 
     def read(self, shape: type[ReplyT], reply: Any) -> ReplyT:
         try:
             return shape.model_validate(storable(reply))
         except ValidationError as error:
-            raise self.protocol_error() from error
+            raise self._protocol_error() from error
 
-    def protocol_error(self) -> ModelError:
-        """The error for a reply that is not of the protocol's shape."""
-        message = f"The reply is not one that {self._server} gives. Check {self._setting}_BASE_URL."
-        return ModelError(message, retryable=False)
+    def _protocol_error(self) -> ModelError:
+        return ModelError(f"The reply is not one that {self._server} gives. Check {self._setting}_BASE_URL.")
 
     def _send(self, path: str, body: dict[str, Any]) -> httpx.Response:
         """The client's timeout is for each silence. Some gateways send white space for as long as they wait."""

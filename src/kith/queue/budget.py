@@ -50,7 +50,6 @@ def postpone(conn: Connection, steps: Sequence[LeasedStep]) -> None:
 
 def resume(conn: Connection, org_id: int) -> None:
     """Makes the org's waiting steps due. The caller holds the org's row."""
+    sql = _RESCHEDULE.format(to="now()", where="due_at > now()")
     for waiting in fetch(conn, _SCOPES_WAITING, org=org_id):
-        execute(
-            conn, _RESCHEDULE.format(to="now()", where="due_at > now()"), org=org_id, scope=waiting.scope_id
-        )
+        execute(conn, sql, org=org_id, scope=waiting.scope_id)

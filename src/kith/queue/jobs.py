@@ -41,23 +41,20 @@ def _status(over: str = "") -> str:
 
 def load(conn: Connection, scope_id: int, job_ids: Collection[str]) -> dict[str, Job]:
     steps: dict[str, list[Row]] = defaultdict(list)
-    for row in fetch(
-        conn,
-        f"""SELECT job_id, attempts, error, result, created_at, finished_at, s.kind, s.public_id, {_WAITS} AS waits,
-            {_status("OVER job")} AS status
+    sql = f"""SELECT job_id, attempts, error, result, created_at, finished_at, s.kind, s.public_id,
+            {_WAITS} AS waits, {_status("OVER job")} AS status
         FROM job_steps LEFT JOIN LATERAL (
             SELECT kind, public_id FROM sources WHERE scope_id = :scope AND id = source_id LIMIT 1) s ON TRUE
         WHERE scope_id = :scope AND job_id = ANY(CAST(:ids AS text[])) WINDOW job AS (PARTITION BY job_id)
-        ORDER BY queue""",
-        scope=scope_id,
-        ids=list(job_ids),
-    ):
+        ORDER BY queue"""
+    for row in fetch(conn, sql, scope=scope_id, ids=list(job_ids)):
         steps[row.job_id].append(row)
     return {job_id: _job(rows) for job_id, rows in steps.items()}
 
 
 def _job(steps: Sequence[Row]) -> Job:
     first = steps[0]
+    has_ended = first.status in ("done", "failed")
     results = [step.result or {} for step in steps]
     totals: dict[str, Counter[str]] = {"wrote": Counter(), "usage": Counter()}
     for result in results:
@@ -78,9 +75,7 @@ def _job(steps: Sequence[Row]) -> Job:
             "attempts": max(step.attempts for step in steps),
             "dropped": list(dropped.values()),
             "created_at": min(step.created_at for step in steps),
-            "finished_at": max(step.finished_at for step in steps)
-            if first.status in ("done", "failed")
-            else None,
+            "finished_at": max(step.finished_at for step in steps) if has_ended else None,
         }
     )
 
@@ -99,10 +94,8 @@ def current(engine: Engine, scope_id: int, job_ids: Collection[str]) -> dict[str
 
 def any_pending(engine: Engine, scope_id: int, job_ids: Collection[str]) -> bool:
     """Work that waits for the budget does not count: it may wait for weeks."""
+    sql = f"{_OPEN} AND status <> 'failed' AND job_id = ANY(CAST(:ids AS text[])) AND NOT {_WAITS} LIMIT 1"
     with autocommit(engine) as conn:
-        sql = (
-            f"{_OPEN} AND status <> 'failed' AND job_id = ANY(CAST(:ids AS text[])) AND NOT {_WAITS} LIMIT 1"
-        )
         return bool(fetch(conn, sql, scope=scope_id, ids=list(job_ids)))
 
 

@@ -15,6 +15,7 @@ _READY = """status IN ('queued', 'running') AND (lane IS NULL OR job_id = (
     WHERE first.scope_id = job_steps.scope_id AND first.lane = job_steps.lane AND first.status IN ('queued', 'running')
     ORDER BY first.source_id, first.job_id LIMIT 1))"""
 _DUE = f"queue = :queue AND {_READY} AND due_at <= now() - make_interval(secs => :age)"
+_DUE_LATER = "due_at = now() + make_interval(secs => :seconds)"
 
 _NEXT_ORG = f"SELECT org_id FROM job_steps WHERE {_DUE} AND org_id > :last ORDER BY org_id LIMIT 1"
 # Takes steps of the scope that follows the one served last, or else of the org's first scope.
@@ -23,8 +24,7 @@ _CLAIM = f"""
         (SELECT scope_id FROM job_steps WHERE {_DUE} AND org_id = :org AND scope_id > :last ORDER BY scope_id LIMIT 1)
         UNION ALL (SELECT scope_id FROM job_steps WHERE {_DUE} AND org_id = :org ORDER BY scope_id LIMIT 1) LIMIT 1
     )
-    UPDATE job_steps SET status = 'running', attempts = attempts + 1, lease = :lease,
-        due_at = now() + make_interval(secs => :seconds)
+    UPDATE job_steps SET status = 'running', attempts = attempts + 1, lease = :lease, {_DUE_LATER}
     WHERE scope_id = (SELECT scope_id FROM turn) AND queue = :queue AND job_id = ANY(ARRAY(
         SELECT job_id FROM job_steps WHERE {_DUE} AND org_id = :org AND scope_id = (SELECT scope_id FROM turn)
         ORDER BY due_at LIMIT :size FOR UPDATE SKIP LOCKED))
@@ -95,9 +95,13 @@ def _lease_params(steps: Sequence[LeasedStep]) -> dict[str, Any]:
     }
 
 
+def _update(conn: Connection, steps: Sequence[LeasedStep], changes: str, **params: Any) -> None:
+    """Changes the steps that are still this worker's."""
+    execute(conn, f"UPDATE job_steps step SET {changes} WHERE {_LEASED}", **params, **_lease_params(steps))
+
+
 def renew(conn: Connection, steps: Sequence[LeasedStep], seconds: float) -> None:
-    sql = f"UPDATE job_steps step SET due_at = now() + make_interval(secs => :seconds) WHERE {_LEASED}"
-    execute(conn, sql, seconds=float(seconds), **_lease_params(steps))
+    _update(conn, steps, _DUE_LATER, seconds=float(seconds))
 
 
 def hold(conn: Connection, steps: Sequence[LeasedStep]) -> set[str]:
@@ -106,38 +110,28 @@ def hold(conn: Connection, steps: Sequence[LeasedStep]) -> set[str]:
 
 
 def finish(conn: Connection, steps: Sequence[LeasedStep], results: Mapping[str, Any]) -> None:
-    execute(
-        conn,
-        f"""UPDATE job_steps step SET status = 'done', lease = NULL, error = NULL, finished_at = clock_timestamp(),
-            result = coalesce(step.result, '{{}}') || coalesce(CAST(:results AS jsonb) -> step.job_id, '{{}}')
-        WHERE {_LEASED}""",
-        results=as_json(results),
-        **_lease_params(steps),
-    )
+    changes = """status = 'done', lease = NULL, error = NULL, finished_at = clock_timestamp(),
+        result = coalesce(step.result, '{}') || coalesce(CAST(:results AS jsonb) -> step.job_id, '{}')"""
+    _update(conn, steps, changes, results=as_json(results))
 
 
 def release(conn: Connection, steps: Sequence[LeasedStep], seconds: float = 0) -> None:
     """Hands back steps that have more to do. This does not count as an attempt."""
-    sql = f"""UPDATE job_steps step SET status = 'queued', lease = NULL, attempts = attempts - 1,
-        due_at = now() + make_interval(secs => :seconds) WHERE {_LEASED}"""
-    execute(conn, sql, seconds=float(seconds), **_lease_params(steps))
+    changes = f"status = 'queued', lease = NULL, attempts = attempts - 1, {_DUE_LATER}"
+    _update(conn, steps, changes, seconds=float(seconds))
 
 
 def note(conn: Connection, step: LeasedStep, result: Mapping[str, Any]) -> None:
     """Adds to a running step's result."""
-    sql = f"UPDATE job_steps step SET result = coalesce(step.result, '{{}}') || CAST(:result AS jsonb) WHERE {_LEASED}"
-    execute(conn, sql, result=as_json(result), **_lease_params([step]))
+    changes = "result = coalesce(step.result, '{}') || CAST(:result AS jsonb)"
+    _update(conn, [step], changes, result=as_json(result))
 
 
 def fail(conn: Connection, steps: Sequence[LeasedStep], error: str, retry_in: float | None) -> None:
     """Queues the steps again, or with no `retry_in` ends them as failed."""
-    outcome = (
-        "status = 'failed', finished_at = now()"
-        if retry_in is None
-        else "status = 'queued', due_at = now() + make_interval(secs => :seconds)"
-    )
-    sql = f"UPDATE job_steps step SET {outcome}, lease = NULL, failures = failures + 1, error = :error WHERE {_LEASED}"
-    execute(conn, sql, error=error, seconds=float(retry_in or 0), **_lease_params(steps))
+    outcome = "'failed', finished_at = now()" if retry_in is None else f"'queued', {_DUE_LATER}"
+    changes = f"status = {outcome}, lease = NULL, failures = failures + 1, error = :error"
+    _update(conn, steps, changes, error=error, seconds=float(retry_in or 0))
 
 
 def retry(conn: Connection, scope_id: int, job_ids: Collection[str]) -> set[str]:
@@ -152,14 +146,9 @@ def retry_all(conn: Connection, scope_id: int, queue: str) -> None:
 
 def due(conn: Connection, queues: Collection[str]) -> list[str]:
     """The queues that have a step that is due, or whose worker was lost."""
-    rows = fetch(
-        conn,
-        f"""SELECT name FROM unnest(CAST(:queues AS text[])) AS name WHERE EXISTS (
-            SELECT FROM job_steps
-            WHERE queue = name AND {_READY} AND due_at <= now() OFFSET 0)""",
-        queues=list(queues),
-    )
-    return [row.name for row in rows]
+    sql = f"""SELECT name FROM unnest(CAST(:queues AS text[])) AS name WHERE EXISTS (
+        SELECT FROM job_steps WHERE queue = name AND {_READY} AND due_at <= now() OFFSET 0)"""
+    return [row.name for row in fetch(conn, sql, queues=list(queues))]
 
 
 def prune(conn: Connection, days: float, most: int) -> int:

@@ -69,9 +69,8 @@ class GuardContext:
         """The record that the text was saved on, or those that it is linked to."""
         request = self.request
         surnames = surnames_in(request.text)
-        return [
-            Subject(party, surnames) for party in ((request.subject,) if request.subject else request.linked)
-        ]
+        parties = (request.subject,) if request.subject else request.linked
+        return [Subject(party, surnames) for party in parties]
 
     @cached_property
     def attribution(self) -> Attribution:

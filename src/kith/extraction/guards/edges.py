@@ -98,18 +98,15 @@ def _reads_backwards(name: str, start: Party, end: Party, chunk: TextChunk) -> b
         return False
     words = r"\s+".join(map(regex.escape, name.split("_")))
     leading = regex.compile(rf"(?i)\b{words}\s+(?:the\s+)?$")
-    starts, ends = (
-        [
-            first
-            for first, _ in _mentions(side, chunk)
-            if leading.search(chunk.whole[max(0, first - 80) : first])
-        ]
-        for side in (start, end)
-    )
+
+    def after_relation(side: Party) -> list[int]:
+        places = (place for place, _ in _mentions(side, chunk))
+        return [place for place in places if leading.search(chunk.whole[max(0, place - 80) : place])]
+
     # "Ola reports to Ines, whose boss is Marek" does not speak against Ines reporting to Marek.
-    return not ends and any(
+    return not after_relation(end) and any(
         sentence_around(chunk.whole, (place, place + 1))[0] <= other < place
-        for place in starts
+        for place in after_relation(start)
         for other, _ in _mentions(end, chunk)
     )
 

@@ -36,10 +36,8 @@ def fact(proposed: ProposedFact, chunk: TextChunk, context: GuardContext) -> Fac
     text = context.request.text
     span = context.span(proposed.quote, chunk)
     source = text[slice(*sentence_around(text, span))].strip()
-    is_faithful = not is_translation(proposed.text, source) and not _has_invented_name(
-        proposed.text, chunk, context
-    )
-    said = proposed.text if is_faithful else source
+    is_distorted = is_translation(proposed.text, source) or _has_invented_name(proposed.text, chunk, context)
+    said = source if is_distorted else proposed.text
     context.check_sentence(said, chunk)
     retired = _contradicted(proposed.contradicts, said, source, context.request.known)
     return Fact(text=context.dates.dated(said, span), start=span[0], end=span[1], contradicts=retired)
@@ -51,15 +49,8 @@ def _has_invented_name(sentence: str, chunk: TextChunk, context: GuardContext) -
         return False
     request = context.request
     subject = request.subject or Party()
-    shown_to_model = (
-        chunk.lead_in,
-        chunk.text,
-        request.speaker,
-        subject.name,
-        *subject.aliases,
-        *request.known,
-    )
-    known = _CALENDAR.union(words(" ".join(filter(None, shown_to_model))))
+    shown = (chunk.lead_in, chunk.text, request.speaker, subject.name, *subject.aliases, *request.known)
+    known = _CALENDAR.union(words(" ".join(filter(None, shown))))
     # An address runs the parts of a name together.
     keys = " ".join(key.key for key in subject.keys)
     return any(not any(word in known or word in keys for word in words(name)) for name in names)

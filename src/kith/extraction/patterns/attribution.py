@@ -75,10 +75,8 @@ class Attribution:
         if line.label and line.body.startswith(self._text[slice(*span)]):
             is_own = line.start in self._own_fields and not OTHERS_HEADING.search(line.label)
             return "subject" if is_own else "other"
-        speaks_of_self = any(
-            reference.owner == "other" for reference in self._references(span[1], end, only="me")
-        )
-        return "other" if speaks_of_self else "unknown"
+        first_person = self._references(span[1], end, only="me")
+        return "other" if any(reference.owner == "other" for reference in first_person) else "unknown"
 
     def topic(self, span: Span) -> Owner:
         """Whom the sentence tells of, for a value that is not the person's own, such as their manager."""
@@ -88,11 +86,8 @@ class Attribution:
         if any(reference.owner == "subject" for reference in found):
             return "subject"
         # The name right before an address is its owner's.
-        leading = [
-            reference
-            for reference in found
-            if not reference.is_noun and reference.end < span[0] - len(" at (")
-        ]
+        limit = span[0] - len(" at (")
+        leading = any(not reference.is_noun and reference.end < limit for reference in found)
         return "other" if leading and all(reference.owner == "other" for reference in found) else "unknown"
 
     def signer(self, span: Span) -> Owner:
@@ -140,21 +135,18 @@ class Attribution:
             return None
         if AFTER_PLACE_WORD.match(text, match.start()):
             return None
-        is_titled = regex.match(r", | \(", text, pos=match.end()) and has_role_word(
-            text[match.end() : match.end() + 30]
-        )
-        is_addressed = regex.match(r" [(<]\S{1,64}@", text, pos=match.end())
-        return "other" if is_titled or is_addressed or _ACTS.match(text, match.end()) else None
+        end = match.end()
+        is_titled = text.startswith((", ", " ("), end) and has_role_word(text[end : end + 30])
+        is_addressed = regex.match(r" [(<]\S{1,64}@", text, pos=end)
+        return "other" if is_titled or is_addressed or _ACTS.match(text, end) else None
 
     def _index(self, place: int) -> int:
         return max(bisect_right(self._lines, place, key=lambda line: line.start) - 1, 0)
 
     def _line(self, place: int) -> TextLine:
-        return (
-            self._lines[self._index(place)]
-            if self._lines
-            else TextLine(text="", label=None, body="", by_subject=False, in_others_mail=False, start=0)
-        )
+        if self._lines:
+            return self._lines[self._index(place)]
+        return TextLine(text="", label=None, body="", by_subject=False, in_others_mail=False, start=0)
 
     @cached_property
     def _own_fields(self) -> set[int]:
