@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from kith.db.sql import fetch
-from kith.imports import importer, parts, storage
+from kith.imports import importer, parts
 from kith.worker.runner import run_once
 from tests.harness.client import ok
 from tests.imports.files import counts, links, load, records, send
@@ -135,12 +135,12 @@ def test_scopes_take_turns_and_an_import_that_is_cut_off_resumes(idle, monkeypat
         run_once(idle.runtime, "import")
     assert [one.read(path)["rowsDone"] for one, path in zip(scopes, paths, strict=True)] == [1, 1]
 
-    def cut_off(*args, store=storage.store):
+    def cut_off(*args, store=importer._store):
         store(*args)
         raise ConnectionError
 
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "store", cut_off)
+        patch.setattr(importer, "_store", cut_off)
         run_once(idle.runtime, "import")
     assert len(records(api, "contact")) == 1
     run_all(idle)

@@ -94,11 +94,8 @@ def resolve_names(
 ) -> Extraction:
     """The extraction, with `same_as` set on each party whose record has been found."""
     ends = (end for claim in extraction.claims for end in (claim.subject, claim.target))
-    parties = [
-        party
-        for party in dict.fromkeys((*ends, *extraction.found))
-        if party and party.name and not party.keys and not party.record_id
-    ]
+    distinct = filter(None, dict.fromkeys((*ends, *extraction.found)))
+    parties = [party for party in distinct if party.name and not party.keys and not party.record_id]
     if not parties:
         return extraction
     descriptions = {

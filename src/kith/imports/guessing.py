@@ -182,9 +182,8 @@ class _Guess:
                     f"{mapped.relation_type} cannot lead from a {self.type} to a {mapped.to_entity_type}.",
                 )
             if mapped.kind == "customKey":
-                mapped.key_name = mapped.key_name or self._key_name(
-                    mapped.column, mapped.to_entity_type or self.type
-                )
+                to_type = mapped.to_entity_type or self.type
+                mapped.key_name = mapped.key_name or self._key_name(mapped.column, to_type)
 
     def _kind(self, relation: RelationColumn) -> IdentityKind:
         if relation.key_name or relation.name_column or self.words[relation.column].endswith(("id", "ids")):

@@ -151,14 +151,13 @@ def likely_type(headers: Collection[str]) -> str:
         return CONTACT
     if words & _OF_DEALS or {"stage", "amount"} <= words:
         return DEAL
+    of_contact = {MEANINGS[CONTACT].get(word) for word in words}
     named_company, site = words & set(_COMPANY_NAME.split()), words & set(_WEBSITE.split())
-    if words & _OF_PEOPLE or (named_company and any(MEANINGS[CONTACT].get(word) == "name" for word in words)):
+    if words & _OF_PEOPLE or (named_company and "name" in of_contact):
         return CONTACT
     if words & (_OF_COMPANIES | {"parentid", "parentcompany", "subsidiaryof"}):
         return COMPANY
     if any(map(EMAIL.fullmatch, words)):
         return CONTACT
-    own_id = words & set(_COMPANY_ID.split()) and not any(
-        MEANINGS[CONTACT].get(word) == "key" for word in words
-    )
+    own_id = words & set(_COMPANY_ID.split()) and "key" not in of_contact
     return COMPANY if named_company or site or own_id else CONTACT

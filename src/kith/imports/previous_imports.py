@@ -48,16 +48,11 @@ def holders(
 def source(conn: Connection, scope_id: int, mapping: Mapping, headers: list[str]) -> str:
     """A file continues an earlier one that had the same columns, or only more, or only fewer."""
     ours = set(map(plain, headers))
-    rows = fetch(
-        conn,
-        """SELECT headers, mapping ->> 'source' AS source, mapping ->> 'type' AS type FROM imports
-        WHERE scope_id = :scope ORDER BY id DESC LIMIT :limit""",
-        scope=scope_id,
-        limit=_RECENT_IMPORTS,
-    )
+    sql = """SELECT headers, mapping ->> 'source' AS source, mapping ->> 'type' AS type FROM imports
+        WHERE scope_id = :scope ORDER BY id DESC LIMIT :limit"""
     alike = [
         (len(ours ^ theirs), row.source)
-        for row in rows
+        for row in fetch(conn, sql, scope=scope_id, limit=_RECENT_IMPORTS)
         if row.type == mapping.type and (ours <= (theirs := set(map(plain, row.headers))) or theirs <= ours)
     ]
     return str(min(alike, key=lambda pair: pair[0])[1]) if alike else digest(mapping.type, sorted(ours))[:8]

@@ -1,4 +1,4 @@
-"""Reads imports' reports."""
+"""An import's report: what is counted as its rows are stored, and how it is read."""
 
 from typing import Any
 
@@ -29,6 +29,12 @@ _IMPORTS = """
         SELECT status, error FROM job_steps WHERE scope_id = :scope AND job_id = i.id LIMIT 1) step ON TRUE
     WHERE i.scope_id = :scope
 """
+_STUB_KEYS = """
+    SELECT stub, (SELECT key FROM identities
+        WHERE scope_id = :scope AND record_id = stub AND kind = 'customKey' ORDER BY id + 0 LIMIT 1)
+    FROM unnest(CAST(:ids AS text[])) AS stub
+"""
+_ROWS_NAMED = 10
 
 
 def get(rt: Runtime, scope_id: int, import_id: str) -> Import:
@@ -55,15 +61,8 @@ def _report(conn: Connection, row: Row) -> Import:
     progress = Progress.model_validate(row.progress)
     if progress.unmatched:
         # The ids are read from their stubs, where an erasure reaches them.
-        values = fetch(
-            conn,
-            """SELECT stub, (SELECT key FROM identities
-                WHERE scope_id = :scope AND record_id = stub AND kind = 'customKey' ORDER BY id + 0 LIMIT 1)
-            FROM unnest(CAST(:ids AS text[])) AS stub""",
-            scope=row.scope_id,
-            ids=[unmatched.record_id for unmatched in progress.unmatched],
-        )
-        keys = dict(values)
+        stubs = [unmatched.record_id for unmatched in progress.unmatched]
+        keys = dict(fetch(conn, _STUB_KEYS, scope=row.scope_id, ids=stubs))
         for unmatched in progress.unmatched:
             unmatched.value = (key := keys[unmatched.record_id]) and key.partition(":")[2]
     return Import(
@@ -75,9 +74,6 @@ def _report(conn: Connection, row: Row) -> Import:
         mapping=row.mapping,
         created_at=row.created_at,
     )
-
-
-_ROWS_NAMED = 10
 
 
 class Progress(Tally):

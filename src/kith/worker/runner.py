@@ -103,9 +103,8 @@ def logging_failures(work: str) -> Iterator[None]:
 
 def _run_next(rt: Runtime, queue: str) -> bool:
     runner, lease = _RUNNERS[queue], rt.settings.job_lease
-    with rt.turns[queue].batch(
-        rt.engine, size=runner.batch_size, per_org=runner.per_org, lease=lease
-    ) as claimed:
+    turns = rt.turns[queue]
+    with turns.batch(rt.engine, size=runner.batch_size, per_org=runner.per_org, lease=lease) as claimed:
         if lost := [step for step in claimed if step.attempts - step.failures > _MAX_LOSSES]:
             _fail(rt, lost, f"Its worker was lost {_MAX_LOSSES} times.", retry=False)
         if runnable := [step for step in claimed if step not in lost]:

@@ -59,9 +59,8 @@ def value(proposed: ProposedValue, chunk: TextChunk, context: GuardContext) -> t
         ):
             raise GuardRejection("value_not_in_text", f"{name}: the text does not give {quoted(item)}.")
         if record_type == CONTACT:
-            places = _places_about_subject(
-                item, places or [(span[1], span[1])], claim, schema, makes_record, context
-            )
+            places = places or [(span[1], span[1])]
+            places = _places_about_subject(item, places, name, schema, makes_record, context)
         if is_personal or makes_record:
             claim = _with_validity(claim, item, places, context)
     return claim, span
@@ -69,12 +68,12 @@ def value(proposed: ProposedValue, chunk: TextChunk, context: GuardContext) -> t
 
 def _date(written: str, span: Span, context: GuardContext) -> str:
     mention = context.dates.checked(written, span)
-    is_within = (
-        mention
-        and regex.match(r"\d{4}-\d\d-\d\d", written)
-        and str(mention.first) <= written < str(mention.after)
+    if mention is None:
+        return written
+    is_within = regex.match(r"\d{4}-\d\d-\d\d", written) and str(mention.first) <= written < str(
+        mention.after
     )
-    return written if mention is None or is_within else str(mention.first)
+    return written if is_within else str(mention.first)
 
 
 def _is_derivable(item: str, found: Any, schema: Property, span: Span, chunk: TextChunk) -> bool:
@@ -100,10 +99,10 @@ def _significant(number: str) -> str:
 
 
 def _places_about_subject(
-    item: str, places: list[Span], claim: Claim, schema: Property, makes_record: bool, context: GuardContext
+    item: str, places: list[Span], name: str, schema: Property, makes_record: bool, context: GuardContext
 ) -> list[Span]:
     """Of the places where a value stands, those that are the subject's."""
-    attribution, name = context.attribution, claim.predicate
+    attribution = context.attribution
     if name in _NAMES:
         party = context.records[0].party
         if party.name and len(words(party.name)) > 1 and not set(words(item)) <= set(words(party.name)):

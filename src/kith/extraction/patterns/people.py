@@ -80,44 +80,33 @@ class Subject:
     def is_called(self, name: str) -> bool:
         if any(name.strip().lower() == key.key for key in self.party.keys):
             return True
-        if any(name_key(name, self.type) == name_key(own, self.type) and " " in own for own in self._names):
+        same = [own for own in self._names if name_key(own, self.type) == name_key(name, self.type)]
+        if any(" " in own for own in same):
             return True
         parts = words(without_openers(name))
         if self.type != CONTACT or not parts:
-            return any(name_key(name, self.type) == name_key(own, self.type) for own in self._names)
-        full = [own for own in map(words, map(without_openers, self._names)) if len(own) > 1]
+            return bool(same)
+        own_names = [words(without_openers(own)) for own in self._names]
+        full = [own for own in own_names if len(own) > 1]
         surnames = self._surnames.get(parts[0], set())
-        if len(parts) == 1:
-            if full:
-                # A first name will do unless the text gives it to somebody else as well.
-                known = {word for own in map(words, self._names) for word in own}
-                return (
-                    any(words(without_openers(own))[:1] == parts for own in self._names) and surnames <= known
-                )
-            return (
-                self._has_only_first_name(parts[0])
-                and len(surnames) <= 1
-                and all(self.is_called(f"{parts[0]} {last}") for last in surnames)
-            )
+        if full and len(parts) == 1:
+            # A first name will do unless the text gives it to somebody else as well.
+            known = {word for own in self._names for word in words(own)}
+            return any(own[:1] == parts for own in own_names) and surnames <= known
         if full:
             return any((own[0], own[-1]) == (parts[0], parts[-1]) for own in full)
-        name = " ".join(parts)
-        if any(
-            _username_fits(username, name) and words(username) != parts[:1] for username in self._usernames
-        ):
-            return True
         # A record with only a first name is the text's one person of that name, unless its mailbox has a surname.
-        spelled = [
-            found
-            for found in map(_username_words, self._usernames)
-            if len(found) > 1 and found[0] == parts[0]
-        ]
-        return self._has_only_first_name(parts[0]) and len(surnames) <= 1 and not spelled
+        is_only_one = self._has_only_first_name(parts[0]) and len(surnames) <= 1
+        if len(parts) == 1:
+            return is_only_one and all(self.is_called(f"{parts[0]} {last}") for last in surnames)
+        name = " ".join(parts)
+        if any(_username_fits(user, name) and words(user) != parts[:1] for user in self._usernames):
+            return True
+        mailboxes = map(_username_words, self._usernames)
+        return is_only_one and not any(len(found) > 1 and found[0] == parts[0] for found in mailboxes)
 
     def _has_only_first_name(self, first: str) -> bool:
-        known = [words(own) for own in self._names] or [
-            _username_words(username)[:1] for username in self._usernames
-        ]
+        known = [words(own) for own in self._names] or [_username_words(user)[:1] for user in self._usernames]
         return [first] in known
 
 

@@ -53,6 +53,7 @@ _LEFT = regex.compile(
     # "Left Alder a message" and "left Alder at five" do not end a job.
     r"(?! (?:an?|the|some|early|at \d\w*|for (?:the day|lunch|home))\b)"
 )
+_GOES_ON = regex.compile(r" (?!(?:and|about|on|to|re|regarding|today|yesterday|for|in|since)\b)\p{Ll}")
 _RETURNED = regex.compile(r"(?i)\b(?:re-?joined|returned|(?:came|went|is|am|['’]m) back|there again)\b")
 
 
@@ -161,10 +162,7 @@ def _apposition(rest: str, labels: list[str]) -> RoleMatch | None:
     if role is None or (role.company is None and (role.title or "").islower()):
         return None
     # In "Ines, the CFO at Alder wants a call", Ines is being spoken to.
-    goes_on = regex.match(
-        r" (?!(?:and|about|on|to|re|regarding|today|yesterday|for|in|since)\b)\p{Ll}", rest[role.end :]
-    )
-    return None if goes_on else role
+    return None if _GOES_ON.match(rest[role.end :]) else role
 
 
 def _domain_labels(subject: Subject) -> list[str]:

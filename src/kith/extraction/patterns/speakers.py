@@ -1,6 +1,7 @@
 """Who speaks in each line of a text, and whether "she" or "he" means the record that it was saved on."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -50,9 +51,8 @@ def read_lines(text: str, subject: Subject, speaker: str | None) -> list[TextLin
         elif label and NAME.fullmatch(label) and body:
             # A turn in a transcript. Mail headers look the same, and change nothing.
             if label.lower() not in ("to", "cc", "date", "sent", "subject", "note", "update"):
-                subject_speaks = (
-                    subject_is_speaker if label.lower() in ("user", "me") else subject.is_called(label)
-                )
+                is_speaker = label.lower() in ("user", "me")
+                subject_speaks = subject_is_speaker if is_speaker else subject.is_called(label)
         elif (greeted := _GREETING.match(line)) and subject.is_called(greeted[1]):
             subject_speaks = False
         if (named := _INTRODUCTION.search(body)) and named[1].istitle() and _is_person(named[1], subject):
@@ -86,7 +86,7 @@ def _is_person(name: str, subject: Subject) -> bool:
 
 def _signed_by_another(texts: list[str], subject: Subject) -> bool:
     """Whether the first sign-off is followed by a name that is not the subject's."""
-    for line, following in zip(texts, texts[1:], strict=False):  # noqa: RUF007
+    for line, following in pairwise(texts):
         if _SIGN_OFF.fullmatch(line) and (name := NAME.match(following)):
             return not subject.is_called(name[0])
     return False
@@ -147,9 +147,8 @@ class Pronouns:
                 continue
             if has_role_word(match[0]):
                 # "Ines is the CFO" gives her title, and "Ines met the CFO" another person.
-                if not regex.search(
-                    r"(?:\bis|\bas|,) (?:the |an? )?$", text[max(0, match.start() - 10) : match.start()]
-                ):
+                before = text[max(0, match.start() - 10) : match.start()]
+                if not regex.search(r"(?:\bis|\bas|,) (?:the |an? )?$", before):
                     return match.start()
             elif self._is_another(match[0]):
                 return match.start()
