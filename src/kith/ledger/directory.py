@@ -16,8 +16,8 @@ from kith.ledger import merges
 from kith.ledger.finder import Finder
 from kith.ledger.transaction import Transaction
 
-# A record that only others have named shows the spelling with the earliest timestamp. The shown one was the earliest
-# so far, so only the new ones need comparing with it.
+# A record that only others have named shows the spelling with the earliest timestamp. So "ALDER" from 2023 replaces
+# "Alder" from 2024. The shown one was the earliest so far, so only the new ones need comparing with it.
 _RESPELL = """
     UPDATE records r SET name = first.name FROM (
         SELECT DISTINCT ON (record_id) record_id, name, s.observed_at
@@ -71,7 +71,10 @@ class Directory(Finder):
         *,
         trusted: bool,
     ) -> Referent:
-        """The record that a claim points at, made a stub where there is none."""
+        """The record that a claim points at, made a stub where there is none.
+
+        A `trusted` claim comes from a caller or a rule, not from text, so it may add keys to a full record.
+        """
         referent = self.get_or_create(party, resolution, context)
         record = referent.record
         for key in resolution.keys:
@@ -129,7 +132,7 @@ class Directory(Finder):
             self._tx.update("records", record.id, promoted_at=self._tx.now)
             self._tx.announce("record", record.id)
 
-    def add_key(self, referent: Referent, key: Key, source_id: int, *, names: bool = False) -> None:
+    def add_key(self, referent: Referent, key: Key, source_id: int, *, is_own_name: bool = False) -> None:
         record = referent.record
         if (held := record.keys.get(key)) is None:
             held = record.keys[key] = HeldKey(self._tx.next_id(), referent.given_id)
@@ -154,19 +157,19 @@ class Directory(Finder):
                 "scope_id": self._tx.scope_id,
                 "identity_id": held.id,
                 "source_id": source_id,
-                "names": names,
+                "names": is_own_name,
             }
             if self._tx.is_new(source_id) or self._tx.is_new(held.id):
                 row = self._tx.insert("identity_evidence", **row)
             else:
                 self._evidence_maybe_stored.append(row)
             self._evidence[held.id, source_id] = row
-        row["names"] |= names
+        row["names"] |= is_own_name
 
     def set_name(self, referent: Referent, name: str, source_id: int, at: datetime) -> None:
         """The record's own name, as of a time. The latest one is shown, and the others are aliases."""
         record = referent.record
-        self.add_key(referent, make_name(name, record.type), source_id, names=True)
+        self.add_key(referent, make_name(name, record.type), source_id, is_own_name=True)
         if record.named_at is None or at >= record.named_at:
             self._rename(record, name, at)
 
@@ -199,7 +202,7 @@ class Directory(Finder):
         self._gained_keys, self._lost_keys = [], set()
 
     def _takes_name(self, record: KnownRecord, name: Key, *, is_new: bool, trusted: bool) -> bool:
-        """Whether a reference's name is kept, as it would have been had the reference come first."""
+        """Whether the name that a claim gives its target is kept. It must not matter whether the record came first."""
         if any(name.key == own.key for own in record.names):
             return True
         # Not where that would make a company's name ambiguous.
@@ -208,6 +211,7 @@ class Directory(Finder):
         return not record.names or (trusted and may_be_called(record, name))
 
     def _meant(self, party: Party, resolution: Resolution, record: KnownRecord) -> str:
+        """Of the records that were merged into this one, that to which the party's strongest key was given."""
         if party.record_id in self._merged:
             return party.record_id
         return next(

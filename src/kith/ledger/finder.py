@@ -12,7 +12,8 @@ from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, make_name
 from kith.domain.identity.resolution import KnownRecord, Resolution, ResolutionContext, ambiguous, resolve
 from kith.domain.registry import COMPANY, CONTACT
 from kith.errors import Conflict, Invalid, NotFound
-from kith.ledger import lookup, tombstones
+from kith.ledger import lookup
+from kith.ledger.erasure import tombstones
 from kith.ledger.transaction import Transaction
 
 

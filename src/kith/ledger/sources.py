@@ -141,7 +141,7 @@ class SourceWriter:
         self._links, self._withdrawn = [], set()
 
     def drop_needless_repeats(self, boundaries: set[datetime | None]) -> None:
-        """Of a run of repeats only the last matters, unless an interval starts or ends on one."""
+        """A save keeps each time at which it was sent again. Only the last matters, and any at which a fact changes."""
 
         def needed(times: list[datetime]) -> list[datetime]:
             return [time for time in times[:-1] if time in boundaries] + times[-1:]

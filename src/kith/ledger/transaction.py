@@ -91,6 +91,7 @@ class Transaction:
 
     def insert(self, table: str, /, **row: Any) -> StagedRow:
         """Stages a new row. All rows of a table must name the same columns."""
+        # Bulk work pauses here while other orgs' requests are under way.
         give_way()
         row["scope_id"] = self.scope_id
         self._inserts[table].append(row)
@@ -103,9 +104,10 @@ class Transaction:
         (staged or self._updates[table].setdefault(row_id, {"id": row_id})).update(columns)
 
     def announce(self, kind: str, target_id: str, action: str = "updated") -> None:
-        """Adds to the change feed, once for each thing."""
-        if self._announced.get((kind, target_id)) != (action in _REMOVALS):
-            self._announced[kind, target_id] = action in _REMOVALS
+        """Adds to the change feed, unless this transaction has already said that the thing is there, or is gone."""
+        is_gone = action in _REMOVALS
+        if self._announced.get((kind, target_id)) != is_gone:
+            self._announced[kind, target_id] = is_gone
             self._changes.append((kind, target_id, action))
 
     def record_changed(self, record_id: str) -> None:
@@ -190,6 +192,7 @@ def lock_or_create_scope(conn: Connection, registries: Registries, org_id: int, 
 
 
 def lock_scope(conn: Connection, registries: Registries, scope_id: int) -> Transaction | None:
+    """Gives None for a deleted scope, which has lost its org while its rows are being purged."""
     return _lock(conn, registries, "id = :scope AND org_id IS NOT NULL", scope=scope_id)
 
 

@@ -57,6 +57,7 @@ class Ledger:
         self._tx.flush()
 
     def _fold(self) -> None:
+        """Leaves the folded facts staged, so that they can go to Postgres in one statement with what follows."""
         tx = self._tx
         tx.flush()
         self.records.finish()
@@ -102,6 +103,7 @@ class Ledger:
         return memory_erasure.erase_memory(self._tx, memory_id)
 
     def erase_record(self, record_id: str, naming_sources: Collection[int]) -> Erased:
+        """`naming_sources` are the texts of others that name the record."""
         self.apply()
         return record_erasure.erase_record(self._tx, record_id, naming_sources)
 
@@ -122,7 +124,7 @@ class Ledger:
         self._tx.queues.update(queues)
 
     def reply(self, value: T) -> T:
-        """Names the request's reply, which a retry with the same Idempotency-Key then gets."""
+        """Records the request's reply, which a retry with the same Idempotency-Key then gets."""
         return self._reply.set(value)
 
     def discard(self) -> None:

@@ -31,7 +31,7 @@ class StoredSave:
     promoted: bool
     plan: work.JobPlan
     outcome: Outcome
-    # Whether it states a property or a relation that its last version did not.
+    # Whether it states a property or a relation that its last version did not. An import then counts it as updated.
     states_more: bool
     job: Job | None = None
 
@@ -89,7 +89,7 @@ def _store(ledger: Ledger, versions: SaveVersions, draft: Draft, has_model: bool
     )
     resolution = records.find(party, context)
 
-    # Nothing below refuses the save, so a refused one leaves nothing behind.
+    # Every check that can refuse the save is above, so a refused save has staged nothing.
     created = not resolution.record or resolution.record.removed
     about = records.get_or_create(party, resolution, context)
     promoted = about.record.is_stub and not created
@@ -102,14 +102,14 @@ def _store(ledger: Ledger, versions: SaveVersions, draft: Draft, has_model: bool
     source, previous, outcome = placement.source, placement.follows, Outcome(dropped=draft.dropped)
     records.attribute_merges(source.id)
     plan = work.JobPlan(
-        kind="save", source=source, text=placement.text, new=placement.new, record_id=about.record.id
+        kind="save", source=source, text=placement.text_version, new=placement.new, record_id=about.record.id
     )
     states_more = placement.new and not (previous and ledger.assertions.states_all(previous.id, claims))
     if previous and draft.keeps_left_out:
         claims += ledger.assertions.left_out(previous.id, claims, save.valid_from, save.valid_to)
-    if placement.counts:
+    if placement.takes_effect:
         _store_keys(ledger, draft, placement, about, resolution, removed, min(save.timestamp or now, now))
-        if placement.new and placement.text is source:
+        if placement.new and placement.text_version is source:
             ledger.memories.add_all(source.id, "passage", draft.passages)
         if previous:
             ledger.assertions.carry_over(previous.id, source.id, claims)
@@ -139,9 +139,10 @@ def _store_keys(
     records, source, name = ledger.records, placement.source, draft.party.name
     unchanged = bool(draft.save.external_id) and not placement.new
     aliases = [make_name(alias, resolution.type) for alias in draft.save.aliases if not is_filler(alias)]
-    given_up = {key[:2] for key in removed}
-    for key in [key for _, key in resolution.moves] if unchanged else [*resolution.keys, *aliases]:
-        if key[:2] not in given_up:
+    given_up = {(key.kind, key.key) for key in removed}
+    given = [key for _, key in resolution.moves] if unchanged else [*resolution.keys, *aliases]
+    for key in given:
+        if (key.kind, key.key) not in given_up:
             records.add_key(about, key, source.id)
     if name and not unchanged and not (placement.follows and placement.follows.name == name):
         records.set_name(about, name, source.id, at)
@@ -185,6 +186,7 @@ def _store_and_reply(ledger: Ledger, drafts: Sequence[Draft], has_model: bool) -
 
 
 def _weight(save: Save) -> int:
+    """A rough count of the work: 2 for any save, and 1 for each four entries and each 400 characters."""
     entries = (save.relations, save.properties, save.aliases, save.remove_identities)
     return 2 + sum(map(len, entries)) // 4 + (len(save.content or "") + length_of(save.properties)) // 400
 

@@ -19,12 +19,12 @@ _OLDER = "A version of this externalId with a later timestamp is stored, and sta
 class Placement:
     source: SourceVersion
     # The version that holds the save's text, while that text is current.
-    text: SourceVersion | None
+    text_version: SourceVersion | None
     new: bool
     # The version that a new one follows.
     follows: SourceVersion | None = None
     # False for a version that is too old to have any place.
-    counts: bool = True
+    takes_effect: bool = True
 
 
 class SaveVersions:
@@ -105,7 +105,7 @@ class SaveVersions:
                 sources.set_last_seen(previous, now)
             return Placement(previous, None if later else text, new=False)
         if previous and seen_later:
-            return Placement(previous, None, new=False, counts=False)
+            return Placement(previous, None, new=False, takes_effect=False)
         if previous:
             sources.supersede(previous, at)
         if later:

@@ -10,8 +10,8 @@ from kith.domain.identity.keys import Key
 from kith.domain.registry import Rule
 from kith.domain.rules import target_of
 from kith.errors import Invalid
-from kith.ledger import lookup, tombstones
-from kith.ledger.erasure import sources
+from kith.ledger import lookup
+from kith.ledger.erasure import sources, tombstones
 from kith.ledger.transaction import Transaction
 from kith.schemas.erasures import Erased
 
