@@ -1,6 +1,6 @@
 import random
 
-from kith.graph import shortest
+from kith.graph import paths
 from tests.harness.client import ok
 
 
@@ -40,7 +40,7 @@ def found(api, a, b, **more):
 
 
 def test_paths_are_those_that_a_plain_search_finds(api, monkeypatch):
-    monkeypatch.setattr(shortest, "_FIRST_CAP", 2)
+    monkeypatch.setattr(paths, "_FIRST_CAP", 2)
     rng = random.Random(5)
     pairs = {tuple(sorted(rng.sample(range(20), 2))) for _ in range(32)} | {(30, 31)}
     link(api, sorted(pairs))
@@ -70,7 +70,7 @@ def test_paths_follow_time_and_the_hop_limit(api):
 
 
 def test_hubs_are_crossed_without_reading_their_edges(api, monkeypatch):
-    monkeypatch.setattr(shortest, "MAX_VISITS", 10)
+    monkeypatch.setattr(paths, "MAX_VISITS", 10)
     link(api, [*((n, f"hub{n % 3}") for n in range(60)), ("hub0", "hub1")])
     assert [len(route) for route in found(api, 0, 3) + found(api, 0, 1)] == [3, 4]
     assert ask(api, 0, 2).json()["code"] == "traversal_too_large"

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from kith.db.engine import autocommit
 from kith.db.sql import execute, fetch, fetch_as, insert, update
 from kith.domain.claims import Claim
-from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, custom_key, make_key
+from kith.domain.identity.keys import ROW_KEY, UNIQUE_KINDS, Key, Party, custom_key, make_key, search_keys
 from kith.domain.ids import digest
 from kith.domain.rules import target_of
 from kith.errors import KithError
@@ -21,7 +21,6 @@ from kith.imports import previous_imports
 from kith.imports.parts import AT_COMPANY, FileRow, Part
 from kith.imports.reports import Progress
 from kith.imports.rows import RowReader, RowValues
-from kith.ledger import lookup
 from kith.ledger.writer import Ledger, write_in_background
 from kith.precedence import give_way
 from kith.queue import leases
@@ -196,7 +195,7 @@ def _draft(
             "entity_graph": False,
         }
     )
-    row_key = make_key("customKey", row.row_key or "", name=lookup.ROW_KEY)
+    row_key = make_key("customKey", row.row_key or "", name=ROW_KEY)
     keys = dict.fromkeys([*stated.keys, *filter(None, [row_key])])
     draft = make_draft(save, reader.registry, False)
     edge = Claim(
@@ -265,7 +264,7 @@ def _without_erased(
         if party is None:
             return []
         unique = [key for key in party.keys if key.kind in UNIQUE_KINDS and key.kind != "phone"]
-        return unique or lookup.search_keys(party)
+        return unique or search_keys(party)
 
     def rule_targets(draft: Draft) -> dict[str, Party | None]:
         names = (name for name in draft.properties if name in reader.rules)

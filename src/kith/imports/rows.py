@@ -9,8 +9,7 @@ from kith.domain.identity.employers import COMPANY_NAME
 from kith.domain.identity.keys import MAX_KEY_LENGTH, Key, Party, is_filler, make_key, make_party
 from kith.domain.registry import CONTACT, Property, Registry
 from kith.domain.rules import target_of
-from kith.domain.times import parse_time
-from kith.domain.values import typed
+from kith.domain.values import parse_time, typed
 from kith.errors import Invalid
 from kith.imports.cells import Cells, key_of, name_of, split_values, text_of, written_ids
 from kith.imports.headers import plain, property_name

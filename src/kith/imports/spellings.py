@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from dateutil import parser
 
-from kith.domain.times import parse_time
+from kith.domain.values import parse_time
 from kith.schemas.imports import DateOrder, Decimal
 
 _LONGEST = 50

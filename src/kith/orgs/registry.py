@@ -1,6 +1,6 @@
-"""Reading and registry_change an org's registry: its settings, property schema and rules. It is one JSON value."""
+"""Reading and changing an org's registry: its settings, property schema, relation types and rules."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -11,15 +11,16 @@ from kith.db.engine import autocommit
 from kith.db.idempotency import PendingReply
 from kith.db.paging import after, cut
 from kith.db.registries import org_row
-from kith.db.sql import execute
-from kith.domain.registry import OrgSettings, Property, Registry, RegistryEntry, Rule
-from kith.errors import Invalid, NotFound
+from kith.db.sql import execute, fetch_one
+from kith.domain.registry import OrgSettings, Property, Registry, RegistryEntry, RelationType, Rule
+from kith.errors import Conflict, Invalid, NotFound
+from kith.ledger.refold import announce_version, refold_relation
 from kith.orgs.keys import require_whole_org
 from kith.orgs.scopes import org_write
 from kith.queue import budget
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page, Paging
-from kith.schemas.registry import NamedProperty, NamedRule, PropertiesQuery, SettingsPatch
+from kith.schemas.registry import NamedProperty, NamedRelationType, NamedRule, PropertiesQuery, SettingsPatch
 
 # Every process keeps each org's registry in memory, and every change rewrites all of it.
 MAX_ENTRIES = 2_000
@@ -191,3 +192,61 @@ def delete_rule(rt: Runtime, caller: Caller, name: str) -> NamedRule:
         old = entry_named(change.registry.rules, name, "rule")
         change.store(rules=without(change.registry.rules, name))
         return change.reply.set(with_names(NamedRule, old, name=name))
+
+
+def list_relation_types(rt: Runtime, caller: Caller, paging: Paging) -> Page[NamedRelationType]:
+    types = read_registry(rt, caller).relation_types
+    return page_of(types, paging, lambda name: with_names(NamedRelationType, types[name], name=name))
+
+
+def get_relation_type(rt: Runtime, caller: Caller, name: str) -> NamedRelationType:
+    found = entry_named(read_registry(rt, caller).relation_types, name, "relation type")
+    return with_names(NamedRelationType, found, name=name)
+
+
+def put_relation_type(rt: Runtime, caller: Caller, name: str, given: NamedRelationType) -> NamedRelationType:
+    new = without_names(RelationType, given, name=name)
+    with registry_change(rt, caller) as change:
+        _refuse_for_rules(
+            "These end types do not fit",
+            (
+                rule_name
+                for rule_name, rule in change.registry.rules.items()
+                if rule.relation_type == name and not new.allows(rule.record_type, rule.to_entity_type)
+            ),
+        )
+        old = change.registry.relation_types.get(name)
+        change.store(relation_types=change.registry.relation_types | {name: new})
+        if old and (old.single_valued, old.symmetric) != (new.single_valued, new.symmetric):
+            refold_relation(change.conn, caller.org_id, name, change.registry, change.version)
+        return change.reply.set(with_names(NamedRelationType, new, name=name))
+
+
+def delete_relation_type(rt: Runtime, caller: Caller, name: str) -> NamedRelationType:
+    with registry_change(rt, caller) as change:
+        old = entry_named(change.registry.relation_types, name, "relation type")
+        _refuse_for_rules(
+            f"{name} is used by",
+            (rule_name for rule_name, rule in change.registry.rules.items() if rule.relation_type == name),
+        )
+        change.store(relation_types=without(change.registry.relation_types, name))
+        announce_version(change.conn, caller.org_id, change.version)
+        if stated := fetch_one(
+            change.conn,
+            """SELECT s.name FROM scopes s, LATERAL (
+                SELECT FROM assertions a WHERE a.scope_id = s.id AND a.is_edge AND a.predicate = :name LIMIT 1
+            ) AS found WHERE s.org_id = :org LIMIT 1""",
+            name=name,
+            org=caller.org_id,
+        ):
+            raise Conflict(
+                "in_use", f"{name} is used by edges, current or past, in the scope {stated.name!r}."
+            )
+        return change.reply.set(with_names(NamedRelationType, old, name=name))
+
+
+def _refuse_for_rules(why: str, names: Iterable[str]) -> None:
+    if rules := sorted(names):
+        raise Conflict(
+            "in_use", f"{why} the rules {', '.join(rules)}. Change or delete them first.", rules=rules
+        )

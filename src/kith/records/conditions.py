@@ -10,8 +10,7 @@ from kith.db.comparable import members_of, number_of, prefix_of, text_of, time_o
 from kith.db.sql import as_json
 from kith.domain.identity.keys import make_key, make_name
 from kith.domain.registry import COMPANY, Property, Registry
-from kith.domain.times import parse_time
-from kith.domain.values import typed
+from kith.domain.values import parse_time, typed
 from kith.errors import Invalid
 from kith.records.evidence import held_by, name_of
 from kith.records.moment import Moment

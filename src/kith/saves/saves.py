@@ -6,13 +6,12 @@ from datetime import datetime
 
 from kith.domain.claims import Claim
 from kith.domain.identity.employers import COMPANY_DOMAIN, COMPANY_NAME, WORKS_AT, Employer, employer_from
-from kith.domain.identity.keys import Key, is_filler, make_name
+from kith.domain.identity.keys import Key, is_filler, make_name, search_keys
 from kith.domain.identity.resolution import Resolution, ResolutionContext
 from kith.domain.registry import CONTACT
 from kith.errors import KithError
 from kith.ledger.assertions import Outcome
 from kith.ledger.directory import Referent
-from kith.ledger.lookup import search_keys
 from kith.ledger.writer import Ledger
 from kith.saves import work
 from kith.saves.batches import BatchKind, declared_edges

@@ -7,7 +7,7 @@ from typing import Annotated, Generic, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from kith.domain.times import parse_time
+from kith.domain.values import parse_time
 
 MAX_BODY_BYTES = 20 * 1024 * 1024
 # JSON values: in one body, and in one save or other request, or one item of a batch.

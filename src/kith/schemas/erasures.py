@@ -2,9 +2,7 @@
 
 from pydantic import Field
 
-from kith.schemas.base import (
-    Reply,
-)
+from kith.schemas.base import Reply
 from kith.schemas.records import Origin
 
 

@@ -6,7 +6,7 @@ from fastapi import Path
 
 from kith.api.routing import make_router
 from kith.domain.registry import OrgSettings, PropertyName, Word
-from kith.orgs import registry, relation_types, scopes
+from kith.orgs import registry, scopes
 from kith.orgs.keys import describe_caller
 from kith.orgs.usage import read_usage
 from kith.schemas.accounts import DeletedScope, Me, Scope, Usage, UsageQuery
@@ -27,7 +27,7 @@ RuleName = Annotated[Word, Path(examples=["contact_school"])]
 
 @registry_router.get("/relation-types")
 def list_relation_types(rt: Rt, caller: Reader, paging: InQuery[Paging]) -> Page[NamedRelationType]:
-    return relation_types.list_relation_types(rt, caller, paging)
+    return registry.list_relation_types(rt, caller, paging)
 
 
 @registry_router.put("/relation-types/{name}")
@@ -35,18 +35,18 @@ def put_relation_type(
     rt: Rt, caller: Admin, name: RelationName, body: NamedRelationType
 ) -> NamedRelationType:
     """Adds or replaces the type. A change to `singleValued` or `symmetric` applies to stored edges too."""
-    return relation_types.put_relation_type(rt, caller, name, body)
+    return registry.put_relation_type(rt, caller, name, body)
 
 
 @registry_router.get("/relation-types/{name}")
 def get_relation_type(rt: Rt, caller: Reader, name: RelationName) -> NamedRelationType:
-    return relation_types.get_relation_type(rt, caller, name)
+    return registry.get_relation_type(rt, caller, name)
 
 
 @registry_router.delete("/relation-types/{name}")
 def delete_relation_type(rt: Rt, caller: Admin, name: RelationName) -> NamedRelationType:
     """Refused with `in_use` while a rule or an edge has the type."""
-    return relation_types.delete_relation_type(rt, caller, name)
+    return registry.delete_relation_type(rt, caller, name)
 
 
 @registry_router.get("/properties")

@@ -1,9 +1,8 @@
 """Recall, and walks through the graph."""
 
 from kith.api.routing import make_router
-from kith.graph.paths import traverse
+from kith.graph.paths import between, traverse
 from kith.graph.shape import shape
-from kith.graph.shortest import between
 from kith.recall import answer
 from kith.records.moment import Moment
 from kith.schemas.base import Page, When

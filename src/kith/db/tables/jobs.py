@@ -1,7 +1,7 @@
-"""The job queue, and model answers that are kept so that no retry is billed twice."""
+"""Background work: the job queue, the model answers that jobs have paid for, and imports."""
 
-from sqlalchemy import BigInteger, CheckConstraint, Column, Index, Integer, Table, Text, text
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy import BigInteger, CheckConstraint, Column, Index, Integer, LargeBinary, Table, Text, text
+from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB
 
 from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, part_of, required, scope_key
 
@@ -64,4 +64,45 @@ model_answers = Table(
     required("answer", JSONB),
     part_of("sources", "source_id"),
     Index("model_answers_by_source", "scope_id", "source_id"),
+)
+
+
+# It holds no cell of the file, so an erasure has nothing to do here.
+imports = Table(
+    "imports",
+    metadata,
+    scope_key(),
+    Column("id", Id, primary_key=True),
+    required("mapping", JSON),
+    required("headers", ARRAY(Text)),
+    required("row_count", Integer),
+    required("progress", JSON),
+    # The scope's number when it was accepted, which tells later erasures from earlier ones.
+    required("first_number", BigInteger, "0"),
+    required("created_at", Timestamp),
+    Column("written_at", Timestamp),
+    in_scope(),
+)
+
+# One transaction's share of a file, as compressed JSON. That transaction deletes it.
+import_parts = Table(
+    "import_parts",
+    metadata,
+    scope_key(),
+    Column("import_id", Id, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    required("content", LargeBinary),
+    part_of("imports", "import_id"),
+)
+
+# What a row said when it was last stored, so that an unchanged one costs one look-up.
+imported_rows = Table(
+    "imported_rows",
+    metadata,
+    scope_key(),
+    Column("external_id", Id, primary_key=True),
+    required("digest", Id),
+    required("source_id", BigInteger),
+    part_of("sources", "source_id"),
+    Index("imported_rows_by_source", "scope_id", "source_id"),
 )

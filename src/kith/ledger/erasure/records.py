@@ -6,11 +6,10 @@ from typing import Any
 
 from kith.db.engine import lift_timeouts
 from kith.db.sql import Row, execute, fetch
-from kith.domain.identity.keys import Key
+from kith.domain.identity.keys import Key, search_keys
 from kith.domain.registry import Rule
 from kith.domain.rules import target_of
 from kith.errors import Invalid
-from kith.ledger import lookup
 from kith.ledger.erasure import sources, tombstones
 from kith.ledger.transaction import Transaction
 from kith.schemas.erasures import Erased
@@ -76,7 +75,7 @@ def _erase_pointing_values(tx: Transaction, keys: Sequence[Key], edges: Sequence
             party = target_of(rule, value, tx.registry.settings.phone_region)
         except Invalid:
             return False
-        return any(key[:2] in deciding for key in (lookup.search_keys(party) if party else ()))
+        return any(key[:2] in deciding for key in (search_keys(party) if party else ()))
 
     def names_it(row: Row, value: Any) -> bool:
         return (row.subject_id, row.predicate, str(value)) in read or any(
