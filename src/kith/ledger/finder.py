@@ -17,7 +17,7 @@ from kith.domain.identity.employers import (
     mail_domains,
 )
 from kith.domain.identity.identifiers import usual_type
-from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, make_name, search_keys
+from kith.domain.identity.keys import ROW_KEY, UNIQUE_KINDS, Key, Party, make_name, search_keys
 from kith.domain.identity.resolution import (
     HeldKey,
     KnownRecord,
@@ -28,7 +28,6 @@ from kith.domain.identity.resolution import (
 )
 from kith.domain.registry import COMPANY, CONTACT
 from kith.errors import Conflict, Invalid, NotFound
-from kith.ledger import finder
 from kith.ledger.erasure import tombstones
 from kith.ledger.transaction import Transaction
 
@@ -257,7 +256,7 @@ class Finder:
                 raise NotFound("unknown_record", f"No record has the id {party.record_id!r}.")
             party = replace(party, keys=(_id_key(party.record_id), *party.keys))
         record_type = anchor.type if anchor else party.type or self._likely_type(party, types)
-        if any(key.key.startswith(f"{finder.ROW_KEY}:") for key in party.keys):
+        if any(key.key.startswith(f"{ROW_KEY}:") for key in party.keys):
             return resolve(party, record_type, anchor, self._holders_except_by_name, context)
         judged = self.by_id(party.same_as)
         if judged is None or judged.removed:
