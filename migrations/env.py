@@ -3,6 +3,9 @@
 from alembic import context
 
 from kith.db.tables import metadata
+from kith.ledger.upgrades import upgrade_all_scopes
 
-context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
+connection = context.config.attributes["connection"]
+context.configure(connection=connection, target_metadata=metadata)
 context.run_migrations()
+upgrade_all_scopes(connection)

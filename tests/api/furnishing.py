@@ -82,12 +82,22 @@ def _records(api):
     api.save(email="jun@vantrel.example")
     merged = api.save(email="p.u@vantrel.example")["recordId"]
     ok(api.post(f"/v1/records/{merged}/merge", json={"into": record_id}))
+    ended = api.save(recordId=record_id, timestamp="2020-01-01", relations=[relation("knows", email(INES))])[
+        "edges"
+    ][0]["edgeId"]
+    ok(api.post(f"/v1/edges/{ended}/end"))
+    api.save(recordId=record_id, content="I am the Head of Product.")
+    disputed, dismissed = (conflict["conflictId"] for conflict in api.record(record_id)["conflicts"])
+    ok(api.post(f"/v1/conflicts/{dismissed}/dismiss"))
     ids = {
+        "ended edge": ended,
+        "dismissed conflict": dismissed,
         "record": record_id,
         "merged record": merged,
         "save": saved["saveId"],
         "edge": saved["edges"][0]["edgeId"],
         "memory": api.read(f"/v1/records/{record_id}/memories")["items"][-1]["memoryId"],
+        "conflict": disputed,
         "job": saved["job"]["jobId"],
     }
     identities = [

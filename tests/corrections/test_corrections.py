@@ -86,7 +86,7 @@ def test_unmerge_restores_both_records_and_their_edges(api):
 
     assert (whole["name"], whole["aliases"], whole["mergedIds"]) == ("Ines Okafor", ["I. Okafor"], [old])
     assert whole["properties"] == {"city": "Oslo", "age": 40}
-    assert api.record(old) == api.record(OLD) == whole
+    assert api.record(old) == api.record(OLD) == {name: whole[name] for name in api.record(INES)}
     assert sorted(edge["relationType"] for edge in api.edges(record=INES)) == ["reports_to", "works_at"]
     assert api.recall(about=INES, query="tea")["memories"]
     assert api.record(old, knownAt=apart)["recordId"] == old

@@ -149,7 +149,7 @@ def test_every_table_and_column_is_exported_or_left_out_for_a_reason():
         for column in columns - held - set(LEFT_OUT)
         if column.split(".")[0] not in LEFT_OUT and not column.endswith((".scope_id", ".org_id"))
     }
-    assert not forgotten, "add these to kith/transfer/export_kinds.py"
+    assert not forgotten, "add these to kith/exports/row_kinds.py"
     assert {f"{kind.table}.{name}" for kind in KINDS.values() for name in kind.columns} <= columns
     assert set(LEFT_OUT) <= (columns - held) | (
         set(metadata.tables) - {kind.table for kind in KINDS.values()}
@@ -261,7 +261,7 @@ def test_a_bad_file_is_refused_and_leaves_nothing(origin, api):
             packed[:-8] + bytes(8),
             file.replace(b'"counts":{', b'"counts":{"gift":1,'),
         ],
-        "export_too_new": [file.replace(b'"version":1', b'"version":2', 1)],
+        "export_too_new": [file.replace(b'"version":2', b'"version":3', 1)],
         "invalid_scope": [edited(file, "scope", name="a b")],
         "export_malformed": [
             sealed([lines[0] | {"registry": {"rules": 3}}, *lines[1:]]),

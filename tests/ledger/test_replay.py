@@ -9,6 +9,7 @@ import pytest
 
 from kith.domain.registry import default_registry
 from kith.ledger.erasure import replay, shortcuts
+from kith.ledger.slots import SlotAssertion
 from kith.ledger.transaction import Slot, Transaction
 
 TX = Transaction(
@@ -24,7 +25,8 @@ TX = Transaction(
 UNMERGED = SimpleNamespace(
     relatives=lambda record: {record}, times=lambda records: set(), canonical_at=lambda record, time: record
 )
-PROPERTY, EDGE = Slot("ines", "firm", False), Slot("ines", "works_at", True)
+PROPERTY, LIST = Slot("ines", "firm", False), Slot("ines", "firms", False)
+EDGE = Slot("ines", "works_at", True)
 
 
 def day(number):
@@ -33,11 +35,23 @@ def day(number):
 
 def said(slot, number, value, observed, recorded, **more):
     target = value if slot.is_edge else None
+    value = {"A": ["a"], "B": ["b"], "C": ["a", "b"]}[value] if slot == LIST else value
     row = dict.fromkeys(("label", "via", "valid_from", "valid_to", "series", "until", "withdrawn_at"))
     row |= {"id": number, "source_id": number, "given_subject_id": "ines", "given_object_id": target}
     row |= {"value": value, "stance": "holds", "channel": "declared", "stated": True, "confidence": 1.0}
     row |= {"observed_at": day(observed), "recorded_at": day(recorded), "dated": True, "repeats": []}
-    return SimpleNamespace(**row | {"corrects": False, "document_id": None} | more)
+    row |= {"corrects": False, "document_id": None, "subject_id": "ines", "object_id": target}
+    return SimpleNamespace(**row | {"last_source_id": None} | more)
+
+
+def stored(rows, next_versions):
+    """Each version's assertions end with it, unless it is the last."""
+    ends = {
+        number: {"last_source_id": number, "until": later[0].observed_at}
+        for number, later in next_versions.items()
+        if later
+    }
+    return [SlotAssertion(**vars(row) | ends.get(row.id, {})) for row in rows]
 
 
 def next_versions_of(rows):
@@ -74,7 +88,7 @@ def random_slot(rng, slot):
 
 
 def history(slot, rows, next_versions):
-    versions = replay.replay(TX, slot, rows, [], UNMERGED, next_versions)
+    versions = replay.replay(TX, slot, stored(rows, next_versions), [], UNMERGED, next_versions)
     return sorted(repr(replace(version, edge_id=None)) for version in versions)
 
 
@@ -85,7 +99,7 @@ def every_time(rows, next_versions, merges):
     ]
 
 
-@pytest.mark.parametrize("slot", [PROPERTY, EDGE])
+@pytest.mark.parametrize("slot", [PROPERTY, LIST, EDGE])
 def test_shortcuts_give_the_history_of_the_full_replay(slot, monkeypatch):
     cases = [random_slot(random.Random(seed), slot) for seed in range(400)]
     quick = [history(slot, *case) for case in cases]
@@ -107,7 +121,9 @@ def test_a_long_history_is_not_folded_once_for_each_save(series, same_for, monke
         return fold(slot, rows, *more)
 
     monkeypatch.setattr(replay, "timeline_of", counted)
-    versions = replay.replay(TX, EDGE, rows, [], UNMERGED, next_versions_of(rows))
+    versions = replay.replay(
+        TX, EDGE, stored(rows, next_versions_of(rows)), [], UNMERGED, next_versions_of(rows)
+    )
 
     current = [version for version in versions if version.recorded_to is None]
     assert len({version.edge_id for version in current}) == len(current) == count // same_for
@@ -116,7 +132,7 @@ def test_a_long_history_is_not_folded_once_for_each_save(series, same_for, monke
 
 @pytest.mark.parametrize("erased", range(6))
 def test_the_edges_that_outlive_an_erasure_keep_their_ids(erased):
-    rows = [said(EDGE, n, value, n, n) for n, value in enumerate("AABBAA")]
+    rows = stored([said(EDGE, n, value, n, n) for n, value in enumerate("AABBAA")], {})
     old = replay.replay(TX, EDGE, rows, [], UNMERGED, {})
     new = replay.replay(TX, EDGE, rows[:erased] + rows[erased + 1 :], old, UNMERGED, {})
 

@@ -1,7 +1,7 @@
 """Requests as values. An operation yields them and is sent their responses, so it needs no I/O of its own."""
 
 import json
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any, Protocol, TypeVar
 from urllib.parse import quote
@@ -63,10 +63,18 @@ def post_query(reply: type[M], path: str, body: Mapping[str, Any]) -> Steps[M]:
     return exchange(reply, Call("POST", path, body=encode(body)))
 
 
-def write(reply: type[M], method: str, path: str, options: Mapping[str, Any], **given: Any) -> Steps[M]:
-    """The body is `given` and `options`, without `wait` and `idempotency_key`, which are sent apart."""
+def write(
+    reply: type[M],
+    method: str,
+    path: str,
+    options: Mapping[str, Any],
+    *,
+    in_query: Sequence[str] = (),
+    **given: Any,
+) -> Steps[M]:
+    """The body is `given` and `options`, without `wait`, `idempotency_key` and those `in_query`."""
     body = {**options, **given}
-    query = {"wait": body.pop("wait", None)}
+    query = {name: body.pop(name, None) for name in ("wait", *in_query)}
     key = key_of(body.pop("idempotency_key", None))
     bare = method == "DELETE" and not body
     return exchange(reply, Call(method, path, query, None if bare else encode(body), key))

@@ -22,6 +22,10 @@ class Writing(TypedDict, total=False):
     idempotency_key: str
 
 
+class Previewing(Writing, total=False):
+    dry_run: bool
+
+
 class Paging(TypedDict, total=False):
     page_size: int
     cursor: str | None

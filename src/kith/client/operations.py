@@ -34,9 +34,9 @@ from kith.schemas.imports import Import
 from kith.schemas.jobs import Job, Status
 from kith.schemas.memories import Memory, Neighbour, Shape
 from kith.schemas.recall import RecallReply
-from kith.schemas.records import Edge, Record, Unmerged
+from kith.schemas.records import Edge, Merged, Record, Unmerged
 from kith.schemas.registry import NamedProperty, NamedRelationType, NamedRule
-from kith.schemas.saves import BatchReply, Failure, SaveReply
+from kith.schemas.saves import BatchReply, Failure, SavedSave, SaveReply
 from kith.schemas.search import Matches
 
 if TYPE_CHECKING:
@@ -83,8 +83,27 @@ class Operations:
         return write(Erased, "DELETE", f"/v1/edges/{segment(edge_id)}", options)
 
     @operation
-    def merge(self, ref: str, into: fields.Ref, **options: Unpack[fields.Writing]) -> Steps[Record]:
-        return write(Record, "POST", f"/v1/records/{segment(ref)}/merge", options, into=into)
+    def restore_edge(self, edge_id: str, **options: Unpack[fields.Writing]) -> Steps[Edge]:
+        """Undoes `reject_edge`, or else `end_edge`."""
+        return write(Edge, "POST", f"/v1/edges/{segment(edge_id)}/restore", options)
+
+    @operation
+    def accept_conflict(self, conflict_id: str, **options: Unpack[fields.Writing]) -> Steps[Record]:
+        return write(Record, "POST", f"/v1/conflicts/{segment(conflict_id)}/accept", options)
+
+    @operation
+    def dismiss_conflict(self, conflict_id: str, **options: Unpack[fields.Writing]) -> Steps[Record]:
+        return write(Record, "POST", f"/v1/conflicts/{segment(conflict_id)}/dismiss", options)
+
+    @operation
+    def reopen_conflict(self, conflict_id: str, **options: Unpack[fields.Writing]) -> Steps[Record]:
+        return write(Record, "POST", f"/v1/conflicts/{segment(conflict_id)}/reopen", options)
+
+    @operation
+    def merge(self, ref: str, into: fields.Ref, **options: Unpack[fields.Previewing]) -> Steps[Merged]:
+        return write(
+            Merged, "POST", f"/v1/records/{segment(ref)}/merge", options, into=into, in_query=["dry_run"]
+        )
 
     @operation
     def unmerge(self, record_id: str, **options: Unpack[fields.Writing]) -> Steps[Unmerged]:
@@ -172,6 +191,13 @@ class Operations:
     @operation
     def get_shape(self, **when: Unpack[fields.When]) -> Steps[Shape]:
         return get(Shape, "/v1/graph/shape", when)
+
+    @operation
+    def get_save(
+        self, save_id: str, *, limit: int | None = None, cursor: str | None = None
+    ) -> Steps[SavedSave]:
+        """A save with one page of its versions."""
+        return get(SavedSave, f"/v1/saves/{segment(save_id)}", {"limit": limit, "cursor": cursor})
 
     @operation
     def get_document(self, document_id: str) -> Steps[Document]:

@@ -1,22 +1,54 @@
 """Merges two records, and undoes a merge."""
 
+from collections.abc import Mapping
+
+from kith.db.sql import fetch
 from kith.errors import Conflict, Invalid
 from kith.ledger.writer import Ledger, write
 from kith.records import records, refs
+from kith.records.moment import NOW
 from kith.runtime import Caller, Runtime
-from kith.schemas.records import Record, Ref, Unmerged
+from kith.schemas.records import MergeChange, Merged, Record, Ref, Unmerged
+
+_TARGETS = f"""
+    SELECT relation_type, array_agg(to_id ORDER BY to_id) AS ids FROM edges e
+    WHERE scope_id = :scope AND from_id = :record AND {NOW.holds("e")} GROUP BY relation_type
+"""
 
 
-def merge_records(rt: Runtime, caller: Caller, ref: str, into: Ref) -> Record:
+def merge_records(rt: Runtime, caller: Caller, ref: str, into: Ref, *, dry_run: bool) -> Merged:
     with write(rt, caller) as ledger:
         ids = [refs.find(ledger.conn, ledger.scope_id, given, ledger.registry) for given in (ref, into)]
-        merged, survivor = _load(ledger, ids)
-        if merged.record_id == survivor.record_id:
+        merged, before = _load(ledger, ids)
+        if merged.record_id == before.record_id:
             raise Conflict("same_record", f"Both refs name record {merged.record_id}.")
-        if merged.type != survivor.type:
-            raise Invalid("type_mismatch", f"A {merged.type} cannot be merged into a {survivor.type}.")
-        ledger.merge(merged.record_id, survivor.record_id)
-        return ledger.reply(_load(ledger, [survivor.record_id])[0])
+        if merged.type != before.type:
+            raise Invalid("type_mismatch", f"A {merged.type} cannot be merged into a {before.type}.")
+        edges_before = _targets(ledger, before.record_id)
+        ledger.merge(merged.record_id, before.record_id)
+        (after,) = _load(ledger, [before.record_id])
+        changes = [
+            *_changes("property", before.properties, after.properties),
+            *_changes("relation_type", edges_before, _targets(ledger, before.record_id)),
+        ]
+        if dry_run:
+            ledger.discard()
+        return ledger.reply(Merged(**dict(after), dry_run=dry_run, changes=changes))
+
+
+def _targets(ledger: Ledger, record_id: str) -> dict[str, list[str]]:
+    return {
+        row.relation_type: row.ids
+        for row in fetch(ledger.conn, _TARGETS, scope=ledger.scope_id, record=record_id)
+    }
+
+
+def _changes(kind: str, before: Mapping[str, object], after: Mapping[str, object]) -> list[MergeChange]:
+    return [
+        MergeChange.model_validate({kind: name, "before": before.get(name), "after": after.get(name)})
+        for name in sorted({*before, *after})
+        if before.get(name) != after.get(name)
+    ]
 
 
 def unmerge_record(rt: Runtime, caller: Caller, record_id: str) -> Unmerged:

@@ -34,7 +34,9 @@ class Assertion:
     # The save that it is a version of, and when the next version was observed.
     series: str | None = None
     until: datetime | None = None
-    # Whether a caller said it of the edge itself. Such an ending overrules what had been said of later times.
+    # Whether it was said of a record that has since been merged into this one. It then loses ties.
+    merged_in: bool = False
+    # Whether a caller said it of the fact itself. Such an ending overrules what had been said of later times.
     corrects: bool = False
     # The assertions of later versions that said the same.
     restated_by: tuple[int, ...] = ()

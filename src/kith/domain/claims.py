@@ -16,6 +16,8 @@ Stance = Literal["holds", "ended", "rejected"]
 # The property that a record's description is folded from: a list of sentences, to which each text adds.
 DESCRIPTION = "kith:description"
 
+# A conflict's public id is this and the id of the extracted assertion, in as many hex digits as other ids have.
+CONFLICT_PREFIX = "cnf_"
 # Most trusted first.
 CHANNELS: tuple[Channel, ...] = ("declared", "property_inference", "llm_inference", "pattern_inference")
 
@@ -47,6 +49,7 @@ class Claim:
     stated: bool = False
     # For a rule's edge: the property that it read. `value` then holds all that it read, by name.
     via: str | None = None
+    rule: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,15 +15,15 @@ def infer(
     properties: Sequence[Claim], record_type: str, registry: Registry
 ) -> tuple[list[Claim], list[Drop]]:
     """The edges that follow from what one source says about one record."""
-    rules = [rule for _, rule in sorted(registry.rules.items()) if rule.record_type == record_type]
+    rules = [(name, rule) for name, rule in sorted(registry.rules.items()) if rule.record_type == record_type]
     edges: dict[Any, list[Claim]] = defaultdict(list)
     dropped: list[Drop] = []
     for claim in properties:
-        for rule in rules:
+        for name, rule in rules:
             if rule.property != claim.predicate:
                 continue
             relation = registry.relation_types.get(rule.relation_type)
-            for edge in _edges(claim, rule, registry.settings.phone_region, dropped):
+            for edge in _edges(replace(claim, rule=name), rule, registry.settings.phone_region, dropped):
                 alike = edges[rule.relation_type, edge.stated, edge.valid_from, edge.valid_to]
                 if not (relation and relation.single_valued and _join(alike, edge)):
                     alike.append(edge)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
@@ -62,7 +62,7 @@ def same(one: Any, other: Any) -> bool:
 
 
 def _events(assertions: list[Assertion]) -> Iterator[_Event]:
-    rejections = [one for one in assertions if one.corrects]
+    rejections = [one for one in assertions if one.corrects and one.stance != "holds"]
     for one in assertions:
         if one.stance == "rejected":
             continue
@@ -70,7 +70,7 @@ def _events(assertions: list[Assertion]) -> Iterator[_Event]:
         sightings = [(one.observed_at, one.recorded_at)]
         sightings += [(one.observed_at if one.dated else again, again) for again in one.repeats]
         for said, accepted in sightings:
-            order = (-CHANNELS.index(one.channel), said, accepted, one.source_id, one.id)
+            order = (-CHANNELS.index(one.channel), said, not one.merged_in, accepted, one.source_id, one.id)
             start: datetime | None = one.valid_from or said
             if one.stance == "ended":
                 yield _Event(one.valid_from or said, tier, order, "end", one)
@@ -81,9 +81,11 @@ def _events(assertions: list[Assertion]) -> Iterator[_Event]:
                     yield _Event(one.valid_to, tier, order, "end", one)
             if start is None or (one.until and one.until <= start):
                 continue
-            if any(_rejects(rejection, one, start, accepted) for rejection in rejections):
-                continue
-            yield _Event(start, tier, order, "hold", one)
+            rejected = [
+                rejection.target for rejection in rejections if _covers(rejection, one, start, accepted)
+            ]
+            if one.target not in rejected:
+                yield _Event(start, tier, order, "hold", _without_items(one, rejected))
         if one.stance == "holds" and one.valid_to:
             yield _Event(one.valid_to, 0, (0, one.source_id, one.id), "bound", one)
         if one.stance == "holds" and one.until:
@@ -104,15 +106,21 @@ def _unknown_start(one: Assertion, end: datetime, others: list[Assertion]) -> da
     return start
 
 
-def _rejects(rejection: Assertion, one: Assertion, start: datetime, accepted: datetime) -> bool:
+def _covers(rejection: Assertion, one: Assertion, start: datetime, accepted: datetime) -> bool:
     return (
-        rejection.target == one.target
-        and (rejection.valid_from is None or rejection.valid_from <= start)
+        (rejection.valid_from is None or rejection.valid_from <= start)
         and (rejection.valid_to is None or start < rejection.valid_to)
         and (
             accepted < rejection.recorded_at or (rejection.stance == "rejected" and one.channel != "declared")
         )
     )
+
+
+def _without_items(one: Assertion, rejected: list[Any]) -> Assertion:
+    """A rule draws an edge from each item of a list, and a correction of that edge reaches only its item."""
+    if rejected and isinstance(one.target, list):
+        return replace(one, target=[item for item in one.target if item not in rejected])
+    return one
 
 
 def _ends(ending: Assertion, target: Any) -> bool:
@@ -159,11 +167,19 @@ class _Sweep:
         waiting, current = self._waiting, self._open
         if waiting and not one.via and _ends(one, waiting.target):
             self._waiting = None
+        if current and one.corrects and isinstance(current.target, list) and one.target in current.target:
+            current.end = at
+            self._closed.append(current)
+            items = [item for item in current.target if item != one.target]
+            self._open = Interval(items, at, evidence=dict(current.evidence))
         if current is None or not _ends(one, current.target):
             return
         if one.via:
             # Clearing a property takes back only what a rule drew from it, and from no other that is left.
-            for other in list(self._support[one.stated].values()):
+            for other in [
+                *self._support[False].values(),
+                *(self._support[True].values() if one.stated else ()),
+            ]:
                 self._cleared[other.id].update(one.via)
                 if other.via and self._cleared[other.id].issuperset(other.via):
                     self.lapse(other, at)

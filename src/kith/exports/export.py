@@ -13,6 +13,7 @@ from kith.domain.registry import Registry
 from kith.errors import NotFound
 from kith.exports.file_format import framed
 from kith.exports.row_kinds import IN_SCOPE, SCOPE, USAGE, RowKind
+from kith.ledger.upgrades import DATA_VERSION
 from kith.schemas.exports import ExportHeader
 
 _SCOPES_AT_ONCE = 1000
@@ -30,6 +31,7 @@ def export(engine: Engine, org_id: int, scope: str | None) -> Generator[bytes, N
         if scope and not any(_scopes(conn, org_id, scope)):
             raise NotFound("unknown_scope", "There is no scope of that name.")
         header = ExportHeader(
+            version=DATA_VERSION,
             extent="scope" if scope else "org",
             exported_at=org.now,
             registry=Registry.model_validate(org.registry),

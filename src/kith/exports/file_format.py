@@ -13,10 +13,10 @@ import orjson
 
 from kith.domain.json_values import has_more_values
 from kith.errors import Invalid, TooLarge
+from kith.ledger.upgrades import DATA_VERSION
 from kith.schemas.base import MAX_BODY_VALUES
 
 FORMAT = "kith-export"
-VERSION = 1
 MEDIA_TYPE = "application/x-ndjson"
 # More than the largest request, which is the most that one row holds.
 MAX_LINE_BYTES = 64 * 1024 * 1024
@@ -33,7 +33,7 @@ _GZIP = b"\x1f\x8b"
 
 def framed(header: Mapping[str, Any], rows: Iterable[tuple[str, str]]) -> Iterator[bytes]:
     """The file in chunks, the header alone first. Each row is its kind and its JSON."""
-    first = orjson.dumps({"format": FORMAT, "version": VERSION, **header}) + b"\n"
+    first = orjson.dumps({"format": FORMAT, **header}) + b"\n"
     digest, counts, chunk = hashlib.sha256(first), Counter[str](), bytearray()
     yield first
     for kind, row in rows:
@@ -101,13 +101,13 @@ def _header(line: bytes) -> dict[str, Any]:
     header = _object(line)
     if header is None or header.pop("format", None) != FORMAT:
         raise Invalid("not_an_export", "This is not a Kith export: its first line is not an export's header.")
-    version = header.pop("version", None)
+    version = header.get("version")
     if type(version) is not int or version < 1:
         raise malformed("line 1", "expected a version")
-    if version > VERSION:
+    if version > DATA_VERSION:
         raise Invalid(
             "export_too_new",
-            f"The export has version {version}; this Kith reads up to {VERSION}. Upgrade it.",
+            f"The export has version {version}; this Kith reads up to {DATA_VERSION}. Upgrade it.",
         )
     return header
 

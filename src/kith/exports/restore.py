@@ -78,7 +78,7 @@ def restore(rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes]) -> 
     given, counts = file_format.verify(file)
     with _as_malformed("line 1"):
         header = ExportHeader.model_validate(given)
-    batches = _batches(file, counts)
+    batches = _batches(file, counts, header.version)
     if header.extent == "org":
         require_whole_org(caller)
         if scope:
@@ -98,7 +98,7 @@ def restore(rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes]) -> 
         queued = 0
         for restored in _load(rt, conn, caller.org_id, header, target, batches):
             _require_same_relations(conn, restored.id, target.registry, header.registry)
-            finish(restored)
+            finish(restored, header.version)
             queued += restored.vectors_queued
         if scope is None:
             default = {"org_id": caller.org_id, "name": DEFAULT_SCOPE}
@@ -117,7 +117,7 @@ def restore(rt: Runtime, caller: Caller, scope: str | None, file: IO[bytes]) -> 
     return result
 
 
-def _batches(file: IO[bytes], counts: dict[str, int]) -> Iterator[_Batch]:
+def _batches(file: IO[bytes], counts: dict[str, int], version: int) -> Iterator[_Batch]:
     """Runs of checked rows of one kind. A scope is a batch of its own."""
     seen, batch = Counter[str](), None
     for number, size, kind, row in file_format.rows(file):
@@ -128,7 +128,7 @@ def _batches(file: IO[bytes], counts: dict[str, int]) -> Iterator[_Batch]:
             batch = None
         batch = batch or _Batch(kind, number, [])
         with _as_malformed(f"line {number}"):
-            batch.rows.append(parse_row(kind, row))
+            batch.rows.append(parse_row(kind, row, version))
         if kind == "scope":
             check_scope_name(batch.rows[0]["name"])
         batch.size += size

@@ -23,10 +23,12 @@ class RowKind:
     # The other fields, each with its type and the SQL that gives it. In it, `t` is the table's row,
     # $1 the scope's id and $2 the org's registry version.
     computed: Mapping[str, tuple[Any, str]] = field(default_factory=dict)
+    # Stored fields that version 1 of the format lacks. They are null until `ledger.upgrades` has run.
+    since_version_2: str = ""
 
     @property
     def columns(self) -> list[str]:
-        return self.stored.split()
+        return self.stored.split() + self.since_version_2.split()
 
 
 _FOLDED = "id source confidence valid_from valid_to recorded_from recorded_to evidence_ids conflict_ids"
@@ -54,6 +56,7 @@ IN_SCOPE = {
         text_repeats until recorded_at withdrawn_at""",
         # A registry's version number means nothing in another org.
         {"rules_current": (bool, "t.registry_version >= $2")},
+        since_version_2="import_id import_row",
     ),
     "merge": RowKind("merges", "id", "id record_id into_id merged_at undone_at source_id"),
     "dismissal": RowKind("dismissals", "first_id, second_id", "first_id second_id"),
@@ -80,6 +83,7 @@ IN_SCOPE = {
         "id",
         """id source_id memory_id subject_id given_subject_id is_edge predicate object_id given_object_id value
         label stance channel stated via confidence valid_from valid_to quote recorded_at""",
+        since_version_2="rule series last_source_id until dismissed_at",
     ),
     "edge": RowKind(
         "edges", "id", f"{_FOLDED} edge_id from_id relation_type to_id label evidence_document_ids"
@@ -132,6 +136,7 @@ LEFT_OUT = {
     "api_keys": "Secrets.",
     "replies": "Kept only for a while, for retries of requests to the server that answered them.",
     "scopes.id": "The target hands out its own.",
+    "scopes.data_version": "The version of the format.",
     "scopes.registry_version": "The target's.",
     "sources.registry_version": "Follows from rules_current.",
     "job_steps.lease": "A running step is queued again.",
@@ -148,12 +153,14 @@ LEFT_OUT = {
 }
 
 
-def parse_row(kind: str, row: Any) -> dict[str, Any]:
+def parse_row(kind: str, row: Any, version: int) -> dict[str, Any]:
     """Requires exactly the kind's fields, so that a row can name no other column, and no scope or org."""
     model = _model(kind)
     # Validation would hold an error in memory for each unknown field.
     if isinstance(row, dict) and len(row) > 2 * len(model.model_fields):
         raise ValueError("the row has fields that its kind lacks")
+    if version == 1 and isinstance(row, dict):
+        row = row | dict.fromkeys(KINDS[kind].since_version_2.split())
     parsed = dict(model.model_validate(row))
     if "vector" in parsed:
         halves = np.frombuffer(base64.b64decode(parsed["vector"], validate=True), ">f2")

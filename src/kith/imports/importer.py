@@ -36,7 +36,7 @@ _TURN_SECONDS = 2
 _PARTS = "import_parts WHERE scope_id = :scope AND import_id = :id"
 _NEXT = f"""
     SELECT s.id, s.org_id, greatest(s.registry_version, (SELECT registry_version FROM orgs WHERE id = s.org_id)),
-        i.mapping, i.headers, i.row_count, i.progress, i.first_number, part.number, part.content
+        i.mapping, i.headers, i.row_count, i.progress, i.first_number, part.number, part.content, i.id
     FROM imports i JOIN scopes s ON s.id = :scope AND s.org_id IS NOT NULL
     LEFT JOIN LATERAL (SELECT number, content FROM {_PARTS} ORDER BY number LIMIT 1) part ON TRUE
     WHERE i.scope_id = :scope AND i.id = :id
@@ -79,6 +79,7 @@ class _ImportJob(NamedTuple):
     first_number: int
     part_number: int | None
     part: bytes | None
+    id: str
 
 
 class _PreparedRow(NamedTuple):
@@ -152,6 +153,7 @@ def _prepare(
         else:
             record_id = previous.given_record_id if previous else None
             draft = _draft(row, stated, row_digest, record_id, reader)
+            draft.import_id, draft.import_row = job.id, row.number
             prepared.append(_PreparedRow(row.number, row_digest, draft))
     return prepared
 

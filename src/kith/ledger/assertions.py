@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
-from kith.db.sql import fetch_as
+from kith.db.sql import fetch
 from kith.domain.claims import DESCRIPTION, Channel, Claim, Drop, Stance
 from kith.domain.identity.keys import Key, Party
 from kith.domain.rules import infer, still_follows
 from kith.errors import Invalid, KithError
 from kith.ledger.claim_ends import ClaimEnd, ClaimEnds, check_edge, is_new, type_of
 from kith.ledger.directory import Directory, Referent
+from kith.ledger.sources import SourceVersion
 from kith.ledger.transaction import Transaction
 
 
@@ -33,6 +34,7 @@ class AssertionRow:
     value: Any = None
     label: str | None = None
     via: str | None = None
+    rule: str | None = None
     confidence: float = 1.0
     quote: str | None = None
     memory_id: int | None = None
@@ -42,6 +44,9 @@ class AssertionRow:
     given_subject_id: str = ""
     object_id: str | None = None
     given_object_id: str | None = None
+    series: str | None = None
+    last_source_id: int | None = None
+    until: datetime | None = None
 
     @classmethod
     def of(cls, source_id: int, claim: Claim) -> "AssertionRow":
@@ -57,6 +62,7 @@ class AssertionRow:
             value=_party_as_json(claim.target) if claim.is_edge and not claim.via else claim.value,
             label=claim.label,
             via=claim.via,
+            rule=claim.rule,
             confidence=claim.confidence,
             quote=claim.quote,
             memory_id=claim.memory_id,
@@ -73,16 +79,49 @@ class AssertionRow:
         )
         return (*what, self.channel, self.stated, self.stance, self.valid_from, self.valid_to)
 
-    def insert(self, tx: Transaction) -> None:
+    def insert(
+        self, tx: Transaction, *, since: datetime | None = None, recorded_at: datetime | None = None
+    ) -> None:
         self.id = tx.next_id()
-        tx.insert("assertions", **vars(self), recorded_at=tx.now)
-        tx.mark_dirty(self.subject_id, self.predicate, self.is_edge, self.object_id)
+        tx.insert("assertions", **vars(self), recorded_at=recorded_at or tx.now)
+        self.mark_dirty(tx, since)
+
+    def mark_dirty(self, tx: Transaction, since: datetime | None = None) -> None:
+        tx.mark_dirty(self.subject_id, self.predicate, self.is_edge, self.object_id, since)
+
+
+ASSERTION_COLUMNS = ", ".join(column.name for column in fields(AssertionRow))
+
+
+def held_by(source: str) -> str:
+    """SQL for the assertions of a source: its own, and those of earlier versions that it still states."""
+
+    def position(source_id: str) -> str:
+        return f"(SELECT observed_at, id FROM sources WHERE scope_id = :scope AND id = {source_id})"
+
+    carried = f"scope_id = :scope AND series = {source}.public_id AND source_id <> {source}.id"
+    return f"""
+        SELECT * FROM assertions WHERE scope_id = :scope AND source_id = {source}.id
+        UNION ALL SELECT * FROM assertions
+        WHERE {source}.external_id IS NOT NULL AND {source}.until IS NULL AND {carried} AND last_source_id IS NULL
+        UNION ALL SELECT * FROM assertions earlier WHERE {source}.until IS NOT NULL AND {carried}
+            AND (until < {source}.until) IS NOT TRUE
+            AND ({source}.observed_at, {source}.id) > {position("earlier.source_id")}
+            AND (last_source_id IS NULL OR ({source}.observed_at, {source}.id) <= {position("earlier.last_source_id")})
+        OFFSET 0"""
 
 
 _OF_SOURCES = f"""
-    SELECT {", ".join(column.name for column in fields(AssertionRow))} FROM assertions
-    WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) ORDER BY id
+    SELECT s.id AS version_id, s.observed_at, CASE WHEN s.external_id IS NOT NULL THEN s.public_id END, s.until, a.*
+    FROM sources s LEFT JOIN LATERAL (SELECT {ASSERTION_COLUMNS} FROM ({held_by("s")}) held) a ON TRUE
+    WHERE s.scope_id = :scope AND s.id = ANY(CAST(:ids AS bigint[])) ORDER BY a.id
 """
+
+
+class _SourceSpan(NamedTuple):
+    observed_at: datetime
+    series: str | None
+    until: datetime | None
 
 
 @dataclass
@@ -106,14 +145,24 @@ class AssertionWriter:
         self._ends = ClaimEnds(directory)
         # By source, and then by subject and statement.
         self._rows: dict[int, dict[tuple[str, tuple[object, ...]], AssertionRow]] = defaultdict(dict)
+        self._spans: dict[int, _SourceSpan] = {}
 
     def load(self, source_ids: Collection[int]) -> None:
         """Reads the assertions of stored sources. The other methods know only of those that were loaded."""
-        if source_ids:
-            for row in fetch_as(
-                AssertionRow, self._tx.conn, _OF_SOURCES, scope=self._tx.scope_id, ids=list(source_ids)
-            ):
-                self._rows[row.source_id][row.subject_id, row.statement] = row
+        shared: dict[int, AssertionRow] = {}
+        for found in (
+            fetch(self._tx.conn, _OF_SOURCES, scope=self._tx.scope_id, ids=list(source_ids))
+            if source_ids
+            else ()
+        ):
+            self._spans[found.version_id] = _SourceSpan(*found[1:4])
+            if found.id:
+                row = shared.setdefault(found.id, AssertionRow(*found[4:]))
+                self._rows[found.version_id][row.subject_id, row.statement] = row
+
+    def begin(self, source: SourceVersion) -> None:
+        """Call it for a new version of a save, before it is given any claim."""
+        self._spans[source.id] = _SourceSpan(source.observed_at, source.series, source.until)
 
     def of_source(self, source_id: int) -> list[AssertionRow]:
         return list(self._rows[source_id].values())
@@ -142,20 +191,55 @@ class AssertionWriter:
             if row.channel == "declared" and (row.predicate, row.is_edge) not in given
         ]
 
-    def carry_over(self, earlier_id: int, source_id: int, claims: Sequence[Claim]) -> None:
-        """Gives a new version the edges of the one before that it states unchanged, so that they do not
-        lapse while its rules wait, and so that a name is not resolved to another record."""
-        properties = {claim.predicate: claim for claim in claims if not claim.is_edge}
+    def carry_over(
+        self,
+        previous: SourceVersion,
+        source: SourceVersion,
+        claims: Sequence[Claim] | None,
+        later: Sequence[SourceVersion],
+    ) -> None:
+        """Lets a new version keep the assertions of the one before that it states unchanged, and ends the others.
+
+        It keeps rules' edges too, so that they do not lapse while its rules wait. With no `claims`, it keeps all.
+        `later` are the versions after it, where it has come late.
+        """
+        self.begin(previous)
+        by_statement = {AssertionRow.of(source.id, claim).statement: claim for claim in claims or ()}
+        properties = {claim.predicate: claim for claim in claims or () if not claim.is_edge}
         values = {name: claim.value for name, claim in properties.items()}
-        edges = {AssertionRow.of(source_id, claim).statement: claim for claim in claims if claim.is_edge}
-        for (_, statement), row in list(self._rows[earlier_id].items()):
-            if claim := edges.get(statement):
-                self._insert(replace(row, source_id=source_id, confidence=claim.confidence))
-            elif row.via and row.stated and still_follows(row.value, values):
-                claim = properties[row.via]
-                self._insert(
-                    replace(row, source_id=source_id, valid_from=claim.valid_from, valid_to=claim.valid_to)
-                )
+        for key, row in list(self._rows[previous.id].items()):
+            if not row.series:
+                continue
+            changes: dict[str, Any] | None = {} if claims is None else None
+            if claim := by_statement.get(key[1]):
+                changes = {"confidence": claim.confidence}
+            elif row.via and still_follows(row.value, values):
+                changes = {
+                    "valid_from": properties[row.via].valid_from,
+                    "valid_to": properties[row.via].valid_to,
+                }
+            goes_on = row.last_source_id != previous.id
+            if goes_on and changes is not None and changes.items() <= vars(row).items():
+                self._rows[source.id][key] = row
+                continue
+            if goes_on and later:
+                self._resume(row, key, later)
+            row.last_source_id, row.until = previous.id, source.observed_at
+            self._tx.update("assertions", row.id, last_source_id=row.last_source_id, until=row.until)
+            row.mark_dirty(self._tx, None if later or row.valid_from else row.until)
+            if changes is not None:
+                # A copy keeps the record that a name was resolved to.
+                self.insert(replace(row, source_id=source.id, **changes))
+
+    def _resume(
+        self, row: AssertionRow, key: tuple[str, tuple[object, ...]], later: Sequence[SourceVersion]
+    ) -> None:
+        """A late version interrupts an assertion. The versions after it get a copy, as known since they came."""
+        rest = replace(row, source_id=later[0].id)
+        rest.insert(self._tx, recorded_at=later[0].recorded_at)
+        for version in later:
+            if self._rows[version.id].get(key) is row:
+                self._rows[version.id][key] = rest
 
     def add(
         self, source_id: int, about: Sequence[Referent], claims: Iterable[Claim], outcome: Outcome
@@ -210,7 +294,7 @@ class AssertionWriter:
         """As claims, by source and subject."""
         with_rules = {rule.property for rule in self._tx.registry.rules.values()}
         properties: dict[tuple[int, Party], list[Claim]] = defaultdict(list)
-        for row in (row for source_id in source_ids for row in self.of_source(source_id)):
+        for source_id, row in ((id_, row) for id_ in source_ids for row in self.of_source(id_)):
             if not row.is_edge and row.predicate in with_rules:
                 subject = Party(record_id=row.given_subject_id)
                 claim = Claim(
@@ -226,7 +310,7 @@ class AssertionWriter:
                     memory_id=row.memory_id,
                     stated=row.stated,
                 )
-                properties[row.source_id, subject].append(claim)
+                properties[source_id, subject].append(claim)
         return properties
 
     def _names_declared_with_keys(self, source_id: int) -> set[tuple[str, str]]:
@@ -248,7 +332,7 @@ class AssertionWriter:
             if claim.is_edge and claim.channel == "declared":
                 # The reply shows the edge, and only a fold says which that is.
                 outcome.edge_assertions.append(same.id)
-                self._tx.mark_dirty(same.subject_id, claim.predicate, True, same.object_id)
+                same.mark_dirty(self._tx)
             return
         target = None
         if relation and (claim.target or not claim.via):
@@ -265,8 +349,8 @@ class AssertionWriter:
         if target:
             end = self._materialise(target, source_id, outcome)
             row.object_id, row.given_object_id = end.record.id, end.given_id
-        if stored.setdefault((row.subject_id, statement), row) is row:
-            row.insert(self._tx)
+        if (row.subject_id, statement) not in stored:
+            self.insert(row)
             outcome.edges += claim.is_edge and claim.stance == "holds"
             outcome.properties += not claim.is_edge and claim.predicate != DESCRIPTION
         if claim.is_edge:
@@ -276,8 +360,15 @@ class AssertionWriter:
         outcome.stubs += is_new(end)
         return self._ends.materialise(end, source_id)
 
-    def _insert(self, row: AssertionRow) -> None:
-        row.insert(self._tx)
+    def insert(self, row: AssertionRow) -> None:
+        """Adds an assertion whose ends are resolved to its source."""
+        since = None
+        if span := self._spans.get(row.source_id):
+            if row.stated and span.series:
+                row.series, row.until = span.series, span.until
+                row.last_source_id = row.source_id if span.until else None
+            since = min(span.observed_at, row.valid_from or row.valid_to or span.observed_at)
+        row.insert(self._tx, since=since)
         self._rows[row.source_id][row.subject_id, row.statement] = row
 
 

@@ -1,11 +1,11 @@
 """Brings edges and property values into line with the assertions of the dirty slots."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain
-from typing import Any
 
+from kith.db.sql import execute
 from kith.domain.assertions import Assertion
 from kith.domain.claims import DESCRIPTION
 from kith.domain.ids import new_id
@@ -17,12 +17,14 @@ from kith.ledger.transaction import Slot, Transaction
 # Each interval of a description stores all its sentences, so without a limit they would grow with their square.
 _MAX_SENTENCES = 30
 
+Timeline = list[tuple[Interval, FactVersion]]
+
 
 @dataclass
 class Folded:
     # For each assertion of an edge, the latest row that it supports.
     edge_rows: dict[int, int] = field(default_factory=dict)
-    # The times at which an interval starts or ends, in every slot that holds a repeat.
+    # The times at which an interval starts or ends, in the slots that were folded whole.
     boundaries: set[datetime | None] = field(default_factory=set)
 
 
@@ -47,70 +49,120 @@ def fold_dirty_slots(tx: Transaction, *, reuse_edge_ids: bool = False) -> Folded
     return folded
 
 
-def _fold(tx: Transaction, dirty: Sequence[Slot], reuse_edge_ids: bool) -> list[tuple[Interval, FactVersion]]:
-    """Stages the changes, and gives the timelines of edges and of the properties that hold a repeat."""
-    assertions, current = slots.assertions(tx, dirty), slots.versions(tx, dirty)
+def _fold(tx: Transaction, dirty: Mapping[Slot, datetime | None], reuse_edge_ids: bool) -> Timeline:
+    """Stages the changes, and gives the intervals of edges and of the properties that were dirty for all time."""
+    folds = _fold_tails(tx, dirty)
+    if whole := [slot for slot in dirty if slot not in folds]:
+        stored, assertions = slots.versions(tx, whole), slots.assertions(tx, whole)
+        folds |= {slot: (stored[slot], _live_timeline(slot, assertions[slot])) for slot in whole}
     edges = [slot for slot in dirty if slot.is_edge]
     former = list(chain(*slots.versions(tx, edges, history=True).values())) if reuse_edge_ids else []
-    timelines: list[tuple[Interval, FactVersion]] = []
+    intervals: Timeline = []
+    transient: list[FactVersion] = []
     with tx.pipelined() as send_staged:
         # Edges are written together, because an edge keeps its id when a merge moves it to another slot.
         for group in [*([slot] for slot in dirty if not slot.is_edge), edges]:
             difference = Difference()
             for slot in group:
-                live = [
-                    row
-                    for row in assertions[slot]
-                    if row.withdrawn_at is None and row.subject_id != row.object_id
-                ]
-                timeline = timeline_of(slot, live, lambda row: (row.subject_id, row.object_id))
-                compare(current[slot], [version for _, version in timeline], difference)
-                timelines += timeline if slot.is_edge or any(row.repeats for row in live) else ()
+                before, timeline = folds[slot]
+                compare(before, [version for _, version in timeline], difference)
+                intervals += timeline if slot.is_edge or dirty[slot] is None else ()
             if group is edges:
                 assign_edge_ids(difference, former)
+            transient += [version for version in difference.closed if version.recorded_from == tx.now]
             _stage(tx, difference)
             send_staged()
-    return timelines
+    # Rows from an earlier fold of this transaction, which nobody has seen.
+    for version in transient:
+        execute(
+            tx.conn,
+            f"DELETE FROM {version.table} WHERE scope_id = :scope AND id = :id",
+            scope=tx.scope_id,
+            id=version.id,
+        )
+    return intervals
 
 
-def as_assertion(row: SlotAssertion, target: Any) -> Assertion:
-    return Assertion(
-        id=row.id,
-        source_id=row.source_id,
-        target=target,
-        stance=row.stance,
-        channel=row.channel,
-        stated=row.stated,
-        observed_at=row.observed_at,
-        recorded_at=row.recorded_at,
-        valid_from=row.valid_from,
-        valid_to=row.valid_to,
-        confidence=row.confidence,
-        via=row.value if row.via else (),
-        dated=row.dated,
-        repeats=row.repeats,
-        series=row.series,
-        until=row.until,
-        corrects=row.corrects,
+def _fold_tails(
+    tx: Transaction, dirty: Mapping[Slot, datetime | None]
+) -> dict[Slot, tuple[list[FactVersion], Timeline]]:
+    """Folds only the end of a timeline where only that has changed, so that a long history costs a save little.
+
+    The tail starts with the last stored interval that began before the change. A new value resets the fold, so the
+    tail is right if it arrives at that same interval. A slot for which it does not is left out.
+    """
+    since = {slot: time for slot, time in dirty.items() if time and slot.object is None}
+    stored = slots.versions(tx, since, since)
+    first = {
+        slot: version
+        for slot in since
+        for version in stored[slot]
+        if version.valid_from and version.valid_from < since[slot]
+    }
+    cuts = {slot: version.valid_from for slot, version in first.items() if version.valid_from}
+    assertions = slots.assertions(tx, list(cuts), cuts)
+    tails = {}
+    for slot, cut in cuts.items():
+        tail = [
+            pair for pair in _live_timeline(slot, assertions[slot]) if pair[0].start and pair[0].start >= cut
+        ]
+        # An assertion with only an end date looks at all the others to find its start.
+        looks_back = any(row.valid_to and not row.valid_from for row in assertions[slot])
+        if tail and not looks_back and _same_start(first[slot], tail[0][1]):
+            tails[slot] = (stored[slot], tail)
+    return tails
+
+
+def _same_start(stored: FactVersion, folded: FactVersion) -> bool:
+    return (
+        (stored.valid_from, stored.object_id) == (folded.valid_from, folded.object_id)
+        and same(stored.value, folded.value)
+        and set(stored.evidence_ids) <= set(folded.evidence_ids)
     )
 
 
-def timeline_of(
-    slot: Slot,
-    rows: Sequence[SlotAssertion],
-    ends: Callable[[SlotAssertion], tuple[str, str | None]],
-    as_assertion: Callable[[SlotAssertion, Any], Assertion] = as_assertion,
-) -> list[tuple[Interval, FactVersion]]:
-    """Folds a slot, and gives each interval beside the row that stores it. `ends` gives a row's two records."""
+def _live_timeline(slot: Slot, rows: Iterable[SlotAssertion]) -> Timeline:
+    live = [row for row in rows if row.withdrawn_at is None and row.subject_id != row.object_id]
+    return timeline_of(slot, live, lambda row: (row.subject_id, row.object_id))
 
-    def target(row: SlotAssertion) -> Any:
-        # Both directions of a symmetric relation share one slot, and so one target.
-        return (ends(row)[1] and (slot.object or ends(row)[1])) if slot.is_edge else row.value
+
+def timeline_of(
+    slot: Slot, rows: Sequence[SlotAssertion], ends: Callable[[SlotAssertion], tuple[str, str | None]]
+) -> Timeline:
+    """Folds a slot, and gives each interval beside the row that stores it. `ends` gives a row's two records."""
+    own_times = {row.recorded_at for row in rows if ends(row)[0] == row.given_subject_id}
+
+    def as_assertion(row: SlotAssertion) -> Assertion:
+        subject_id, object_id = ends(row)
+        merged_in = subject_id != row.given_subject_id
+        # The undated saves of one batch are microseconds apart. Between merged records, they count as one time.
+        is_tie = merged_in and not row.dated and row.recorded_at in own_times
+        return Assertion(
+            id=row.id,
+            source_id=row.source_id,
+            # Both directions of a symmetric relation share one slot, and so one target.
+            target=(object_id and (slot.object or object_id)) if slot.is_edge else row.value,
+            stance=row.stance,
+            channel=row.channel,
+            stated=row.stated,
+            observed_at=row.recorded_at if is_tie else row.observed_at,
+            recorded_at=row.recorded_at,
+            valid_from=row.valid_from,
+            valid_to=row.valid_to,
+            confidence=row.confidence,
+            via=row.value if row.via else (),
+            dated=row.dated,
+            repeats=row.repeats,
+            series=row.series,
+            until=row.until,
+            merged_in=merged_in,
+            corrects=row.corrects,
+        )
 
     by_id = {row.id: row for row in rows}
     timeline = []
     max_items = _MAX_SENTENCES if slot.predicate == DESCRIPTION else None
-    for interval in fold([as_assertion(row, target(row)) for row in rows], max_items):
+    for interval in fold(list(map(as_assertion, rows)), max_items):
         best = interval.best
         version = FactVersion(
             subject_id=slot.subject,
@@ -206,7 +258,8 @@ def _stage(tx: Transaction, difference: Difference) -> None:
             tx.update(before.table, before.id, **evidence)
             tx.announce("edge" if before.is_edge else "record", before.edge_id or before.subject_id)
     for version in difference.closed:
-        tx.update(version.table, version.id, recorded_to=tx.now)
+        if version.recorded_from != tx.now:
+            tx.update(version.table, version.id, recorded_to=tx.now)
     for version in difference.opened:
         version.recorded_from = tx.now
         version.insert(tx)

@@ -41,6 +41,6 @@ def refold_relation(
             tx.registry = registry
             slots = list({tx.slot(subject, relation_type, True, target) for subject, target in pairs})
             for start in range(0, len(slots), _SLOTS_AT_ONCE):
-                tx.dirty_slots.update(slots[start : start + _SLOTS_AT_ONCE])
+                tx.dirty_slots |= dict.fromkeys(slots[start : start + _SLOTS_AT_ONCE])
                 fold_dirty_slots(tx)
                 tx.flush()

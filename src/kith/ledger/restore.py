@@ -11,6 +11,7 @@ from kith.db.sql import execute, fetch, fetch_one, insert
 from kith.domain.ids import new_id
 from kith.domain.language.terms import Terms
 from kith.index import hnsw, keywords, tasks, vectors
+from kith.ledger.upgrades import upgrade_scope
 from kith.queue import leases
 from kith.queue.steps import QUEUES, NewStep
 from kith.runtime import Runtime
@@ -85,8 +86,9 @@ def add_rows(scope: RestoredScope, table: str, rows: TableRows) -> None:
         _insert(scope, table, rows)
 
 
-def finish(scope: RestoredScope) -> None:
-    """Queues the build of HNSW indexes, if the scope is large enough for them."""
+def finish(scope: RestoredScope, export_version: int) -> None:
+    """Upgrades the rows, and queues the build of HNSW indexes if the scope is large enough for them."""
+    upgrade_scope(scope.conn, scope.id, export_version)
     rt = scope.rt
     if hnsw.outdated_spaces(scope.conn, scope.id, rt.embedder.name, rt.settings.hnsw_from, loading=False):
         tasks.add_index_step(scope.conn, scope.id, datetime.now(UTC))

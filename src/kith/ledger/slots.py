@@ -1,7 +1,7 @@
 """Reads what slots hold: their assertions, and the rows that were folded from them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -11,15 +11,17 @@ from kith.domain.claims import Channel, Stance
 from kith.ledger.transaction import Slot, Transaction
 
 _PROBES = """json_to_recordset(CAST(:probes AS json))
-    AS probe(place int, subject text, predicate text, is_edge bool, object text)"""
+    AS probe(place int, subject text, predicate text, is_edge bool, object text, since timestamptz)"""
 
+# With `since`, it leaves out the assertions that have had their last say before then.
 _ASSERTIONS = f"""
     SELECT probe.place, a.id, a.source_id, a.subject_id, a.object_id, a.given_subject_id, a.given_object_id,
         a.value, a.label, a.stance, a.channel, a.stated, a.via, a.confidence, a.valid_from, a.valid_to,
-        a.recorded_at, s.*
+        a.recorded_at, a.series, a.last_source_id, a.until, s.*
     FROM {_PROBES}, LATERAL (
         SELECT * FROM assertions WHERE probe.object IS NULL
             AND scope_id = :scope AND subject_id = probe.subject AND predicate = probe.predicate
+            AND (greatest(until, valid_from, valid_to) < probe.since AND until IS NOT NULL) IS NOT TRUE
         UNION ALL
         SELECT * FROM assertions WHERE probe.object IS NOT NULL AND object_id = probe.object
             AND scope_id = :scope AND subject_id = probe.subject AND predicate = probe.predicate
@@ -30,13 +32,12 @@ _ASSERTIONS = f"""
     ) a, LATERAL (
         SELECT observed_at, dated, kind = 'correction' AS corrects,
             CASE WHEN external_id IS NOT NULL THEN '{{}}' WHEN a.stated THEN repeats ELSE text_repeats END AS repeats,
-            CASE WHEN a.stated AND external_id IS NOT NULL THEN public_id END AS series,
-            CASE WHEN a.stated THEN until END AS until,
-            CASE WHEN NOT a.stated OR kind = 'document' THEN withdrawn_at END AS withdrawn_at,
+            least(a.dismissed_at, CASE WHEN NOT a.stated OR kind <> 'save' THEN withdrawn_at END) AS withdrawn_at,
             CASE WHEN kind = 'document' THEN public_id END AS document_id
         FROM sources WHERE scope_id = :scope AND id = a.source_id OFFSET 0
     ) s
-    WHERE a.is_edge = probe.is_edge
+    WHERE a.is_edge = probe.is_edge AND (probe.since IS NULL OR s.corrects OR probe.since <= greatest(
+        s.observed_at, a.valid_from, a.valid_to, a.until, s.repeats[cardinality(s.repeats)]))
 """
 
 _OBJECTS = f"""
@@ -87,12 +88,13 @@ class SlotAssertion(NamedTuple):
     valid_from: datetime | None
     valid_to: datetime | None
     recorded_at: datetime
+    series: str | None
+    last_source_id: int | None
+    until: datetime | None
     observed_at: datetime
     dated: bool
     corrects: bool
     repeats: list[datetime]
-    series: str | None
-    until: datetime | None
     withdrawn_at: datetime | None
     document_id: str | None
 
@@ -163,41 +165,47 @@ class FactVersion:
         )
 
 
-def take_dirty(tx: Transaction) -> list[Slot]:
+def take_dirty(tx: Transaction) -> dict[Slot, datetime | None]:
     """The dirty slots. One of a many-valued relation with no object stands for all of its objects."""
-    slots, tx.dirty_slots = tx.dirty_slots, set()
-    wide = [slot for slot in slots if slot.object is None and tx.slot(*slot[:3], "").object is not None]
-    slots.difference_update(wide)
+    dirty, tx.dirty_slots = tx.dirty_slots, {}
+    wide = [slot for slot in dirty if slot.object is None and tx.slot(*slot[:3], "").object is not None]
+    for slot in wide:
+        del dirty[slot]
     for slot, (object_id,) in _probe(tx, _OBJECTS, wide):
-        slots.add(tx.slot(slot.subject, slot.predicate, True, object_id))
-    return sorted(slots, key=lambda slot: (*slot[:3], slot.object or ""))
+        dirty[tx.slot(slot.subject, slot.predicate, True, object_id)] = None
+    return {slot: dirty[slot] for slot in sorted(dirty, key=lambda slot: (*slot[:3], slot.object or ""))}
 
 
-def assertions(tx: Transaction, slots: Sequence[Slot]) -> dict[Slot, list[SlotAssertion]]:
+def assertions(
+    tx: Transaction, slots: Sequence[Slot], since: Mapping[Slot, datetime] = {}
+) -> dict[Slot, list[SlotAssertion]]:
     """Withdrawn assertions are among them."""
     found: dict[Slot, list[SlotAssertion]] = defaultdict(list)
-    for slot, row in _probe(tx, _ASSERTIONS, slots):
+    for slot, row in _probe(tx, _ASSERTIONS, slots, since):
         found[slot].append(SlotAssertion._make(row))
     return found
 
 
 def versions(
-    tx: Transaction, slots: Collection[Slot], *, history: bool = False
+    tx: Transaction, slots: Collection[Slot], since: Mapping[Slot, datetime] = {}, *, history: bool = False
 ) -> dict[Slot, list[FactVersion]]:
-    """The rows that Kith holds now, or with `history` all that it ever held."""
+    """The rows that Kith holds now, or with `history` all that it ever held. `since` leaves out what ended before."""
+    where = "" if history else "WHERE recorded_to IS NULL AND (valid_to < probe.since) IS NOT TRUE"
     found: dict[Slot, list[FactVersion]] = defaultdict(list)
     for is_edge, sql in ((True, _EDGES), (False, _VALUES)):
         wanted = [slot for slot in slots if slot.is_edge == is_edge]
-        for slot, row in _probe(tx, sql.format(where="" if history else "WHERE recorded_to IS NULL"), wanted):
+        for slot, row in _probe(tx, sql.format(where=where), wanted, since):
             found[slot].append(FactVersion(*row))
     return found
 
 
-def _probe(tx: Transaction, sql: str, slots: Sequence[Slot]) -> list[tuple[Slot, Row]]:
+def _probe(
+    tx: Transaction, sql: str, slots: Sequence[Slot], since: Mapping[Slot, datetime] = {}
+) -> list[tuple[Slot, Row]]:
     """Runs a query for many slots at once, and gives each row beside its slot."""
     probes = []
     for place, slot in enumerate(slots):
-        probes.append({"place": place, **slot._asdict()})
+        probes.append({"place": place, "since": since.get(slot), **slot._asdict()})
         relation = tx.registry.relation_types.get(slot.predicate)
         if slot.object and slot.object != slot.subject and relation and relation.symmetric:
             probes.append({**probes[-1], "subject": slot.object, "object": slot.subject})

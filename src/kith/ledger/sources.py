@@ -31,6 +31,14 @@ class SourceVersion:
     until: datetime | None = None
     withdrawn_at: datetime | None = None
     name: str | None = None
+    external_id: str | None = None
+    # It is set when the source is added.
+    recorded_at: datetime | None = None
+
+    @property
+    def series(self) -> str | None:
+        """The saveId, where a later version replaces what this one states."""
+        return self.public_id if self.external_id else None
 
 
 VERSION_FIELDS = [column.name for column in fields(SourceVersion)]
@@ -42,12 +50,13 @@ class SourceDetails(TypedDict, total=False):
 
     record_id: str
     given_record_id: str
-    external_id: str | None
     type: str | None
     content: str | None
     speaker: str | None
     role: str | None
     conversation_id: str | None
+    import_id: str | None
+    import_row: int | None
 
 
 _NO_DETAILS = dict.fromkeys(SourceDetails.__annotations__)
@@ -73,6 +82,7 @@ class SourceWriter:
     ) -> None:
         """`timestamp` is the time that the caller gave, if any. `first` is false for a later version."""
         offset = timestamp.utcoffset() if timestamp else None
+        source.recorded_at = self._tx.now
         self._tx.insert(
             "sources",
             **(_NO_DETAILS | details),
@@ -81,7 +91,6 @@ class SourceWriter:
             digest=digest,
             dated=timestamp is not None,
             utc_offset=int(offset.total_seconds() // 60) if offset else 0,
-            recorded_at=self._tx.now,
         )
         if kind != "correction":
             self._tx.announce(kind, source.public_id, "created" if first else "updated")
@@ -109,8 +118,7 @@ class SourceWriter:
 
     def supersede(self, source: SourceVersion, at: datetime) -> None:
         """Its next version was observed at this time."""
-        self._update(source, until=at)
-        self._retimed.add(source)
+        self._update(source, until=at, repeats=[])
 
     def withdraw_text(self, source: SourceVersion) -> None:
         """Its text has been replaced. What was extracted from that goes, and so do a document's relations."""

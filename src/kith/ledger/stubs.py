@@ -10,11 +10,12 @@ def _in_use(end: str, edge_end: str) -> str:
         EXISTS (SELECT FROM edges e WHERE e.scope_id = :scope AND e.{edge_end} = r.id AND e.recorded_to IS NULL)
         OR EXISTS (
             SELECT FROM assertions a JOIN sources s ON s.scope_id = :scope AND s.id = a.source_id
-            WHERE a.scope_id = :scope AND a.{end} = r.id AND a.stance = 'holds'
+            WHERE a.scope_id = :scope AND a.{end} = r.id AND a.stance = 'holds' AND a.dismissed_at IS NULL
                 AND (s.withdrawn_at IS NULL OR (a.stated AND s.kind = 'save'))
                 AND NOT EXISTS (
                     SELECT FROM assertions x WHERE x.scope_id = :scope AND x.stance = 'rejected'
-                        AND x.subject_id = a.subject_id AND x.predicate = a.predicate AND x.object_id = a.object_id))
+                        AND x.subject_id = a.subject_id AND x.predicate = a.predicate AND x.object_id = a.object_id
+                        AND (SELECT withdrawn_at FROM sources WHERE scope_id = :scope AND id = x.source_id) IS NULL))
     """
 
 

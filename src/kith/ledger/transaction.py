@@ -59,8 +59,8 @@ class Transaction:
     last_id: int
     # Whether the scope has ever held text, in which new names would have to be looked for.
     has_text: bool
-    # The slots whose assertions have changed, and which must be folded again.
-    dirty_slots: set[Slot] = field(default_factory=set)
+    # The slots that must be folded again, each with the valid time from which it has changed, if that is known.
+    dirty_slots: dict[Slot, datetime | None] = field(default_factory=dict)
     # Stubs that may have lost the last thing that referred to them.
     maybe_unused: set[str] = field(default_factory=set)
     # Records whose name, keys or properties have changed.
@@ -139,8 +139,12 @@ class Transaction:
             return Slot(target, predicate, True, subject)
         return Slot(subject, predicate, True, target)
 
-    def mark_dirty(self, subject: str, predicate: str, is_edge: bool, target: str | None) -> None:
-        self.dirty_slots.add(self.slot(subject, predicate, is_edge, target))
+    def mark_dirty(
+        self, subject: str, predicate: str, is_edge: bool, target: str | None, since: datetime | None = None
+    ) -> None:
+        slot = self.slot(subject, predicate, is_edge, target)
+        before = self.dirty_slots.get(slot, since)
+        self.dirty_slots[slot] = min(since, before) if since and before else None
 
     def flush(self) -> None:
         """Sends the staged rows to Postgres."""

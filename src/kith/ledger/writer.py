@@ -11,12 +11,12 @@ request's Idempotency-Key, commits, and wakes the workers.
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from sqlalchemy import Connection
 
 from kith.db import idempotency
-from kith.ledger import corrections, facts, merges
+from kith.ledger import conflicts, corrections, facts, merges
 from kith.ledger.assertions import AssertionWriter
 from kith.ledger.directory import Directory
 from kith.ledger.erasure import memories as memory_erasure
@@ -30,6 +30,7 @@ from kith.runtime import Caller, Runtime
 from kith.schemas.erasures import Erased
 
 T = TypeVar("T")
+Settlement = Literal["accept", "dismiss", "reopen"]
 
 
 class Ledger:
@@ -77,13 +78,31 @@ class Ledger:
         self._fold()
         return self._tx.changed_records
 
-    def end_edge(self, edge_id: str, at: datetime) -> None:
+    def end_edge(self, edge_id: str, at: datetime | None) -> None:
         self.apply()
         corrections.end_edge(self._tx, edge_id, at)
 
     def reject_edge(self, edge_id: str) -> None:
         self.apply()
         corrections.reject_edge(self._tx, edge_id)
+
+    def restore_edge(self, edge_id: str) -> None:
+        self.apply()
+        corrections.restore_edge(self._tx, edge_id)
+
+    def end_displaced_properties(self, declared_ids: Collection[int]) -> None:
+        """Give the assertions of the relations that saves have just declared."""
+        if declared_ids:
+            self.apply()
+            corrections.end_displaced_properties(self._tx, self.assertions, declared_ids)
+
+    def settle_conflict(self, conflict_id: str, how: Settlement) -> str:
+        """Gives the record that the conflict is about."""
+        self.apply()
+        settle = {"accept": conflicts.accept, "dismiss": conflicts.dismiss, "reopen": conflicts.reopen}[how]
+        record_id = settle(self._tx, conflict_id)
+        self.apply()
+        return record_id
 
     def merge(self, record_id: str, into: str) -> None:
         self.apply()

@@ -1,5 +1,6 @@
 """SQL for the parts that many replies share: a record's name and summary, and a fact's evidence."""
 
+from kith.domain.claims import CONFLICT_PREFIX
 from kith.records.moment import Moment
 
 # An edge that every turn of a long conversation restates would otherwise fill the reply.
@@ -48,13 +49,15 @@ def origin(source: str) -> str:
 
 def evidence(assertion_ids: str, moment: Moment, *, with_claims: bool = False) -> str:
     """The newest of these assertions as a JSON list. `with_claims` adds what each one asserts."""
-    claim = f""", 'stance', a.stance, 'to', {summary("a.object_id", moment)},
+    claim = f""", 'conflictId', '{CONFLICT_PREFIX}' || lpad(to_hex(a.id), 23, '0'), 'stance', a.stance,
+        'to', {summary("a.object_id", moment)},
         'property', CASE WHEN NOT a.is_edge THEN a.predicate END, 'value', CASE WHEN NOT a.is_edge THEN a.value END"""
     return f"""coalesce((
         SELECT json_agg(item ORDER BY id) FROM (
             SELECT a.id, (
                 SELECT json_build_object({origin("s")}, 'channel', a.channel, 'quote', a.quote,
-                    'timestamp', s.observed_at {claim if with_claims else ""})
+                    'rule', a.rule, 'importId', s.import_id, 'importRow', s.import_row,
+                    'isCorrection', s.kind = 'correction', 'timestamp', s.observed_at {claim if with_claims else ""})
                 FROM sources s WHERE s.scope_id = :scope AND s.id = a.source_id) AS item
             FROM assertions a WHERE {assertion_ids} <> '{{}}' AND a.scope_id = :scope
                 AND a.id = ANY({assertion_ids}) AND {moment.recorded("a")}

@@ -11,6 +11,7 @@ from kith.db.idempotency import Replayed
 from kith.db.sql import Row, fetch
 from kith.domain.registry import Registry
 from kith.errors import Invalid
+from kith.ledger.assertions import held_by
 from kith.ledger.sources import VERSION_COLUMNS, VERSION_FIELDS, SourceVersion
 from kith.ledger.writer import Ledger, write
 from kith.queue import leases
@@ -38,8 +39,7 @@ _SOURCES = f"""
             SELECT max(span_end) FROM memories WHERE scope_id = :scope AND source_id = s.id) END AS characters,
         EXISTS (SELECT FROM memories WHERE scope_id = :scope AND source_id = s.id AND kind = 'fact' OFFSET 0)
             AS has_facts,
-        ARRAY(SELECT predicate FROM assertions WHERE scope_id = :scope AND source_id = s.id AND NOT is_edge)
-            AS properties,
+        ARRAY(SELECT predicate FROM ({held_by("s")}) held WHERE NOT is_edge) AS properties,
         CASE WHEN content IS NOT NULL AND withdrawn_at IS NULL THEN (
             SELECT json_agg(step) FROM sources v, LATERAL (
                 SELECT job_id, queue, status, work, text_source_id FROM job_steps

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kith.db.sql import fetch_as
+from kith.db.sql import fetch
 from kith.domain.claims import Claim, Drop
 from kith.domain.identity.keys import Party
 from kith.domain.ids import digest, new_id
@@ -22,7 +22,7 @@ from kith.schemas.base import Dropped
 from kith.schemas.documents import DocumentReply, DocumentSave
 
 _CURRENT = f"""
-    SELECT {VERSION_COLUMNS} FROM sources
+    SELECT octet_length(content) AS text_bytes, {VERSION_COLUMNS} FROM sources
     WHERE scope_id = :scope AND name = ANY(CAST(:names AS text[])) AND kind = 'document' AND withdrawn_at IS NULL
 """
 
@@ -67,7 +67,8 @@ def _store(ledger: Ledger, drafts: Sequence[_DocumentDraft], has_model: bool) ->
         ],
     )
     names = [draft.document.name for draft in drafts]
-    stored = fetch_as(SourceVersion, ledger.conn, _CURRENT, scope=ledger.scope_id, names=names)
+    rows = fetch(ledger.conn, _CURRENT, scope=ledger.scope_id, names=names)
+    stored, text_bytes = [SourceVersion(*row[1:]) for row in rows], {row.id: row.text_bytes for row in rows}
     ledger.assertions.load([source.id for source in stored])
     current = {source.name: source for source in stored}
 
@@ -75,7 +76,10 @@ def _store(ledger: Ledger, drafts: Sequence[_DocumentDraft], has_model: bool) ->
     created: list[bool] = []
     for draft, parties in zip(drafts, linked, strict=True):
         before = current.get(draft.document.name)
-        unchanged = before if before and before.stated_digest == draft.digest else None
+        # A stored text is shorter than the same text sent again if words have been erased from it.
+        size = len(draft.document.value.encode())
+        is_same = before and before.stated_digest == draft.digest and text_bytes.get(before.id, size) >= size
+        unchanged = before if is_same else None
         source = current[draft.document.name] = unchanged or _add_version(ledger, draft, before)
         about = [
             Referent(record, record.id)

@@ -38,6 +38,8 @@ class Draft:
     warnings: list[str]
     # Whether a new version goes on stating what it leaves out, as a row with a blank cell does.
     keeps_left_out: bool = False
+    import_id: str | None = None
+    import_row: int | None = None
 
     def about(self, record_type: str) -> Party:
         keys = tuple(key for key in self.party.keys if key.kind != "websiteUrl" or record_type != CONTACT)

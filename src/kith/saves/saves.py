@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from typing import NamedTuple
 
+from kith.db.sql import as_json, fetch
 from kith.domain.claims import Claim
 from kith.domain.identity.employers import COMPANY_DOMAIN, COMPANY_NAME, WORKS_AT, Employer, employer_from
-from kith.domain.identity.keys import Key, is_filler, make_name, search_keys
-from kith.domain.identity.resolution import Resolution, ResolutionContext
+from kith.domain.identity.keys import is_filler, search_keys
+from kith.domain.identity.resolution import ResolutionContext
 from kith.domain.registry import CONTACT
 from kith.errors import KithError
 from kith.ledger.assertions import Outcome
@@ -16,10 +17,24 @@ from kith.ledger.writer import Ledger
 from kith.saves import work
 from kith.saves.batches import BatchKind, declared_edges
 from kith.saves.drafts import Draft, length_of, make_draft
-from kith.saves.versions import Placement, SaveVersions
+from kith.saves.identities import store_identities
+from kith.saves.versions import SaveVersions
 from kith.schemas.base import Dropped
 from kith.schemas.jobs import Job
 from kith.schemas.saves import Save, SaveReply
+
+_UNDER_RULES = """
+    SELECT probe.* FROM json_to_recordset(CAST(:probes AS json)) AS probe(record text, property text) WHERE EXISTS (
+        SELECT FROM assertions a WHERE scope_id = :scope AND subject_id = probe.record AND predicate = probe.property
+            AND (SELECT :rules = ANY(switches) FROM sources WHERE scope_id = :scope AND id = a.source_id) OFFSET 0)
+"""
+
+
+class _Preloaded(NamedTuple):
+    versions: SaveVersions
+    # The properties that the org has rules for, and with a record's id those on which they have run.
+    with_rules: set[str]
+    under_rules: set[tuple[str, str]]
 
 
 @dataclass(kw_only=True)
@@ -36,16 +51,25 @@ class StoredSave:
 
 
 def store_all(ledger: Ledger, drafts: Sequence[Draft], has_model: bool) -> list[StoredSave | KithError]:
-    versions = _preload(ledger, drafts)
+    preloaded = _preload(ledger, drafts)
     results: list[StoredSave | KithError] = []
     with ledger.pipelined() as send_staged:
         for draft in drafts:
             try:
-                results.append(_store(ledger, versions, draft, has_model))
+                results.append(_store(ledger, preloaded, draft, has_model))
             except KithError as error:
                 results.append(error)
             send_staged()
     saves = [result for result in results if isinstance(result, StoredSave)]
+    ruled = {rule.relation_type for rule in ledger.registry.rules.values()}
+    ledger.end_displaced_properties(
+        [
+            assertion_id
+            for save in saves
+            if _may_displace(save, ruled)
+            for assertion_id in save.outcome.edge_assertions
+        ]
+    )
     changed = ledger.changed_records()
     for save in saves:
         # A record with nothing but a name and keys has no description to embed.
@@ -57,7 +81,16 @@ def store_all(ledger: Ledger, drafts: Sequence[Draft], has_model: bool) -> list[
     return results
 
 
-def _preload(ledger: Ledger, drafts: Sequence[Draft]) -> SaveVersions:
+def _may_displace(save: StoredSave, ruled: set[str]) -> bool:
+    """Only an undated save does. What dated saves say must not depend on the order in which they come."""
+    return (
+        save.states_more
+        and not (save.created or save.draft.save.timestamp)
+        and any(claim.predicate in ruled for claim in save.draft.relations)
+    )
+
+
+def _preload(ledger: Ledger, drafts: Sequence[Draft]) -> _Preloaded:
     """Reads all that the drafts may need, in a number of statements that does not grow with them."""
     ledger.records.prepare(
         [draft.party for draft in drafts],
@@ -69,14 +102,38 @@ def _preload(ledger: Ledger, drafts: Sequence[Draft]) -> SaveVersions:
         for record in ledger.records.candidates(draft.party)
         if not record.is_stub
     ]
-    versions = SaveVersions(ledger, ((record_id, draft.digest) for record_id, draft in candidates))
-    ledger.assertions.load(
-        {source.id for record_id, draft in candidates for source in versions.predecessors(record_id, draft)}
+    versions = SaveVersions(ledger, candidates)
+    versions.conversations.load(
+        drafts, [draft for record_id, draft in candidates if versions.has_text_of(record_id, draft)]
     )
-    return versions
+    ledger.assertions.load(
+        {source.id for record_id, draft in candidates for source in versions.stored(record_id, draft)}
+    )
+    with_rules = {rule.property for rule in ledger.registry.rules.values()}
+    return _Preloaded(versions, with_rules, _properties_under_rules(ledger, candidates, with_rules))
 
 
-def _store(ledger: Ledger, versions: SaveVersions, draft: Draft, has_model: bool) -> StoredSave:
+def _properties_under_rules(
+    ledger: Ledger, candidates: Sequence[tuple[str, Draft]], with_rules: set[str]
+) -> set[tuple[str, str]]:
+    """Of the properties that these saves state without the rules, those on which the rules ran before, by record."""
+    probes = [
+        {"record": record_id, "property": name}
+        for record_id, draft in candidates
+        if work.RULES not in draft.switches
+        for name in with_rules.intersection(
+            [*draft.properties, *([COMPANY_DOMAIN] if draft.save.website_url else [])]
+        )
+    ]
+    rows = (
+        fetch(ledger.conn, _UNDER_RULES, scope=ledger.scope_id, probes=as_json(probes), rules=work.RULES)
+        if probes
+        else ()
+    )
+    return {(row.record, row.property) for row in rows}
+
+
+def _store(ledger: Ledger, preloaded: _Preloaded, draft: Draft, has_model: bool) -> StoredSave:
     records, save = ledger.records, draft.save
     by_id = records.by_id(draft.party.record_id)
     record_type = draft.party.type or (by_id.type if by_id else draft.default_type)
@@ -97,23 +154,33 @@ def _store(ledger: Ledger, versions: SaveVersions, draft: Draft, has_model: bool
     draft.warnings += resolution.warnings
 
     now = ledger.next_time()
-    placement = versions.place(about, draft, now)
-    source, previous, outcome = placement.source, placement.follows, Outcome(dropped=draft.dropped)
+    placement = preloaded.versions.place(about, draft, now)
+    about, source, previous = placement.about, placement.source, placement.follows
     records.attribute_merges(source.id)
-    plan = work.JobPlan(
-        kind="save", source=source, text=placement.text_version, new=placement.new, record_id=about.record.id
-    )
+    store_identities(ledger, draft, placement, resolution, removed, min(save.timestamp or now, now))
+    if placement.new and placement.text_version is source:
+        ledger.memories.add_all(source.id, "passage", draft.passages)
+
     states_more = placement.new and not (previous and ledger.assertions.states_all(previous.id, claims))
     if previous and draft.keeps_left_out:
         claims += ledger.assertions.left_out(previous.id, claims, save.valid_from, save.valid_to)
-    if placement.takes_effect:
-        _store_keys(ledger, draft, placement, about, resolution, removed, min(save.timestamp or now, now))
-        if placement.new and placement.text_version is source:
-            ledger.memories.add_all(source.id, "passage", draft.passages)
-        if previous:
-            ledger.assertions.carry_over(previous.id, source.id, claims)
-        ledger.assertions.add(source.id, [about], claims, outcome)
-        plan.add_steps(ledger, draft.switches, {claim.predicate for claim in claims}, has_model=has_model)
+    if previous:
+        ledger.assertions.carry_over(previous, source, claims, placement.later)
+    outcome = Outcome(dropped=draft.dropped)
+    ledger.assertions.add(source.id, [about], claims, outcome)
+
+    # An edge that a rule drew from a property follows that property, whether this save asks for rules or not.
+    properties = {
+        (about.record.id, claim.predicate) for claim in claims if claim.predicate in preloaded.with_rules
+    }
+    if properties & preloaded.under_rules:
+        draft.switches.add(work.RULES)
+    elif work.RULES in draft.switches:
+        preloaded.under_rules.update(properties)
+    plan = work.JobPlan(
+        kind="save", source=source, text=placement.text_version, new=placement.new, record_id=about.record.id
+    )
+    plan.add_steps(ledger, draft.switches, {claim.predicate for claim in claims}, has_model=has_model)
     return StoredSave(
         draft=draft,
         about=about,
@@ -123,32 +190,6 @@ def _store(ledger: Ledger, versions: SaveVersions, draft: Draft, has_model: bool
         outcome=outcome,
         states_more=states_more,
     )
-
-
-def _store_keys(
-    ledger: Ledger,
-    draft: Draft,
-    placement: Placement,
-    about: Referent,
-    resolution: Resolution,
-    removed: Sequence[Key],
-    at: datetime,
-) -> None:
-    """A sync that repeats its last version changes no key or name, so that it undoes no correction."""
-    records, source, name = ledger.records, placement.source, draft.party.name
-    unchanged = bool(draft.save.external_id) and not placement.new
-    aliases = [make_name(alias, resolution.type) for alias in draft.save.aliases if not is_filler(alias)]
-    given_up = {(key.kind, key.key) for key in removed}
-    given = [key for _, key in resolution.moves] if unchanged else [*resolution.keys, *aliases]
-    for key in given:
-        if (key.kind, key.key) not in given_up:
-            records.add_key(about, key, source.id)
-    if name and not unchanged and not (placement.follows and placement.follows.name == name):
-        records.set_name(about, name, source.id, at)
-    for key in () if unchanged else removed:
-        records.remove_key(about.record, key, source.id)
-    for holder, key in resolution.moves:
-        records.remove_key(holder, key, source.id)
 
 
 def _employer(ledger: Ledger, claims: Sequence[Claim]) -> Employer:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from kith.db.sql import as_json, fetch
@@ -10,128 +10,237 @@ from kith.domain.ids import new_id
 from kith.ledger.directory import Referent
 from kith.ledger.sources import VERSION_COLUMNS, SourceVersion
 from kith.ledger.writer import Ledger
+from kith.saves.conversations import Conversations
 from kith.saves.drafts import Draft
 
 _OLDER = "A version of this externalId with a later timestamp is stored, and stays the current one."
+_ERASED = "Words of this text were erased earlier, and stay erased while this externalId sends the same text."
+
+# Of the versions that were replaced before `since`, only one whose text is still current can matter.
+_STORED = f"""
+    SELECT probe.record, probe.digest, s.* FROM json_to_recordset(CAST(:probes AS json))
+        AS probe(record text, digest text, since timestamptz),
+    LATERAL (SELECT * FROM (
+        SELECT given_record_id, octet_length(content) AS text_bytes, min(id) OVER (PARTITION BY public_id) AS first_id,
+            {VERSION_COLUMNS}
+        FROM sources WHERE scope_id = :scope AND record_id = probe.record AND digest = probe.digest) versions
+        WHERE (until < probe.since) IS NOT TRUE OR (text_digest IS NOT NULL AND withdrawn_at IS NULL) OFFSET 0) s
+    ORDER BY s.observed_at, s.id
+"""
 
 
 @dataclass
+class _History:
+    """The versions of one save, oldest first."""
+
+    # Of the records that are merged into one, that to which it was saved.
+    given_id: str
+    public_id: str = field(default_factory=lambda: new_id("save"))
+    first_id: int | None = None
+    versions: list[SourceVersion] = field(default_factory=list)
+    # The size of its current text. It is less than that of the text that was sent if words have been erased.
+    text_bytes: int | None = None
+
+    @property
+    def text(self) -> SourceVersion | None:
+        return next(
+            (
+                version
+                for version in reversed(self.versions)
+                if version.text_digest and not version.withdrawn_at
+            ),
+            None,
+        )
+
+    def has_lost_words_of(self, draft: Draft) -> bool:
+        return bool(draft.text and self.text_bytes is not None and self.text_bytes < len(draft.text.encode()))
+
+    def predecessor(self, draft: Draft, now: datetime) -> SourceVersion | None:
+        """The version that the save repeats, or with an externalId may follow."""
+        if draft.save.external_id:
+            at = draft.save.timestamp or now
+            return next((version for version in reversed(self.versions) if version.observed_at <= at), None)
+        return next(
+            (version for version in self.versions if version.stated_digest == draft.stated_digest), None
+        )
+
+
+@dataclass(kw_only=True)
 class Placement:
+    about: Referent
     source: SourceVersion
     # The version that holds the save's text, while that text is current.
     text_version: SourceVersion | None
     new: bool
-    # The version that a new one follows.
+    # The id of the save's first version. A save is erased with all its versions, so that one can stand for them.
+    first_id: int
+    # For a new version of an externalId: the version before it, and any after it.
     follows: SourceVersion | None = None
-    # False for a version that is too old to have any place.
-    takes_effect: bool = True
+    later: list[SourceVersion] = field(default_factory=list)
 
 
 class SaveVersions:
-    def __init__(self, ledger: Ledger, wanted: Iterable[tuple[str, str]]) -> None:
-        """`wanted` is pairs of a record id and a draft's digest."""
+    def __init__(self, ledger: Ledger, candidates: Iterable[tuple[str, Draft]]) -> None:
+        """`candidates` pairs each draft with the ids of the records that it may be about."""
         self._ledger = ledger
-        # By record and digest, and then by the record that was meant: merged records keep their own versions.
-        self._found: dict[tuple[str, str], dict[str, list[SourceVersion]]] = defaultdict(dict)
-        if probes := [{"record": record_id, "mark": digest} for record_id, digest in set(wanted)]:
-            for row in fetch(
-                ledger.conn,
-                f"""SELECT probe.*, s.* FROM json_to_recordset(CAST(:probes AS json)) AS probe(record text, mark text),
-                LATERAL (SELECT given_record_id, {VERSION_COLUMNS} FROM sources
-                    WHERE scope_id = :scope AND record_id = probe.record AND digest = probe.mark OFFSET 0) s
-                ORDER BY s.observed_at, s.id""",
-                scope=ledger.scope_id,
-                probes=as_json(probes),
-            ):
-                self._found[row.record, row.mark].setdefault(row.given_record_id, []).append(
-                    SourceVersion(*row[3:])
-                )
-
-    def predecessors(self, record_id: str, draft: Draft) -> list[SourceVersion]:
-        """The sources that this save could repeat or follow."""
-        series = self._found.get((record_id, draft.digest), {}).values()
-        return [
-            version for versions in series if (version := self._previous(versions, draft, self._ledger.now))
+        self._histories: dict[tuple[str, str], list[_History]] = defaultdict(list)
+        since: dict[tuple[str, str], datetime] = {}
+        for record_id, draft in candidates:
+            at = min(draft.save.timestamp or ledger.now, ledger.now)
+            since[record_id, draft.digest] = min(at, since.get((record_id, draft.digest), at))
+        probes = [
+            {"record": record_id, "digest": digest, "since": at} for (record_id, digest), at in since.items()
         ]
+        by_public_id: dict[str, _History] = {}
+        for row in (
+            fetch(ledger.conn, _STORED, scope=ledger.scope_id, probes=as_json(probes)) if probes else ()
+        ):
+            if (history := by_public_id.get(row.public_id)) is None:
+                history = by_public_id[row.public_id] = _History(
+                    row.given_record_id, row.public_id, row.first_id
+                )
+                self._histories[row.record, row.digest].append(history)
+            history.versions.append(SourceVersion(*row[5:]))
+            if row.text_digest and not row.withdrawn_at:
+                history.text_bytes = row.text_bytes
+        self.conversations = Conversations(ledger)
 
-    def _series(self, about: Referent, draft: Draft) -> list[SourceVersion]:
-        series = self._found[about.record.id, draft.digest]
-        return (
-            series.get(about.given_id)
-            or next(iter(series.values()), None)
-            or series.setdefault(about.given_id, [])
-        )
+    def stored(self, record_id: str, draft: Draft) -> list[SourceVersion]:
+        """The stored sources that this save could repeat or follow."""
+        histories = self._histories.get((record_id, draft.digest), ())
+        return [version for history in histories if (version := history.predecessor(draft, self._ledger.now))]
 
-    def _previous(self, versions: list[SourceVersion], draft: Draft, now: datetime) -> SourceVersion | None:
-        if draft.save.external_id:
-            at = draft.save.timestamp or now
-            return next((version for version in reversed(versions) if version.observed_at <= at), None)
-        return next((version for version in versions if version.stated_digest == draft.stated_digest), None)
+    def has_text_of(self, record_id: str, draft: Draft) -> bool:
+        return bool(self._histories.get((record_id, draft.digest)))
 
     def place(self, about: Referent, draft: Draft, now: datetime) -> Placement:
-        versions = self._series(about, draft)
-        text = next(
-            (version for version in reversed(versions) if version.text_digest and not version.withdrawn_at),
-            None,
-        )
-        previous = self._previous(versions, draft, now)
+        history = self._history(about, draft)
+        about = about._replace(given_id=history.given_id)
         if draft.save.external_id:
-            return self._place_version(about, draft, now, previous, text)
+            return self._place_version(about, history, draft, now)
+        sources, text, previous = self._ledger.sources, history.text, history.predecessor(draft, now)
         if text:
-            self._ledger.sources.set_tags(text, list(dict.fromkeys([*text.tags, *draft.save.tags])))
-            self._ledger.sources.repeat_text(text, now)
+            sources.set_tags(text, list(dict.fromkeys([*text.tags, *draft.save.tags])))
+            sources.repeat_text(text, now)
         if previous:
-            self._ledger.sources.repeat_statements(previous, now)
-            return Placement(previous, text, new=False)
-        source = self._add(about, draft, now, with_text=not text)
-        return Placement(source, text or (source if draft.text else None), new=True)
+            sources.repeat_statements(previous, now)
+        source = previous or self._add(about, history, draft, now, with_text=not text)
+        if self.conversations.note_turn(draft, history.public_id) and not text and draft.save.timestamp:
+            # A dated turn has no other trace of having come after the repeats of its batch.
+            sources.repeat_text(source, now)
+        return Placement(
+            about=about,
+            source=source,
+            text_version=history.text,
+            new=not previous,
+            first_id=history.first_id or source.id,
+        )
 
-    def _place_version(
-        self,
-        about: Referent,
-        draft: Draft,
-        now: datetime,
-        previous: SourceVersion | None,
-        text: SourceVersion | None,
-    ) -> Placement:
+    def _history(self, about: Referent, draft: Draft) -> _History:
+        """The save that this one continues, which may be a new one. Records that were merged keep their own."""
+        histories = self._histories[about.record.id, draft.digest]
+        held = about.record.keys
+        meant = [about.given_id, *(held[key].given_record_id for key in draft.party.keys if key in held)]
+        own = [
+            history
+            for given_id in dict.fromkeys(meant)
+            for history in histories
+            if history.given_id == given_id
+        ]
+        if not draft.save.external_id:
+            own = [history for history in own if not history.has_lost_words_of(draft)]
+            resent = self.conversations.resent_among(draft, [history.public_id for history in own])
+            own = [history for history in own if history.public_id in resent]
+        if not own:
+            own = [_History(about.given_id)]
+            histories += own
+        return own[0]
+
+    def _place_version(self, about: Referent, history: _History, draft: Draft, now: datetime) -> Placement:
         sources, at = self._ledger.sources, draft.save.timestamp or now
-        later = next((version for version in self._series(about, draft) if version.observed_at > at), None)
+        previous, text = history.predecessor(draft, now), history.text
+        unchanged = previous if previous and previous.stated_digest == draft.stated_digest else None
         # An unchanged save leaves only the time at which it was last seen.
         seen_later = bool(previous and previous.repeats and previous.repeats[-1] > at)
+        if previous and seen_later and not unchanged:
+            self._restate(about, history, draft, previous)
+        later = [version for version in history.versions if version.observed_at > at]
         if later or seen_later:
             draft.warnings.append(_OLDER)
-        if previous and previous.stated_digest == draft.stated_digest:
+        same_text = text if text and text.text_digest == draft.text_digest and not later else None
+        if same_text and history.has_lost_words_of(draft):
+            draft.warnings.append(_ERASED)
+        if unchanged:
             if not draft.save.timestamp:
-                sources.set_last_seen(previous, now)
-            return Placement(previous, None if later else text, new=False)
-        if previous and seen_later:
-            return Placement(previous, None, new=False, takes_effect=False)
+                sources.set_last_seen(unchanged, now)
+            return Placement(
+                about=about,
+                source=unchanged,
+                text_version=None if later else text,
+                new=False,
+                first_id=history.first_id or unchanged.id,
+            )
         if previous:
             sources.supersede(previous, at)
-        if later:
-            source = self._add(about, draft, now, with_text=True, until=later.observed_at)
-            return Placement(source, None, new=True, follows=previous)
-        if text and text.text_digest == draft.text_digest:
-            sources.set_tags(text, draft.save.tags)
-        elif text:
+        if same_text:
+            sources.set_tags(same_text, draft.save.tags)
+        elif text and not later:
             sources.withdraw_text(text)
-            text = None
-        source = self._add(about, draft, now, with_text=not text)
-        return Placement(source, text or (source if draft.text else None), new=True, follows=previous)
+        source = self._add(
+            about, history, draft, now, with_text=not same_text, until=later[0].observed_at if later else None
+        )
+        return Placement(
+            about=about,
+            source=source,
+            text_version=None if later else history.text,
+            new=True,
+            first_id=history.first_id or source.id,
+            follows=previous,
+            later=later,
+        )
+
+    def _restate(self, about: Referent, history: _History, draft: Draft, version: SourceVersion) -> None:
+        """Makes the last unchanged sync a version of its own, so that a late one can go before it."""
+        ledger, seen = self._ledger, version.repeats[-1]
+        again = replace(
+            version, id=ledger.next_id(), observed_at=seen, text_digest=None, repeats=[], withdrawn_at=None
+        )
+        ledger.sources.supersede(version, seen)
+        ledger.sources.add(
+            again,
+            "save",
+            draft.digest,
+            None,
+            first=False,
+            record_id=about.record.id,
+            given_record_id=history.given_id,
+        )
+        ledger.assertions.begin(again)
+        ledger.assertions.carry_over(
+            version, again, None, [other for other in history.versions if other.observed_at > seen]
+        )
+        _append(history, again)
 
     def _add(
-        self, about: Referent, draft: Draft, now: datetime, *, with_text: bool, until: datetime | None = None
+        self,
+        about: Referent,
+        history: _History,
+        draft: Draft,
+        now: datetime,
+        *,
+        with_text: bool,
+        until: datetime | None = None,
     ) -> SourceVersion:
         ledger, save = self._ledger, draft.save
-        series, versions = self._found[about.record.id, draft.digest], self._series(about, draft)
         source = SourceVersion(
             id=ledger.next_id(),
-            public_id=versions[-1].public_id if versions else new_id("save"),
+            public_id=history.public_id,
             observed_at=save.timestamp or now,
             stated_digest=draft.stated_digest,
             text_digest=draft.text_digest if with_text else None,
             tags=save.tags,
             name=draft.party.name,
+            external_id=save.external_id,
             until=until,
             withdrawn_at=ledger.now if until else None,
         )
@@ -140,15 +249,24 @@ class SaveVersions:
             "save",
             draft.digest,
             save.timestamp,
-            first=not versions,
+            first=not history.versions,
             record_id=about.record.id,
-            given_record_id=next(given for given, version in series.items() if version is versions),
-            external_id=save.external_id,
+            given_record_id=history.given_id,
             content=draft.text if with_text else None,
             speaker=save.speaker,
             role=save.role,
             conversation_id=save.conversation_id,
+            import_id=draft.import_id,
+            import_row=draft.import_row,
         )
-        versions.append(source)
-        versions.sort(key=lambda version: (version.observed_at, version.id))
+        ledger.assertions.begin(source)
+        if with_text and not until:
+            history.text_bytes = None
+        _append(history, source)
         return source
+
+
+def _append(history: _History, version: SourceVersion) -> None:
+    history.first_id = history.first_id or version.id
+    history.versions.append(version)
+    history.versions.sort(key=lambda version: (version.observed_at, version.id))

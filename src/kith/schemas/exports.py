@@ -15,6 +15,7 @@ class OneScope(Request):
 
 
 class ExportHeader(Request):
+    version: int
     extent: Extent
     exported_at: AwareDatetime
     registry: Registry

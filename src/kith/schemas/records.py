@@ -54,11 +54,18 @@ class Evidence(Origin):
     channel: Channel
     quote: str | None
     timestamp: datetime
+    rule: str | None = Field(None, description="The rule that drew the edge from a property.")
+    import_id: str | None = None
+    import_row: int | None = Field(None, description="The row of the import's file.")
+    is_correction: bool = Field(
+        False, description="Whether it is a moved end or an accepted conflict, and no save."
+    )
 
 
 class Conflict(Evidence):
     """An extracted claim that disagrees with what a caller stated."""
 
+    conflict_id: str
     stance: Literal["holds", "ended"]
     property: str | None = None
     value: Any = None
@@ -116,6 +123,26 @@ class Merge(Request):
     model_config = ConfigDict(json_schema_extra={"examples": [{"into": "tomas@quillon.example"}]})
 
     into: Ref
+
+
+class DryRun(Request):
+    dry_run: bool = Field(False, description="Gives the reply, and changes nothing.")
+
+
+class MergeChange(Reply):
+    """A property of the survivor, or its edges of one relation type."""
+
+    property: str | None = None
+    relation_type: str | None = None
+    before: Any = Field(description="The value, or the ids of the records at the edges' other ends.")
+    after: Any
+
+
+class Merged(Record):
+    dry_run: bool = False
+    changes: list[MergeChange] = Field(
+        [], description="What the merge changes of the survivor's current facts."
+    )
 
 
 class Unmerged(Reply):

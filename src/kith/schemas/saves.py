@@ -1,5 +1,6 @@
 """Saves, and batches."""
 
+from datetime import datetime
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import ConfigDict, Field, SkipValidation, model_validator
@@ -17,7 +18,7 @@ from kith.schemas.base import (
     Time,
 )
 from kith.schemas.jobs import Job
-from kith.schemas.records import Edge, Identity, KeyName, KeyText
+from kith.schemas.records import Edge, Identity, KeyName, KeyText, RecordSummary
 
 Label = Annotated[str, Field(min_length=1, max_length=500)]
 Tags = Annotated[list[Label], Field(max_length=100)]
@@ -113,6 +114,42 @@ class SaveReply(Reply):
     dropped: list[Dropped]
     warnings: list[str]
     job: Job | None
+
+
+class StatedRelation(Reply):
+    relation_type: str
+    to: RecordSummary
+    label: str | None
+    valid_from: datetime | None
+    valid_to: datetime | None
+
+
+class SaveVersion(Reply):
+    """What a save said at one time."""
+
+    timestamp: datetime
+    recorded_at: datetime
+    until: datetime | None = Field(description="The timestamp of the version that replaced it.")
+    name: str | None
+    content: str | None
+    speaker: str | None
+    role: str | None
+    conversation_id: str | None
+    tags: list[str]
+    properties: dict[str, Any]
+    relations: list[StatedRelation]
+    import_id: str | None
+    import_row: int | None = Field(description="The row of the import's file.")
+
+
+class SavedSave(SaveVersion):
+    """A save as it stands, with its versions."""
+
+    save_id: str
+    record_id: str
+    external_id: str | None
+    versions: list[SaveVersion] = Field(description="One page of them, newest first.")
+    next_cursor: str | None
 
 
 class SaveBatch(Request):

@@ -1,16 +1,16 @@
-"""Correcting, erasing, and reviewing likely duplicates."""
+"""Correcting, merging, and reviewing likely duplicates."""
 
 from typing import Annotated
 
 from fastapi import Path
 
 from kith.api.routing import make_router
-from kith.corrections import edges, erasures, merges
+from kith.corrections import edges, merges
 from kith.duplicates import suggestions
 from kith.schemas.base import Page
 from kith.schemas.duplicates import Dismissal, Dismissed, Duplicate, DuplicatesQuery
-from kith.schemas.erasures import Erased, ErasedRecord
-from kith.schemas.records import Edge, Ending, Merge, Record, Unmerged
+from kith.schemas.erasures import Erased
+from kith.schemas.records import DryRun, Edge, Ending, Merge, Merged, Record, Unmerged
 from kith.web.access import InQuery, Reader, Rt, Writer
 
 correction_router = make_router("Correcting and erasing")
@@ -19,7 +19,7 @@ duplicate_router = make_router("Duplicates")
 
 @correction_router.post("/edges/{id}/end")
 def end_edge(id: str, rt: Rt, caller: Writer, ending: Ending | None = None) -> Edge:
-    """The edge stopped being true. History keeps it."""
+    """The edge stopped being true. History keeps it. Ending it again moves the end."""
     return edges.end_edge(rt, caller, id, ending.at if ending else None)
 
 
@@ -29,30 +29,46 @@ def reject_edge(id: str, rt: Rt, caller: Writer) -> Erased:
     return edges.reject_edge(rt, caller, id)
 
 
+@correction_router.post("/edges/{id}/restore")
+def restore_edge(id: str, rt: Rt, caller: Writer) -> Edge:
+    """Undoes the deletion of an edge, or else its end."""
+    return edges.restore_edge(rt, caller, id)
+
+
+@correction_router.post("/conflicts/{id}/accept")
+def accept_conflict(id: str, rt: Rt, caller: Writer) -> Record:
+    """The text is right: its claim replaces the stated fact."""
+    return edges.settle_conflict(rt, caller, id, "accept")
+
+
+@correction_router.post("/conflicts/{id}/dismiss")
+def dismiss_conflict(id: str, rt: Rt, caller: Writer) -> Record:
+    """The stated fact is right: the text's claim no longer counts."""
+    return edges.settle_conflict(rt, caller, id, "dismiss")
+
+
+@correction_router.post("/conflicts/{id}/reopen")
+def reopen_conflict(id: str, rt: Rt, caller: Writer) -> Record:
+    """Undoes an acceptance or a dismissal."""
+    return edges.settle_conflict(rt, caller, id, "reopen")
+
+
 @correction_router.post("/records/{ref}/merge")
 def merge_record(
-    ref: Annotated[str, Path(examples=["marek@larkfield.example"])], merge: Merge, rt: Rt, caller: Writer
-) -> Record:
+    ref: Annotated[str, Path(examples=["marek@larkfield.example"])],
+    merge: Merge,
+    query: InQuery[DryRun],
+    rt: Rt,
+    caller: Writer,
+) -> Merged:
     """Joins this record to another of its type. Both ids keep working."""
-    return merges.merge_records(rt, caller, ref, merge.into)
+    return merges.merge_records(rt, caller, ref, merge.into, dry_run=query.dry_run)
 
 
 @correction_router.post("/records/{id}/unmerge")
 def unmerge_record(id: str, rt: Rt, caller: Writer) -> Unmerged:
     """Undoes a merge, by the id of the record that was merged."""
     return merges.unmerge_record(rt, caller, id)
-
-
-@correction_router.delete("/memories/{id}")
-def erase_memory(id: str, rt: Rt, caller: Writer) -> Erased:
-    """Erases a memory, the words that it came from, and all that was drawn from them."""
-    return erasures.erase_memory(rt, caller, id)
-
-
-@correction_router.delete("/records/{ref}")
-def erase_record(ref: str, rt: Rt, caller: Writer) -> ErasedRecord:
-    """Erases a record, its saves and what others state about it, and lists the texts that still name it."""
-    return erasures.erase_record(rt, caller, ref)
 
 
 @duplicate_router.get("/duplicates")

@@ -2,10 +2,10 @@
 
 from kith.api.routing import make_router
 from kith.corrections.erasures import erase_source
-from kith.records import documents
+from kith.records import documents, saves
 from kith.saves.documents import DOCUMENTS
 from kith.saves.saves import SAVES
-from kith.schemas.base import Page
+from kith.schemas.base import Page, Paging
 from kith.schemas.documents import (
     Document,
     DocumentBatch,
@@ -15,7 +15,7 @@ from kith.schemas.documents import (
     DocumentSummary,
 )
 from kith.schemas.erasures import Erased
-from kith.schemas.saves import BatchReply, Save, SaveBatch, SaveReply
+from kith.schemas.saves import BatchReply, Save, SaveBatch, SavedSave, SaveReply
 from kith.web.access import InQuery, Reader, Rt, Wait, Writer
 from kith.web.saves import save_many, save_one
 
@@ -33,6 +33,12 @@ async def save_memory(save: Save, rt: Rt, caller: Writer, wait: Wait) -> SaveRep
 async def save_memories(batch: SaveBatch, rt: Rt, caller: Writer, wait: Wait) -> BatchReply[SaveReply]:
     """Stores up to 1,000 saves, in order."""
     return await save_many(rt, caller, SAVES, Save, batch.items, wait)
+
+
+@save_router.get("/saves/{id}")
+def get_save(id: str, paging: InQuery[Paging], rt: Rt, caller: Reader) -> SavedSave:
+    """What was saved, its versions, and the import and row that each came from."""
+    return saves.get(rt, caller, id, paging)
 
 
 @save_router.delete("/saves/{id}")

@@ -30,18 +30,33 @@ assertions = Table(
     required("channel", Id),
     # Whether a caller stated it, or the property that a rule read. Otherwise it was extracted.
     required("stated", Boolean),
-    # The property that a rule read.
+    # The property that a rule read, and the name that the rule had.
     Column("via", Id),
+    Column("rule", Id),
     required("confidence", Double),
     Column("valid_from", Timestamp),
     Column("valid_to", Timestamp),
     Column("quote", Text),
+    # What a save with an externalId states is stored once, with the version that first stated it. `series` is then
+    # the saveId. When a version stops stating it, the other two are set: the version before, and the new one's time.
+    Column("series", Id),
+    Column("last_source_id", BigInteger),
+    Column("until", Timestamp),
+    # When a caller said that this extracted claim is wrong.
+    Column("dismissed_at", Timestamp),
     required("recorded_at", Timestamp),
     part_of("sources", "source_id"),
     CheckConstraint("stance IN ('holds', 'ended', 'rejected')", name="assertions_stance"),
     Index("assertions_by_slot", "scope_id", "subject_id", "predicate", "object_id"),
     Index("assertions_by_object", "scope_id", "object_id", postgresql_where=text("object_id IS NOT NULL")),
     Index("assertions_by_source", "scope_id", "source_id"),
+    Index(
+        "assertions_by_series",
+        "scope_id",
+        "series",
+        "last_source_id",
+        postgresql_where=text("series IS NOT NULL"),
+    ),
 )
 
 

@@ -54,6 +54,8 @@ scopes = Table(
     required("last_number", BigInteger, "0"),
     # The registry version that the scope's facts were last refolded for.
     required("registry_version", Integer, "0"),
+    # The release whose rules its rows follow. See `ledger.upgrades`.
+    required("data_version", Integer, "2"),
     required("has_text", Boolean, "false"),
     Column("stamped_at", Timestamp, nullable=False, server_default=func.now()),
     Column("created_at", Timestamp, nullable=False, server_default=func.now()),

@@ -25,6 +25,9 @@ sources = Table(
     Column("speaker", Text),
     Column("role", Text),
     Column("conversation_id", Id),
+    # The import, and the row of its file, that the version came from.
+    Column("import_id", Id),
+    Column("import_row", Integer),
     required("tags", ARRAY(Text)),
     # The background work that was asked for: extract, collection_graph, smart_graph, entity_graph.
     required("switches", ARRAY(Text)),
@@ -41,10 +44,11 @@ sources = Table(
     # When the same statements, and the same text, arrived again.
     required("repeats", ARRAY(Timestamp)),
     required("text_repeats", ARRAY(Timestamp)),
-    # When the next version was observed. What this one stated holds no longer, unless that one repeats it.
+    # When the next version was observed.
     Column("until", Timestamp),
     required("recorded_at", Timestamp),
     # When its text, and all that was extracted from it, was replaced. For a document, its relations too.
+    # For a correction, when it was undone.
     Column("withdrawn_at", Timestamp),
     in_scope(),
     CheckConstraint("kind IN ('save', 'document', 'correction')", name="sources_kind"),

@@ -25,7 +25,7 @@ class Lost:
 
 def rewrite(tx: Transaction) -> Lost:
     """Rewrites the history of the dirty slots, and counts the facts that are gone."""
-    dirty = slots.take_dirty(tx)
+    dirty = list(slots.take_dirty(tx))
     lost = Lost()
     for start in range(0, len(dirty), _SLOTS_AT_ONCE):
         _rewrite(tx, dirty[start : start + _SLOTS_AT_ONCE], lost)
@@ -51,7 +51,7 @@ def _rewrite(tx: Transaction, dirty: Sequence[Slot], lost: Lost) -> None:
         row.given_object_id for rows in assertions.values() for row in rows if row.given_object_id
     )
     next_versions = _next_versions(
-        tx, {row.series for rows in assertions.values() for row in rows if row.series}
+        tx, {row.series for rows in assertions.values() for row in rows if row.series and row.until}
     )
     for table in ("edges", "property_values"):
         ids = [old.id for versions in before.values() for old in versions if old.table == table]

@@ -3,17 +3,16 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from kith.domain.assertions import Assertion
 from kith.ledger.erasure import shortcuts
 from kith.ledger.erasure.lineage import Lineage
 from kith.ledger.erasure.shortcuts import NextVersions, Segment
-from kith.ledger.facts import Difference, as_assertion, assign_edge_ids, compare, timeline_of
+from kith.ledger.facts import Difference, assign_edge_ids, compare, timeline_of
 from kith.ledger.slots import FactVersion, SlotAssertion
 from kith.ledger.transaction import Slot, Transaction
 
@@ -109,12 +108,14 @@ class _Replay:
             if row.recorded_at <= time and not (row.withdrawn_at and row.withdrawn_at <= time):
                 subject, target = ends(row)
                 if subject != target:
-                    known[self.tx.slot(subject, first_slot.predicate, first_slot.is_edge, target)].append(row)
+                    known[self.tx.slot(subject, first_slot.predicate, first_slot.is_edge, target)].append(
+                        self._as_known(time, row)
+                    )
         difference = Difference()
         for slot in {*known, *self._live}:
             # An ending with no object belongs to every slot of its subject.
             general = known.get(slot._replace(object=None), []) if slot.object else []
-            timeline = timeline_of(slot, known.get(slot, []) + general, ends, partial(self._as_known, time))
+            timeline = timeline_of(slot, known.get(slot, []) + general, ends)
             own = [
                 version
                 for _, version in timeline
@@ -127,13 +128,11 @@ class _Replay:
         canonical_at, target = self.lineage.canonical_at, row.given_object_id
         return canonical_at(row.given_subject_id, time), target and canonical_at(target, time)
 
-    def _as_known(self, time: datetime, row: SlotAssertion, target: Any) -> Assertion:
-        assertion = as_assertion(row, target)
-        if not (row.repeats or row.series):
-            return assertion
-        next_versions = self.next_versions[row.source_id] if row.series else ()
-        return replace(
-            assertion,
+    def _as_known(self, time: datetime, row: SlotAssertion) -> SlotAssertion:
+        if not (row.repeats or row.until):
+            return row
+        next_versions = shortcuts.ends_of(row, self.next_versions)
+        return row._replace(
             repeats=[again for again in row.repeats if again <= time],
             until=next((until.observed_at for until in next_versions if until.recorded_at <= time), None),
         )

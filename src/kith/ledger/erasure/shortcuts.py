@@ -4,7 +4,7 @@ Both shortcuts give the history that the full replay gives. Where neither applie
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
@@ -64,25 +64,26 @@ def segments(
     first_before, first_after = list(accumulate(arrivals, min)), list(accumulate(arrivals[::-1], min))[::-1]
     found: list[Segment] = []
     held: list[SlotAssertion] = []
-    values: set[Any] = set()
+    values: set[Hashable] = set()
+    added_items: set[Hashable] = set()
     last_said = last_until = groups[0][0]
     for place, (at, group) in enumerate(groups):
         if (
             last_said < at
             and last_until <= at
             and (change := _sure_change(at, group, next_versions, target))
-            and target(change) not in values
+            and _is_new(target(change), values, added_items)
             and change.recorded_at <= max(first_before[place], first_after[place])
         ):
             found.append(Segment([*held, change], at))
-            held, values = [], set()
+            held, values, added_items = [], set(), set()
         held += group
         for row in group:
             last_said = max(last_said, row.observed_at, row.valid_from or at, *row.repeats)
-            last_until = max(
-                [last_until, *(until.observed_at for until in _next_versions(row, next_versions))]
-            )
-            values.update([target(row)] if _is_scalar(target(row)) else ())
+            last_until = max([last_until, *(until.observed_at for until in ends_of(row, next_versions))])
+            values.add(_comparable(target(row)))
+            if not row.stated and isinstance(target(row), list):
+                added_items.update(map(_comparable, target(row)))
     return [*found, Segment(held, None)]
 
 
@@ -98,7 +99,7 @@ def runs(
     arriving = {(_statement(row), row.observed_at, row.recorded_at): row.id for row in rows if row.series}
     restating = set()
     for row in rows:
-        own = _next_versions(row, next_versions)
+        own = ends_of(row, next_versions)
         if len(own) == 1 and not row.withdrawn_at and row.recorded_at <= own[0].recorded_at:
             again = arriving.get((_statement(row), own[0].observed_at, own[0].recorded_at), row.id)
             if again > row.id:
@@ -130,24 +131,33 @@ def _sure_change(
         row.stance == "holds"
         and not row.withdrawn_at
         and (row.valid_from or at) == at
-        and _is_scalar(target(row))
+        and target(row) is not None
         and target(row) == target(stated[0])
-        and all(until.observed_at > at for until in _next_versions(row, next_versions))
+        and all(until.observed_at > at for until in ends_of(row, next_versions))
         for row in stated
     )
     return min(stated, key=lambda row: row.recorded_at) if stated and is_sure else None
 
 
-def _next_versions(row: SlotAssertion, next_versions: NextVersions) -> Sequence[NextVersion]:
-    return next_versions[row.source_id] if row.series else ()
+def ends_of(row: SlotAssertion, next_versions: NextVersions) -> Sequence[NextVersion]:
+    """When a save stopped stating it, as Kith knew that at each time."""
+    return next_versions[row.last_source_id] if row.last_source_id else ()
 
 
 def _earliest(row: SlotAssertion) -> datetime:
     return min(row.observed_at, row.valid_from or row.observed_at)
 
 
-def _is_scalar(value: Any) -> bool:
-    return isinstance(value, str | int | float)
+def _comparable(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((name, _comparable(item)) for name, item in value.items())
+    return tuple(map(_comparable, value)) if isinstance(value, list) else value
+
+
+def _is_new(value: Any, values: set[Hashable], added_items: set[Hashable]) -> bool:
+    """Whether the segment cannot have ended on this value. Extracted items add up to lists that no row holds."""
+    could_add_up = isinstance(value, list) and not added_items.isdisjoint(map(_comparable, value))
+    return _comparable(value) not in values and not could_add_up
 
 
 def _statement(row: SlotAssertion) -> tuple[Any, ...]:

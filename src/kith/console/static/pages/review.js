@@ -40,21 +40,15 @@ function duplicateRow({ records, reason, score }) {
 function conflictRow(fact) {
   const isEdge = fact.kind === "edge";
   const subject = isEdge ? fact.from : fact.record;
-  async function accept(conflict) {
-    const stated = isEdge
-      ? { relations: [{ relationType: fact.relationType, toRecordId: conflict.to.recordId }] }
-      : { properties: { [fact.property]: conflict.value } };
-    const { dropped } = await post("/memory/save", { recordId: subject.recordId, ...stated });
-    if (dropped.length) throw new Error(dropped[0].detail);
-    changed("Saved as a stated fact, from now on.");
-  }
-  const replaces = (conflict) =>
-    conflict.stance === "holds" && (isEdge ? conflict.to : fact.property && !Array.isArray(fact.value));
-  const note = (conflict) =>
-    conflictNote(
-      conflict,
-      session.canWrite && replaces(conflict) && button("Accept", () => accept(conflict)),
-    );
+  const settle = (conflict, how, message) => async () => {
+    await post(`/conflicts/${conflict.conflictId}/${how}`);
+    changed(message);
+  };
+  const actions = (conflict) => [
+    button("Accept", settle(conflict, "accept", "What the text says now counts as stated.")),
+    button("Dismiss", settle(conflict, "dismiss", "The stated fact stands.")),
+  ];
+  const note = (conflict) => conflictNote(conflict, session.canWrite && actions(conflict));
   const [label, held] = isEdge
     ? [relation(fact), recordLink(fact.to)]
     : [words(fact.property ?? "description"), html("strong", value(fact.value))];
