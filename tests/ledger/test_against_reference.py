@@ -1,4 +1,4 @@
-"""Random saves, replacements, erasures, merges and unmerges, against a small model of what they mean."""
+"""Random saves, replacements, erasures, merges and unmerges on records that share keys, against a small model."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -12,6 +12,8 @@ from tests.harness.client import ok
 from tests.harness.shapes import now, targets, works_at
 
 PEOPLE = [f"p{n}@mail.example" for n in range(3)]
+# A lead that has the first person's email, and a contact whose manager that person is.
+LEAD, REPORT = "lead", "report@mail.example"
 DAYS = 60
 
 
@@ -27,6 +29,10 @@ class Said:
     # Stated both as a property and as an edge. None leaves both out.
     value: str | None
     synced: bool
+
+    @property
+    def note(self):
+        return f"Note {self.day}"
 
 
 def standing(person, merges):
@@ -46,31 +52,53 @@ def value_on(on, said):
     return run[0][0] if any(not dropped for _, dropped in run) else None
 
 
+def notes(said):
+    """A synced save has only the text of its latest version."""
+    latest = {one.save_id: one.note for one in sorted(said, key=lambda one: one.day)}
+    return sorted(latest.values())
+
+
+def keys_of(person):
+    return {"type": "lead", "email": PEOPLE[0]} if person == LEAD else {"email": person}
+
+
 class Ledger(RuleBasedStateMachine):
     def __init__(self, org, name):
         super().__init__()
         self.org, self.api = org, org.scope(name)
-        self.ids = {person: self.api.save(email=person)["recordId"] for person in PEOPLE}
+        self.ids = {person: self.api.save(**keys_of(person))["recordId"] for person in [*PEOPLE, LEAD]}
+        self.api.save(email=REPORT, properties={"manager_email": PEOPLE[0]}, collectionGraph=True)
+        self.has_manager = True
         self.said, self.merges, self.erased = [], {}, set()
         self.free_days = list(range(DAYS))
-        # What had been said and merged at each earlier time.
+        # At each earlier time, what had been said and merged, and who of today's records was there.
         self.past = []
 
     def remember(self):
-        self.past.append((now(self.org), list(self.said), dict(self.merges)))
+        self.past.append((now(self.org), list(self.said), dict(self.merges), set(self.ids)))
+
+    def family(self, person, merges):
+        return {other for other in self.ids if standing(other, merges) == standing(person, merges)}
 
     @rule(
-        person=st.sampled_from(PEOPLE),
+        person=st.sampled_from([*PEOPLE, LEAD]),
         place=st.integers(0, DAYS),
         value=st.sampled_from(["Alder", "Birch", "Cedar", None]),
         synced=st.booleans(),
     )
     def save(self, person, place, value, synced):
         on = self.free_days.pop(place % len(self.free_days))
-        stated = {"properties": {"firm": value}, "relations": [works_at(value)]} if value else {}
-        save = {"email": person, "timestamp": day(on), "externalId": person if synced else None, **stated}
-        reply = ok(self.api.post("/v1/memory/save", json=save))
+        edges = [works_at(value)] if person != LEAD else []
+        stated = {"properties": {"firm": value}, "relations": edges} if value else {}
+        save = {
+            "timestamp": day(on),
+            "content": f"Note {on}",
+            "externalId": "crm" if synced else None,
+            **stated,
+        }
+        reply = ok(self.api.post("/v1/memory/save", json=keys_of(person) | save))
         self.said.append(Said(reply["saveId"], person, on, value, synced))
+        assert {one.person for one in self.said if one.save_id == reply["saveId"]} == {person}
         self.remember()
 
     @precondition(lambda self: {one.save_id for one in self.said} - self.erased)
@@ -81,11 +109,24 @@ class Ledger(RuleBasedStateMachine):
         ok(self.api.delete(f"/v1/saves/{save_id}"))
         self.erased.add(save_id)
 
+    @rule(person=st.sampled_from([*PEOPLE, LEAD]))
+    def erase_record(self, person):
+        """A plain save then makes each of those erased anew."""
+        gone = self.family(person, self.merges)
+        ok(self.api.delete(f"/v1/records/{self.ids[person]}"))
+        self.erased |= {one.save_id for one in self.said if one.person in gone}
+        self.has_manager &= PEOPLE[0] not in gone
+        for merges, people in [(self.merges, set()), *(then[2:] for then in self.past)]:
+            people -= gone
+            for merged in [merged for merged, into in merges.items() if {merged, into} & gone]:
+                del merges[merged]
+        self.ids |= {other: self.api.save(**keys_of(other))["recordId"] for other in sorted(gone)}
+
     @rule(pair=st.permutations(PEOPLE))
     def merge_or_unmerge(self, pair):
         one, other = (standing(person, self.merges) for person in pair[:2])
         if one != other:
-            ok(self.api.post(f"/v1/records/{one}/merge", json={"into": other}))
+            ok(self.api.post(f"/v1/records/{self.ids[one]}/merge", json={"into": self.ids[other]}))
             self.merges[one] = other
         else:
             merged = next(person for person in pair if person in self.merges)
@@ -93,27 +134,28 @@ class Ledger(RuleBasedStateMachine):
             del self.merges[merged]
         self.remember()
 
-    def check(self, known_at, said, merges, days):
-        for person in PEOPLE:
-            whole = standing(person, merges)
-            own = [
-                one
-                for one in said
-                if standing(one.person, merges) == whole and one.save_id not in self.erased
-            ]
+    def check(self, known_at, said, merges, people, days):
+        for person in sorted(people):
+            ref, family = self.ids[person], self.family(person, merges)
+            own = [one for one in said if one.person in family and one.save_id not in self.erased]
             for on in days:
                 when = {"asOf": day(on)} | ({"knownAt": known_at} if known_at else {})
-                record, value = self.api.record(person, **when), value_on(on, own)
-                assert (record["recordId"], record["properties"].get("firm")) == (self.ids[whole], value), (
-                    when
+                record, value = self.api.record(ref, **when), value_on(on, own)
+                whole = self.ids[standing(person, merges)]
+                assert (record["recordId"], record["properties"].get("firm")) == (whole, value), when
+                assert targets(self.api, ref, **when) == ([value] if value and person != LEAD else []), when
+            if not known_at:
+                assert sorted(one["text"] for one in self.api.pages(f"/v1/records/{ref}/memories")) == notes(
+                    own
                 )
-                assert targets(self.api, person, **when) == ([value] if value else []), when
 
     def teardown(self):
         days = [one.day for one in self.said]
-        self.check(None, self.said, self.merges, [*days, DAYS])
-        for n, (known_at, said, merges) in enumerate(self.past):
-            self.check(known_at, said, merges, [[*days, DAYS][n % (len(days) + 1)]] if n % 2 else [DAYS])
+        self.check(None, self.said, self.merges, self.ids, [*days, DAYS])
+        for n, then in enumerate(self.past):
+            self.check(*then, [[*days, DAYS][n % (len(days) + 1)]] if n % 2 else [DAYS])
+        managed = (self.api.record(REPORT)["properties"], len(self.api.edges(record=REPORT)))
+        assert managed == (({"manager_email": PEOPLE[0]}, 1) if self.has_manager else ({}, 0))
 
 
 def test_any_history_reads_as_the_reference_says(api):

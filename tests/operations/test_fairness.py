@@ -72,7 +72,22 @@ def test_an_orgs_blocked_writes_leave_room_for_its_reads_and_for_other_orgs(star
     assert len(busy.read("/v1/records")["items"]) == 20
 
 
-def test_a_write_that_gets_no_seat_or_no_lock_in_time_is_a_503_and_stores_nothing(start_server, monkeypatch):
+def test_writes_that_wait_for_two_scopes_hold_up_no_third(start_server, monkeypatch):
+    monkeypatch.setattr(admission, "MAX_WAITING", 8)
+    server = start_server(workers=False)
+    api = server.org()
+    busy = [api.scope("a"), api.scope("b")]
+    for scope in busy:
+        ok(send(scope, email="ines@gmail.com"))
+    with ThreadPoolExecutor(18) as pool:
+        with locked(server, api):
+            sent = [pool.submit(send, scope, email=f"p{n}@gmail.com") for scope in busy for n in range(9)]
+            eventually(lambda: sum(one.done() for one in sent) == 2)
+            assert ok(send(api.scope("new"), email="ines@gmail.com"))["created"]
+        assert sorted(one.result().status_code for one in sent) == [200] * 16 + [503] * 2
+
+
+def test_a_write_that_gets_no_slot_or_no_lock_in_time_is_a_503_and_stores_nothing(start_server, monkeypatch):
     monkeypatch.setattr(admission, "WRITE_WAIT_SECONDS", 0.05)
     server = start_server(workers=False, database_connections=8, query_timeout=3)
     api = server.org()

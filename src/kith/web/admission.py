@@ -27,7 +27,8 @@ from kith.runtime import Caller
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# A request is refused at once if this many of its org's requests are already waiting.
+# A request is refused at once if this many of its org's reads, or of its scope's writes, are running or waiting.
+# Twice as many of an org's writes may wait in all.
 MAX_WAITING = 200
 # A read's caller is waiting for it. Writes to one scope go one at a time, so a few large batches take a while.
 READ_WAIT_SECONDS = 10
@@ -42,15 +43,44 @@ _SPARE_SLOTS = 2
 
 
 class _WaitingLine:
-    """An org's reads, or its writes."""
+    """An org's reads, or its writes. A write names its scope, and all reads count as of one scope."""
 
     def __init__(self, org_id: int, slots: int, max_wait: float) -> None:
         self.org_id = org_id
-        self.slots = asyncio.Semaphore(slots)
+        self.max_wait = max_wait
         # Bounds the org's polls for jobs, so that many waiting requests do not delay another org's polls.
         self.spare_slots = asyncio.Semaphore(_SPARE_SLOTS)
-        self.max_wait = max_wait
-        self.length = 0
+        self._slots = slots
+        self._running: Counter[str | None] = Counter()
+        self._waiting: list[tuple[str | None, asyncio.Future[None]]] = []
+
+    @asynccontextmanager
+    async def slot(self, scope: str | None) -> AsyncIterator[None]:
+        own = self._running[scope] + sum(waiter == scope for waiter, _ in self._waiting)
+        if own >= MAX_WAITING or len(self._waiting) >= 2 * MAX_WAITING:
+            raise _overloaded("Too many of this org's requests are waiting.")
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append((scope, turn))
+        self._admit()
+        try:
+            # Shielded, so that a turn which is given as the wait times out is still seen and handed back.
+            await asyncio.shield(turn)
+            yield
+        finally:
+            if turn.done():
+                self._running -= Counter([scope])
+                self._admit()
+            else:
+                self._waiting.remove((scope, turn))
+
+    def _admit(self) -> None:
+        """A second write to a scope mostly waits for the first one's lock, so it must leave slots for other scopes."""
+        for scope, turn in list(self._waiting):
+            slots = self._slots // 2 if scope is not None and self._running[scope] else self._slots
+            if self._running.total() < slots:
+                self._waiting.remove((scope, turn))
+                self._running[scope] += 1
+                turn.set_result(None)
 
 
 class Admission:
@@ -90,7 +120,7 @@ class Admission:
                 if writes
                 else _WaitingLine(caller.org_id, self._size // 2, READ_WAIT_SECONDS)
             )
-        _current_line.set((self, line))
+        _current_line.set((self, line, caller.scope if writes else None))
 
     def holding_body(self, caller: Caller) -> AbstractContextManager[Callable[[int], None]]:
         def check(own: int, total: int) -> None:
@@ -142,17 +172,14 @@ def _holding(
             del by_org[org_id]
 
 
-_current_line: ContextVar[tuple[Admission, _WaitingLine]] = ContextVar("current_line")
+_current_line: ContextVar[tuple[Admission, _WaitingLine, str | None]] = ContextVar("current_line")
 
 
 @asynccontextmanager
 async def connection_slot() -> AsyncIterator[None]:
-    admission, line = _current_line.get()
-    if line.length >= MAX_WAITING:
-        raise _overloaded("Too many of this org's requests are waiting.")
-    line.length += 1
+    admission, line, scope = _current_line.get()
     try:
-        async with asyncio.timeout(line.max_wait) as max_wait, line.slots, admission.slots:
+        async with asyncio.timeout(line.max_wait) as max_wait, line.slot(scope), admission.slots:
             max_wait.reschedule(None)
             with admission.precedence.short(line.org_id):
                 yield
@@ -160,8 +187,6 @@ async def connection_slot() -> AsyncIterator[None]:
         if not max_wait.expired():
             raise
         raise _overloaded(f"The request got no turn in {line.max_wait:g} seconds.") from None
-    finally:
-        line.length -= 1
 
 
 async def with_connection_slot(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -171,7 +196,7 @@ async def with_connection_slot(work: Callable[P, T], /, *args: P.args, **kwargs:
 
 async def with_connection_slot_no_timeout(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """For a request whose write has been stored, and which must therefore not be refused."""
-    admission, line = _current_line.get()
+    admission, line, _ = _current_line.get()
     async with line.spare_slots, admission.spare_slots:
         return await run_in_threadpool(work, *args, **kwargs)
 
