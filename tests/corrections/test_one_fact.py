@@ -74,6 +74,14 @@ def test_an_edge_follows_its_property_in_a_save_that_does_not_ask_for_rules(api,
     assert targets(api, INES) == employers
 
 
+def test_a_new_value_ends_the_old_ones_edge_though_the_relation_allows_many(api):
+    deal = {"type": "deal", "name": "Renewal", "collectionGraph": True}
+    for company in ("Alder", "Alder", "Birch"):
+        api.save(**deal, properties={"company_name": company, "contact_email": INES})
+    assert sorted(edge["to"]["type"] for edge in api.edges()) == ["company", "contact"]
+    assert [edge["to"]["name"] for edge in api.edges(history=True) if edge["validTo"]] == ["Alder"]
+
+
 @pytest.mark.parametrize("relation", [works_at("Birch"), works_at("Alder", validTo="2022-06-30")])
 def test_a_declared_relation_that_ends_a_rules_edge_ends_its_property(api, relation):
     save(api, {"company_name": "Alder"})
