@@ -112,6 +112,10 @@ def rescan(conn: Connection, scope_id: int, gained: Sequence[NewIdentity], lost:
         )
     if lost:
         memory_ids.update(row.memory_id for row in fetch(conn, _ORPHANED, scope=scope_id, keys=list(lost)))
+    relink(conn, scope_id, memory_ids)
+
+
+def relink(conn: Connection, scope_id: int, memory_ids: Collection[int]) -> None:
     ordered = sorted(memory_ids)
     for start in range(0, len(ordered), _TEXTS_AT_ONCE):
         params = {"scope": scope_id, "ids": ordered[start : start + _TEXTS_AT_ONCE]}

@@ -157,7 +157,8 @@ def _tokens(chunk: str) -> list[tuple[str, str, str]]:
     if chunk.isascii() and (word := chunk.strip(_AROUND_WORDS).lower()).isalnum():
         return [(word, word, " ")]
     whole = words(chunk)
-    plain = words(POSSESSIVE.sub("", chunk)) if "'" in chunk or "’" in chunk else whole
+    bare = POSSESSIVE.sub("", chunk)
+    plain = whole if bare == chunk else words(bare)
     tokens = []
     for word, with_s in zip(plain, whole if len(whole) == len(plain) else plain, strict=True):
         first, *rest = _split_unspaced(word)

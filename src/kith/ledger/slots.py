@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from kith.db.comparable import folded_copy
 from kith.db.sql import Row, as_json, fetch
 from kith.domain.claims import Channel, Stance
 from kith.ledger.transaction import Slot, Transaction
@@ -149,7 +150,12 @@ class FactVersion:
                 "label": self.label,
             }
             if self.is_edge
-            else {"record_id": self.subject_id, "name": self.predicate, "value": self.value}
+            else {
+                "record_id": self.subject_id,
+                "name": self.predicate,
+                "value": self.value,
+                "folded": folded_copy(self.value),
+            }
         )
         tx.insert(
             self.table,

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from sqlalchemy import Connection
 
 from kith.db.sql import execute, fetch
+from kith.ledger import folded_text
 
 # It is also the version of the export format.
 DATA_VERSION = 2
@@ -45,7 +46,9 @@ def _name_rules(conn: Connection, scope_id: int) -> None:
 
 
 # By the version that they lead to.
-_STEPS: dict[int, list[Callable[[Connection, int], None]]] = {2: [_span_versions, _name_rules]}
+_STEPS: dict[int, list[Callable[[Connection, int], None]]] = {
+    2: [_span_versions, _name_rules, folded_text.rewrite]
+}
 
 
 def upgrade_scope(conn: Connection, scope_id: int, version: int) -> None:

@@ -17,7 +17,7 @@ from kith.domain.identity.identifiers import find_addresses, find_phones, guesse
 from kith.domain.identity.keys import MAX_KEY_LENGTH
 from kith.domain.identity.names import words
 from kith.domain.language.dates import Period, question_periods
-from kith.domain.language.folding import POSSESSIVE
+from kith.domain.language.folding import APOSTROPHES, POSSESSIVE, fold
 from kith.domain.language.terms import analyse
 from kith.index.spaces import MEMORIES
 from kith.index.vectors import vector_literal
@@ -36,7 +36,10 @@ _PRESENT = re.compile(r"\b(?:now|today|current(?:ly)?|these days|latest)\b", re.
 EMBEDDING_SECONDS = 5
 
 _WRAPPING = "\"'“”‘’()[]{}<>,;:.!?*`"
-_CAPITALISED = regex.compile(r"\b(\p{Lu}\p{L}{1,40})\b(?:['’]s\b)?")
+_CAPITALISED = regex.compile(
+    rf"\b(\p{{Lu}}(?:[{APOSTROPHES}](?=\p{{Lu}})|(?![{APOSTROPHES}])[\p{{L}}\p{{M}}]){{1,40}})"
+    rf"(?:[{APOSTROPHES}]s\b|\b)"
+)
 _MAX_WORDS = 20
 _NAMESAKES = 5
 # A name that occurs in fewer memories than this is a useful keyword, so it stays.
@@ -44,17 +47,17 @@ _MIN_TEXTS = 10
 _MIN_SHARE = 0.02
 
 _SPEAKERS = f"""
-    SELECT given.word FROM json_to_recordset(CAST(:words AS json)) AS given (word text, key text, term text)
+    SELECT given.word, ARRAY(
+        SELECT (SELECT speaker FROM sources WHERE scope_id = :scope AND record_id = named.record_id
+            AND kind = 'save' ORDER BY observed_at DESC LIMIT 1)
+        FROM ((SELECT record_id FROM identities WHERE scope_id = :scope AND key = given.key AND kind = 'name'
+                AND removed_at IS NULL LIMIT {_NAMESAKES})
+            UNION ALL (SELECT record_id FROM identities WHERE scope_id = :scope AND short_key = given.key
+                AND removed_at IS NULL LIMIT {_NAMESAKES})) AS named) AS speakers
+    FROM json_to_recordset(CAST(:words AS json)) AS given (word text, key text, term text)
     WHERE (SELECT memories FROM term_counts WHERE scope_id = :scope AND shelf = {MEMORIES} AND term = given.term)
         >= (SELECT greatest({_MIN_TEXTS}, {_MIN_SHARE} * memories) FROM shelves
             WHERE scope_id = :scope AND shelf = {MEMORIES})
-    AND EXISTS (SELECT FROM (
-        (SELECT record_id FROM identities WHERE scope_id = :scope AND key = given.key AND kind = 'name'
-            AND removed_at IS NULL LIMIT {_NAMESAKES})
-        UNION ALL (SELECT record_id FROM identities WHERE scope_id = :scope AND short_key = given.key
-            AND removed_at IS NULL LIMIT {_NAMESAKES})) AS named
-        WHERE starts_with((SELECT speaker FROM sources WHERE scope_id = :scope AND record_id = named.record_id
-            AND kind = 'save' ORDER BY observed_at DESC LIMIT 1), given.word))
 """
 
 
@@ -154,6 +157,9 @@ def without_speakers(engine: Engine, scope_id: int, text: str) -> str:
     if not given:
         return text
     with autocommit(engine) as conn:
-        names = {row.word for row in fetch(conn, _SPEAKERS, scope=scope_id, words=as_json(given))}
+        rows = fetch(conn, _SPEAKERS, scope=scope_id, words=as_json(given))
+    names = {
+        row.word for row in rows if any(fold(one or "").startswith(fold(row.word)) for one in row.speakers)
+    }
     rest = _CAPITALISED.sub(lambda match: "" if match[1] in names else match[0], text)
     return " ".join(rest.split()) if names and words(rest) else text

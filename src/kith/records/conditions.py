@@ -1,14 +1,25 @@
 """A search's conditions on properties, as SQL."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from kith.db.comparable import members_of, number_of, prefix_of, text_of, time_of
+from kith.db.comparable import (
+    PREFIX,
+    fold_value,
+    folded_of,
+    may_have_copy,
+    members_of,
+    number_of,
+    prefix_of,
+    text_of,
+    time_of,
+)
 from kith.db.sql import as_json
 from kith.domain.identity.keys import make_key, make_name
+from kith.domain.language.folding import fold
 from kith.domain.registry import COMPANY, Property, Registry
 from kith.domain.values import parse_time, typed
 from kith.errors import Invalid
@@ -22,7 +33,10 @@ _KEY_KINDS = ("email", "phone", "websiteUrl", "linkedinUrl")
 
 _SIGNS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 # The forms of a value. `_values_of` and `_index_scan` both give the row of that value the alias `p`.
-_TEXT, _PREFIX, _NUMBER, _TIME = (form("p.value") for form in (text_of, prefix_of, number_of, time_of))
+_FOLDED = folded_of("p.")
+_TEXT, _PREFIX = text_of(_FOLDED), prefix_of(_FOLDED)
+_NUMBER, _TIME = number_of("p.value"), time_of("p.value")
+_SORT_FORMS = {"text": _PREFIX, "number": _NUMBER, "date": f"extract(epoch FROM {_TIME})"}
 _IS_LIST = "jsonb_typeof(p.value) = 'array'"
 _IS_SCALAR = "jsonb_typeof(p.value) NOT IN ('array', 'object')"
 
@@ -58,6 +72,9 @@ class Conditions:
         self.params[name] = value
         return f"CAST(:{name} AS {sql_type})"
 
+    def _bind_folded(self, value: Any) -> str:
+        return self.bind(as_json(fold_value(value)), "jsonb")
+
     def schema_of(self, name: str) -> Property | None:
         """None also where the record types that are searched disagree about it."""
         found = [schema[name] for schema in self._schemas if name in schema]
@@ -65,25 +82,28 @@ class Conditions:
             return Property()
         return found[0] if len({(schema.value_type, *schema.options) for schema in found}) == 1 else None
 
-    def value_of(self, name: str, form: Callable[[str], str]) -> str:
-        """SQL for the record's value in one of the forms of `db.comparable`, or null. Of several keys, the least."""
+    def value_of(self, name: str, form: str) -> str:
+        """SQL that sorts the record's value as a text, number or date, or is null. Of several keys, the least."""
         values = self._values_of(name)
         if name in _KEY_KINDS:
-            values = f"(SELECT * FROM {values} ORDER BY value LIMIT 1) p"
-        return f"(SELECT {form('p.value')} FROM {values})"
+            values = f"(SELECT * FROM {values} ORDER BY {_TEXT} LIMIT 1) p"
+        return f"(SELECT {_SORT_FORMS[form]} FROM {values})"
 
     def _values_of(self, name: str) -> str:
+        held = held_by("i", self._record, self._moment)
         if name == NAME:
-            given = name_of(self._record, self._moment)
-            return f"""(SELECT {self._record}.scope_id, '{NAME}' AS name, to_jsonb({given}) AS value
-                WHERE {given} IS NOT NULL OFFSET 0) p"""
-        own = f"""(SELECT scope_id, name, value FROM property_values p WHERE scope_id = :scope
+            return f"""(SELECT {self._record}.scope_id, '{NAME}' AS name, to_jsonb(shown) AS value,
+                    CASE WHEN {may_have_copy("shown")} THEN (
+                        SELECT to_jsonb(folded) FROM identities i WHERE {held} AND value = shown LIMIT 1) END AS folded
+                FROM (SELECT {name_of(self._record, self._moment)} AS shown OFFSET 0) own
+                WHERE shown IS NOT NULL OFFSET 0) p"""
+        own = f"""(SELECT scope_id, name, value, folded FROM property_values p WHERE scope_id = :scope
             AND record_id = {self._record}.id AND name = {self.bind(name, "text")}
             AND {self._moment.holds("p")} LIMIT 1)"""
         if name not in _KEY_KINDS:
             return f"{own} p"
-        return f"""({own} UNION ALL SELECT scope_id, '{name}', to_jsonb(value) FROM identities i
-            WHERE {held_by("i", self._record, self._moment)} AND kind = '{name}') p"""
+        return f"""({own} UNION ALL SELECT scope_id, '{name}', to_jsonb(value), to_jsonb(folded)
+            FROM identities i WHERE {held} AND kind = '{name}') p"""
 
     def index_scans(self) -> list[str]:
         ranges = [self._index_scan(name, " AND ".join(bounds)) for (name, _), bounds in self._bounds.items()]
@@ -117,7 +137,7 @@ class Conditions:
         if op == "contains" and kind != "list":
             if kind in ("number", "boolean", "date"):
                 raise ValueError(f"a {kind} has no parts; contains is for text and lists")
-            part = text_of(self.bind(as_json(_coerced(value, Property())), "jsonb"))
+            part = text_of(self._bind_folded(_coerced(value, Property())))
             self._bound(name, _PREFIX, f"{_PREFIX} IS NOT NULL")
             return f"({_IS_SCALAR} AND strpos({_TEXT}, {part}) > 0) OR {self._member(name, [value])}"
         values = [_coerced(item, schema) for item in (value if isinstance(value, list) else [value])]
@@ -148,7 +168,7 @@ class Conditions:
             test = f"{_NUMBER} = ANY({self.bind(numbers, 'numeric[]')})"
             ways.append(_Equality(test, f"{_NUMBER} IS NOT NULL AND {test}"))
         if texts or not numbers:
-            given = f"jsonb_array_elements({self.bind(as_json(texts), 'jsonb')}) AS one"
+            given = f"jsonb_array_elements({self._bind_folded(texts)}) AS one"
             test = f"{_IS_SCALAR} AND {_TEXT} = ANY(ARRAY(SELECT {text_of('one')} FROM {given}))"
             indexed = (
                 f"{_PREFIX} IS NOT NULL AND {_PREFIX} = ANY(ARRAY(SELECT {prefix_of('one')} FROM {given}))"
@@ -161,10 +181,10 @@ class Conditions:
 
     def _member(self, name: str, values: Sequence[Any]) -> str:
         key = self.bind(name, "text")
-        lists = self.bind(as_json([[value] for value in values]), "jsonb")
+        lists = self._bind_folded([[value] for value in values])
         scope = "CAST(:scope AS integer)"
         wanted = f"ARRAY(SELECT {members_of(scope, key, 'one')} FROM jsonb_array_elements({lists}) AS one)"
-        return f"({_IS_LIST} AND {members_of('p.scope_id', 'p.name', 'p.value')} @> ANY({wanted}))"
+        return f"({_IS_LIST} AND {members_of('p.scope_id', 'p.name', _FOLDED)} @> ANY({wanted}))"
 
     def _range(self, name: str, op: str, value: Any, schema: Property | None) -> str:
         schema = schema or _inferred_schema(value)
@@ -180,7 +200,7 @@ class Conditions:
             edge, sign = (start if op in ("gte", "lt") else end), (">=" if sign[0] == ">" else "<")
             self._bound(name, _PREFIX, self._day_bound(edge, sign))
             return f"{_TIME} {sign} {self.bind(edge, 'timestamptz')}"
-        given = self.bind(as_json(value), "jsonb")
+        given = self._bind_folded(value)
         self._bound(name, _PREFIX, f"{_PREFIX} {sign[0]}= {prefix_of(given)}")
         return f"{_IS_SCALAR} AND {_TEXT} {sign} {text_of(given)}"
 
@@ -207,13 +227,15 @@ class Conditions:
             # A value that is not a valid key may still be stored as a property.
             with suppress(Invalid):
                 if key := make_key(name, str(value), region=self._region):
-                    keys.append(key.key)
+                    keys.append(fold(key.key))
         return keys
 
     def _key_scan(self, kind: str, keys: list[str]) -> str:
         holder = self._moment.stood_as("i.given_record_id") if self._moment.known_at else "i.record_id"
         return f"""SELECT {holder} FROM unnest({self.bind(keys, "text[]")}) AS wanted, LATERAL (
-            SELECT * FROM identities WHERE scope_id = :scope AND key = wanted AND kind = '{kind}' OFFSET 0) i"""
+            SELECT * FROM identities WHERE scope_id = :scope AND key = wanted AND kind = '{kind}'
+            UNION ALL SELECT * FROM identities WHERE scope_id = :scope AND folded IS NOT NULL
+                AND left(folded, {PREFIX}) = left(wanted, {PREFIX}) AND kind = '{kind}' OFFSET 0) i"""
 
 
 def _tests_absence(condition: Condition) -> bool:
@@ -223,6 +245,9 @@ def _tests_absence(condition: Condition) -> bool:
 
 
 def _coerced(value: Any, schema: Property | None) -> Any:
+    if schema and isinstance(value, str):
+        wanted = fold(value).strip()
+        value = next((option for option in schema.options if fold(option) == wanted), value)
     found = typed(value, schema)
     if found is None:
         raise ValueError("expected a value that is not empty")

@@ -6,7 +6,6 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, TypeAdapter
 
 from kith.db import paging
-from kith.db.comparable import number_of, prefix_of, time_of
 from kith.errors import Invalid
 from kith.records import mentions, records
 from kith.records.conditions import Conditions
@@ -102,8 +101,8 @@ def _candidates(
 
 def _sort_keys(sort: Sequence[Order], conditions: Conditions, record: str) -> list[SortKey]:
     """The last key is the record's id. A property with no schema sorts its numbers before its texts."""
-    number, text = (number_of, "numeric"), (prefix_of, "text")
-    forms = {None: [number, text], "number": [number], "date": [(_epoch_of, "numeric")]}
+    number, text = ("number", "numeric"), ("text", "text")
+    forms = {None: [number, text], "number": [number], "date": [("date", "numeric")]}
     keys: list[SortKey] = []
     for order in sort:
         schema = conditions.schema_of(order.property)
@@ -111,10 +110,6 @@ def _sort_keys(sort: Sequence[Order], conditions: Conditions, record: str) -> li
             sql, descending = conditions.value_of(order.property, form), order.direction == "desc"
             keys.append(SortKey(column=f"key_{len(keys)}", sql=sql, sql_type=sql_type, descending=descending))
     return [*keys, SortKey(column="id", sql=f"{record}.id", sql_type="text", descending=False)]
-
-
-def _epoch_of(value: str) -> str:
-    return f"extract(epoch FROM {time_of(value)})"
 
 
 def _order_by(sort: Sequence[SortKey]) -> str:

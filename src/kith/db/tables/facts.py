@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Double, Index, Table, Text, text
 from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB
 
-from kith.db.comparable import members_of, number_of, prefix_of
+from kith.db.comparable import folded_of, members_of, number_of, prefix_of
 from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, part_of, required, scope_key
 
 assertions = Table(
@@ -112,19 +112,21 @@ property_values = Table(
     required("record_id", Id),
     required("name", Id),
     required("value", JSONB),
+    # See `db.comparable`.
+    Column("folded", JSONB),
     part_of("records", "record_id"),
     Index("property_values_by_record", "scope_id", "record_id", "name"),
     # These serve record search. Their conditions keep the planner from choosing them for other look-ups.
     *(
         Index(name, "scope_id", "name", text(f"({form})"), postgresql_where=text(f"({form}) IS NOT NULL"))
         for name, form in (
-            ("property_values_by_text", prefix_of("value")),
+            ("property_values_by_text", prefix_of(folded_of())),
             ("property_values_by_number", number_of("value")),
         )
     ),
     Index(
         "property_values_by_member",
-        text(f"({members_of('scope_id', 'name', 'value')}) jsonb_path_ops"),
+        text(f"({members_of('scope_id', 'name', folded_of())}) jsonb_path_ops"),
         postgresql_using="gin",
         postgresql_where=text("jsonb_typeof(value) = 'array'"),
     ),

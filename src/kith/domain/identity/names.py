@@ -3,7 +3,7 @@
 import regex
 from cleanco.termdata import terms_by_type
 
-from kith.domain.language.folding import fold_name
+from kith.domain.language.folding import fold, fold_name
 from kith.domain.registry import COMPANY
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:\.\d+)*(?:\+\+|#)?")
@@ -99,7 +99,7 @@ def _last_form(name: list[str], given: str) -> tuple[str, int] | None:
 def name_key(name: str, record_type: str | None) -> str:
     """The form in which a name is stored and looked up. A company's has no legal form."""
     found = company_parts(name)[0] if record_type == COMPANY else words(name)
-    return " ".join(found) or name.strip()
+    return " ".join(found) or fold(name).strip()
 
 
 def forms_differ(first: str, second: str) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import regex
 import Stemmer
 
-from kith.domain.language.folding import fold_term
+from kith.domain.language.folding import fold_term, plain_apostrophes
 
 _MAX_TERM = 80
 # Frequencies and lengths are stored in two bytes.
@@ -19,7 +19,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khme
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
 # A chunk is a word, or words joined as in an address or a code.
 _CHUNK = regex.compile(
-    rf"[{_UNSPACED}]+|{_LETTER}+(?:[-_.@&'’/+]{_LETTER}+){{0,12}}(?:\+\+|#(?!\w))?|\p{{Emoji_Presentation}}",
+    rf"[{_UNSPACED}]+|{_LETTER}+(?:[-_.@&'/+]{_LETTER}+){{0,12}}(?:\+\+|#(?!\w))?|\p{{Emoji_Presentation}}",
     regex.VERSION1,
 )
 _IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]")
@@ -58,7 +58,7 @@ class Terms:
 
 
 def analyse(text: str) -> Terms:
-    chunks = _CHUNK.findall(unicodedata.normalize("NFKC", text))
+    chunks = _CHUNK.findall(unicodedata.normalize("NFKC", plain_apostrophes(text)))
     terms_of = {chunk: _terms(chunk) for chunk in set(chunks)}
     found = [term for chunk in chunks for term in terms_of[chunk]]
     # Stop words count where there is nothing else, so the question "it" finds "IT".
