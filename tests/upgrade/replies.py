@@ -13,7 +13,12 @@ _RECALL_SOURCES = ("records", "memories", "documents", "graph")
 
 
 def recording():
-    return json.loads(gzip.decompress(RECORDING.read_bytes()))
+    return json.loads(gzip.decompress(RECORDING.read_bytes()), object_hook=_without_name_keys)
+
+
+def _without_name_keys(row):
+    """A name's keys follow from its value, and a release may fold them anew. Refs show whether they work."""
+    return _without(row, "key", "short_key") if row.get("kind") == "name" and "short_key" in row else row
 
 
 def ask(api, request):

@@ -145,6 +145,17 @@ def test_a_new_text_is_linked_to_a_stored_name_with_accents(api, name):
     assert text in texts(api, name)
 
 
+def test_what_the_release_stored_with_accents_is_found_in_plain_letters(idle):
+    api = idle.client(RELEASED["keys"]["admin"])
+    assert api.record("Soren Ostergaard")["name"] == "Søren Østergaard"
+    assert "keeps bees" in texts(api, "Lukasz Wrobel")
+    for name, op, value in [("city", "eq", "lodz"), ("name", "contains", "lukasz")]:
+        found = ok(
+            api.post("/v1/records/search", json={"where": [{"property": name, "op": op, "value": value}]})
+        )
+        assert [one["recordId"] for one in found["items"]] == ["own-id-7"]
+
+
 @pytest.mark.parametrize("name", ["Politechnika Łódzka", "Großmann & Søn"])
 def test_a_save_promotes_a_stored_stub_by_its_name_with_accents(api, name):
     stub = api.record(name)

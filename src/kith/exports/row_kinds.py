@@ -64,6 +64,7 @@ IN_SCOPE = {
         "identities",
         "id",
         "id record_id given_record_id kind key short_key value recorded_at removed_at removed_by",
+        since_version_2="folded",
     ),
     "identity_evidence": RowKind(
         "identity_evidence", "identity_id, source_id", "identity_id source_id names"
@@ -88,7 +89,9 @@ IN_SCOPE = {
     "edge": RowKind(
         "edges", "id", f"{_FOLDED} edge_id from_id relation_type to_id label evidence_document_ids"
     ),
-    "property_value": RowKind("property_values", "id", f"{_FOLDED} record_id name value"),
+    "property_value": RowKind(
+        "property_values", "id", f"{_FOLDED} record_id name value", since_version_2="folded"
+    ),
     "change": RowKind("changes", "id", "id entries recorded_at"),
     "job_step": RowKind(
         "job_steps",

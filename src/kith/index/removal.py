@@ -7,10 +7,11 @@ from sqlalchemy import Connection
 from kith.db.sql import execute
 from kith.index.locks import lock_vectors
 
-_REMOVE_MEMORIES = """
-    WITH unembedded AS (
-        DELETE FROM memory_vectors WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))
-    ), gone AS (
+_REMOVE_VECTORS = (
+    "DELETE FROM memory_vectors WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
+)
+_REMOVE_KEYWORDS = """
+    WITH gone AS (
         DELETE FROM memory_terms WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))
         RETURNING memory_id, shelf, length, terms
     ), held AS (
@@ -41,7 +42,12 @@ _REMOVE_MEMORIES = """
 def remove_memories(conn: Connection, scope_id: int, memory_ids: Collection[int]) -> None:
     if memory_ids:
         lock_vectors(conn, scope_id)
-        execute(conn, _REMOVE_MEMORIES, scope=scope_id, ids=list(memory_ids))
+        execute(conn, _REMOVE_VECTORS, scope=scope_id, ids=list(memory_ids))
+        remove_keywords(conn, scope_id, memory_ids)
+
+
+def remove_keywords(conn: Connection, scope_id: int, memory_ids: Collection[int]) -> None:
+    execute(conn, _REMOVE_KEYWORDS, scope=scope_id, ids=list(memory_ids))
 
 
 def remove_records(conn: Connection, scope_id: int, record_ids: Collection[str]) -> None:

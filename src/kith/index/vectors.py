@@ -84,6 +84,10 @@ class MemoryText:
 Embeddable = MemoryText | Description
 
 
+def descriptions(conn: Connection, scope_id: int, record_ids: Collection[str]) -> list[Description]:
+    return [_describe(row) for row in fetch(conn, _RECORDS_TO_DESCRIBE, scope=scope_id, ids=list(record_ids))]
+
+
 def _outdated_descriptions(
     conn: Connection, scope_id: int, embedder_name: str, record_ids: Collection[str]
 ) -> list[Description]:

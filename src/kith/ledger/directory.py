@@ -4,6 +4,7 @@ from datetime import datetime
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from kith.db.comparable import folded_copy
 from kith.db.sql import as_json, fetch, insert
 from kith.domain.identity.keys import Key, Party, make_name
 from kith.domain.identity.resolution import HeldKey, KnownRecord, Resolution, ResolutionContext, may_be_called
@@ -144,6 +145,7 @@ class Directory(Finder):
                 "identities",
                 **key._asdict(),
                 short_key=short,
+                folded=folded_copy(key.value),
                 id=held.id,
                 record_id=record.id,
                 given_record_id=referent.given_id,

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from kith.domain.identity.names import words
+from kith.domain.language.folding import POSSESSIVE, plain_apostrophes
 from kith.domain.language.terms import analyse, is_unspaced
 from kith.domain.registry import CONTACT
 from kith.errors import NotFound
@@ -131,7 +132,7 @@ def _with_phrase(reader: ScopeReader, phrase: str) -> list[int]:
 
     def contains(text: str) -> bool:
         # An apostrophe is part of O'Neil, and no part of the name in "Zenith's".
-        forms = {text, text.replace("'", " ").replace("’", " ")}
+        forms = {text, POSSESSIVE.sub("", text), plain_apostrophes(text).replace("'", " ")}
         return not wanted.strip() or any(wanted in f" {' '.join(words(form))} " for form in forms)
 
     rows = reader.fetch(_WITH_ALL_TERMS, terms=list(analyse(phrase).counts))

@@ -6,6 +6,7 @@ one that was meant when the row was written. A merge rewrites only the first, so
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text, text
 
+from kith.db.comparable import PREFIX
 from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, part_of, required, scope_key
 
 records = Table(
@@ -65,6 +66,8 @@ identities = Table(
     Column("short_key", Id),
     # The form that people read.
     required("value", Text),
+    # The value as search compares it. See `db.comparable`.
+    Column("folded", Id),
     required("recorded_at", Timestamp),
     Column("removed_at", Timestamp),
     # The source that took it away. Erasing that source gives it back.
@@ -72,6 +75,12 @@ identities = Table(
     part_of("records", "record_id"),
     Index("identities_by_remover", "scope_id", "removed_by", postgresql_where=text("removed_by IS NOT NULL")),
     Index("identities_by_key", "scope_id", "key"),
+    Index(
+        "identities_by_folded",
+        "scope_id",
+        text(f"left(folded, {PREFIX})"),
+        postgresql_where=text("folded IS NOT NULL"),
+    ),
     Index("identities_by_short_key", "scope_id", "short_key", postgresql_where=text("short_key IS NOT NULL")),
     Index("identities_by_record", "scope_id", "record_id"),
 )

@@ -1,9 +1,11 @@
 """The little grammar that questions and the registry's phrases are read with."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from kith.domain.identity.names import words
+from kith.domain.language.folding import plain_apostrophes
 from kith.domain.language.terms import analyse, is_stop_word
 
 POSSESSIVE = "'s"
@@ -11,7 +13,7 @@ OWNERS = frozenset({POSSESSIVE, "my", "our", "your", "his", "her", "its", "their
 PREPOSITIONS = frozenset({"at", "on", "with", "in", "to"})
 ARTICLES = frozenset({"a", "an", "the"})
 
-_PIECE = re.compile(r"['’]s\b|(?<=s)['’](?!\w)|(?:(?!['’]s\b)\w|['’](?!s\b)(?=\w)|[.+#])+", re.IGNORECASE)
+_PIECE = re.compile(r"'s\b|(?<=s)'(?!\w)|(?:\w|'(?!s\b)(?=\w)|[.+#])+", re.IGNORECASE)
 _LONGEST_WORD = 40
 # Past forms that no stemmer reaches.
 _IRREGULAR = {
@@ -32,8 +34,8 @@ class Token:
 def tokens(text: str) -> list[Token]:
     """Words as a name's key has them, and each possessive ending as a word of its own."""
     found = []
-    for piece in _PIECE.findall(text.replace("_", " ")):
-        if piece[0] in "'’":
+    for piece in _PIECE.findall(unicodedata.normalize("NFC", plain_apostrophes(text)).replace("_", " ")):
+        if piece[0] == "'":
             found.append(Token(POSSESSIVE, capital=False))
         else:
             found += [Token(word, not piece.islower()) for word in words(piece)]
