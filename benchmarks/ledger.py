@@ -111,8 +111,9 @@ def lock_waits(kith):
         assert not any(future.done() for future in waiting)
     for future in waiting:
         future.result()
+    ratio = percentile(beside, 50) / percentile(calm, 50)
     print(
-        f"a save and its job beside 20 that wait for another scope: p50 {percentile(beside, 50) / percentile(calm, 50):.2f}"
+        f"a save and its job beside 20 that wait for another scope: p50 {ratio:.2f}"
         f" times that of a calm server, the slowest {max(beside):.2f} s"
     )
 
