@@ -162,6 +162,7 @@ def test_an_erased_records_name_goes_where_it_stands_beside_an_edge_to_it(start_
     server = start_server()
     api = server.org()
     api.save(email=MAREK, name="Marek Halloway")
+    api.save(email="marek@alder.example", name="Marek Halloway")
     named = {"manager_name": "Marek Halloway"}
     api.save(email=INES, properties=named, relations=[relation("reports_to", email(MAREK))])
     api.save(email="oda@alder.example", properties=named)

@@ -65,6 +65,7 @@ def fill(api):
         api.save(email="pat@mail.example", content=text, timestamp=day)
     ok(api.post("/v1/duplicates/dismiss", json={"records": [INES, "pat@mail.example"]}))
     api.save(email="gone@mail.example", content="Zanzibar is the password.")
+    api.save(email="pat@mail.example", tags=["gone@mail.example"])
     ok(api.delete("/v1/records/gone@mail.example"))
     ok(api.post("/v1/imports", params={"type": "contact", "wait": 30}, files=CSV))
     api.scope("ana").save(email="ola@quillon.example", content="Ola sails a dinghy.")

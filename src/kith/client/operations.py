@@ -26,7 +26,7 @@ from kith.schemas.accounts import DayUsage, DeletedScope, Me, Scope, Usage
 from kith.schemas.backfills import BackfillReply
 from kith.schemas.base import Page
 from kith.schemas.documents import Document, DocumentReply, DocumentSummary
-from kith.schemas.erasures import Erased, ErasedRecord
+from kith.schemas.erasures import Erased, ErasedRecord, Naming
 from kith.schemas.exports import Restored
 from kith.schemas.graph import Path
 from kith.schemas.history import Change, Changes, EdgeVersion, ValueVersion, Versions
@@ -122,8 +122,13 @@ class Operations:
         return write(Erased, "DELETE", f"/v1/context/{segment(document_id)}", options)
 
     @operation
-    def erase_record(self, ref: str, **options: Unpack[fields.Writing]) -> Steps[ErasedRecord]:
-        return write(ErasedRecord, "DELETE", f"/v1/records/{segment(ref)}", options)
+    def erase_record(self, ref: str, **options: Unpack[fields.Previewing]) -> Steps[ErasedRecord]:
+        return write(ErasedRecord, "DELETE", f"/v1/records/{segment(ref)}", options, in_query=["dry_run"])
+
+    @paged
+    def list_still_named_in(self, erasure_id: str, **query: Unpack[fields.Paging]) -> ListOf[Naming]:
+        """The places that still name an erased record."""
+        return Listing(Page[Naming], f"/v1/erasures/{segment(erasure_id)}", query)
 
     @operation
     def recall(self, query: str | None = None, **options: Unpack[fields.Recall]) -> Steps[RecallReply]:

@@ -1,13 +1,14 @@
 """Replies kept for Idempotency-Key, so that a retried write is answered and not done again."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic_core import to_json
 from sqlalchemy import Connection
 
-from kith.db.sql import as_json, execute, fetch_one
+from kith.db.sql import execute, fetch, fetch_one
+from kith.db.tables.orgs import HAS_REMARKS, REPLY_RECORDS, REPLY_STRINGS, SHOWS_RECORD
 from kith.domain.ids import digest
 from kith.errors import Conflict, Invalid
 
@@ -73,16 +74,23 @@ def keep(
         )
 
 
-def forget(conn: Connection, scope_id: int, ids: Collection[str]) -> None:
-    """Clears the replies that speak of any of these, and keeps their keys."""
-    execute(
-        conn,
-        """UPDATE replies SET reply = NULL WHERE scope_id = :scope AND EXISTS (
-            SELECT FROM jsonb_path_query(reply, 'strict $.** ? (@.type() == "string")') AS word
-            WHERE CAST(:ids AS jsonb) ? (word #>> '{}'))""",
-        scope=scope_id,
-        ids=as_json(dict.fromkeys(ids)),
-    )
+def forget(conn: Connection, scope_id: int, ids: Collection[str], changed: Collection[str] = ()) -> None:
+    """Clears the replies that speak of `ids`, or that show a `changed` record whole, and keeps their keys."""
+    for condition, wanted in ((REPLY_STRINGS, ids), (f"{SHOWS_RECORD} AND {REPLY_RECORDS}", changed)):
+        if wanted:
+            sql = f"UPDATE replies SET reply = NULL WHERE scope_id + 0 = :scope AND {condition} ?| CAST(:ids AS text[])"
+            execute(conn, sql, scope=scope_id, ids=list(wanted))
+
+
+def forget_remarks(conn: Connection, scope_id: int, is_erased: Callable[[str], bool]) -> None:
+    """Clears the replies with a warning or an error's detail that quotes something erased."""
+    sql = f"""SELECT key, part, jsonb_path_query_array(reply, 'strict $.**.detail')
+            || jsonb_path_query_array(reply, '$.warnings[*]') AS remarks
+        FROM replies WHERE scope_id + 0 = :scope AND {HAS_REMARKS}"""
+    clear = "UPDATE replies SET reply = NULL WHERE scope_id = :scope AND key = :key AND part = :part"
+    for row in fetch(conn, sql, scope=scope_id):
+        if any(is_erased(str(remark)) for remark in row.remarks):
+            execute(conn, clear, scope=scope_id, key=row.key, part=row.part)
 
 
 def prune(conn: Connection, days: float, most: int) -> int:

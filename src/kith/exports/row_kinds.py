@@ -70,6 +70,7 @@ IN_SCOPE = {
         "identity_evidence", "identity_id, source_id", "identity_id source_id names"
     ),
     "tombstone": RowKind("tombstones", "mark", "mark number"),
+    "named_place": RowKind("named_places", "erasure_id, id", "erasure_id id kind row_id"),
     "memory": RowKind(
         "memories",
         "id",

@@ -13,9 +13,8 @@ from sqlalchemy import Connection
 from kith.db.engine import autocommit
 from kith.db.sql import execute, fetch, fetch_as, insert, update
 from kith.domain.claims import Claim
-from kith.domain.identity.keys import ROW_KEY, UNIQUE_KINDS, Key, Party, custom_key, make_key, search_keys
+from kith.domain.identity.keys import ROW_KEY, UNIQUE_KINDS, custom_key, make_key
 from kith.domain.ids import digest
-from kith.domain.rules import target_of
 from kith.errors import KithError
 from kith.imports import previous_imports
 from kith.imports.parts import AT_COMPANY, FileRow, Part
@@ -28,6 +27,7 @@ from kith.queue.steps import LeasedStep
 from kith.runtime import Runtime
 from kith.saves import saves
 from kith.saves.drafts import Draft, make_draft
+from kith.saves.erased import ERASED
 from kith.schemas.imports import MAX_LISTED, Mapping, Unmatched
 from kith.schemas.saves import Save
 
@@ -36,7 +36,7 @@ _TURN_SECONDS = 2
 _PARTS = "import_parts WHERE scope_id = :scope AND import_id = :id"
 _NEXT = f"""
     SELECT s.id, s.org_id, greatest(s.registry_version, (SELECT registry_version FROM orgs WHERE id = s.org_id)),
-        i.mapping, i.headers, i.row_count, i.progress, i.first_number, part.number, part.content, i.id
+        i.mapping, i.headers, i.row_count, i.progress, part.number, part.content, i.id
     FROM imports i JOIN scopes s ON s.id = :scope AND s.org_id IS NOT NULL
     LEFT JOIN LATERAL (SELECT number, content FROM {_PARTS} ORDER BY number LIMIT 1) part ON TRUE
     WHERE i.scope_id = :scope AND i.id = :id
@@ -51,7 +51,6 @@ _REASONS = {
 }
 _REPLACE_ROW = """ON CONFLICT (scope_id, external_id)
     DO UPDATE SET digest = excluded.digest, source_id = excluded.source_id"""
-_ANY_ERASED = "SELECT FROM tombstones WHERE scope_id = :scope LIMIT 1"
 _LAST_STORED = """
     SELECT wanted, r.digest, s.* FROM unnest(CAST(:ids AS text[])) AS wanted, LATERAL (
         SELECT digest, source_id FROM imported_rows WHERE scope_id = :scope AND external_id = wanted OFFSET 0) r,
@@ -76,7 +75,6 @@ class _ImportJob(NamedTuple):
     headers: list[str]
     row_count: int
     progress: dict[str, Any]
-    first_number: int
     part_number: int | None
     part: bytes | None
     id: str
@@ -124,7 +122,7 @@ def _store_next_part(rt: Runtime, step: LeasedStep) -> bool:
     with write_in_background(rt, step.scope_id) as ledger:
         if ledger is None or not leases.hold(ledger.conn, [step]):
             return False
-        _store(ledger, job, reader, prepared, progress)
+        _store(ledger, reader, prepared, progress)
         if part.ids:
             _check_ids(ledger, reader.mapping, part, progress)
         changes = {"id": step.job_id, "progress": progress.model_dump(), "written_at": ledger.now}
@@ -212,10 +210,7 @@ def _draft(
     )
 
 
-def _store(
-    ledger: Ledger, job: _ImportJob, reader: RowReader, prepared: Sequence[_PreparedRow], progress: Progress
-) -> None:
-    prepared = _without_erased(ledger, job.first_number, reader, prepared, progress)
+def _store(ledger: Ledger, reader: RowReader, prepared: Sequence[_PreparedRow], progress: Progress) -> None:
     if not prepared:
         return
     stored: list[dict[str, Any]] = []
@@ -224,6 +219,9 @@ def _store(
     # The first column of each relation type.
     columns = {relation.relation_type: relation.column for relation in reversed(reader.mapping.relations)}
     for row, result in zip(prepared, results, strict=True):
+        if isinstance(result, KithError) and result.code == ERASED:
+            progress.skip(row.number, "as its record was erased")
+            continue
         if isinstance(result, KithError):
             named = " and ".join(result.extra.get("recordIds", ()))
             progress.reject(row.number, None, _reason(result.code) + (f" They are {named}." if named else ""))
@@ -236,7 +234,10 @@ def _store(
             progress.unchanged += 1
         if row.draft.warnings:
             progress.note(row.number, "Another record had the row's email, LinkedIn URL or domain")
-        for drop in result.outcome.dropped:
+        dropped = [drop for drop in result.outcome.dropped if drop.reason != ERASED]
+        if dropped != result.outcome.dropped:
+            progress.note(row.number, "What names an erased record was left out")
+        for drop in dropped:
             column = columns.get(drop.detail.partition(":")[0])
             progress.reject(row.number, column, _reason(drop.reason), row_stored=True)
         stored.append(
@@ -253,47 +254,6 @@ def _store(
 
 def _reason(code: str) -> str:
     return _REASONS.get(code, f"It cannot be stored ({code}).")
-
-
-def _without_erased(
-    ledger: Ledger, first_number: int, reader: RowReader, prepared: Sequence[_PreparedRow], progress: Progress
-) -> Sequence[_PreparedRow]:
-    """A record that was erased after the file came is not brought back, by its own row or by another."""
-    if not fetch(ledger.conn, _ANY_ERASED, scope=ledger.scope_id):
-        return prepared
-
-    def keys(party: Party | None) -> list[Key]:
-        if party is None:
-            return []
-        unique = [key for key in party.keys if key.kind in UNIQUE_KINDS and key.kind != "phone"]
-        return unique or search_keys(party)
-
-    def rule_targets(draft: Draft) -> dict[str, Party | None]:
-        names = (name for name in draft.properties if name in reader.rules)
-        return {name: target_of(reader.rules[name], draft.properties[name], reader.region) for name in names}
-
-    def subject(draft: Draft) -> Party:
-        return draft.about(draft.default_type)
-
-    parties: list[Party | None] = []
-    for row in prepared:
-        parties += [subject(row.draft), *rule_targets(row.draft).values()]
-        parties += [claim.target for claim in row.draft.relations]
-    erasures = ledger.records.erased_at(key for party in parties for key in keys(party))
-
-    def erased(party: Party | None) -> bool:
-        return any(erasures.get(key[:2], 0) > first_number for key in keys(party))
-
-    kept = []
-    for row in prepared:
-        if erased(subject(row.draft)):
-            progress.skip(row.number, "as its record was erased after the file was sent")
-            continue
-        for name in [name for name, party in rule_targets(row.draft).items() if erased(party)]:
-            del row.draft.properties[name]
-        row.draft.relations = [claim for claim in row.draft.relations if not erased(claim.target)]
-        kept.append(row)
-    return kept
 
 
 def _check_ids(ledger: Ledger, mapping: Mapping, part: Part, progress: Progress) -> None:

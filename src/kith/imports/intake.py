@@ -83,7 +83,7 @@ def _enqueue(
     with write(rt, caller, before_lock=store_parts) as ledger:
         if ledger.scope_id != scope_id:
             raise Conflict("scope_deleted", "The scope was deleted while the file was being read.")
-        changes = {"id": import_id, "first_number": ledger.next_id(), "created_at": ledger.now}
+        changes = {"id": import_id, "created_at": ledger.now}
         update(ledger.conn, "imports", scope_id, [changes])
         # One lane, so that a scope's imports run in the order in which they came.
         ledger.enqueue(NewStep(job_id=import_id, queue=QUEUE, lane=QUEUE, due_at=ledger.now))

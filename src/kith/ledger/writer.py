@@ -22,12 +22,13 @@ from kith.ledger.directory import Directory
 from kith.ledger.erasure import memories as memory_erasure
 from kith.ledger.erasure import records as record_erasure
 from kith.ledger.erasure import sources as source_erasure
+from kith.ledger.erasure.tombstones import Tombstones
 from kith.ledger.memories import MemoryWriter
 from kith.ledger.sources import SourceWriter
 from kith.ledger.transaction import Transaction, lock_or_create_scope, lock_scope
 from kith.queue.steps import NewStep
 from kith.runtime import Caller, Runtime
-from kith.schemas.erasures import Erased
+from kith.schemas.erasures import Erased, ErasedRecord
 
 T = TypeVar("T")
 Settlement = Literal["accept", "dismiss", "reopen"]
@@ -121,10 +122,13 @@ class Ledger:
         self.apply()
         return memory_erasure.erase_memory(self._tx, memory_id)
 
-    def erase_record(self, record_id: str, naming_sources: Collection[int]) -> Erased:
-        """`naming_sources` are the texts of others that name the record."""
+    def erase_record(self, record_id: str, mentions: Collection[tuple[int, int]]) -> ErasedRecord:
+        """`mentions` are the memories that name the record, each with its source."""
         self.apply()
-        return record_erasure.erase_record(self._tx, record_id, naming_sources)
+        return record_erasure.erase_record(self._tx, record_id, mentions)
+
+    def tombstones(self) -> Tombstones:
+        return Tombstones(self._tx)
 
     def next_id(self) -> int:
         return self._tx.next_id()

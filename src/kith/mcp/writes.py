@@ -86,7 +86,10 @@ def _forget_record(rt: Runtime, caller: Caller, record_id: str) -> str:
     erased = erasures.erase_record(rt, caller, record_id)
     return _json(
         erased=_counts(erased),
-        stillNamedIn=[text.memory_id for text in erased.still_named_in[:_MAX_LISTED]],
+        stillNamedIn=[
+            place.memory_id or place.save_id or place.document_id
+            for place in erased.still_named_in[:_MAX_LISTED]
+        ],
         stillNamedCount=erased.still_named_count,
     )
 

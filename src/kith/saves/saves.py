@@ -17,6 +17,7 @@ from kith.ledger.writer import Ledger
 from kith.saves import work
 from kith.saves.batches import BatchKind, declared_edges
 from kith.saves.drafts import Draft, length_of, make_draft
+from kith.saves.erased import ErasedRecords
 from kith.saves.identities import store_identities
 from kith.saves.versions import SaveVersions
 from kith.schemas.base import Dropped
@@ -32,6 +33,7 @@ _UNDER_RULES = """
 
 class _Preloaded(NamedTuple):
     versions: SaveVersions
+    erased: ErasedRecords
     # The properties that the org has rules for, and with a record's id those on which they have run.
     with_rules: set[str]
     under_rules: set[tuple[str, str]]
@@ -110,7 +112,12 @@ def _preload(ledger: Ledger, drafts: Sequence[Draft]) -> _Preloaded:
         {source.id for record_id, draft in candidates for source in versions.stored(record_id, draft)}
     )
     with_rules = {rule.property for rule in ledger.registry.rules.values()}
-    return _Preloaded(versions, with_rules, _properties_under_rules(ledger, candidates, with_rules))
+    return _Preloaded(
+        versions,
+        ErasedRecords(ledger, drafts),
+        with_rules,
+        _properties_under_rules(ledger, candidates, with_rules),
+    )
 
 
 def _properties_under_rules(
@@ -134,6 +141,7 @@ def _properties_under_rules(
 
 
 def _store(ledger: Ledger, preloaded: _Preloaded, draft: Draft, has_model: bool) -> StoredSave:
+    preloaded.erased.screen(draft)
     records, save = ledger.records, draft.save
     by_id = records.by_id(draft.party.record_id)
     record_type = draft.party.type or (by_id.type if by_id else draft.default_type)
@@ -166,6 +174,8 @@ def _store(ledger: Ledger, preloaded: _Preloaded, draft: Draft, has_model: bool)
         claims += ledger.assertions.left_out(previous.id, claims, save.valid_from, save.valid_to)
     if previous:
         ledger.assertions.carry_over(previous, source, claims, placement.later)
+    if not placement.new:
+        claims = preloaded.erased.still_stated(draft, source.id, claims)
     outcome = Outcome(dropped=draft.dropped)
     ledger.assertions.add(source.id, [about], claims, outcome)
 

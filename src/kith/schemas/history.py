@@ -49,7 +49,9 @@ class VersionsQuery(Paging, When):
 
 class Change(Reply):
     kind: str = Field(description="record, edge, save, document or memory.")
-    id: str
+    id: str = Field(
+        description="For an erased record whose id you chose, `erased_` and the SHA-256 of that id in hex."
+    )
     action: str = Field(description="created, updated, deleted, merged or unmerged.")
     recorded_at: datetime
 

@@ -2,8 +2,10 @@
 
 from kith.api.routing import make_router
 from kith.corrections import erasures
-from kith.schemas.erasures import Erased, ErasedRecord
-from kith.web.access import Rt, Writer
+from kith.schemas.base import Page, Paging
+from kith.schemas.erasures import Erased, ErasedRecord, Naming
+from kith.schemas.records import DryRun
+from kith.web.access import InQuery, Reader, Rt, Writer
 
 router = make_router("Correcting and erasing")
 
@@ -15,6 +17,12 @@ def erase_memory(id: str, rt: Rt, caller: Writer) -> Erased:
 
 
 @router.delete("/records/{ref}")
-def erase_record(ref: str, rt: Rt, caller: Writer) -> ErasedRecord:
-    """Erases a record, its saves and what others state about it, and lists the texts that still name it."""
-    return erasures.erase_record(rt, caller, ref)
+def erase_record(ref: str, query: InQuery[DryRun], rt: Rt, caller: Writer) -> ErasedRecord:
+    """Erases a record, its words and what others state about it, and lists the places that still name it."""
+    return erasures.erase_record(rt, caller, ref, dry_run=query.dry_run)
+
+
+@router.get("/erasures/{id}")
+def list_still_named_in(id: str, query: InQuery[Paging], rt: Rt, caller: Reader) -> Page[Naming]:
+    """The places that named a record after its erasure, without those that have been erased since."""
+    return erasures.still_named_in(rt, caller, id, query)

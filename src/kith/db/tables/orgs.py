@@ -14,6 +14,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     func,
+    text,
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
@@ -62,6 +63,15 @@ scopes = Table(
     UniqueConstraint("org_id", "name"),
 )
 
+# What an erasure finds kept replies by: any string, a record that is shown whole, and remarks that quote a request.
+REPLY_STRINGS = """jsonb_path_query_array(reply, 'strict $.**?(@.type() == "string")')"""
+REPLY_RECORDS = """jsonb_path_query_array(reply, 'strict $.**."recordId"')"""
+SHOWS_RECORD = """reply @? '$?(exists (@."properties") || exists (@."records"."properties"))'"""
+HAS_REMARKS = """reply @?
+    '$?(exists (@."warnings"[0]) || exists (@."dropped"[0]) || exists (@."job"."dropped"[0]) || exists (@."error"))'"""
+# Every look-up reads all entries that are pending, so there are few.
+_FEW_PENDING = {"gin_pending_list_limit": 64}
+
 # Replies kept for Idempotency-Key. Erasure clears `reply` and keeps the row, so a retry brings nothing back.
 replies = Table(
     "replies",
@@ -75,6 +85,15 @@ replies = Table(
     Column("created_at", Timestamp, nullable=False, server_default=func.now()),
     in_scope(),
     Index("replies_by_age", "created_at"),
+    Index("replies_by_string", text(REPLY_STRINGS), postgresql_using="gin", postgresql_with=_FEW_PENDING),
+    Index(
+        "replies_by_shown_record",
+        text(REPLY_RECORDS),
+        postgresql_using="gin",
+        postgresql_with=_FEW_PENDING,
+        postgresql_where=text(SHOWS_RECORD),
+    ),
+    Index("replies_with_remarks", text("(scope_id + 0)"), postgresql_where=text(HAS_REMARKS)),
 )
 
 usage = Table(

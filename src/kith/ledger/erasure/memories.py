@@ -3,9 +3,10 @@
 import re
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
 
+from kith.db import idempotency
 from kith.db.engine import lift_timeouts
 from kith.db.sql import Row, execute, fetch, fetch_one
 from kith.errors import NotFound
@@ -47,6 +48,12 @@ _DELETE_KEY_EVIDENCE = f"""
     ) || CAST('' AS text))
     RETURNING identity_id
 """
+# A guess at the erased words could be checked against these. A sync or a conversation needs them to know a resend.
+_DROP_DIGESTS = """
+    UPDATE sources SET digest = public_id, stated_digest = public_id,
+        text_digest = CASE WHEN text_digest IS NOT NULL THEN public_id END
+    WHERE scope_id = :scope AND public_id = :id AND external_id IS NULL AND conversation_id IS NULL
+"""
 
 
 def erase_memory(tx: Transaction, memory_id: str) -> Erased:
@@ -86,6 +93,25 @@ def erase_memory(tx: Transaction, memory_id: str) -> Erased:
     result = rebuild_derived(tx, changed, [own.public_id])
     result.memories = erased
     return result
+
+
+def erase_texts(tx: Transaction, source_ids: Collection[int]) -> tuple[int, set[str]]:
+    """Erases the whole text and the speaker of these saves. What they state stays.
+
+    Gives the number of memories, and the records that lost a key. The caller rebuilds what was derived.
+    """
+    sql = f"SELECT id, public_id, content, NULL AS name FROM sources WHERE {_IDS}"
+    versions = fetch(tx.conn, sql, scope=tx.scope_id, ids=list(source_ids))
+    erased, changed = 0, set()
+    for version in versions:
+        tx.update("sources", version.id, speaker=None)
+        tx.announce("save", version.public_id)
+        if version.content:
+            erased += _redact(tx, version, [(0, len(version.content))])
+            changed |= _withdraw_keys(tx, version.id)
+    tx.flush()
+    idempotency.forget(tx.conn, tx.scope_id, {version.public_id for version in versions})
+    return erased, changed
 
 
 def _cuts(content: str, words: str, memory: Row | None) -> list[tuple[int, int]]:
@@ -154,6 +180,7 @@ def _redact(tx: Transaction, version: Row, cuts: Sequence[tuple[int, int]]) -> i
     execute(conn, f"DELETE FROM memories WHERE {_IDS}", scope=tx.scope_id, ids=ids)
     tx.update("sources", version.id, content=content)
     tx.flush()
+    execute(conn, _DROP_DIGESTS, scope=tx.scope_id, id=version.public_id)
     sql = "DELETE FROM mentions WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
     execute(conn, sql, scope=tx.scope_id, ids=list(shortened))
     memories.index(tx, shortened)

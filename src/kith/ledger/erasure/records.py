@@ -1,106 +1,89 @@
-"""Erases a record: its own saves, and what other sources state about it."""
+"""Erases a record: its own saves, its words on other records, and what other sources state about it."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import Any
+import re
+from collections.abc import Collection
 
+from kith.db import idempotency, paging
 from kith.db.engine import lift_timeouts
-from kith.db.sql import Row, execute, fetch
-from kith.domain.identity.keys import Key, search_keys
-from kith.domain.registry import Rule
-from kith.domain.rules import target_of
-from kith.errors import Invalid
-from kith.ledger.erasure import sources, tombstones
+from kith.db.sql import execute, fetch
+from kith.domain.identity.keys import Key
+from kith.ledger.erasure import memories, places, sources, tombstones
+from kith.ledger.erasure.places import Place
+from kith.ledger.erasure.references import References
 from kith.ledger.transaction import Transaction
-from kith.schemas.erasures import Erased
+from kith.schemas.base import MAX_PAGE
+from kith.schemas.erasures import ErasedRecord
 
 _OF_RECORD = "scope_id = :scope AND record_id = :record"
+_IDS = "scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
 _STATEMENTS = """
     DELETE FROM assertions WHERE scope_id = :scope AND {} = :record
     RETURNING subject_id, predicate, is_edge, object_id, source_id, via, value
 """
-# There is no index on values, and erasing a record is rare. The text only narrows the search.
-_HOLDING = """
-    SELECT id, source_id, subject_id, predicate, value FROM assertions
-    WHERE scope_id = :scope AND NOT is_edge AND predicate || '' = ANY(CAST(:properties AS text[])) AND (
-        subject_id = ANY(CAST(:subjects AS text[]))
-        OR lower(value::text) LIKE ANY(CAST(:patterns AS text[])))
+_FAMILY = """
+    SELECT id, type FROM records WHERE scope_id = :scope AND id = :record
+    UNION ALL SELECT id, type FROM records WHERE scope_id = :scope AND canonical_id = :record
+"""
+_OWN = f"SELECT min(id) AS id, array_agg(id) AS versions FROM sources WHERE {_OF_RECORD} GROUP BY public_id"
+_LABELLED = """
+    SELECT e.edge_id FROM assertions a, LATERAL (
+        SELECT edge_id FROM edges WHERE scope_id = :scope AND relation_type = a.predicate
+            AND from_id IN (a.subject_id, a.object_id) AND to_id IN (a.subject_id, a.object_id) OFFSET 0) e
+    WHERE a.scope_id = :scope AND a.id = ANY(CAST(:ids AS bigint[]))
 """
 
 
-def erase_record(tx: Transaction, record_id: str, naming_sources: Collection[int]) -> Erased:
-    """`naming_sources` are the other texts that name it. They stay, and what a model made of them goes."""
+def erase_record(tx: Transaction, record_id: str, mentions: Collection[tuple[int, int]]) -> ErasedRecord:
+    """`mentions` are the memories, each with its source, that the mention index takes to name the record."""
     conn, this = tx.conn, {"scope": tx.scope_id, "record": record_id}
     lift_timeouts(conn)
+    family = fetch(conn, _FAMILY, **this)
     identities = fetch(conn, f"SELECT id, kind, key, value FROM identities WHERE {_OF_RECORD}", **this)
-    keys = [Key(*row[1:]) for row in identities]
+    keys = [Key(*row[1:]) for row in identities] + [Key("recordId", row.id, row.id) for row in family]
     said = [
         row for end in ("subject_id", "object_id") for row in fetch(conn, _STATEMENTS.format(end), **this)
     ]
     for row in said:
         tx.mark_dirty(*row[:4])
         tx.maybe_unused.update(filter(None, (row.subject_id, row.object_id)))
-    stating = _erase_pointing_values(tx, keys, [row for row in said if row.object_id == record_id])
+    references = References(tx, record_id, family[0].type, keys, said)
+    found = references.search()
+    saves = fetch(conn, _OWN, **this)
+    own = {source_id for save in saves for source_id in save.versions}
+    taken = [*(Place("save", save.id) for save in saves), *found.taken]
+    taken_from = places.describe(conn, tx.scope_id, taken[:MAX_PAGE])
+    cut = {*found.cut, *found.spoken, *(row.source_id for row in said)} - own
+    tombstones.add(tx, family[0].type, keys, own=own, cut=cut, spoken=found.spoken)
+
+    labels = [place.row_id for place in found.taken if place.kind == "label"]
+    idempotency.forget(conn, tx.scope_id, [row.edge_id for row in fetch(conn, _LABELLED, **this, ids=labels)])
+    ids = re.compile("|".join(rf"\b{re.escape(row.id)}\b" for row in family))
+    idempotency.forget_remarks(
+        conn, tx.scope_id, lambda text: references.forms.names(text) or bool(ids.search(text))
+    )
+    execute(conn, f"DELETE FROM assertions WHERE {_IDS}", **this, ids=found.emptied)
+    spoken_memories, changed = memories.erase_texts(tx, found.spoken)
     execute(conn, f"DELETE FROM links WHERE {_OF_RECORD}", **this)
-    ids = [row.id for row in identities]
     sql = (
         "DELETE FROM identity_evidence WHERE scope_id = :scope AND identity_id = ANY(CAST(:ids AS bigint[]))"
     )
-    execute(conn, sql, scope=tx.scope_id, ids=ids)
-    sources.drop_identities(tx, ids)
-    sources.restart_jobs(tx, {*naming_sources, *stating, *(row.source_id for row in said)})
-    tombstones.add(tx, keys)
-    own = fetch(conn, f"SELECT id FROM sources WHERE {_OF_RECORD}", **this)
-    return sources.erase_sources(tx, [row.id for row in own], also=[record_id])
+    execute(conn, sql, **this, ids=[row.id for row in identities])
+    sources.drop_identities(tx, [row.id for row in identities])
+    sources.restart_jobs(tx, {*cut, *found.naming, *(source_id for _, source_id in mentions)})
+    erased = sources.erase_sources(tx, own, also=[record_id, *changed])
+    erased.memories += spoken_memories
 
-
-def _erase_pointing_values(tx: Transaction, keys: Sequence[Key], edges: Sequence[Row]) -> set[int]:
-    """Others' property values that name the record, such as a manager's email. Gives their sources.
-
-    A key names it wherever it stands. Others may share its name, so that counts only where a rule has
-    resolved it so, or beside the rule's edge to the record, as a manager's name stands beside their id.
-    """
-    rules: dict[str, list[Rule]] = defaultdict(list)
-    for rule in tx.registry.rules.values():
-        rules[rule.property].append(rule)
-    strong = {key[:2] for key in keys if key.kind not in ("name", "phone")}
-    every = {key[:2] for key in keys}
-    linked = {(row.subject_id, row.predicate) for row in edges}
-    ruled = (row for row in edges if row.via)
-    read = {(row.subject_id, name, str(value)) for row in ruled for name, value in row.value.items()}
-
-    def points_at_it(rule: Rule, subject_id: str, value: Any) -> bool:
-        deciding = every if (subject_id, rule.relation_type) in linked else strong
-        try:
-            party = target_of(rule, value, tx.registry.settings.phone_region)
-        except Invalid:
-            return False
-        return any(key[:2] in deciding for key in (search_keys(party) if party else ()))
-
-    def names_it(row: Row, value: Any) -> bool:
-        return (row.subject_id, row.predicate, str(value)) in read or any(
-            points_at_it(rule, row.subject_id, value) for rule in rules[row.predicate]
-        )
-
-    source_ids, gone = set(), []
-    for row in fetch(
-        tx.conn,
-        _HOLDING,
-        scope=tx.scope_id,
-        properties=list(rules),
-        subjects=list({row.subject_id for row in edges}),
-        patterns=[f"%{key.rpartition(':')[2].lower().replace(chr(92), '_')}%" for _, key in strong],
-    ):
-        values = row.value if isinstance(row.value, list) else [row.value]
-        if (left := [value for value in values if not names_it(row, value)]) == values:
-            continue
-        source_ids.add(row.source_id)
-        tx.mark_dirty(row.subject_id, row.predicate, False, None)
-        if left:
-            tx.update("assertions", row.id, value=left, quote=None)
-        else:
-            gone.append(row.id)
-    sql = "DELETE FROM assertions WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
-    execute(tx.conn, sql, scope=tx.scope_id, ids=gone)
-    tx.flush()
-    return source_ids
+    left = {*found.left, *(Place("memory", memory_id) for memory_id, _ in mentions)}
+    erasure_id = places.keep(
+        tx, sorted(left, key=lambda place: (place.kind != "memory", place.row_id, place.kind))
+    )
+    remaining = places.kept(conn, tx.scope_id, erasure_id)
+    first, cursor = paging.cut(remaining, MAX_PAGE, lambda place: str(place.id))
+    return ErasedRecord(
+        **vars(erased),
+        taken_from=taken_from,
+        still_named_in=places.describe(conn, tx.scope_id, first),
+        still_named_count=len(remaining),
+        erasure_id=erasure_id if remaining else None,
+        next_cursor=cursor,
+    )

@@ -9,7 +9,7 @@ from kith.domain.identity.keys import UNIQUE_KINDS
 from kith.errors import NotFound
 from kith.index import mentions, removal
 from kith.ledger import merges, sources, stubs
-from kith.ledger.erasure import history
+from kith.ledger.erasure import chosen_ids, copies, history
 from kith.ledger.merges import MERGE_COLUMNS, MergeRow
 from kith.ledger.transaction import Transaction
 from kith.schemas.erasures import Erased
@@ -86,6 +86,8 @@ def erase_sources(tx: Transaction, source_ids: Collection[int], also: Collection
 def rebuild_derived(tx: Transaction, record_ids: Collection[str], public_ids: Collection[str]) -> Erased:
     """Mends what was derived: the dirty slots, these records, their indexes, and replies with these ids."""
     conn = tx.conn
+    copies.erase_orphans(tx)
+    changed = {*record_ids, *(end for slot in tx.dirty_slots for end in (slot.subject, slot.object) if end)}
     described = {slot.subject for slot in tx.dirty_slots if not slot.is_edge} | set(record_ids)
     lost = history.rewrite(tx)
     renamed = merges.recompute_records(tx, record_ids)
@@ -106,13 +108,13 @@ def rebuild_derived(tx: Transaction, record_ids: Collection[str], public_ids: Co
     for record_id in described:
         tx.announce("record", record_id)
     stubs.remove_unused(tx)
-    gone = set(unused)
-    idempotency.forget(
-        conn, tx.scope_id, [*public_ids, *(row.id for row in merged if row.canonical in gone), *renamed]
-    )
+    canonical = set(unused)
+    gone = [row.id for row in merged if row.canonical in canonical]
+    idempotency.forget(conn, tx.scope_id, [*public_ids, *gone, *renamed], changed)
     if described:
         tx.embed_again(described)
     tx.flush()
+    chosen_ids.hide(tx, gone)
     return Erased(edges=lost.edges, properties=lost.properties, records=len(unused))
 
 

@@ -1,25 +1,206 @@
-"""Digests of erased records' keys, so that work on earlier text does not make those records again."""
+"""Digests of what was erased, so that work on earlier text, imports and syncs do not bring it back."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from kith.db.sql import fetch, insert
-from kith.domain.identity.keys import Key
+from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, search_keys
+from kith.domain.identity.names import share_a_word
 from kith.domain.ids import digest
+from kith.domain.registry import COMPANY, CONTACT
+from kith.ledger.erasure.forms import folded_words, id_of
 from kith.ledger.transaction import Transaction
 
+# An import gives a row the same externalId each night, which finds a row that has no key.
+ROW = "row"
+# Strongest first.
+_KINDS = (*UNIQUE_KINDS, ROW, "websiteUrl", "phone", "name")
+# These may pass to somebody else, whom an unrelated name gives away.
+_REUSED_KINDS = ("email", ROW, "websiteUrl", "phone")
 
-def add(tx: Transaction, keys: Iterable[Key]) -> None:
-    rows = [{"scope_id": tx.scope_id, "mark": mark, "number": tx.next_id()} for mark in set(map(_mark, keys))]
-    insert(tx.conn, "tombstones", rows, "ON CONFLICT (scope_id, mark) DO UPDATE SET number = excluded.number")
+_SOURCES = """
+    SELECT id, external_id, stated_digest, text_digest FROM sources
+    WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[])) AND external_id IS NOT NULL
+"""
+# An assertion belongs to the first version that stated it, and a sync repeats the last.
+_VERSIONS = """
+    SELECT external_id, stated_digest FROM sources WHERE scope_id = :scope AND public_id = ANY(ARRAY(
+        SELECT public_id FROM sources WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))
+            AND external_id IS NOT NULL))
+"""
+_HOLDERS = """
+    SELECT i.kind, i.key, i.id, r.type, r.name FROM unnest(CAST(:keys AS text[])) AS wanted, LATERAL (
+        SELECT * FROM identities WHERE scope_id = :scope AND key = wanted AND removed_at IS NULL OFFSET 0) i,
+    LATERAL (SELECT * FROM records WHERE scope_id = :scope AND id = i.record_id AND promoted_at IS NOT NULL LIMIT 1) r
+"""
+
+
+class _Holder(NamedTuple):
+    identity_id: int
+    name: str | None
+
+
+def add(
+    tx: Transaction,
+    record_type: str,
+    keys: Sequence[Key],
+    *,
+    own: Collection[int],
+    cut: Collection[int],
+    spoken: Collection[int],
+) -> None:
+    """Give the record's own sources, the others that lost something, and those whose text it said."""
+    marks = {_mark(key) for key in keys if key.kind != "websiteUrl" or record_type == COMPANY}
+    rows = set()
+    for source in fetch(tx.conn, _SOURCES, scope=tx.scope_id, ids=[*own, *spoken]):
+        if source.id in spoken:
+            marks.add(spoken_mark(source.text_digest))
+        else:
+            marks.add(sync_mark("own", source.external_id, source.stated_digest))
+            rows.add(Key(ROW, source.external_id, ""))
+    marks.update(
+        sync_mark("cut", *row) for row in fetch(tx.conn, _VERSIONS, scope=tx.scope_id, ids=list(cut))
+    )
+    words = {word for key in keys if key.kind == "name" for word in folded_words(key.key)}
+    for key in (*keys, *rows):
+        marks.update(_typed(kind, key) for kind in (record_type, None))
+        if key.kind in _REUSED_KINDS and words:
+            marks.update(_typed(record_type, key, word) for word in ("", *words))
+        if key.kind == "customKey":
+            # A cell holds the value without the key's name.
+            marks.add(_typed(None, Key("recordId", id_of(key), "")))
+    stones = [{"scope_id": tx.scope_id, "mark": mark, "number": tx.next_id()} for mark in marks]
+    insert(
+        tx.conn, "tombstones", stones, "ON CONFLICT (scope_id, mark) DO UPDATE SET number = excluded.number"
+    )
 
 
 def find(tx: Transaction, keys: Iterable[Key]) -> dict[tuple[str, str], int]:
     """For each erased key, the number below which a source came before the erasure."""
     marks = {key: _mark(key) for key in keys}
-    sql = "SELECT mark, number FROM tombstones WHERE scope_id = :scope AND mark = ANY(CAST(:marks AS text[]))"
-    numbers = dict(fetch(tx.conn, sql, scope=tx.scope_id, marks=list(marks.values())) if marks else ())
+    numbers = _numbers(tx, marks.values())
     return {key[:2]: numbers[mark] for key, mark in marks.items() if mark in numbers}
+
+
+def sync_mark(fate: str, external_id: str | None, stated_digest: str) -> str:
+    """For a version of a sync that was the record's `own`, or from which something was `cut`."""
+    return digest(fate, external_id, stated_digest)
+
+
+def spoken_mark(text_digest: str | None) -> str:
+    return digest("spoken", text_digest)
+
+
+class Tombstones:
+    """Says which parties are erased records. A party with no type stands for a record of any."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        self._numbers: dict[str, int] = {}
+        self._holders: dict[tuple[str | None, str, str], list[_Holder]] = {}
+
+    def exist(self) -> bool:
+        sql = "SELECT FROM tombstones WHERE scope_id = :scope LIMIT 1"
+        return bool(fetch(self._tx.conn, sql, scope=self._tx.scope_id))
+
+    def load(self, parties: Iterable[Party], marks: Iterable[str]) -> None:
+        """The other methods know only of what was loaded."""
+        tx, wanted = self._tx, {party: list(_keys(party)) for party in set(parties)}
+        of_keys = (
+            mark
+            for party, keys in wanted.items()
+            for key in keys
+            for mark in (_typed(party.type, key), _typed(None, key), _mark(key))
+        )
+        self._numbers = _numbers(tx, [*marks, *of_keys])
+        hit = [party for party, keys in wanted.items() if any(self._number(party, key) for key in keys)]
+        if not hit:
+            return
+        for row in fetch(
+            tx.conn,
+            _HOLDERS,
+            scope=tx.scope_id,
+            keys=list({key.key for party in hit for key in wanted[party]}),
+        ):
+            for kind in (row.type, None):
+                self._holders.setdefault((kind, row.kind, row.key), []).append(_Holder(row.id, row.name))
+        self._numbers |= _numbers(
+            tx,
+            (
+                _typed(party.type, key, word)
+                for party in hit
+                for key in wanted[party]
+                for name in (party.name, *(holder.name for holder in self._holders_of(party, key)))
+                for word in ("", *folded_words(name or ""))
+            ),
+        )
+
+    def has(self, mark: str) -> bool:
+        return mark in self._numbers
+
+    def is_erased(self, party: Party) -> bool:
+        """The strongest key decides that a record holds now, or that an erased one held."""
+        keys = list(_keys(party))
+        has_unique_key = any(key.kind in UNIQUE_KINDS for key in keys)
+        for key in keys:
+            if _is_telling(key, party, has_unique_key=has_unique_key):
+                names = [holder.name for holder in self._holders_of(party, key)]
+                if any(not (name and party.name) or share_a_word(name, party.name) for name in names):
+                    return False
+                if self._number(party, key) and self._fits(party, key, party.name):
+                    return not self.is_back(party)
+        return False
+
+    def is_back(self, party: Party) -> bool:
+        """Whether a save has made the record again since."""
+        keys = list(_keys(party))
+        return any(
+            0 < self._number(party, key) < holder.identity_id and self._fits(party, key, holder.name)
+            for key in [key for key in keys if key.kind in UNIQUE_KINDS] or keys
+            for holder in self._holders_of(party, key)
+        )
+
+    def _number(self, party: Party, key: Key) -> int:
+        """An erasure by version 1 left no type, and counts for all."""
+        return self._numbers.get(_typed(party.type, key) if self.has(_typed(None, key)) else _mark(key), 0)
+
+    def _holders_of(self, party: Party, key: Key) -> Sequence[_Holder]:
+        return self._holders.get((party.type, key.kind, key.key), ())
+
+    def _fits(self, party: Party, key: Key, name: str | None) -> bool:
+        """Whether somebody of this name may be the erased holder of the key."""
+        if not name or not self.has(_typed(party.type, key, "")):
+            return True
+        return any(self.has(_typed(party.type, key, word)) for word in folded_words(name))
+
+
+def _is_telling(key: Key, party: Party, *, has_unique_key: bool) -> bool:
+    """Strangers share names and switchboards, and many deals share a name or a website."""
+    if key.kind in (*UNIQUE_KINDS, ROW):
+        return True
+    if key.kind == "websiteUrl":
+        return party.type == COMPANY
+    has_site = any(other.kind == "websiteUrl" for other in party.keys)
+    return party.type in (CONTACT, COMPANY) and not (has_unique_key or has_site)
+
+
+def _keys(party: Party) -> Iterator[Key]:
+    if party.record_id:
+        yield Key("recordId", party.record_id, party.record_id)
+    yield from sorted(search_keys(party), key=lambda key: _KINDS.index(key.kind))
+
+
+def _numbers(tx: Transaction, marks: Iterable[str]) -> dict[str, int]:
+    sql = "SELECT mark, number FROM tombstones WHERE scope_id = :scope AND mark = ANY(CAST(:marks AS text[]))"
+    return dict(fetch(tx.conn, sql, scope=tx.scope_id, marks=wanted) if (wanted := list(set(marks))) else ())
 
 
 def _mark(key: Key) -> str:
     return digest(key.kind, key.key)
+
+
+def _typed(record_type: str | None, key: Key, *word: str) -> str:
+    """A name's words count in any order. With a `word`, the holder had that in a name, or with "" any name."""
+    return digest(
+        record_type, key.kind, sorted(folded_words(key.key)) if key.kind == "name" else key.key, *word
+    )

@@ -1,0 +1,260 @@
+"""The ways in which a record's names and keys are written: finds them in a text, and cuts them out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from enum import IntEnum
+from functools import cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import regex
+
+from kith.domain.identity.identifiers import find_addresses, find_phones
+from kith.domain.identity.keys import Key
+from kith.domain.language.folding import fold_term
+from kith.domain.language.terms import is_stop_word
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
+WORD = regex.compile(rf"(?V1)[{_UNSPACED}]|{_LETTERS}(?:['’]{_LETTERS})*")
+_TITLES = ("mr", "mrs", "ms", "miss", "dr", "prof", "sir")
+_WITHIN_A_NAME = regex.compile(r"\.?\s+|-|")
+_WORD_BEFORE = regex.compile(r"(?r)(\p{Lu}[\p{L}\p{M}]*)[ -]$")
+_GOES_ON = regex.compile(r" \p{Lu}\p{Ll}|[-@]\w")
+_BESIDE = regex.compile(r"\"?\s*[(<\[]?\s*")
+_DISTINCTIVE = regex.compile(r"(?=.*\p{L})(?=.*[\d_.@-]).{5,}")
+_LONG_NUMBER = 6
+# Marks where something was cut. Postgres stores no text that holds it.
+_GAP = "\0"
+_EMPTIED = regex.compile(r"[(<\[\"]\s*\0[\s\0,;]*[)>\]\"]")
+_GAPS = regex.compile(r"^[\s,;]*\0[\s\0,;]*|[\s,;]*\0[\s\0,;]*$|(?<=[,;])( *)\0[ \0]*[,;] *|( ?)\0[ \0]*")
+_IDS = ("customKey", "recordId")
+
+
+class Fit(IntEnum):
+    FIRST_NAME = 0
+    # It may be meant, as by "M. Dunn", or by a longer name that holds this one.
+    LOOSE = 1
+    EXACT = 2
+
+
+class Sighting(NamedTuple):
+    start: int
+    end: int
+    key: Key
+    fit: Fit
+
+
+class _Form(NamedTuple):
+    # Folded. None stands for any capitalised word.
+    words: tuple[str | None, ...]
+    key: Key
+    fit: Fit
+    # Which word a comma follows, as in "Dunn, Marek".
+    comma_after: int | None = None
+
+
+def folded_words(text: str) -> tuple[str, ...]:
+    return tuple(map(fold_term, WORD.findall(text)))
+
+
+def id_of(key: Key) -> str:
+    return key.key.partition(":")[2] if key.kind == "customKey" else key.key
+
+
+def is_distinctive(value: str) -> bool:
+    """Whether an id is unlikely to be a plain word or an amount."""
+    return bool(_DISTINCTIVE.fullmatch(value))
+
+
+class Forms:
+    def __init__(self, keys: Collection[Key], region: str, *, is_person: bool) -> None:
+        self._keys, self._region = {key[:2]: key for key in keys}, region
+        self._by_first_word: dict[str | None, list[_Form]] = defaultdict(list)
+        names = [key for key in keys if key.kind == "name"]
+        for form in (form for name in names for form in _forms(name, is_person)):
+            self._by_first_word[form.words[0]].append(form)
+        self._names = names
+
+    @property
+    def pattern(self) -> str:
+        """A Postgres regular expression that every text with a sighting matches, a first name aside."""
+        anchors = {
+            _in_any_spelling(_ends(name, words)[1]) for name in self._names for words in _spellings(name)
+        }
+        for key in self._keys.values():
+            if key.kind == "phone":
+                anchors.add(r"\W{0,2}".join(key.key.partition(";")[0][-6:]))
+            elif key.kind != "name":
+                anchors.add(_in_any_spelling(id_of(key).rpartition("/")[2].lower() or id_of(key)))
+        return "|".join(sorted(anchors))
+
+    @property
+    def speaker_pattern(self) -> str:
+        """It also matches a first name."""
+        firsts = {
+            _in_any_spelling(_ends(name, words)[0]) for name in self._names for words in _spellings(name)
+        }
+        return "|".join([self.pattern, *sorted(firsts)])
+
+    def find(self, text: str) -> list[Sighting]:
+        return [*self._find_keys(text), *self._find_names(text)]
+
+    def names(self, text: str) -> bool:
+        """Whether the text may name the record."""
+        return any(sighting.fit >= Fit.LOOSE for sighting in self.find(text))
+
+    def spans(self, text: str, is_sure: Callable[[Key], bool]) -> list[tuple[int, int]]:
+        """What surely means the record. In "Name (email)", either half settles the other."""
+        found = self.find(text)
+        sure = [one for one in found if one.fit == Fit.EXACT and is_sure(one.key)]
+        beside = [
+            one
+            for one in found
+            for other in sure
+            if (one.key.kind == "name") != (other.key.kind == "name")
+            and (start := min(one.end, other.end)) <= (end := max(one.start, other.start))
+            and _BESIDE.fullmatch(text, start, end)
+        ]
+        return [(one.start, one.end) for one in (*sure, *beside)]
+
+    def _find_keys(self, text: str) -> Iterator[Sighting]:
+        for written in (*find_addresses(text), *find_phones(text)):
+            if (found := written.key(self._region)) and (key := self._keys.get(found[:2])):
+                yield Sighting(written.start, written.end, key, Fit.EXACT)
+        for key in self._keys.values():
+            value = id_of(key)
+            if key.kind == "email":
+                # Such as in a file's name, where the address has no clear end.
+                places = re.finditer(rf"(?i)(?<![^\W_])(?<!\w[.+-]){re.escape(value)}(?![^\W_])", text)
+                yield from (Sighting(*place.span(), key, Fit.LOOSE) for place in places)
+            elif key.kind in _IDS and (
+                is_distinctive(value) or (value.isdigit() and len(value) >= _LONG_NUMBER)
+            ):
+                fit = Fit.LOOSE if value.isdigit() else Fit.EXACT
+                places = re.finditer(rf"(?<![\w@.-]){re.escape(value)}(?![\w@]|[.-]\w)", text)
+                yield from (Sighting(*place.span(), key, fit) for place in places)
+
+    def _find_names(self, text: str) -> Iterator[Sighting]:
+        tokens = list(WORD.finditer(text)) if self._names else []
+        folded = [fold_term(token[0]) for token in tokens]
+        for at, first in enumerate(folded):
+            for form in self._by_first_word.get(first, ()):
+                run = tokens[at : at + len(form.words)]
+                if len(run) == len(form.words) and all(
+                    token[0][0].isupper() if word is None else word == folded[at + place]
+                    for place, (word, token) in enumerate(zip(form.words, run, strict=True))
+                ):
+                    gaps = [text[one.end() : other.start()] for one, other in pairwise(run)]
+                    # One word in lower case is more often an ordinary word than a name.
+                    is_word = len(run) == 1 and run[0][0].islower() and len(tokens) > 1
+                    if not is_word and all(len(gap.strip()) <= 2 for gap in gaps):
+                        start, end = run[0].start(), run[-1].end()
+                        is_whole = _is_joined(form, gaps) and self._stands_alone(text, start, end)
+                        yield Sighting(
+                            start, end, form.key, form.fit if is_whole else min(form.fit, Fit.LOOSE)
+                        )
+
+    def _stands_alone(self, text: str, start: int, end: int) -> bool:
+        """It is no part of a longer name, and has no stranger's address beside it."""
+        before = _WORD_BEFORE.search(text[max(0, start - 40) : start])
+        if before and not ((word := before[1].lower()) in _TITLES or is_stop_word(word)):
+            return False
+        after = text[end : end + 300]
+        return not _GOES_ON.match(after) and not any(
+            address.kind == "email"
+            and _BESIDE.fullmatch(after, 0, address.start)
+            and ("email", address.text.lower()) not in self._keys
+            for address in find_addresses(after)
+        )
+
+
+def _spellings(name: Key) -> set[tuple[str, ...]]:
+    """As it was given, and as its key, which for a company has no legal form."""
+    return {words for words in (folded_words(name.value), folded_words(name.key)) if words}
+
+
+def _forms(name: Key, is_person: bool) -> Iterator[_Form]:
+    for words in _spellings(name):
+        yield _Form(words, name, Fit.EXACT)
+        if not is_person or len(words) == 1:
+            continue
+        for split in range(1, len(words)):
+            yield _Form(words[split:] + words[:split], name, Fit.EXACT, len(words) - split - 1)
+        first, last = _ends(name, words)
+        yield _Form((first,), name, Fit.FIRST_NAME)
+        for short in ((first, last), (last, first), (first, None, last), (first[:1], last)):
+            yield _Form(short, name, Fit.LOOSE)
+        yield from (_Form((title, last), name, Fit.LOOSE) for title in _TITLES)
+
+
+def _ends(name: Key, words: Sequence[str]) -> tuple[str, str]:
+    """The first name and the surname."""
+    if "," in name.value:
+        return words[-1], words[0]
+    return words[words[0] in _TITLES and len(words) > 1], words[-1]
+
+
+def _is_joined(form: _Form, gaps: Sequence[str]) -> bool:
+    is_inverted = "," in form.key.value
+    return all(
+        gap.strip() == ","
+        if place == form.comma_after and not is_inverted
+        else _WITHIN_A_NAME.fullmatch(gap) or gap in form.key.value
+        for place, gap in enumerate(gaps)
+    )
+
+
+@cache
+def _letters_by_folding() -> dict[str, str]:
+    """For what a letter folds to, the letters that do. The scripts with case and accents all lie in this range."""
+    letters: dict[str, str] = defaultdict(str)
+    for letter in filter(str.isalpha, map(chr, range(0x2000))):
+        letters[fold_term(letter)] += letter
+    return dict(letters)
+
+
+def _in_any_spelling(word: str) -> str:
+    """Spelled out, as Postgres folds case by its locale, and accents not at all."""
+    letters, parts = _letters_by_folding(), []
+    for at, char in enumerate(word):
+        pair, before = word[at : at + 2], word[max(0, at - 1) : at + 1]
+        same = letters.get(char, "") + (letters.get(pair, "") if len(pair) == 2 else "")
+        one = f"[{char}{same}]" if char.isalnum() else "."
+        parts.append(f"{one}?" if len(before) == 2 and before in letters else one)
+    return "['’\u0300-\u036f]*".join(parts)
+
+
+def strings(value: Any) -> Iterator[str]:
+    """All text in a JSON value."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from strings(part)
+
+
+def without(value: Any, spans_of: Callable[[str], Iterable[tuple[int, int]]]) -> Any:
+    """A JSON value without these spans of its strings, or None if nothing else was in it."""
+    if isinstance(value, str):
+        return _cut(value, sorted(spans_of(value)))
+    if not isinstance(value, list | dict) or not value:
+        return value
+    parts = value.items() if isinstance(value, dict) else enumerate(value)
+    left = {
+        name: rest for name, part in parts if (rest := without(part, spans_of)) is not None or part is None
+    }
+    return (left if isinstance(value, dict) else list(left.values())) or None
+
+
+def _cut(text: str, spans: Sequence[tuple[int, int]]) -> str | None:
+    if not spans:
+        return text
+    parts, done = [], 0
+    for start, end in spans:
+        parts.append(text[done:start])
+        done = max(done, end)
+    marked = _EMPTIED.sub(_GAP, _GAP.join([*parts, text[done:]]))
+    left = _GAPS.sub(lambda gap: gap[1] or gap[2] or "", marked)
+    return left if any(map(str.isalnum, left)) else None
