@@ -1,5 +1,6 @@
 """Keeps imports and syncs from bringing back an erased record, by its own row or by another's."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,10 +10,10 @@ from typing import Any
 from kith.domain.claims import Claim, Drop
 from kith.domain.identity.identifiers import find_addresses, find_phones
 from kith.domain.identity.keys import Key, Party, search_keys
-from kith.domain.registry import COMPANY, CONTACT
+from kith.domain.registry import COMPANY, CONTACT, Rule
 from kith.domain.rules import target_of
 from kith.errors import Conflict, Invalid
-from kith.ledger.erasure.forms import WORD, Forms, is_distinctive, strings, without
+from kith.ledger.erasure.forms import Forms, folded_words, is_distinctive, strings, without
 from kith.ledger.erasure.tombstones import ROW, spoken_mark, sync_mark
 from kith.ledger.writer import Ledger
 from kith.saves import work
@@ -33,8 +34,16 @@ class ErasedRecords:
         self._is_idle = not (synced and self._tombstones.exist())
         if self._is_idle:
             return
+        self._rules: dict[str, list[Rule]] = defaultdict(list)
+        for rule in ledger.registry.rules.values():
+            self._rules[rule.property].append(rule)
         texts = {text for draft in synced for text in strings([*draft.properties.values(), *_labels(draft)])}
-        self._named = {text: list(self._parties_in(text)) for text in texts}
+        # For each text, whoever in it may have been erased. Only digests are kept to compare them with.
+        self._named = {text: list(self._keyed_in(text)) for text in texts}
+        runs = {text: list(_runs_of_words(text)) for text in texts}
+        people = self._tombstones.people_among({run for found in runs.values() for run in found})
+        for text, found in runs.items():
+            self._named[text] += (Party(CONTACT, name=" ".join(run)) for run in found if run in people)
         parties = [party for named in self._named.values() for party in named]
         marks = []
         for draft in synced:
@@ -94,6 +103,8 @@ class ErasedRecords:
         return kept
 
     def _property(self, name: str, value: Any, own: Container[tuple[str, str]]) -> Any:
+        if name not in self._rules and not any(map(self._named.get, strings(value))):
+            return value
         items = _items(value)
         left = [item for item in items if not any(map(self._tombstones.is_erased, self._ruled(name, item)))]
         if left != items:
@@ -107,23 +118,18 @@ class ErasedRecords:
             return []
         return Forms(keys, self._region, is_person=True).spans(text, keys.__contains__)
 
-    def _parties_in(self, text: str) -> Iterator[Party]:
-        """Whatever in a text could be somebody's key or full name. Only digests are kept to compare them with."""
-        for written in (*find_addresses(text), *find_phones(text)):
+    def _keyed_in(self, text: str) -> Iterator[Party]:
+        for written in (*(find_addresses(text) if "." in text else ()), *find_phones(text)):
             if key := written.key(self._region):
                 yield Party({"websiteUrl": COMPANY, "phone": CONTACT}.get(key.kind), keys=(key,))
-        for word in filter(is_distinctive, (word.strip("()<>[],;.") for word in text.split())):
-            yield Party(keys=(Key("recordId", word, word),))
-        words = list(WORD.finditer(text))
-        for size in _NAME_WORDS:
-            for first, last in zip(words, words[size - 1 :], strict=False):
-                if len(words) == size or not (first[0].islower() or last[0].islower()):
-                    yield Party(CONTACT, name=text[first.start() : last.end()])
+        for word in text.split():
+            if not (word.isalpha() or word.isdigit()) and is_distinctive(word := word.strip("()<>[],;.")):
+                yield Party(keys=(Key("recordId", word, word),))
 
     def _ruled(self, name: str, item: Any) -> Iterator[Party]:
-        for rule in self._ledger.registry.rules.values():
+        for rule in self._rules.get(name, ()):
             with suppress(Invalid):
-                if rule.property == name and (party := target_of(rule, item, self._region)):
+                if party := target_of(rule, item, self._region):
                     yield party
 
     def _targets(self, claim: Claim) -> list[Party]:
@@ -139,6 +145,15 @@ def _subject(draft: Draft) -> Party:
     row = [Key(ROW, draft.save.external_id or "", "")] if draft.import_id else []
     keys = (key for key in draft.party.keys if key.kind != "websiteUrl" or record_type != CONTACT)
     return replace(draft.party, type=record_type, keys=(*keys, *row))
+
+
+def _runs_of_words(text: str) -> Iterator[tuple[str, ...]]:
+    """Those that could be a full name."""
+    words = folded_words(text)
+    for size in _NAME_WORDS:
+        for start in range(len(words) - size + 1):
+            if not any(map(str.isdigit, run := words[start : start + size])):
+                yield run
 
 
 def _sync(draft: Draft, fate: str) -> str:

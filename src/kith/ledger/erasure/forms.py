@@ -17,7 +17,7 @@ from kith.domain.language.terms import is_stop_word
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
-WORD = regex.compile(rf"(?V1)[{_UNSPACED}]|{_LETTERS}(?:['’]{_LETTERS})*")
+_WORD = regex.compile(rf"(?V1)[{_UNSPACED}]|{_LETTERS}(?:['’]{_LETTERS})*")
 _TITLES = ("mr", "mrs", "ms", "miss", "dr", "prof", "sir")
 _WITHIN_A_NAME = regex.compile(r"\.?\s+|-|")
 _WORD_BEFORE = regex.compile(r"(?r)(\p{Lu}[\p{L}\p{M}]*)[ -]$")
@@ -56,7 +56,9 @@ class _Form(NamedTuple):
 
 
 def folded_words(text: str) -> tuple[str, ...]:
-    return tuple(map(fold_term, WORD.findall(text)))
+    if text.isascii() and text.replace(" ", "").isalnum():
+        return tuple(text.lower().split())
+    return tuple(map(fold_term, _WORD.findall(text)))
 
 
 def id_of(key: Key) -> str:
@@ -86,8 +88,10 @@ class Forms:
         for key in self._keys.values():
             if key.kind == "phone":
                 anchors.add(r"\W{0,2}".join(key.key.partition(";")[0][-6:]))
+            elif key.kind in _IDS:
+                anchors.add(re.escape(id_of(key)))
             elif key.kind != "name":
-                anchors.add(_in_any_spelling(id_of(key).rpartition("/")[2].lower() or id_of(key)))
+                anchors.add(_in_any_spelling(key.key.rpartition("/")[2] or key.key))
         return "|".join(sorted(anchors))
 
     @property
@@ -137,7 +141,7 @@ class Forms:
                 yield from (Sighting(*place.span(), key, fit) for place in places)
 
     def _find_names(self, text: str) -> Iterator[Sighting]:
-        tokens = list(WORD.finditer(text)) if self._names else []
+        tokens = list(_WORD.finditer(text)) if self._names else []
         folded = [fold_term(token[0]) for token in tokens]
         for at, first in enumerate(folded):
             for form in self._by_first_word.get(first, ()):

@@ -97,11 +97,19 @@ class Tombstones:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
         self._numbers: dict[str, int] = {}
+        # The parties that have a key of an erased record.
+        self._hit: set[Party] = set()
         self._holders: dict[tuple[str | None, str, str], list[_Holder]] = {}
 
     def exist(self) -> bool:
         sql = "SELECT FROM tombstones WHERE scope_id = :scope LIMIT 1"
         return bool(fetch(self._tx.conn, sql, scope=self._tx.scope_id))
+
+    def people_among(self, names: Iterable[tuple[str, ...]]) -> set[tuple[str, ...]]:
+        """Those of these runs of folded words that an erased contact was called."""
+        marks = {words: _name_mark(CONTACT, words) for words in names}
+        numbers = _numbers(self._tx, marks.values())
+        return {words for words, mark in marks.items() if mark in numbers}
 
     def load(self, parties: Iterable[Party], marks: Iterable[str]) -> None:
         """The other methods know only of what was loaded."""
@@ -114,6 +122,7 @@ class Tombstones:
         )
         self._numbers = _numbers(tx, [*marks, *of_keys])
         hit = [party for party, keys in wanted.items() if any(self._number(party, key) for key in keys)]
+        self._hit = set(hit)
         if not hit:
             return
         for row in fetch(
@@ -140,6 +149,8 @@ class Tombstones:
 
     def is_erased(self, party: Party) -> bool:
         """The strongest key decides that a record holds now, or that an erased one held."""
+        if party not in self._hit:
+            return False
         keys = list(_keys(party))
         has_unique_key = any(key.kind in UNIQUE_KINDS for key in keys)
         for key in keys:
@@ -200,7 +211,11 @@ def _mark(key: Key) -> str:
 
 
 def _typed(record_type: str | None, key: Key, *word: str) -> str:
-    """A name's words count in any order. With a `word`, the holder had that in a name, or with "" any name."""
-    return digest(
-        record_type, key.kind, sorted(folded_words(key.key)) if key.kind == "name" else key.key, *word
-    )
+    """With a `word`, the key's holder had that in a name, or with "" any name."""
+    if key.kind == "name" and not word:
+        return _name_mark(record_type, folded_words(key.key))
+    return digest(record_type, key.kind, key.key, *word)
+
+
+def _name_mark(record_type: str | None, words: Iterable[str]) -> str:
+    return digest(record_type, "name", sorted(words))
