@@ -3,7 +3,7 @@
 from kith.db import paging
 from kith.db.sql import fetch
 from kith.errors import NotFound
-from kith.ledger.erasure import places
+from kith.ledger import places
 from kith.ledger.writer import write
 from kith.records import mentions, refs
 from kith.records.moment import NOW

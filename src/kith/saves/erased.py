@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 
 from kith.domain.claims import Claim, Drop
+from kith.domain.identity.forms import Forms, folded_words, is_distinctive, strings, without
 from kith.domain.identity.identifiers import find_addresses, find_phones
 from kith.domain.identity.keys import Key, Party, search_keys
+from kith.domain.identity.marks import ROW, spoken_mark, sync_mark
 from kith.domain.registry import COMPANY, CONTACT, Rule
 from kith.domain.rules import target_of
 from kith.errors import Conflict, Invalid
-from kith.ledger.erasure.forms import Forms, folded_words, is_distinctive, strings, without
-from kith.ledger.erasure.tombstones import ROW, spoken_mark, sync_mark
 from kith.ledger.writer import Ledger
 from kith.saves import work
 from kith.saves.drafts import Draft

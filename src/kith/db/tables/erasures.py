@@ -4,7 +4,7 @@ from sqlalchemy import BigInteger, Column, Table
 
 from kith.db.tables.columns import Id, in_scope, metadata, required, scope_key
 
-# A place that may still name an erased record. See `ledger.erasure.places`.
+# A place that may still name an erased record. See `ledger.places`.
 named_places = Table(
     "named_places",
     metadata,

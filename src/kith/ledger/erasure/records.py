@@ -7,9 +7,10 @@ from kith.db import idempotency, paging
 from kith.db.engine import lift_timeouts
 from kith.db.sql import execute, fetch
 from kith.domain.identity.keys import Key
-from kith.ledger.erasure import memories, places, sources, tombstones
-from kith.ledger.erasure.places import Place
+from kith.ledger import places
+from kith.ledger.erasure import memories, sources, tombstones
 from kith.ledger.erasure.references import References
+from kith.ledger.places import Place
 from kith.ledger.transaction import Transaction
 from kith.schemas.base import MAX_PAGE
 from kith.schemas.erasures import ErasedRecord

@@ -10,12 +10,12 @@ from functools import partial
 from typing import Any
 
 from kith.db.sql import Row, fetch
+from kith.domain.identity.forms import Fit, Forms, folded_words, strings, without
 from kith.domain.identity.keys import Key, search_keys
 from kith.domain.registry import COMPANY, CONTACT, Rule
 from kith.domain.rules import target_of
 from kith.errors import Invalid
-from kith.ledger.erasure.forms import Fit, Forms, folded_words, strings, without
-from kith.ledger.erasure.places import Place
+from kith.ledger.places import Place
 from kith.ledger.transaction import Transaction
 from kith.schemas.erasures import PlaceKind
 

@@ -4,15 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kith.db.sql import fetch, insert
+from kith.domain.identity.forms import folded_words, id_of
 from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, search_keys
+from kith.domain.identity.marks import ROW, spoken_mark, sync_mark
 from kith.domain.identity.names import share_a_word
 from kith.domain.ids import digest
 from kith.domain.registry import COMPANY, CONTACT
-from kith.ledger.erasure.forms import folded_words, id_of
 from kith.ledger.transaction import Transaction
 
-# An import gives a row the same externalId each night, which finds a row that has no key.
-ROW = "row"
 # Strongest first.
 _KINDS = (*UNIQUE_KINDS, ROW, "websiteUrl", "phone", "name")
 # These may pass to somebody else, whom an unrelated name gives away.
@@ -80,15 +79,6 @@ def find(tx: Transaction, keys: Iterable[Key]) -> dict[tuple[str, str], int]:
     marks = {key: _mark(key) for key in keys}
     numbers = _numbers(tx, marks.values())
     return {key[:2]: numbers[mark] for key, mark in marks.items() if mark in numbers}
-
-
-def sync_mark(fate: str, external_id: str | None, stated_digest: str) -> str:
-    """For a version of a sync that was the record's `own`, or from which something was `cut`."""
-    return digest(fate, external_id, stated_digest)
-
-
-def spoken_mark(text_digest: str | None) -> str:
-    return digest("spoken", text_digest)
 
 
 class Tombstones:
