@@ -9,10 +9,10 @@ from sqlalchemy import Connection
 from kith.caches import Cache
 from kith.db.sql import as_json, execute, fetch
 from kith.domain.language.terms import Terms
-from kith.index.spaces import corpus_of
+from kith.index.spaces import REPLACED, corpus_of, shelf_of
 
 Postings = NDArray[np.void]
-# By scope, corpus and term.
+# By scope, shelf and term.
 PostingCache = Cache[tuple[int, int, str], Postings]
 
 _WIRE_FORMAT = np.dtype([("id", ">i8"), ("frequency", ">i2"), ("length", ">i2")])
@@ -24,14 +24,14 @@ _SHORTEST_CACHED = 100
 _NEW_POSTINGS = """
     SELECT asked.term, (
         SELECT string_agg(int8send(memory_id) || int2send(frequency) || int2send(length), '') FROM postings
-        WHERE scope_id = :scope AND shelf = :shelf AND term = asked.term AND memory_id > asked.after) AS packed
-    FROM unnest(CAST(:terms AS text[]), CAST(:afters AS bigint[])) AS asked (term, after)
+        WHERE scope_id = :scope AND shelf = :shelf AND term = asked.term AND memory_id >= asked.first) AS packed
+    FROM unnest(CAST(:terms AS text[]), CAST(:firsts AS bigint[])) AS asked (term, first)
 """
 
-_ADD = """
+_ADD = f"""
     WITH given AS (
-        SELECT * FROM json_to_recordset(CAST(:rows AS json))
-            AS given (memory_id bigint, shelf smallint, length smallint, terms text[], frequencies smallint[])
+        SELECT *, {shelf_of("entry.memory_id", "corpus")} AS shelf FROM json_to_recordset(CAST(:rows AS json))
+            AS entry (memory_id bigint, corpus smallint, length smallint, terms text[], frequencies smallint[])
     ), listed AS (
         INSERT INTO memory_terms (scope_id, memory_id, shelf, length, terms)
         SELECT :scope, memory_id, shelf, length, terms FROM given
@@ -53,11 +53,11 @@ _ADD = """
 
 
 def add(conn: Connection, scope_id: int, entries: Sequence[tuple[int, str, Terms]]) -> None:
-    """Indexes new memories, each given as its id, kind and terms. The caller holds the scope's lock."""
+    """Indexes stored memories, each given as its id, kind and terms. The caller holds the scope's lock."""
     rows = [
         {
             "memory_id": memory_id,
-            "shelf": corpus_of(kind),
+            "corpus": corpus_of(kind),
             "length": terms.length,
             "terms": list(terms.counts),
             "frequencies": list(terms.counts.values()),
@@ -74,7 +74,8 @@ def posting_lists(
     """Whole posting lists as arrays. Long ones are cached, and then only their new postings are read.
 
     `counts` has each term's number of postings, from the connection's own snapshot. Ids rise in commit order,
-    so a cached list plus its new postings is right exactly when it has the term's count.
+    so a cached list plus its new postings is right exactly when it has the term's count. Text is replaced
+    in any order, so the lists of replaced text are not cached.
     """
     cached = {term: cache.get((scope_id, shelf, term)) for term in counts}
     lists = {term: _EMPTY if postings is None else postings for term, postings in cached.items()}
@@ -82,7 +83,7 @@ def posting_lists(
     if stale := [term for term, count in counts.items() if len(lists[term]) != count]:
         lists |= _extended(conn, scope_id, shelf, dict.fromkeys(stale, _EMPTY))
     for term, postings in lists.items():
-        if len(postings) >= _SHORTEST_CACHED:
+        if len(postings) >= _SHORTEST_CACHED and shelf < REPLACED:
             cache.put((scope_id, shelf, term), postings)
         else:
             cache.discard((scope_id, shelf, term))
@@ -90,9 +91,17 @@ def posting_lists(
 
 
 def _extended(conn: Connection, scope_id: int, shelf: int, lists: dict[str, Postings]) -> dict[str, Postings]:
-    afters = [int(postings["id"][-1]) if len(postings) else 0 for postings in lists.values()]
-    for row in fetch(conn, _NEW_POSTINGS, scope=scope_id, shelf=shelf, terms=list(lists), afters=afters):
-        if row.packed:
-            tail = np.frombuffer(row.packed, _WIRE_FORMAT).astype(_MEMORY_FORMAT)
-            lists[row.term] = np.concatenate([lists[row.term], tail[np.argsort(tail["id"], kind="stable")]])
-    return lists
+    """Drops a list whose last posting this snapshot lacks, because a later snapshot may have read it."""
+    lasts = {term: int(postings["id"][-1]) if len(postings) else 0 for term, postings in lists.items()}
+    extended = {}
+    for row in fetch(
+        conn, _NEW_POSTINGS, scope=scope_id, shelf=shelf, terms=list(lasts), firsts=list(lasts.values())
+    ):
+        known = lists[row.term]
+        tail = np.frombuffer(row.packed or b"", _WIRE_FORMAT).astype(_MEMORY_FORMAT)
+        tail = tail[np.argsort(tail["id"], kind="stable")]
+        if lasts[row.term] not in tail["id"][:1]:
+            extended[row.term] = tail
+        else:
+            extended[row.term] = np.concatenate([known, tail[1:]]) if len(tail) > 1 else known
+    return extended

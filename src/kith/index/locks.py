@@ -1,4 +1,4 @@
-"""The lock on a scope's vectors. Saves never take it, so they never wait for vectors."""
+"""The lock on a scope's vectors. A save takes it only if it replaces text, and nobody embeds while holding it."""
 
 from sqlalchemy import Connection
 

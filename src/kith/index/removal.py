@@ -51,12 +51,9 @@ def remove_keywords(conn: Connection, scope_id: int, memory_ids: Collection[int]
 
 
 def remove_records(conn: Connection, scope_id: int, record_ids: Collection[str]) -> None:
-    """Drops the records' descriptions. One that lives on is described again by its next embed job."""
+    """Drops all that is indexed of the records. One that lives on is described again by its next embed job."""
     if record_ids:
         lock_vectors(conn, scope_id)
-        execute(
-            conn,
-            "DELETE FROM record_vectors WHERE scope_id = :scope AND record_id = ANY(CAST(:ids AS text[]))",
-            scope=scope_id,
-            ids=list(record_ids),
-        )
+        for table in ("record_vectors", "value_terms", "description_expiries"):
+            sql = f"DELETE FROM {table} WHERE scope_id = :scope AND record_id = ANY(CAST(:ids AS text[]))"
+            execute(conn, sql, scope=scope_id, ids=list(record_ids))

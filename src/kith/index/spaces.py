@@ -8,11 +8,13 @@ from sqlalchemy import Connection
 from kith.db.sql import fetch, fetch_as
 from kith.providers.protocols import Embedder
 
-# The corpora. The tables call a corpus a shelf.
+# The corpora. Each has the shelf of its number.
 MEMORIES = 0
 DOCUMENTS = 1
 # Records' descriptions, which only the vector index has as a corpus.
 RECORDS = 2
+# A corpus's replaced text is on the shelf whose number is this much higher.
+REPLACED = 3
 
 TABLES = ("memory_vectors", "record_vectors")
 IN_SPACE = "embedder = :embedder AND dimensions = :dimensions"
@@ -25,9 +27,25 @@ def corpus_of(memory_kind: str) -> int:
     return DOCUMENTS if memory_kind == "section" else MEMORIES
 
 
+def shelves_of(*corpora: int, replaced: bool) -> list[int]:
+    """The shelves of these corpora's current text, and with `replaced` those of their replaced text too."""
+    return [*corpora, *(corpus + REPLACED for corpus in corpora if replaced)]
+
+
+def is_replaced(memory_id: str) -> str:
+    """SQL for whether a stored memory's text has been replaced."""
+    return f"""((SELECT withdrawn_at FROM sources WHERE scope_id = :scope
+        AND id = (SELECT source_id FROM memories WHERE scope_id = :scope AND id = {memory_id})) IS NOT NULL)"""
+
+
+def shelf_of(memory_id: str, corpus: str) -> str:
+    """SQL for the shelf that a stored memory belongs on."""
+    return f"{corpus} + {REPLACED} * CAST({is_replaced(memory_id)} AS integer)"
+
+
 @dataclass(frozen=True)
 class Space:
-    """The vectors of one corpus that one embedder made."""
+    """The vectors on one shelf that one embedder made."""
 
     scope_id: int
     embedder: str
@@ -60,7 +78,7 @@ def _listing(scope: str) -> str:
 
 @dataclass(frozen=True)
 class IndexContents:
-    """What a scope has to search: the corpora that hold text, and the vector spaces."""
+    """What a scope has to search: the shelves that hold text, and the vector spaces."""
 
     shelves: list[int]
     spaces: list[Space]

@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 
 from kith.db.sql import fetch_one
 from kith.domain.ids import new_id
-from kith.index import hnsw, vectors
+from kith.index import hnsw, valid_time, vectors
+from kith.index.locks import lock_vectors
 from kith.index.vectors import Embeddable, MemoryText
 from kith.queue import leases
 from kith.queue.steps import LeasedStep, NewStep
@@ -76,6 +77,10 @@ def _owner(item: Embeddable) -> int | str:
 def _pending(
     rt: Runtime, scope_id: int, source_ids: Collection[int], record_ids: Collection[str]
 ) -> list[Embeddable]:
+    if record_ids:
+        with rt.engine.begin() as conn:
+            lock_vectors(conn, scope_id)
+            valid_time.update(conn, scope_id, record_ids)
     with rt.engine.begin() as conn:
         return vectors.pending(conn, scope_id, rt.embedder.name, source_ids, record_ids)
 

@@ -13,9 +13,8 @@ from kith.db.sql import Row, as_json, execute, fetch, insert
 from kith.domain.claims import DESCRIPTION
 from kith.domain.ids import digest
 from kith.domain.language.terms import analyse
-from kith.index import removal
 from kith.index.locks import await_vectors, lock_vectors
-from kith.index.spaces import OF_SPACE, RECORDS, Space, corpus_of
+from kith.index.spaces import OF_SPACE, RECORDS, Space, corpus_of, shelf_of
 
 Vector = NDArray[np.float32]
 
@@ -47,10 +46,11 @@ _UNEMBEDDED = """
     AND (SELECT embedder FROM memory_vectors WHERE scope_id = :scope AND memory_id = m.id)
         IS DISTINCT FROM :embedder
 """
-_STORE = """
+_STORE = f"""
     INSERT INTO memory_vectors (scope_id, memory_id, shelf, dimensions, embedder, vector)
-    SELECT :scope, given.memory_id, given.shelf, vector_dims(given.vector), :embedder, given.vector
-    FROM json_to_recordset(CAST(:rows AS json)) AS given (memory_id bigint, shelf smallint, vector halfvec),
+    SELECT :scope, given.memory_id, {shelf_of("given.memory_id", "given.corpus")},
+        vector_dims(given.vector), :embedder, given.vector
+    FROM json_to_recordset(CAST(:rows AS json)) AS given (memory_id bigint, corpus smallint, vector halfvec),
     LATERAL (SELECT FROM memories WHERE scope_id = :scope AND id = given.memory_id LIMIT 1) AS alive
     ON CONFLICT (scope_id, memory_id) DO UPDATE
     SET dimensions = excluded.dimensions, embedder = excluded.embedder, vector = excluded.vector,
@@ -76,7 +76,7 @@ class Description:
 @dataclass(frozen=True, slots=True)
 class MemoryText:
     memory_id: int
-    shelf: int
+    corpus: int
     text: str
     source_id: int
 
@@ -88,23 +88,26 @@ def descriptions(conn: Connection, scope_id: int, record_ids: Collection[str]) -
     return [_describe(row) for row in fetch(conn, _RECORDS_TO_DESCRIBE, scope=scope_id, ids=list(record_ids))]
 
 
-def _outdated_descriptions(
-    conn: Connection, scope_id: int, embedder_name: str, record_ids: Collection[str]
+def outdated_descriptions(
+    conn: Connection, scope_id: int, embedder_name: str | None, record_ids: Collection[str]
 ) -> list[Description]:
-    """The descriptions that differ from the indexed ones. A record gets its first when it has a property."""
+    """The descriptions that differ from the indexed ones. A record gets its first when it has a property.
+
+    With `embedder_name`, those that another embedder read count too.
+    """
     if not record_ids:
         return []
     found = []
     for row in fetch(conn, _RECORDS_TO_DESCRIBE, scope=scope_id, ids=list(record_ids)):
         description = _describe(row)
         wanted = row.properties or row.digest
-        if wanted and (row.digest, row.embedder) != (description.digest, embedder_name):
+        if wanted and (row.digest, row.embedder) != (description.digest, embedder_name or row.embedder):
             found.append(description)
     return found
 
 
 def _describe(row: Row) -> Description:
-    properties = {name: _plain(value) for name, value in row.properties or ()}
+    properties = {name: value_text(value) for name, value in row.properties or ()}
     description = properties.pop(DESCRIPTION, "")
     # Short values first, so that one long note does not push out the rest.
     values = sorted(properties.items(), key=lambda pair: len(pair[1]))
@@ -115,7 +118,7 @@ def _describe(row: Row) -> Description:
     return Description(row.id, ". ".join(filter(None, lines))[:_MAX_TEXT], "\n".join(words)[:_MAX_WORDS])
 
 
-def _plain(value: Any) -> str:
+def value_text(value: Any) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
@@ -138,7 +141,7 @@ def pending(
         items += [
             MemoryText(
                 memory_id=row.id,
-                shelf=corpus_of(row.kind),
+                corpus=corpus_of(row.kind),
                 text=f"{row.heading}\n{row.text}" if row.heading else row.text,
                 source_id=row.source_id,
             )
@@ -147,7 +150,7 @@ def pending(
     if record_ids:
         # A writer that is under way may be about to overwrite a description that looks current.
         await_vectors(conn, scope_id)
-        items += _outdated_descriptions(conn, scope_id, embedder_name, record_ids)
+        items += outdated_descriptions(conn, scope_id, embedder_name, record_ids)
     return items
 
 
@@ -162,7 +165,7 @@ def store(
         return
     pairs = list(zip(items, vectors, strict=True))
     memories = [
-        {"memory_id": item.memory_id, "shelf": item.shelf, "vector": vector_literal(vector)}
+        {"memory_id": item.memory_id, "corpus": item.corpus, "vector": vector_literal(vector)}
         for item, vector in pairs
         if isinstance(item, MemoryText)
     ]
@@ -184,9 +187,12 @@ def retire(conn: Connection, space: Space) -> None:
 def _store_descriptions(
     conn: Connection, scope_id: int, embedder_name: str, vectors: dict[Description, Vector]
 ) -> None:
-    outdated = _outdated_descriptions(conn, scope_id, embedder_name, [item.record_id for item in vectors])
+    outdated = outdated_descriptions(conn, scope_id, embedder_name, [item.record_id for item in vectors])
     fresh = [item for item in outdated if item in vectors]
-    removal.remove_records(conn, scope_id, [item.record_id for item in fresh])
+    if not fresh:
+        return
+    sql = "DELETE FROM record_vectors WHERE scope_id = :scope AND record_id = ANY(CAST(:ids AS text[]))"
+    execute(conn, sql, scope=scope_id, ids=[item.record_id for item in fresh])
     rows = [
         {
             "scope_id": scope_id,

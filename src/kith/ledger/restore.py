@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 from kith.db.sql import execute, fetch, fetch_one, insert
 from kith.domain.ids import new_id
 from kith.domain.language.terms import Terms
-from kith.index import hnsw, keywords, tasks, vectors
-from kith.ledger.upgrades import upgrade_scope
+from kith.index import hnsw, keywords, replaced_text, tasks, valid_time, vectors
+from kith.ledger.upgrades import DATA_VERSION, upgrade_scope
 from kith.queue import leases
 from kith.queue.steps import QUEUES, NewStep
 from kith.runtime import Runtime
@@ -19,7 +19,6 @@ from kith.runtime import Runtime
 # Rows of one table, with the fields that `exports.row_kinds` gives them.
 TableRows = list[dict[str, Any]]
 
-_RECORDS_A_STEP = 50
 _MAX_NUMBER = 2**62
 _ADD_SCOPE = """
     INSERT INTO scopes (org_id, name, last_number, registry_version, has_text, stamped_at, created_at)
@@ -87,8 +86,12 @@ def add_rows(scope: RestoredScope, table: str, rows: TableRows) -> None:
 
 
 def finish(scope: RestoredScope, export_version: int) -> None:
-    """Upgrades the rows, and queues the build of HNSW indexes if the scope is large enough for them."""
+    """Upgrades the rows, derives what no export holds, and queues the build of any HNSW indexes."""
     upgrade_scope(scope.conn, scope.id, export_version)
+    # The upgrade of an older export ends with the same two steps.
+    if export_version == DATA_VERSION:
+        replaced_text.set_all_aside(scope.conn, scope.id)
+        valid_time.update_all(scope.conn, scope.id)
     rt = scope.rt
     if hnsw.outdated_spaces(scope.conn, scope.id, rt.embedder.name, rt.settings.hnsw_from, loading=False):
         tasks.add_index_step(scope.conn, scope.id, datetime.now(UTC))
@@ -134,7 +137,12 @@ def _memory_vectors(scope: RestoredScope, rows: TableRows) -> None:
             scope=scope.id,
             ids=[row["memory_id"] for row in foreign],
         )
-        _embed_later(scope, [(row.source_id, []) for row in sources])
+        now = datetime.now(UTC)
+        steps = [
+            NewStep(job_id=new_id("job"), queue="embed", text_source_id=row.source_id, due_at=now)
+            for row in sources
+        ]
+        leases.add_again(scope.conn, scope.id, steps)
 
 
 def _record_vectors(scope: RestoredScope, rows: TableRows) -> None:
@@ -142,10 +150,7 @@ def _record_vectors(scope: RestoredScope, rows: TableRows) -> None:
     terms = [{"record_id": row["record_id"], "term": term} for row in usable for term in row.pop("terms")]
     _insert(scope, "record_vectors", usable)
     _insert(scope, "record_terms", terms)
-    ids = [row["record_id"] for row in foreign]
-    _embed_later(
-        scope, [(None, ids[at : at + _RECORDS_A_STEP]) for at in range(0, len(ids), _RECORDS_A_STEP)]
-    )
+    valid_time.describe_later(scope.conn, scope.id, [row["record_id"] for row in foreign])
 
 
 def _by_embedder(scope: RestoredScope, rows: TableRows) -> tuple[TableRows, TableRows]:
@@ -159,15 +164,6 @@ def _by_embedder(scope: RestoredScope, rows: TableRows) -> tuple[TableRows, Tabl
             foreign.append(row)
     scope.vectors_queued += len(foreign)
     return usable, foreign
-
-
-def _embed_later(scope: RestoredScope, work: list[tuple[int | None, list[str]]]) -> None:
-    now = datetime.now(UTC)
-    steps = [
-        NewStep(job_id=new_id("job"), queue="embed", text_source_id=source, work=records, due_at=now)
-        for source, records in work
-    ]
-    leases.add_again(scope.conn, scope.id, steps)
 
 
 _WRITERS: dict[str, Callable[[RestoredScope, TableRows], None]] = {

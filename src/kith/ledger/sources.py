@@ -7,6 +7,8 @@ from typing import Literal, TypedDict, Unpack
 
 from kith.db.sql import fetch, insert
 from kith.domain.claims import Channel
+from kith.index import replaced_text
+from kith.index.locks import lock_vectors
 from kith.ledger.directory import Directory, Referent
 from kith.ledger.transaction import Transaction
 
@@ -130,7 +132,7 @@ class SourceWriter:
         self._links.append((source_id, record, channel))
 
     def finish(self, directory: Directory) -> None:
-        """Writes the links, whose records must be stored by now, and marks what must be folded again."""
+        """Writes the links, whose records must be stored by now, sets replaced text aside and marks what to fold."""
         tx = self._tx
         links = [
             {
@@ -144,6 +146,9 @@ class SourceWriter:
             for source_id, referent, channel in self._links
         ]
         insert(tx.conn, "links", links, "ON CONFLICT DO NOTHING")
+        if self._withdrawn:
+            lock_vectors(tx.conn, tx.scope_id)
+            replaced_text.set_aside(tx.conn, tx.scope_id, self._withdrawn)
         mark_slots_dirty(tx, [source.id for source in self._retimed])
         mark_targets_maybe_unused(tx, self._withdrawn)
         self._links, self._withdrawn = [], set()

@@ -83,7 +83,7 @@ class Candidates(dict[int, Candidate]):
             WHERE m.scope_id = :scope AND m.id = ANY(CAST(:ids AS bigint[]))
             AND {in_corpus("m", self._terms.corpus)}
             UNION ALL SELECT memory_id, NULL, NULL, NULL, NULL, NULL, NULL, NULL, place, score
-            FROM ({keyword.term_scores("CAST(:ids AS bigint[])")}) AS scores""",
+            FROM ({keyword.term_scores(self._terms, "CAST(:ids AS bigint[])")}) AS scores""",
             ids=ids,
             **self._terms.params,
             **embedding,

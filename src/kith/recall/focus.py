@@ -7,6 +7,7 @@ from kith.domain.identity.keys import is_free_mail, try_make_key, work_domain
 from kith.domain.registry import COMPANY
 from kith.index.spaces import DOCUMENTS, MEMORIES, corpus_of
 from kith.records import mentions
+from kith.records.memories import has_text
 from kith.records.moment import Moment
 from kith.records.reader import ScopeReader
 from kith.schemas.records import Identity, Record
@@ -40,11 +41,12 @@ def _outline(record: Record) -> Record:
     return record.model_copy(update=blank | {"identities": keys})
 
 
-def sources_of(record: str, moment: Moment) -> str:
-    """A query of the `source_id` of a record's own saves, and of the documents linked to it."""
-    return f"""SELECT id AS source_id FROM sources WHERE scope_id = :scope AND record_id = {record}
+def _texts_of(record: str, moment: Moment) -> str:
+    """A query of the `source_id` of a record's own saves with text, and of the documents linked to it."""
+    return f"""SELECT id AS source_id FROM sources own WHERE scope_id = :scope AND record_id = {record}
+            AND kind = 'save' AND {has_text("own", moment)}
         UNION ALL SELECT source_id FROM links WHERE scope_id = :scope AND record_id = {record}
-            AND {moment.recorded("links")}"""
+            AND {moment.recorded("links")} AND {mentions.unreplaced("links", moment)}"""
 
 
 def find(reader: ScopeReader, ref: str | Identity, *, widen: bool) -> Focus:
@@ -54,7 +56,7 @@ def find(reader: ScopeReader, ref: str | Identity, *, widen: bool) -> Focus:
     naming = mentions.of_records(reader, [record_id], limit=_MENTIONS) if widen else []
     mentioning = [mention.memory_id for mention in naming]
     rows = reader.fetch(
-        f"""(SELECT m.* FROM unnest(CAST(:ids AS text[])) AS record, LATERAL ({sources_of("record", moment)}) AS s,
+        f"""(SELECT m.* FROM unnest(CAST(:ids AS text[])) AS record, LATERAL ({_texts_of("record", moment)}) AS s,
             LATERAL (SELECT id, kind FROM memories WHERE scope_id = :scope AND source_id = s.source_id
                 OFFSET 0) AS m)
         UNION ALL SELECT id, kind FROM memories WHERE scope_id = :scope AND id = ANY(CAST(:named AS bigint[]))

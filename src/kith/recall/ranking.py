@@ -106,7 +106,7 @@ def _corpora(search: RecallSearch) -> list[int]:
     """The corpora that were asked for and hold anything."""
     sources = {MEMORIES: "memories", DOCUMENTS: "documents"}
     asked = [corpus for corpus, source in sources.items() if source in search.request.sources]
-    return [corpus for corpus in asked if corpus in search.contents.shelves and search.within(corpus) != []]
+    return [corpus for corpus in asked if search.shelves(corpus) and search.within(corpus) != []]
 
 
 def _inside(search: RecallSearch, record_ids: Iterable[str]) -> list[str]:

@@ -11,7 +11,7 @@ from kith.db.sql import Row
 from kith.index import spaces
 from kith.recall.focus import Focus
 from kith.recall.question import Question
-from kith.records.moment import Moment
+from kith.records.moment import NOW, Moment
 from kith.records.reader import ScopeReader
 from kith.schemas.recall import Arm, Recall
 
@@ -44,6 +44,10 @@ class RecallSearch:
     def moment(self) -> Moment:
         return self.reader.moment
 
+    @property
+    def is_of_the_present(self) -> bool:
+        return self.moment == NOW
+
     @cached_property
     def contents(self) -> spaces.IndexContents:
         return spaces.index_contents(self.reader.conn, self.reader.scope_id)
@@ -55,6 +59,11 @@ class RecallSearch:
 
     def uses(self, arm: Arm) -> bool:
         return arm in self.request.arms
+
+    def shelves(self, corpus: int) -> list[int]:
+        """Those of the corpus's shelves that hold text which the request can find."""
+        wanted = spaces.shelves_of(corpus, replaced=self.moment.known_at is not None)
+        return [shelf for shelf in wanted if shelf in self.contents.shelves]
 
     def within(self, corpus: int) -> list[int] | None:
         """The only memories that can be found, where `about` leaves few."""
@@ -83,9 +92,9 @@ class RecallSearch:
             LIMIT 1) AS s WHERE m.scope_id = :scope"""
         return self._best(scored, wanted, params)
 
-    def best_records(self, scored: str, /, **params: Any) -> list[str]:
-        """The best records that pass the filters, from a query of `id` and `score`."""
-        wanted = f"SELECT r.id FROM records r WHERE r.scope_id = :scope AND {self.record_filter('r')}"
+    def best_records(self, scored: str, /, *, condition: str = "TRUE", **params: Any) -> list[str]:
+        """The best records that pass the filters and a condition on `r`, from a query of `id` and `score`."""
+        wanted = f"SELECT r.id FROM records r WHERE r.scope_id = :scope AND {self.record_filter('r')} AND {condition}"
         return list(self._best(scored, wanted, params))
 
     def record_filter(self, record: str) -> str:

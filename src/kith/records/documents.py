@@ -50,7 +50,8 @@ def page(rt: Runtime, caller: Caller, query: DocumentsQuery) -> Page[DocumentSum
         where.append("type = :type")
     if query.record is not None:
         where.append(
-            "id = ANY(ARRAY(SELECT source_id FROM links WHERE scope_id = :scope AND record_id = :record))"
+            """id = ANY(ARRAY(
+                SELECT source_id FROM links WHERE scope_id = :scope AND record_id = :record AND NOT replaced))"""
         )
     sql = f"SELECT {_COLUMNS} FROM sources WHERE {' AND '.join(where)} ORDER BY name LIMIT :limit"
     with read_scope(rt, caller) as reader:

@@ -64,12 +64,17 @@ def _contradicted(memory: str, moment: Moment) -> str:
             AND ({last_said("later")}) > ({last_said("own")}))"""
 
 
+def has_text(source: str, moment: Moment) -> str:
+    """The source holds text that was current. For the present, indexes have only such sources."""
+    return f"{source}.content IS NOT NULL AND {moment.current(source)}"
+
+
 def about(record_id: str, moment: Moment) -> str:
-    """SQL for the `memory_id` of what is saved on a record or names it, replaced text included."""
+    """SQL for the `memory_id` of what is saved on a record or names it. The caller checks that it shows."""
     return f"""SELECT own.id AS memory_id FROM sources s, LATERAL (
             SELECT id FROM memories WHERE scope_id = :scope AND source_id = s.id OFFSET 0) own
-        WHERE s.scope_id = :scope AND s.record_id = {record_id}
-        UNION SELECT memory_id FROM ({mentions.naming(record_id, moment)}) naming"""
+        WHERE s.scope_id = :scope AND s.record_id = {record_id} AND s.kind = 'save' AND {has_text("s", moment)}
+        UNION SELECT memory_id FROM ({mentions.naming(record_id, moment, all_versions=False)}) naming"""
 
 
 def page(rt: Runtime, caller: Caller, ref: str, query: MemoriesQuery) -> Page[Memory]:

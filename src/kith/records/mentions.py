@@ -14,7 +14,7 @@ from kith.domain.language.terms import analyse, is_unspaced
 from kith.domain.registry import CONTACT
 from kith.errors import NotFound
 from kith.index.phrases import MENTION_KINDS
-from kith.index.spaces import DOCUMENTS, MEMORIES
+from kith.index.spaces import DOCUMENTS, MEMORIES, shelves_of
 from kith.records.moment import Moment
 from kith.records.reader import ScopeReader
 from kith.records.related import ENDS
@@ -26,8 +26,8 @@ _MAX_HOLDERS = 12
 _MAX_NEIGHBOURS = 300
 
 # Reads the postings of the rarest term, and checks each of those memories for the other terms.
-_WITH_ALL_TERMS = f"""
-    SELECT m.id, m.heading, m.text FROM unnest(CAST(ARRAY[{MEMORIES}, {DOCUMENTS}] AS smallint[])) AS corpus (id),
+_WITH_ALL_TERMS = """
+    SELECT m.id, m.heading, m.text FROM unnest(CAST(:shelves AS smallint[])) AS corpus (id),
     LATERAL (SELECT given AS term FROM unnest(CAST(:terms AS text[])) AS given ORDER BY (
         SELECT memories FROM term_counts WHERE scope_id = :scope AND shelf = corpus.id AND term = given
     ) NULLS FIRST LIMIT 1) rarest,
@@ -42,6 +42,11 @@ _WITH_ALL_TERMS = f"""
 class Mention(NamedTuple):
     record_id: str
     memory_id: int
+
+
+def unreplaced(row: str, moment: Moment) -> str:
+    """A condition that skips the mentions or links of replaced text, unless the read has a `known_at`."""
+    return "TRUE" if moment.known_at else f"NOT {row}.replaced"
 
 
 def _resolved(key: str, source_id: str, moment: Moment) -> str:
@@ -87,10 +92,11 @@ def named_in(memory_id: str, source_id: str, moment: Moment) -> str:
 
 
 @lru_cache(maxsize=64)
-def naming(record_id: str, moment: Moment, limit: str = "ALL") -> str:
-    """SQL for the `memory_id` and `source_id` of the memories that name a record, replaced text included.
+def naming(record_id: str, moment: Moment, limit: str = "ALL", *, all_versions: bool = True) -> str:
+    """SQL for the `memory_id` and `source_id` of the memories that name a record.
 
-    `limit` bounds how many are looked at for each of its keys, the newest first.
+    `limit` bounds how many are looked at for each of its keys, the newest first. Without `all_versions`,
+    replaced text is left out unless the read has a `known_at`.
     """
     return f"""SELECT DISTINCT found.memory_id, text.source_id FROM (
             SELECT DISTINCT unnest(ARRAY[key, short_key]) AS key FROM identities mine
@@ -98,6 +104,7 @@ def naming(record_id: str, moment: Moment, limit: str = "ALL") -> str:
                 AND {moment.present("mine")}
         ) wanted, LATERAL (
             SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = wanted.key
+                AND {"TRUE" if all_versions else unreplaced("mentions", moment)}
             ORDER BY memory_id DESC LIMIT {limit}
         ) found, LATERAL (SELECT source_id FROM memories WHERE scope_id = :scope AND id = found.memory_id LIMIT 1) text
         WHERE {_resolved("wanted.key", "text.source_id", moment)} = {record_id}"""
@@ -108,7 +115,7 @@ def of_records(
 ) -> list[Mention]:
     """The mentions of these records. `limit` is that of `naming`."""
     sql = f"""SELECT asked, n.memory_id FROM unnest(CAST(:ids AS text[])) AS asked,
-        LATERAL ({naming("asked", reader.moment, "CAST(:limit AS bigint)")}) n"""
+        LATERAL ({naming("asked", reader.moment, "CAST(:limit AS bigint)", all_versions=False)}) n"""
     return reader.fetch_as(Mention, sql, ids=list(record_ids), limit=limit)
 
 
@@ -135,7 +142,8 @@ def _with_phrase(reader: ScopeReader, phrase: str) -> list[int]:
         forms = {text, POSSESSIVE.sub("", text), plain_apostrophes(text).replace("'", " ")}
         return not wanted.strip() or any(wanted in f" {' '.join(words(form))} " for form in forms)
 
-    rows = reader.fetch(_WITH_ALL_TERMS, terms=list(analyse(phrase).counts))
+    shelves = shelves_of(MEMORIES, DOCUMENTS, replaced=reader.moment.known_at is not None)
+    rows = reader.fetch(_WITH_ALL_TERMS, shelves=shelves, terms=list(analyse(phrase).counts))
     return [row.id for row in rows if contains(f"{row.heading or ''}\n{row.text}")]
 
 

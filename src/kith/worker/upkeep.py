@@ -1,11 +1,11 @@
-"""A worker's periodic tasks: the sweep for steps that are due, pruning, and finishing deletions."""
+"""A worker's periodic tasks: finding steps that are due and expired descriptions, pruning, and finishing deletions."""
 
 from collections.abc import Callable, Collection
 from threading import Thread
 
 from kith.db import idempotency
 from kith.db.engine import autocommit
-from kith.index import hnsw
+from kith.index import hnsw, valid_time
 from kith.ledger import purge
 from kith.queue import leases
 from kith.runtime import Runtime
@@ -19,6 +19,8 @@ _PRUNED_AT_ONCE = 2_000
 def start(rt: Runtime, queues: Collection[str]) -> list[Thread]:
     """The threads end when the process is stopping. Tidying has its own, because a deletion can take long."""
     loops = {"sweep": (_SWEEP_SECONDS, lambda: sweep(rt, queues)), "tidy": (_TIDY_SECONDS, lambda: tidy(rt))}
+    if "embed" in queues:
+        loops["expiry"] = (_SWEEP_SECONDS, lambda: renew_descriptions(rt))
     threads = [
         Thread(target=_repeat, args=(rt, name, *loop), name=name, daemon=True) for name, loop in loops.items()
     ]
@@ -32,6 +34,15 @@ def sweep(rt: Runtime, queues: Collection[str]) -> None:
     with autocommit(rt.engine) as conn:
         due = leases.due(conn, queues)
     rt.wake(due)
+
+
+def renew_descriptions(rt: Runtime) -> None:
+    """Has the records described again of which a value has just started or stopped holding."""
+    while not rt.stopping.is_set():
+        with rt.engine.begin() as conn:
+            if not valid_time.queue_expired(conn):
+                return
+        rt.wake(["embed"])
 
 
 def tidy(rt: Runtime) -> None:

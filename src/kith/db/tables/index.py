@@ -1,11 +1,13 @@
 """The keyword and vector indexes. All of it can be rebuilt from the other tables.
 
-A `shelf` is what one search ranks: the memories of saves, or the sections of documents.
+A `shelf` is what one search ranks: the memories of saves, or the sections of documents. The replaced text of
+each has a shelf of its own.
 """
 
 from pgvector.sqlalchemy import HALFVEC
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     ForeignKeyConstraint,
     Identity,
@@ -18,7 +20,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from kith.db.tables.columns import Id, in_scope, metadata, part_of, required, scope_key
+from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, part_of, required, scope_key
 
 # All that BM25 needs of one term in one memory, read from the index alone.
 postings = Table(
@@ -127,12 +129,36 @@ record_terms = Table(
     Index("record_terms_by_record", "scope_id", "record_id"),
 )
 
+# The terms of each row of `property_values`, for the records whose values have not always been the same.
+value_terms = Table(
+    "value_terms",
+    metadata,
+    scope_key(),
+    Column("term", Id, primary_key=True),
+    Column("record_id", Id, primary_key=True),
+    Column("value_id", BigInteger, primary_key=True, autoincrement=False),
+    part_of("records", "record_id"),
+    Index("value_terms_by_record", "scope_id", "record_id", "value_id"),
+)
+
+# When one of a record's values next starts or stops holding, so that it must be described again.
+description_expiries = Table(
+    "description_expiries",
+    metadata,
+    scope_key(),
+    Column("record_id", Id, primary_key=True),
+    required("expires_at", Timestamp),
+    part_of("records", "record_id"),
+    Index("description_expiries_by_time", "expires_at"),
+)
 
 mentions = Table(
     "mentions",
     metadata,
     scope_key(),
     Column("key", Id, primary_key=True),
+    # Whether the memory's text has been replaced.
+    Column("replaced", Boolean, primary_key=True, server_default="false"),
     Column("memory_id", BigInteger, primary_key=True, autoincrement=False),
     part_of("memories", "memory_id"),
     Index("mentions_by_memory", "scope_id", "memory_id"),

@@ -73,6 +73,28 @@ sources = Table(
         "id",
         postgresql_where=text("conversation_id IS NOT NULL"),
     ),
+    # The same three without replaced text, which only a read with knownAt needs.
+    Index(
+        "sources_current_by_record",
+        "scope_id",
+        "record_id",
+        "observed_at",
+        postgresql_where=text("kind = 'save' AND content IS NOT NULL AND withdrawn_at IS NULL"),
+    ),
+    Index(
+        "sources_current_by_time",
+        "scope_id",
+        "observed_at",
+        postgresql_where=text("kind <> 'correction' AND content IS NOT NULL AND withdrawn_at IS NULL"),
+    ),
+    Index(
+        "sources_current_by_conversation",
+        "scope_id",
+        "conversation_id",
+        "observed_at",
+        "id",
+        postgresql_where=text("conversation_id IS NOT NULL AND withdrawn_at IS NULL"),
+    ),
     Index(
         "sources_documents",
         "scope_id",
@@ -127,8 +149,10 @@ links = Table(
     Column("given_record_id", Id, primary_key=True),
     required("record_id", Id),
     required("channel", Id),
+    # Whether the source's text has been replaced.
+    required("replaced", Boolean, "false"),
     required("recorded_at", Timestamp),
     part_of("sources", "source_id"),
     part_of("records", "record_id"),
-    Index("links_by_record", "scope_id", "record_id"),
+    Index("links_by_record", "scope_id", "record_id", "replaced"),
 )

@@ -9,6 +9,8 @@ from kith.index.spaces import DOCUMENTS
 from kith.recall import question
 from kith.recall.arms.vector import similarity_of
 from kith.recall.search import RecallSearch, in_corpus
+from kith.records.memories import has_text
+from kith.records.mentions import unreplaced
 
 # Enough for a question of several hundred words. Keywords and vectors still read the rest.
 _MAX_SPANS = 5000
@@ -115,8 +117,9 @@ def _newest(search: RecallSearch, corpus: int, record_id: str, limit: str) -> st
     linked = f"""(SELECT {columns} FROM links l,
         LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = l.source_id LIMIT 1) AS s, {texts}
         WHERE l.scope_id = :scope AND l.record_id = {record_id} AND {search.moment.recorded("l")}
+        AND {unreplaced("l", search.moment)}
         ORDER BY s.observed_at DESC LIMIT {limit})"""
-    saved = f"""(SELECT {columns} FROM (SELECT * FROM sources WHERE scope_id = :scope AND record_id = {record_id}
-        AND kind = 'save' ORDER BY observed_at DESC) AS s, {texts}
+    saved = f"""(SELECT {columns} FROM (SELECT * FROM sources s WHERE scope_id = :scope AND record_id = {record_id}
+        AND kind = 'save' AND {has_text("s", search.moment)} ORDER BY observed_at DESC) AS s, {texts}
         ORDER BY s.observed_at DESC LIMIT {limit})"""
     return linked if corpus == DOCUMENTS else f"{saved} UNION ALL {linked}"

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from kith.domain.identity.names import name_key
 from kith.domain.registry import CONTACT
-from kith.recall.focus import sources_of
 from kith.recall.paths import cues
 from kith.recall.paths.english import Token, is_content, tokens
 from kith.recall.paths.meaning import Meanings, lexicon
@@ -184,11 +183,8 @@ class _BeamSearch:
                 group = EdgeGroup(trail.record_id, pattern.hops[-1].relation, pattern.hops[-1].outward)
                 # One more, for the edge that the trail came by.
                 counts[group] = max(counts.get(group, 0), edges // len(trails) + 1)
-        sources = None
-        if search.focus and onward:
-            rows = search.fetch(sources_of(":record", search.moment), record=search.focus.record_ids[0])
-            sources = [row.source_id for row in rows]
-        return related.sample(search.reader, counts, ended=ended, stated_by=sources)
+        subject = search.focus.record_ids[0] if search.focus and onward else None
+        return related.sample(search.reader, counts, ended=ended, stated_by=subject)
 
     def _ranked(self, patterns: Iterable[Pattern]) -> list[Pattern]:
         patterns = list(patterns)

@@ -15,6 +15,7 @@ from kith.recall.arms import keyword
 from kith.recall.candidates import Candidate, Candidates
 from kith.recall.search import RecallSearch
 from kith.records import mentions
+from kith.records.memories import has_text
 
 # The most points that each of the two arms gives.
 _MENTION = 3.0
@@ -70,7 +71,7 @@ def _mentioned(search: RecallSearch, seeds: Sequence[Seed]) -> dict[int, float]:
     rows = search.fetch(
         f"""SELECT first.id, named.record_id, ARRAY(
             SELECT m.id FROM (SELECT id FROM sources s WHERE scope_id = :scope AND record_id = named.record_id
-                AND kind = 'save' AND {search.moment.current("s")}
+                AND kind = 'save' AND {has_text("s", search.moment)}
                 ORDER BY observed_at DESC LIMIT {4 * _TEXTS_OF_RECORD}) AS s,
             LATERAL (SELECT id FROM memories WHERE scope_id = :scope AND source_id = s.id ORDER BY id + 0
                 LIMIT {_TEXTS_OF_RECORD}) AS m LIMIT {_TEXTS_OF_RECORD}) AS texts
@@ -100,13 +101,11 @@ def _sharing_names(
     if not holders:
         return {}
     rows = search.fetch(
-        f"""SELECT c.term, {keyword.idf("s.memories", "c.memories")} / ln(s.memories + 1) AS rarity,
-            p.memory_id, p.frequency
-        FROM shelves s, term_counts c, LATERAL (SELECT memory_id, frequency FROM postings
-            WHERE scope_id = :scope AND shelf = :corpus AND term = c.term OFFSET 0) AS p
-        WHERE s.scope_id = :scope AND s.shelf = :corpus AND c.scope_id = :scope AND c.shelf = :corpus
-        AND c.term = ANY(CAST(:names AS text[])) AND c.memories BETWEEN 2 AND {_RARE}""",
-        corpus=terms.corpus,
+        f"""SELECT c.term, c.rarity / ln(c.size + 1) AS rarity, p.memory_id, p.frequency
+        FROM ({keyword.term_statistics(terms.shelves, ":names")}) AS c,
+        LATERAL (SELECT memory_id, frequency FROM postings
+            WHERE scope_id = :scope AND {keyword.on_shelves(terms.shelves)} AND term = c.term OFFSET 0) AS p
+        WHERE c.memories BETWEEN 2 AND {_RARE}""",
         names=list(holders),
     )
     gains: dict[int, float] = {}

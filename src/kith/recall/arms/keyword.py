@@ -26,49 +26,57 @@ class QueryTerms:
     """The question's terms that a corpus holds, rarest first."""
 
     corpus: int
+    shelves: list[int]
     terms: list[str]
-    # Each term's inverse document frequency, and the number of memories that contain it.
+    # Each term's inverse document frequency, and by shelf the number of memories that contain it.
     rarities: list[float]
-    holders: list[int]
+    holders: list[dict[int, int]]
     # BM25's k1 * b, divided by the corpus's mean length.
     per_length: float
 
     @property
     def params(self) -> dict[str, Any]:
         return {
-            "corpus": self.corpus,
             "words": self.terms,
             "rarities": self.rarities,
             "per_length": self.per_length,
         }
 
 
-def idf(memories: str, holders: str) -> str:
-    """SQL for the inverse document frequency of a term that `holders` of a corpus's `memories` contain."""
-    return f"ln(1 + CAST({memories} - {holders} + 0.5 AS float8) / ({holders} + 0.5))"
+def on_shelves(shelves: Sequence[int]) -> str:
+    """A condition with literals, so that the search of one shelf has a plan of its own."""
+    return f"shelf IN ({', '.join(map(str, shelves))})"
+
+
+def term_statistics(shelves: Sequence[int], terms: str) -> str:
+    """A query of the terms that the shelves hold, with each one's `rarity` and how many `memories` contain it.
+
+    `by_shelf` splits that number. Each row also has the shelves' `size` in memories and their `length`.
+    """
+    return f"""SELECT c.*, s.*, ln(1 + CAST(size - memories + 0.5 AS float8) / (memories + 0.5)) AS rarity
+        FROM (SELECT sum(memories) AS size, CAST(sum(length) AS bigint) AS length FROM shelves
+            WHERE scope_id = :scope AND {on_shelves(shelves)}) AS s,
+        (SELECT term, sum(memories) AS memories, array_agg(ARRAY[shelf, memories]) AS by_shelf FROM term_counts
+            WHERE scope_id = :scope AND {on_shelves(shelves)} AND term = ANY(CAST({terms} AS text[]))
+            GROUP BY term) AS c"""
 
 
 def look_up_terms(search: RecallSearch, corpus: int) -> QueryTerms:
+    shelves = search.shelves(corpus)
     rows: Sequence[Any] = ()
     if search.question.terms and search.uses("keyword"):
-        rows = search.fetch(
-            f"""SELECT term, {idf("s.memories", "c.memories")} AS rarity, c.memories,
-                CAST({_K1 * _B} AS float8) * s.memories / s.length AS per_length
-            FROM shelves s, term_counts c WHERE s.scope_id = :scope AND s.shelf = :corpus
-            AND c.scope_id = :scope AND c.shelf = :corpus AND c.term = ANY(CAST(:terms AS text[]))
-            ORDER BY c.memories, term""",
-            corpus=corpus,
-        )
+        rows = search.fetch(f"{term_statistics(shelves, ':terms')} ORDER BY memories, term")
     return QueryTerms(
         corpus=corpus,
+        shelves=shelves,
         terms=[row.term for row in rows],
         rarities=[row.rarity for row in rows],
-        holders=[row.memories for row in rows],
-        per_length=rows[0].per_length if rows else 0.0,
+        holders=[dict(row.by_shelf) for row in rows],
+        per_length=_K1 * _B * rows[0].size / rows[0].length if rows else 0.0,
     )
 
 
-def term_scores(among: str) -> str:
+def term_scores(query: QueryTerms, among: str) -> str:
     """A query of the postings of some memories: `memory_id`, the term's `place` from 1, and `score`.
 
     It takes the `params` of the question's terms.
@@ -76,8 +84,8 @@ def term_scores(among: str) -> str:
     return f"""SELECT memory_id, place,
         rarity * frequency / (frequency + CAST({_K1 * (1 - _B)} AS float8) + :per_length * length) AS score
         FROM unnest(CAST(:words AS text[]), CAST(:rarities AS float8[])) WITH ORDINALITY AS asked (term, rarity, place),
-        LATERAL (SELECT memory_id, frequency, length FROM postings WHERE scope_id = :scope AND shelf = :corpus
-            AND term = asked.term AND memory_id = ANY({among}) OFFSET 0) AS p"""
+        LATERAL (SELECT memory_id, frequency, length FROM postings WHERE scope_id = :scope
+            AND {on_shelves(query.shelves)} AND term = asked.term AND memory_id = ANY({among}) OFFSET 0) AS p"""
 
 
 def memories(search: RecallSearch, query: QueryTerms) -> dict[int, float]:
@@ -85,7 +93,7 @@ def memories(search: RecallSearch, query: QueryTerms) -> dict[int, float]:
     if not query.terms:
         return {}
     if (within := search.within(query.corpus)) is not None:
-        scores = term_scores("CAST(:within AS bigint[])")
+        scores = term_scores(query, "CAST(:within AS bigint[])")
         summed = f"SELECT memory_id AS id, sum(score) AS score FROM ({scores}) AS scores GROUP BY memory_id"
         return search.best_memories(summed, within=within, **query.params)
     ids, totals = _all_scores(search, query)
@@ -104,12 +112,18 @@ def memories(search: RecallSearch, query: QueryTerms) -> dict[int, float]:
 
 
 def _all_scores(search: RecallSearch, query: QueryTerms) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    counts = dict(zip(query.terms, query.holders, strict=True))
     reader = search.reader
-    lists = posting_lists(reader.conn, reader.rt.caches.postings, reader.scope_id, query.corpus, counts)
-    postings = np.concatenate([lists[term] for term in query.terms])
+    lists = {}
+    for shelf in query.shelves:
+        counts = {
+            term: held[shelf] for term, held in zip(query.terms, query.holders, strict=True) if shelf in held
+        }
+        lists[shelf] = posting_lists(reader.conn, reader.rt.caches.postings, reader.scope_id, shelf, counts)
+    postings = np.concatenate(
+        [lists[shelf][term] for term, held in zip(query.terms, query.holders, strict=True) for shelf in held]
+    )
     frequency = postings["frequency"].astype(np.float64)
-    scores = np.repeat(query.rarities, query.holders) * frequency
+    scores = np.repeat(query.rarities, [sum(held.values()) for held in query.holders]) * frequency
     scores /= frequency + _K1 * (1 - _B) + query.per_length * postings["length"]
     # Each list is in order already, which a stable sort makes use of.
     order = np.argsort(postings["id"], kind="stable")
@@ -121,15 +135,31 @@ def _all_scores(search: RecallSearch, query: QueryTerms) -> tuple[NDArray[np.int
 def records(search: RecallSearch) -> list[str]:
     # A description's terms are stored with its vector.
     described = any(space.shelf == RECORDS for space in search.contents.spaces)
-    if not (described and search.question.terms):
+    if not search.question.terms or (search.is_of_the_present and not described):
         return []
-    within = "AND record_id = ANY(CAST(:within AS text[]))" if search.focus else ""
+    holders = _holders(search, "record_terms") if search.is_of_the_present else _holders_then(search)
     return search.best_records(
         f"""SELECT p.record_id AS id, sum(ln(1 + CAST({_COMMON} AS float8) / p.holders)) AS score
         FROM unnest(CAST(:terms AS text[])) AS asked, LATERAL (
-            SELECT record_id, count(*) OVER () AS holders FROM (
-                SELECT record_id FROM record_terms WHERE scope_id = :scope AND term = asked {within}
-                ORDER BY record_id LIMIT {_COMMON}) AS held) AS p
+            SELECT record_id, count(*) OVER () AS holders FROM ({holders}) AS held) AS p
         GROUP BY p.record_id""",
         within=search.focus and search.focus.record_ids,
+    )
+
+
+def _holders(search: RecallSearch, table: str, condition: str = "TRUE") -> str:
+    """A query of the records that have the term `asked`, in a row `t` of the table that meets the condition."""
+    within = "AND record_id = ANY(CAST(:within AS text[]))" if search.focus else ""
+    return f"""SELECT DISTINCT record_id FROM {table} t WHERE scope_id = :scope AND term = asked {within}
+        AND {condition} ORDER BY record_id LIMIT {_COMMON}"""
+
+
+def _holders_then(search: RecallSearch) -> str:
+    """A term that `value_terms` lacks is from a name, or from values that all came at once."""
+    held = f"SELECT FROM property_values p WHERE p.scope_id = :scope AND {search.moment.holds('p')}"
+    unvaried = f"""EXISTS ({held} AND p.record_id = t.record_id OFFSET 0) AND NOT EXISTS (
+        SELECT FROM value_terms WHERE scope_id = :scope AND term = asked AND record_id = t.record_id OFFSET 0)"""
+    in_value = f"EXISTS ({held} AND p.id = t.value_id OFFSET 0)"
+    return (
+        f"({_holders(search, 'record_terms', unvaried)}) UNION ({_holders(search, 'value_terms', in_value)})"
     )

@@ -8,6 +8,7 @@ from kith.domain.language.dates import Period
 from kith.recall.arms import keyword
 from kith.recall.candidates import Candidate
 from kith.recall.search import RecallSearch
+from kith.records.memories import has_text
 
 _IN_PERIOD = 3.0
 # People tell of things some days after they happen, so text from just after a period counts a little.
@@ -27,10 +28,10 @@ def memories(search: RecallSearch, asked: keyword.QueryTerms) -> list[int]:
         return []
     most = 2 * search.depth
     rows = search.fetch(
-        """SELECT m.id, s.observed_at
+        f"""SELECT m.id, s.observed_at
         FROM unnest(CAST(:starts AS timestamptz[]), CAST(:ends AS timestamptz[])) AS period (first, last),
-        LATERAL (SELECT id, observed_at FROM sources WHERE scope_id = :scope AND observed_at >= period.first
-            AND observed_at < period.last AND kind <> 'correction'
+        LATERAL (SELECT id, observed_at FROM sources s WHERE scope_id = :scope AND observed_at >= period.first
+            AND observed_at < period.last AND kind <> 'correction' AND {has_text("s", search.moment)}
             ORDER BY observed_at DESC LIMIT :most) AS s,
         LATERAL (SELECT id FROM memories WHERE scope_id = :scope AND source_id = s.id OFFSET 0) AS m LIMIT :most""",
         starts=[period.start for period in periods],

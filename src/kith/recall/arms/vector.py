@@ -5,11 +5,13 @@ It searches through HNSW if that finds enough, and otherwise exactly.
 
 from collections.abc import Callable, Sized
 from functools import partial
+from heapq import nlargest
 from typing import TypeVar
 
 from kith.index import hnsw
 from kith.index.spaces import IN_SPACE, RECORDS, Space
 from kith.recall.search import RecallSearch
+from kith.records.moment import NOW
 
 T = TypeVar("T", bound=Sized)
 
@@ -22,18 +24,22 @@ _MAX_BREADTH = 1000
 
 
 def memories(search: RecallSearch, corpus: int) -> dict[int, float]:
-    if (space := _space_of(search, corpus)) is None:
+    spaces = [space for shelf in search.shelves(corpus) if (space := _space_of(search, shelf))]
+    if not spaces:
         return {}
     best = partial(search.best_memories, **search.question.embedding.params)
     if (within := search.within(corpus)) is not None:
-        return best(_among(space, "bigint"), within=within)
-    return _nearest(search, space, best)
+        return best(_among(spaces[0], "bigint"), within=within)
+    found = [pair for space in spaces for pair in _nearest(search, space, best).items()]
+    return dict(nlargest(search.depth, found, key=lambda pair: pair[::-1]))
 
 
 def records(search: RecallSearch) -> list[str]:
     if (space := _space_of(search, RECORDS)) is None:
         return []
-    best = partial(search.best_records, **search.question.embedding.params)
+    best = partial(
+        search.best_records, condition=_described_truly(search), **search.question.embedding.params
+    )
     if search.focus:
         return best(_among(space, "text"), within=search.focus.record_ids)
     return _nearest(search, space, best)
@@ -45,16 +51,24 @@ def similarity_of(memory_id: str) -> str:
         WHERE scope_id = :scope AND memory_id = {memory_id} LIMIT 1) AS v WHERE {IN_SPACE})"""
 
 
+def _described_truly(search: RecallSearch) -> str:
+    """A record's vector is made from today's values, so it serves another time only if they all held then."""
+    if search.is_of_the_present:
+        return "TRUE"
+    values = "SELECT name, value FROM property_values p WHERE p.scope_id = :scope AND p.record_id = r.id"
+    return f"NOT EXISTS ({values} AND {NOW.holds('p')} EXCEPT {values} AND {search.moment.holds('p')})"
+
+
 def _cosine(row: str) -> str:
     # Vectors have unit length, so their inner product is the cosine.
     return f"-({row}.vector <#> {_QUESTION})"
 
 
-def _space_of(search: RecallSearch, corpus: int) -> Space | None:
-    """The corpus's vectors that are comparable with the question's, if there are any."""
+def _space_of(search: RecallSearch, shelf: int) -> Space | None:
+    """The shelf's vectors that are comparable with the question's, if there are any."""
     asked = search.question.embedding
     for space in search.contents.spaces:
-        if (space.embedder, space.dimensions, space.shelf) == (asked.embedder, asked.dimensions, corpus):
+        if (space.embedder, space.dimensions, space.shelf) == (asked.embedder, asked.dimensions, shelf):
             return space
     return None
 
@@ -105,9 +119,9 @@ def by_index(space: Space, count: int) -> str:
         WHERE score >= (SELECT -max(distance) FROM near)"""
 
 
-def _filtered_scan(search: RecallSearch, corpus: int) -> str:
+def _filtered_scan(search: RecallSearch, shelf: int) -> str:
     """Filters first, so that only the few vectors that pass are read."""
     return f"""SELECT m.id, {_cosine("v")} AS score FROM sources s,
         LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND source_id = s.id OFFSET 0) AS m,
         LATERAL (SELECT * FROM memory_vectors WHERE scope_id = :scope AND memory_id = m.id LIMIT 1) AS v
-        WHERE s.scope_id = :scope AND {search.text_filter("m", "s")} AND {IN_SPACE} AND shelf = {corpus}"""
+        WHERE s.scope_id = :scope AND {search.text_filter("m", "s")} AND {IN_SPACE} AND shelf = {shelf}"""
