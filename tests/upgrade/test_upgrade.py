@@ -13,6 +13,7 @@ from kith.db.migrate import migrate
 from tests.harness.client import ok
 from tests.harness.server import run_server
 from tests.harness.workload import reading
+from tests.index.test_replaced_text import MISPLACED, rows
 from tests.standins.bedrock import Bedrock
 from tests.upgrade.history import ERASED, INES, MAREK, PEOPLE, PLAN, SYNC, TWIN, send_file
 from tests.upgrade.replies import DUMP, ask, differences, recording
@@ -195,3 +196,9 @@ def test_the_comparison_allows_new_fields_and_nothing_else():
     assert not list(differences(then, {"items": [{"seats": 1, "name": None, "new": 2}], "newer": 3}))
     for items in ([], [{"seats": 1}], [{"seats": 2, "name": None}], [{"seats": True, "name": None}], None):
         assert list(differences(then, {"items": items}))
+
+
+def test_replaced_text_is_set_aside_and_former_values_are_indexed(idle):
+    assert rows(idle, "SELECT shelf FROM memory_terms WHERE shelf > 2")
+    assert rows(idle, MISPLACED) == []
+    assert rows(idle, "SELECT term FROM value_terms EXCEPT SELECT term FROM record_terms")

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from kith.db.sql import as_json, execute, fetch, insert
+from kith.db.sql import as_json, execute, fetch
 from kith.index.phrases import MENTION_KINDS, Phrases, is_findable, spellings
-from kith.index.spaces import DOCUMENTS, MEMORIES
+from kith.index.spaces import DOCUMENTS, MEMORIES, is_replaced, shelves_of
 
 _TEXTS_AT_ONCE = 1_000
 _LIVE = f"scope_id = :scope AND removed_at IS NULL AND kind IN {MENTION_KINDS}"
@@ -38,7 +38,7 @@ _WITH_NAME = f"""
     SELECT DISTINCT p.memory_id
     FROM (SELECT * FROM json_to_recordset(CAST(:names AS json)) AS name (phrase text, terms text[], first bigint)
         WHERE NOT ({_known("{0} = phrase AND id < first")}) OFFSET 0) name,
-    unnest(CAST(ARRAY[{MEMORIES}, {DOCUMENTS}] AS smallint[])) AS each (shelf),
+    unnest(CAST(ARRAY{shelves_of(MEMORIES, DOCUMENTS, replaced=True)} AS smallint[])) AS each (shelf),
     LATERAL (SELECT given AS term FROM unnest(name.terms) AS given ORDER BY (
         SELECT memories FROM term_counts WHERE scope_id = :scope AND shelf = each.shelf AND term = given
     ) NULLS FIRST LIMIT 1) rarest,
@@ -53,6 +53,11 @@ _ORPHANED = f"""
     SELECT DISTINCT m.memory_id FROM (
         SELECT phrase FROM unnest(CAST(:keys AS text[])) AS phrase WHERE NOT ({_known("{0} = phrase")})) gone,
     LATERAL (SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = phrase OFFSET 0) m
+"""
+_LINK = f"""
+    INSERT INTO mentions (scope_id, key, replaced, memory_id)
+    SELECT :scope, key, {is_replaced("given.memory_id")}, memory_id
+    FROM json_to_recordset(CAST(:rows AS json)) AS given (key text, memory_id bigint)
 """
 _UNLINK = "DELETE FROM mentions WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
 _TEXTS = "SELECT id, heading, text FROM memories WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
@@ -87,11 +92,12 @@ def add(conn: Connection, scope_id: int, texts: Mapping[int, Phrases]) -> None:
         longer = {key for text in texts.values() for key in text.candidates(openings)}
         keys |= _look_up(conn, scope_id, set(), longer)[1]
     rows = [
-        {"scope_id": scope_id, "key": key, "memory_id": memory_id}
+        {"key": key, "memory_id": memory_id}
         for memory_id, text in (texts.items() if keys else ())
         for key in {span.key for span in text.match(openings, keys)}
     ]
-    insert(conn, "mentions", rows)
+    if rows:
+        execute(conn, _LINK, scope=scope_id, rows=as_json(rows))
 
 
 def rescan(conn: Connection, scope_id: int, gained: Sequence[NewIdentity], lost: Collection[str]) -> None:

@@ -36,7 +36,7 @@ class SampledEdge(NamedTuple):
     far: str
     edge_row: int
     label: str | None
-    # Whether one of the sources `stated_by` is evidence for it.
+    # Whether a save or a linked document of the record `stated_by` is evidence for it.
     stated: bool
     ended: bool
     far_type: str
@@ -68,7 +68,7 @@ def edge_groups(reader: ScopeReader, record_ids: Collection[str]) -> list[EdgeGr
 
 
 def sample(
-    reader: ScopeReader, counts: Mapping[EdgeGroup, int], *, ended: bool, stated_by: Sequence[int] | None
+    reader: ScopeReader, counts: Mapping[EdgeGroup, int], *, ended: bool, stated_by: str | None
 ) -> dict[EdgeGroup, list[SampledEdge]]:
     """Up to the given number of edges from each group, the latest to end first.
 
@@ -79,7 +79,10 @@ def sample(
     stated = "false"
     if stated_by:
         stated = f"""EXISTS (SELECT FROM assertions a WHERE a.scope_id = :scope AND a.id = ANY(e.evidence_ids)
-            AND a.source_id + 0 = ANY(CAST(:sources AS bigint[])) AND {moment.recorded("a")})"""
+            AND {moment.recorded("a")} AND :stated_by IN (
+                SELECT record_id || '' FROM sources WHERE scope_id = :scope AND id = a.source_id
+                UNION ALL SELECT record_id || '' FROM links
+                WHERE scope_id = :scope AND source_id = a.source_id AND {moment.recorded("links")}))"""
     sides = " UNION ALL ".join(
         f"""(SELECT e.{far} AS far, e.id AS edge_row, e.label, e.valid_to, {stated} AS stated FROM edges e
         WHERE {"x.outward" if direction == "out" else "NOT x.outward"} AND e.scope_id = :scope
@@ -98,7 +101,7 @@ def sample(
         types=[group.relation_type for group in counts],
         outwards=[group.outward for group in counts],
         counts=list(counts.values()),
-        sources=stated_by,
+        stated_by=stated_by,
     )
     sampled: dict[EdgeGroup, list[SampledEdge]] = {group: [] for group in counts}
     for near, relation_type, outward, *edge in rows:
