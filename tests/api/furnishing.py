@@ -44,7 +44,7 @@ def furnish(server, api):
     ids["import"] = ok(api.post("/v1/imports?wait=30", files={"file": rows}))["importId"]
     api.save(email="uma@mail.example", name="Uma Rask")
     api.save(recordId=ids["record"], content="Petra met Uma Rask.")
-    refs["erasure"] = ok(api.delete("/v1/records/uma@mail.example"))["erasureId"]
+    ids["erasure"] = ok(api.delete("/v1/records/uma@mail.example"))["erasureId"]
     registry = _registry(api)
     api.settle()
     with server.runtime.engine.begin() as conn:

@@ -220,10 +220,6 @@ class Finder:
                 for key, held in record.keys.items():
                     self._holders[key.kind, key.key].setdefault(record, held.id)
 
-    def erased_at(self, keys: Iterable[Key]) -> dict[tuple[str, str], int]:
-        """For each of these keys whose record was erased, the scope's next id at that time."""
-        return tombstones.find(self._tx, keys)
-
     def was_erased(self, party: Party, source_id: int) -> bool:
         """Whether the party's record was erased after this source came. Known only for `inferred` claims."""
         keys = party.keys or search_keys(party)

@@ -77,7 +77,7 @@ imports = Table(
     required("headers", ARRAY(Text)),
     required("row_count", Integer),
     required("progress", JSON),
-    # The scope's number when it was accepted, which tells later erasures from earlier ones.
+    # Nothing reads it. An export of version 1 has it.
     required("first_number", BigInteger, "0"),
     required("created_at", Timestamp),
     Column("written_at", Timestamp),

@@ -12,7 +12,7 @@ import regex
 from kith.domain.identity.keys import Key, try_make_key
 from kith.domain.registry import COMPANY, CONTACT, IdentityKind
 
-_OWN_ID = regex.compile(r"(rec|mem|save|doc|edge|job|imp|cnf)_[0-9a-f]{23}")
+_OWN_ID = regex.compile(r"(rec|mem|save|doc|edge|job|imp|cnf|era)_[0-9a-f]{23}")
 _MISTYPED_ID = regex.compile(r"(?:rec|mem|save|doc|edge)_[0-9a-f]+")
 _URL_START = regex.compile(r"(?i)(?:https?:)?//|[\w-]+\.[\w.:-]+[/?#]")
 _LINKEDIN_START = regex.compile(r"(?i)(?:(?:\w+:)?//)?(?:[\w-]+\.)*linkedin\.com[.:\d]*/.")
