@@ -64,6 +64,8 @@ def fill(api):
     for day, text in (("2024-01-01", "Wants monthly invoices"), ("2024-02-01", "now wants yearly invoices")):
         api.save(email="pat@mail.example", content=text, timestamp=day)
     ok(api.post("/v1/duplicates/dismiss", json={"records": [INES, "pat@mail.example"]}))
+    for name in ("Oda Lind", "Cai Moreno"):
+        api.save(email="desk@mail.example", name=name)
     api.save(email="gone@mail.example", content="Zanzibar is the password.")
     api.save(email="pat@mail.example", tags=["gone@mail.example"])
     ok(api.delete("/v1/records/gone@mail.example"))

@@ -164,7 +164,7 @@ def test_a_stub_is_merged_into_the_record_that_gains_its_key(api):
     assert records(api, isStub=True) == []
     assert api.record("marek@larkfield.example", knownAt=before)["isStub"]
     assert api.record(marek, knownAt=before)["identities"] == [
-        {"kind": "customKey", "name": "hubspot", "value": "7"}
+        {"kind": "customKey", "name": "hubspot", "value": "7", "current": True}
     ]
 
 
@@ -172,7 +172,9 @@ def test_an_email_moves_to_the_later_of_two_custom_keys(api):
     first, second = api.save(customKey=hubspot("1"), email=INES), api.save(customKey=hubspot("2"), email=INES)
     assert first["recordId"] != second["recordId"] == api.record(INES)["recordId"]
     assert first["recordId"] in second["warnings"][0]
-    assert [one["kind"] for one in api.record(first["recordId"])["identities"]] == ["customKey"]
+    assert [one["kind"] for one in api.record(first["recordId"])["identities"] if one["current"]] == [
+        "customKey"
+    ]
 
 
 def test_a_record_takes_the_callers_id(api):
@@ -187,7 +189,7 @@ def test_a_record_takes_the_callers_id(api):
 def test_a_key_that_is_given_up_finds_nothing(api):
     ines = api.save(email=INES)["recordId"]
     api.save(recordId=ines, email="ines@quillon.example", removeIdentities=[email(INES)])
-    assert api.record(ines)["identities"] == [email("ines@quillon.example")]
+    assert api.record(ines)["identities"] == [email("ines@quillon.example") | {"current": True}]
     assert api.save(email=INES)["created"]
 
 

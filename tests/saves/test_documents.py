@@ -127,7 +127,11 @@ def test_erasing_a_save_takes_back_its_name_keys_and_values(api):
 
     ok(api.delete(f"/v1/saves/{second['saveId']}"))
     record = api.record(INES)
-    assert (record["name"], record["aliases"], record["identities"]) == ("Ines Okafor", [], [email(INES)])
+    assert (record["name"], record["aliases"], record["identities"]) == (
+        "Ines Okafor",
+        [],
+        [email(INES) | {"current": True}],
+    )
     assert record["properties"] == {"city": "Oslo"}
 
     ok(api.delete(f"/v1/saves/{first['saveId']}"))

@@ -26,6 +26,7 @@ class Profile:
     names: tuple[Spelling, ...] = ()
     domains: tuple[str, ...] = ()
     phones: tuple[str, ...] = ()
+    emails: tuple[str, ...] = ()
     custom_keys: tuple[str, ...] = ()
     has_unique_key: bool = False
     employer: Employer = NO_EMPLOYER
@@ -96,6 +97,16 @@ def shared_keys(profiles: Sequence[Profile]) -> Iterator[tuple[Profile, Profile]
         if labelled and not profile.domains:
             for label in _possible_labels(profile.names):
                 yield from ((holder, profile) for holder in labelled.get(label, ())[:window])
+
+
+def shared_emails(profiles: Sequence[Profile]) -> Iterator[tuple[Profile, Profile]]:
+    """Records that have or had one address, the older first."""
+    window = _window(len(profiles))
+    holders: dict[str, list[Profile]] = defaultdict(list)
+    for profile in profiles:
+        for email in profile.emails:
+            yield from ((other, profile) for other in holders[email][-window:])
+            holders[email].append(profile)
 
 
 def _possible_labels(names: Iterable[Spelling]) -> set[str]:

@@ -87,6 +87,7 @@ def _profile(row: Row, keys: list[Key]) -> Profile:
         names=tuple(spell(name, row.type) for name in names[:_MAX_KEYS]),
         domains=tuple(map(registered_domain, held["websiteUrl"][:_MAX_KEYS])),
         phones=tuple(held["phone"][:_MAX_KEYS]),
+        emails=tuple(dict.fromkeys(held["email"])),
         custom_keys=tuple(held["customKey"]),
         has_unique_key=any(key.kind in UNIQUE_KINDS for key in keys),
     )

@@ -8,7 +8,7 @@ from kith.domain.identity.keys import domain_label
 from kith.domain.identity.likeness import Match, Reason, match
 from kith.domain.identity.names import name_fits_domain, share_a_word
 from kith.domain.registry import COMPANY, CONTACT
-from kith.duplicates.blocking import Profile, alike_names, shared_keys
+from kith.duplicates.blocking import Profile, alike_names, shared_emails, shared_keys
 from kith.schemas.duplicates import LIKELY
 
 _POSSIBLE = 0.5
@@ -17,6 +17,8 @@ _FIRM = 0.8
 _PER_RIVAL = 0.03
 # The score that a pair needs if its records have different values of one custom key.
 _VERY_STRONG = 0.85
+# Records that share an email were kept apart by their names or keys, which a person should check.
+_SHARED_EMAIL = 0.75
 # A word is common once it stands in this many unrelated names.
 _UNRELATED = 4
 # Among more names than this, three initials fit some name by chance.
@@ -42,9 +44,13 @@ def likely_pairs(
         threshold = _VERY_STRONG if _keys_differ(one, other) else _POSSIBLE
         if one is not other and round(found.score, 2) >= threshold and ids not in apart:
             best[ids] = max(found, best.get(ids, found))
+    shared = {(one.id, other.id) for one, other in shared_emails(profiles)}
     pairs = [Pair(*ids, round(found.score, 2), found.reason) for ids, found in best.items()]
     firm = [pair for pair in pairs if pair.score >= _FIRM]
-    return firm + _discount_rivals([pair for pair in pairs if pair.score < _FIRM], firm)
+    weak = [pair for pair in pairs if pair.score < _FIRM and pair[:2] not in shared]
+    shared -= {pair[:2] for pair in firm}
+    by_email = [Pair(*ids, _SHARED_EMAIL, "shared_email") for ids in shared if ids not in apart]
+    return firm + by_email + _discount_rivals(weak, firm)
 
 
 def _matches(profiles: Sequence[Profile], record_type: str) -> Iterator[tuple[Profile, Profile, Match]]:

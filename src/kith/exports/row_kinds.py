@@ -69,6 +69,9 @@ IN_SCOPE = {
     "identity_evidence": RowKind(
         "identity_evidence", "identity_id, source_id", "identity_id source_id names"
     ),
+    "address_change": RowKind(
+        "address_changes", "identity_id, recorded_at", "identity_id recorded_at is_current source_id"
+    ),
     "tombstone": RowKind("tombstones", "mark", "mark number"),
     "named_place": RowKind("named_places", "erasure_id, id", "erasure_id id kind row_id"),
     "memory": RowKind(

@@ -183,7 +183,7 @@ def _draft(
     save = Save.model_validate(
         {
             # A name alone may have come to fit other records too.
-            "record_id": None if has_unique_key else record_id,
+            "record_id": None if has_unique_key and not row.by_name else record_id,
             "type": reader.mapping.type,
             "name": stated.name,
             "properties": stated.properties,

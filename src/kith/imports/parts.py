@@ -11,11 +11,12 @@ from nicknames import NickNamer
 
 from kith.domain.identity.employers import COMPANY_NAME
 from kith.domain.identity.keys import make_name
+from kith.domain.identity.likeness import are_strangers
 from kith.domain.ids import digest
 from kith.domain.registry import COMPANY, CONTACT
 from kith.imports.cells import Cells, by_header, emails_of, ids_of, is_deleted, key_of, name_of
 from kith.imports.spellings import as_date
-from kith.imports.survey import Survey
+from kith.imports.survey import EXAMPLES, Survey
 from kith.schemas.imports import Mapping
 
 # Parts are small, because the scope's other writers wait for each. A row's weight follows its cells and length.
@@ -40,6 +41,8 @@ class FileRow(NamedTuple):
     repeats: bool = False
     # Whether the row is known by its name and company alone.
     by_title: bool = False
+    # Whether the row is known by its name because others have its email too.
+    by_name: bool = False
 
 
 class Part(NamedTuple):
@@ -96,6 +99,7 @@ def _batches(weighed: Iterable[tuple[Any, int]]) -> Iterator[list[Any]]:
 def file_rows(survey: Survey, mapping: Mapping) -> Iterator[FileRow]:
     """A row's externalId is the same each night. A record's second row has another, so that both count."""
     shared, titles = _shared_emails(survey, mapping), _shared_titles(survey, mapping)
+    keys = _told_apart_by_name(survey, mapping, shared)
     marks = survey.occurrences(
         (_row_identity(mapping, by_header(survey.headers, line.cells), shared), line.number)
         for line in survey.lines()
@@ -108,7 +112,8 @@ def file_rows(survey: Survey, mapping: Mapping) -> Iterator[FileRow]:
         yield FileRow(
             *line,
             external_id=external_id,
-            shared_emails=emails,
+            shared_emails=[email for email in emails if email not in keys],
+            by_name=bool(emails) and shared.issuperset(emails_of(mapping, cells)),
             row_key=row_key,
             repeats=occurrence > 1 and not row_key,
             by_title=AT_COMPANY in mark,
@@ -179,6 +184,24 @@ def _shared_emails(survey: Survey, mapping: Mapping) -> set[str]:
         email
         for email, names in survey.disagreeing(pairs)
         if not all(_same_person(*pair) for pair in combinations(names, 2))
+    }
+
+
+def _told_apart_by_name(survey: Survey, mapping: Mapping, shared: set[str]) -> set[str]:
+    """The shared emails that can stay keys, since a save takes their few people for different ones anyway."""
+    if not shared or mapping.type != CONTACT:
+        return set()
+    pairs = (
+        (email, name.casefold())
+        for _, cells in survey.records()
+        if (name := name_of(mapping, cells))
+        for email in shared.intersection(emails_of(mapping, cells))
+    )
+    return {
+        email
+        for email, names in survey.disagreeing(pairs)
+        if len(names) < EXAMPLES
+        and all(are_strangers([one], [other]) for one, other in combinations(names, 2))
     }
 
 

@@ -17,7 +17,7 @@ from kith.imports.tables import FileLine, Table
 from kith.precedence import give_way
 from kith.schemas.imports import CellType, DateOrder, Decimal
 
-_EXAMPLES = 20
+EXAMPLES = 20
 # A column with no number or date among this many cells is text.
 _CELLS_TO_TRY = 500
 
@@ -45,7 +45,7 @@ class Column:
             self.kinds["boolean" if isinstance(cell, bool) else "number"] += 1
         elif (self.filled < _CELLS_TO_TRY or self.kinds) and not is_filler(cell):
             self.filled += 1
-            if len(self.examples) < _EXAMPLES:
+            if len(self.examples) < EXAMPLES:
                 self.examples.append(cell[:200])
             self._add_text(cell, row)
 
@@ -124,7 +124,7 @@ class Survey:
                 SELECT key FROM {name} GROUP BY key HAVING min(value) <> max(value)) ORDER BY key"""
         )
         for key, group in groupby(rows, itemgetter(0)):
-            yield key, [value for _, value in islice(group, _EXAMPLES)]
+            yield key, [value for _, value in islice(group, EXAMPLES)]
 
     def first_rows(self, pairs: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
         """Each key once, with the first of its rows."""

@@ -1,11 +1,13 @@
 """Makes records and gives them keys, within one transaction."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from kith.db.comparable import folded_copy
-from kith.db.sql import as_json, fetch, insert
+from kith.db.sql import as_json, execute, fetch, insert
+from kith.domain.identity.addresses import ADDRESS_KINDS
 from kith.domain.identity.keys import Key, Party, make_name
 from kith.domain.identity.resolution import HeldKey, KnownRecord, Resolution, ResolutionContext, may_be_called
 from kith.domain.ids import new_id
@@ -13,7 +15,8 @@ from kith.domain.registry import COMPANY
 from kith.index import mentions
 from kith.index.mentions import NewIdentity
 from kith.index.phrases import MENTION_KINDS, short_key
-from kith.ledger import merges
+from kith.ledger import addresses, merges
+from kith.ledger.addresses import SyncedAddresses
 from kith.ledger.finder import Finder
 from kith.ledger.transaction import Transaction
 
@@ -34,6 +37,19 @@ _RESPELL = """
                     <= first.observed_at
             OFFSET 0)
     RETURNING r.id
+"""
+
+# A key that an old save has just given, though a later save took it from the record, goes again at once.
+_GIVEN_UP_SINCE = """
+    UPDATE identities i SET removed_at = :now, removed_by = old.removed_by
+    FROM json_to_recordset(CAST(:given AS json)) AS given (id bigint, at timestamptz),
+    LATERAL (SELECT record_id, kind, key FROM identities WHERE scope_id = :scope AND id = given.id OFFSET 0) new,
+    LATERAL (
+        SELECT removed_by FROM identities was
+        WHERE scope_id = :scope AND record_id = new.record_id AND (kind, key || '') = (new.kind, new.key)
+            AND (SELECT observed_at FROM sources WHERE scope_id = :scope AND id = was.removed_by) > given.at
+        LIMIT 1) old
+    WHERE i.scope_id = :scope AND i.id = ANY(CAST(:ids AS bigint[])) AND i.id = given.id
 """
 
 
@@ -62,6 +78,11 @@ class Directory(Finder):
         self._evidence: dict[tuple[int, int], dict[str, Any]] = {}
         self._evidence_maybe_stored: list[dict[str, Any]] = []
         self._spellings: list[_GivenSpelling] = []
+        # The addresses that may have changed hands, and the versions of syncs that may have changed them.
+        self._unsettled: set[str] = set()
+        self._synced: list[SyncedAddresses] = []
+        # The keys that dated saves added to stored records, with the latest of those dates.
+        self._dated: dict[int, datetime] = {}
 
     def reference(
         self,
@@ -81,6 +102,10 @@ class Directory(Finder):
         for key in resolution.keys:
             if key.kind != "name":
                 if trusted or record.is_stub or key in record.keys:
+                    # Only a record's own save takes an address from somebody else.
+                    if key.kind in ADDRESS_KINDS and key not in record.keys and self._rivals(record, key):
+                        record.former.add(key)
+                        self._unsettled.add(key.key)
                     self.add_key(referent, key, source_id)
             elif self._takes_name(record, key, is_new=not resolution.fits, trusted=trusted):
                 self.add_key(referent, key, source_id)
@@ -135,7 +160,7 @@ class Directory(Finder):
 
     def add_key(self, referent: Referent, key: Key, source_id: int, *, is_own_name: bool = False) -> None:
         record = referent.record
-        if (held := record.keys.get(key)) is None:
+        if (held := _row_of(referent, key)) is None:
             held = record.keys[key] = HeldKey(self._tx.next_id(), referent.given_id)
             self._holders[key.kind, key.key].setdefault(record, held.id)
             short = short_key(key, record.type)
@@ -168,6 +193,45 @@ class Directory(Finder):
             self._evidence[held.id, source_id] = row
         row["names"] |= is_own_name
 
+    def give_address(
+        self, referent: Referent, address: Key, source_id: int, at: datetime
+    ) -> KnownRecord | None:
+        """A save's own address, which goes to whoever gave it last. Gives any other record that had it till now."""
+        record = referent.record
+        rivals = self._rivals(record, address)
+        rival = next((other for other in rivals if address not in other.former), None)
+        if rivals or address in record.former or address in record.copies:
+            self._unsettled.add(address.key)
+        self.add_key(referent, address, source_id)
+        record.given_at.setdefault(address, []).append(at)
+        # The rest of the batch needs to know this before `finish` settles it.
+        if rival and any(time > at for time in rival.given_at.get(address, ())):
+            record.former.add(address)
+        else:
+            record.former.discard(address)
+            if rival:
+                rival.former.add(address)
+        return rival
+
+    def note_version(
+        self,
+        referent: Referent,
+        given: Sequence[Key],
+        series: str,
+        version: tuple[datetime, int],
+        next_version: tuple[datetime, int] | None,
+    ) -> None:
+        """The addresses of a sync's later version, which the record holds. They are evidence only if they changed."""
+        ids = frozenset(held.id for key in given if (held := _row_of(referent, key)))
+        at, source_id = version
+        self._synced.append(SyncedAddresses(referent.record.id, series, source_id, at, ids, next_version))
+
+    def note_date(self, record: KnownRecord, keys: Sequence[Key], at: datetime) -> None:
+        """The save that gave these keys has a timestamp, so it may be older than one that removed them."""
+        for held in (record.keys[key] for key in keys if key.kind != "name"):
+            if self._tx.is_new(held.id):
+                self._dated[held.id] = max(at, self._dated.get(held.id, at))
+
     def set_name(self, referent: Referent, name: str, source_id: int, at: datetime) -> None:
         """The record's own name, as of a time. The latest one is shown, and the others are aliases."""
         record = referent.record
@@ -178,9 +242,9 @@ class Directory(Finder):
     def remove_key(self, record: KnownRecord, key: Key, source_id: int) -> None:
         held = [one for one in record.keys if one[:2] == key[:2]]
         for one in held:
-            self._tx.update(
-                "identities", record.keys.pop(one).id, removed_at=self._tx.now, removed_by=source_id
-            )
+            for row in {record.keys.pop(one), *record.copies.pop(one, {}).values()}:
+                self._tx.update("identities", row.id, removed_at=self._tx.now, removed_by=source_id)
+            record.former.discard(one)
             self._holders[key.kind, key.key].pop(record, None)
             self._lost_keys.update(filter(None, (one.key, short_key(one, record.type))))
             self._tx.record_changed(record.id)
@@ -193,6 +257,20 @@ class Directory(Finder):
         insert(tx.conn, "identity_evidence", self._evidence_maybe_stored, "ON CONFLICT DO NOTHING")
         for (stub_id, record_id), source_id in self._merges.items():
             merges.merge(tx, stub_id, record_id, source_id)
+        if self._dated:
+            dated = as_json([{"id": id_, "at": at} for id_, at in self._dated.items()])
+            execute(
+                tx.conn, _GIVEN_UP_SINCE, scope=tx.scope_id, now=tx.now, given=dated, ids=list(self._dated)
+            )
+        synced = [
+            version._replace(record_id=record.id)
+            for version in self._synced
+            if (record := self.by_id(version.record_id))
+        ]
+        self._unsettled |= addresses.store_versions(tx.conn, tx.scope_id, synced)
+        for record_id in addresses.settle(tx.conn, tx.scope_id, self._unsettled, tx.now):
+            tx.record_changed(record_id)
+        self._unsettled, self._synced, self._dated = set(), [], {}
         if self._spellings:
             given = as_json([spelling._asdict() for spelling in self._spellings])
             ids = list({spelling.record_id for spelling in self._spellings})
@@ -202,6 +280,10 @@ class Directory(Finder):
             mentions.rescan(tx.conn, tx.scope_id, self._gained_keys, self._lost_keys)
         self._evidence_maybe_stored, self._merges, self._spellings = [], {}, []
         self._gained_keys, self._lost_keys = [], set()
+
+    def _rivals(self, record: KnownRecord, address: Key) -> list[KnownRecord]:
+        holders = self._holders.get((address.kind, address.key), ())
+        return [other for other in holders if other is not record and other.type == record.type]
 
     def _takes_name(self, record: KnownRecord, name: Key, *, is_new: bool, trusted: bool) -> bool:
         """Whether the name that a claim gives its target is kept. It must not matter whether the record came first."""
@@ -216,14 +298,15 @@ class Directory(Finder):
         """Of the records that were merged into this one, that to which the party's strongest key was given."""
         if party.record_id in self._merged:
             return party.record_id
-        return next(
-            (record.keys[key].given_record_id for key in resolution.keys if key in record.keys), record.id
-        )
+        # An address that several of them have says less than the name does.
+        keys = sorted((key for key in resolution.keys if key in record.keys), key=record.copies.__contains__)
+        return record.keys[keys[0]].given_record_id if keys else record.id
 
     def _absorb(self, record: KnownRecord, stub: KnownRecord) -> None:
         del self._records[stub.id]
         self._merged[stub.id] = record.id
         self._merges[stub.id, record.id] = None
+        record.former |= stub.former - record.keys.keys()
         record.keys = stub.keys | record.keys
         for key, held in stub.keys.items():
             holders = self._holders[key.kind, key.key]
@@ -238,6 +321,11 @@ class Directory(Finder):
         if (name, at) != (record.name, record.named_at):
             record.name, record.named_at = name, at
             self._tx.update("records", record.id, name=name, named_at=at)
+
+
+def _row_of(referent: Referent, key: Key) -> HeldKey | None:
+    record = referent.record
+    return record.copies.get(key, {}).get(referent.given_id) or record.keys.get(key)
 
 
 def _is_another_spelling(name: Key, record: KnownRecord) -> bool:

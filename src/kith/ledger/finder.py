@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from kith.db.sql import as_json, fetch
+from kith.db.sql import Row, as_json, fetch
 from kith.domain.claims import Claim
+from kith.domain.identity.addresses import ADDRESS_KINDS
 from kith.domain.identity.employers import (
     COMPANY_DOMAIN,
     COMPANY_NAME,
@@ -28,12 +29,13 @@ from kith.domain.identity.resolution import (
 )
 from kith.domain.registry import COMPANY, CONTACT
 from kith.errors import Conflict, Invalid, NotFound
+from kith.ledger import addresses
 from kith.ledger.erasure import tombstones
 from kith.ledger.transaction import Transaction
 
 # A party with a unique key can only be a namesake that lacks such a key. So a common name or a switchboard
 # number is followed only where one of its first holders does, and a big import stays linear.
-_RECORDS = """
+_RECORDS = f"""
     WITH wanted AS (
         SELECT key FROM json_array_elements_text(CAST(:keys AS json)) AS key
         UNION
@@ -54,7 +56,8 @@ _RECORDS = """
         UNION SELECT id COLLATE "C" FROM json_array_elements_text(CAST(:ids AS json)) AS id
     )
     SELECT r.*, (
-        SELECT json_agg(json_build_array(i.id, i.given_record_id, i.kind, i.key, i.value) ORDER BY i.id)
+        SELECT json_agg(json_build_array(
+            i.id, i.given_record_id, i.kind, i.key, i.value, {addresses.is_current("i")}) ORDER BY i.id)
         FROM identities i WHERE i.scope_id = :scope AND i.record_id = r.id AND i.removed_at IS NULL) AS held
     FROM found, LATERAL (
         SELECT id, type, name, named_at, promoted_at IS NULL AS is_stub, removed_at IS NOT NULL AS removed, owner_id
@@ -78,8 +81,9 @@ _EMPLOYERS = f"""
         WHERE scope_id = :scope AND record_id = people.person AND {_CURRENT}
             AND name IN ('{COMPANY_NAME}', '{COMPANY_DOMAIN}')
         UNION ALL
-        SELECT kind, value FROM identities
+        SELECT kind, value FROM identities i
         WHERE scope_id = :scope AND record_id = people.person AND kind = 'email' AND removed_at IS NULL
+            AND {addresses.is_current("i")}
         UNION ALL
         SELECT kind, value FROM identities
         WHERE scope_id = :scope AND kind IN ('name', 'websiteUrl') AND removed_at IS NULL AND record_id = ANY(ARRAY(
@@ -121,19 +125,23 @@ def _load_records(tx: Transaction, parties: Iterable[Party], record_ids: Iterabl
         shared=as_json([{"key": key, "kind": kind, "prefix": prefix} for key, kind, prefix in shared]),
         ids=as_json(list(record_ids)),
     )
-    return [
-        KnownRecord(
-            row.id,
-            row.type,
-            row.name,
-            row.named_at,
-            row.is_stub,
-            row.removed,
-            row.owner_id,
-            {Key(*key[2:]): HeldKey(*key[:2]) for key in row.held or ()},
-        )
-        for row in rows
-    ]
+    return [_known(row) for row in rows]
+
+
+def _known(row: Row) -> KnownRecord:
+    record = KnownRecord(row.id, row.type, row.name, row.named_at, row.is_stub, row.removed, row.owner_id)
+    for identity_id, given_id, kind, normal, value, is_current in row.held or ():
+        key, held = Key(kind, normal, value), HeldKey(identity_id, given_id)
+        other = record.keys.get(key)
+        if other and kind in ADDRESS_KINDS:
+            record.copies.setdefault(key, {other.given_record_id: other})[given_id] = held
+        if is_current:
+            record.keys[key] = held
+            record.former.discard(key)
+        elif not other:
+            record.keys[key] = held
+            record.former.add(key)
+    return record
 
 
 def _load_employers(tx: Transaction, people: Sequence[KnownRecord]) -> None:
@@ -181,6 +189,7 @@ class Finder:
             *(referent for _, claim in claims for referent in (claim.subject, claim.target) if referent),
         }
         self.load(ends)
+        self._load_disputed(ends)
         if inferred:
             self._erased |= tombstones.find(
                 self._tx, (key for referent in ends for key in search_keys(referent))
@@ -265,6 +274,21 @@ class Finder:
                 return resolution
         return Resolution(record_type, [name], joins=judged)
 
+    def _load_disputed(self, parties: Iterable[Party]) -> None:
+        """Reads when the holders of an address were given it, where a party may be somebody else."""
+        disputed: set[str] = set()
+        shared: set[Key] = set()
+        for party in parties:
+            for key in (key for key in party.keys if key.kind in ADDRESS_KINDS and key not in shared):
+                holders = self.holders(key)
+                if len(holders) > 1 or any(_may_differ(party, record) for record in holders):
+                    shared.add(key)
+                    disputed.update(record.id for record in holders if not record.given_at)
+        for holding in addresses.holdings(self._tx.conn, self._tx.scope_id, disputed):
+            if record := self.by_id(holding.record_id):
+                times = record.given_at.setdefault(Key(holding.kind, holding.key, holding.key), [])
+                times += [giving.at for giving in holding.givings]
+
     def _holders_except_by_name(self, key: Key) -> Sequence[KnownRecord]:
         return () if key.kind == "name" else self.holders(key)
 
@@ -288,6 +312,14 @@ class Finder:
         if len(found) == 1 or (usual is None and types):
             return next(iter(found or types))
         return usual or CONTACT
+
+
+def _may_differ(party: Party, record: KnownRecord) -> bool:
+    return (
+        party.name not in (None, record.name)
+        or party.record_id not in (None, record.id)
+        or any(key.kind == "customKey" and key not in record.keys for key in party.keys)
+    )
 
 
 def _id_key(record_id: str) -> Key:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kith.db.engine import lift_timeouts
 from kith.db.sql import execute, fetch, fetch_as
 from kith.index import removal
-from kith.ledger import facts
+from kith.ledger import addresses, facts
 from kith.ledger.transaction import Transaction
 
 _POINTERS = ("identities", "sources", "links")
@@ -108,7 +108,9 @@ def unmerge(tx: Transaction, merge: MergeRow, *, as_if_never: bool = False) -> s
 
 
 def recompute_records(tx: Transaction, record_ids: Collection[str]) -> list[str]:
-    """Works out each record's name, and whether it is a stub, from its sources. Gives those that were renamed."""
+    """Works out each record's name, current addresses and being a stub from its sources. Gives those renamed."""
+    for record_id in addresses.settle_again(tx.conn, tx.scope_id, record_ids):
+        tx.record_changed(record_id)
     return [
         row.id for row in fetch(tx.conn, _RECOMPUTE, scope=tx.scope_id, ids=list(record_ids)) if row.renamed
     ]

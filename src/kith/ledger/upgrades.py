@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from kith.db.sql import execute, fetch
 from kith.index import replaced_text, valid_time
-from kith.ledger import folded_text
+from kith.ledger import addresses, folded_text
 
 # It is also the version of the export format.
 DATA_VERSION = 2
@@ -48,7 +48,14 @@ def _name_rules(conn: Connection, scope_id: int) -> None:
 
 # By the version that they lead to.
 _STEPS: dict[int, list[Callable[[Connection, int], None]]] = {
-    2: [_span_versions, _name_rules, folded_text.rewrite, replaced_text.set_all_aside, valid_time.update_all]
+    2: [
+        _span_versions,
+        _name_rules,
+        folded_text.rewrite,
+        addresses.find_former,
+        replaced_text.set_all_aside,
+        valid_time.update_all,
+    ]
 }
 
 

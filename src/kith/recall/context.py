@@ -132,7 +132,8 @@ def _record(record: Record, size: int) -> str:
 def _details(record: Record, size: int) -> Iterator[str]:
     for identity in record.identities:
         if identity.kind not in ("name", "recordId"):
-            yield f"{_word(identity.name or identity.kind)} {_quote(identity.value)}"
+            former = "" if identity.current else "former "
+            yield f"{former}{_word(identity.name or identity.kind)} {_quote(identity.value)}"
     for name, value in record.properties.items():
         yield f"{_word(name)} {_value(value, size)}"
     if record.description:

@@ -1,6 +1,7 @@
 """SQL for the parts that many replies share: a record's name and summary, and a fact's evidence."""
 
 from kith.domain.claims import CONFLICT_PREFIX
+from kith.ledger import addresses
 from kith.records.moment import Moment
 
 # An edge that every turn of a long conversation restates would otherwise fill the reply.
@@ -32,6 +33,11 @@ def held_by(identity: str, record: str, moment: Moment) -> str:
                     SELECT record_id FROM merges WHERE scope_id = :scope AND into_id = part.id OFFSET 0) step)
             SELECT (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = part.id)
             FROM part))"""
+
+
+def is_current(identity: str, moment: Moment) -> str:
+    """The identity was no former address."""
+    return addresses.is_current(identity, ":known_at" if moment.known_at else None)
 
 
 def summary(record_id: str, moment: Moment) -> str:

@@ -15,6 +15,7 @@ from kith.domain.registry import CONTACT
 from kith.errors import NotFound
 from kith.index.phrases import MENTION_KINDS
 from kith.index.spaces import DOCUMENTS, MEMORIES, shelves_of
+from kith.records.evidence import is_current
 from kith.records.moment import Moment
 from kith.records.reader import ScopeReader
 from kith.records.related import ENDS
@@ -54,7 +55,7 @@ def _resolved(key: str, source_id: str, moment: Moment) -> str:
     live = f"i.scope_id = :scope AND i.kind IN {MENTION_KINDS} AND {moment.present('i')}"
 
     def holders(column: str) -> str:
-        return f"""(SELECT i.record_id, '{column}' = 'key' AS whole,
+        return f"""(SELECT i.record_id, '{column}' = 'key' AND {is_current("i", moment)} AS whole,
                 r.type = '{CONTACT}' AND i.short_key IS NOT DISTINCT FROM {key} AS first_name
             FROM identities i, LATERAL (
                 SELECT type FROM records r

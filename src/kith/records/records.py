@@ -10,7 +10,7 @@ from kith.domain.claims import DESCRIPTION
 from kith.domain.identity.keys import make_name
 from kith.domain.identity.names import words
 from kith.domain.registry import COMPANY
-from kith.records.evidence import conflicts, held_by, name_of, origin
+from kith.records.evidence import conflicts, held_by, is_current, name_of, origin
 from kith.records.moment import NOW, Moment
 from kith.records.reader import read_scope
 from kith.runtime import Caller, Runtime
@@ -25,7 +25,7 @@ def _select(moment: Moment) -> str:
             ARRAY(SELECT id FROM records WHERE scope_id = :scope AND canonical_id = r.id
                 {f"AND {moment.stood_as('records.id')} = r.id" if moment.known_at else ""}) AS merged_ids,
             r.recorded_at, held.properties, {conflicts("held.conflict_ids", moment)} AS conflicts,
-            (SELECT json_agg(json_build_array(kind, value) ORDER BY id) FROM identities i
+            (SELECT json_agg(json_build_array(kind, value, {is_current("i", moment)}) ORDER BY id) FROM identities i
                 WHERE {held_by("i", "r", moment)}) AS identities,
             CASE WHEN {moment.is_stub("r")} THEN (
                 SELECT json_build_object({origin("s")}) FROM sources s WHERE s.scope_id = :scope AND s.id = (
@@ -54,7 +54,7 @@ def _record(row: Row) -> Record:
     identities: dict[tuple[str, str], KnownIdentity] = {}
     # Names that differ only in case or punctuation are one alias.
     names: dict[tuple[str, ...], str] = {}
-    for kind, value in row.identities or ():
+    for kind, value, current in sorted(row.identities or (), key=lambda held: not held[2]):
         if kind == "customKey":
             name, _, key = value.partition(":")
             identities[kind, value] = KnownIdentity(kind=kind, name=name, value=key)
@@ -62,7 +62,9 @@ def _record(row: Row) -> Record:
             if value != row.name:
                 names.setdefault(tuple(words(value)), value)
         elif kind != "recordId":
-            identities[kind, value] = KnownIdentity(kind=kind, name=None, value=value)
+            identities.setdefault(
+                (kind, value), KnownIdentity(kind=kind, name=None, value=value, current=current)
+            )
     if names and row.name:
         names.pop(tuple(words(row.name)), None)
     properties = row.properties or {}

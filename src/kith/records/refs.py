@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from kith.db.sql import fetch_as, fetch_one
+from kith.domain.identity.addresses import ADDRESS_KINDS
 from kith.domain.identity.identifiers import guesses, resembles_own_id
 from kith.domain.identity.keys import Key, make_key, make_name
 from kith.domain.identity.resolution import ambiguous, same_name
 from kith.domain.registry import COMPANY, Registry
 from kith.errors import Conflict, NotFound
+from kith.records.evidence import is_current
 from kith.records.moment import NOW, Moment
 from kith.schemas.records import Identity
 from kith.schemas.saves import Relation
@@ -30,6 +32,7 @@ class Holder(NamedTuple):
     record_id: str
     type: str
     name: str | None
+    is_current: bool
 
 
 def find(
@@ -48,13 +51,16 @@ def find_holder(
     holders = fetch_as(
         Holder,
         conn,
-        f"""SELECT found.kind, found.key, found.value, r.id, r.type, r.name FROM (
-            SELECT 0 AS id, 'id' AS kind, id AS key, id AS value, id AS given_id, coalesce(canonical_id, id) AS standing
+        f"""SELECT found.kind, found.key, found.value, r.id, r.type, r.name, found.is_current FROM (
+            SELECT 0 AS id, 'id' AS kind, id AS key, id AS value, id AS given_id,
+                coalesce(canonical_id, id) AS standing, TRUE AS is_current
             FROM records WHERE scope_id = :scope AND id = :id
             UNION ALL
             SELECT i.* FROM unnest(CAST(:keys AS text[])) AS wanted, LATERAL (
-                SELECT id, kind, key, value, given_record_id, record_id FROM identities i
-                WHERE scope_id = :scope AND key = wanted AND {moment.present("i")} LIMIT {_MAX_HOLDERS}) i
+                SELECT id, kind, key, value, given_record_id, record_id, {is_current("i", moment)} AS is_current
+                FROM identities i
+                WHERE scope_id = :scope AND key = wanted AND {moment.present("i")}
+                ORDER BY is_current DESC, id LIMIT {_MAX_HOLDERS}) i
         ) found, LATERAL (
             SELECT id, type, name FROM records r WHERE scope_id = :scope AND {moment.present("r")}
                 AND id = {moment.stood_as("found.given_id") if moment.known_at else "found.standing"} OFFSET 0) r
@@ -69,6 +75,10 @@ def find_holder(
         if kind == "websiteUrl":
             # Several records may share a domain. Alone, it means the company that had it first.
             matches = sorted(matches, key=lambda holder: holder.type != COMPANY)[:1]
+        elif kind in ADDRESS_KINDS:
+            # It means whoever has it now, or else the last to have come by it.
+            current = [holder for holder in matches if holder.is_current]
+            matches = current or list({holder.type: holder for holder in matches}.values())
         records = dict.fromkeys((holder.record_id, holder.type, holder.name) for holder in matches)
         if len(records) > 1:
             raise ambiguous(_text_of(ref), records)
@@ -93,7 +103,8 @@ def as_subject(
         if "email" not in stated:
             raise
         holder = None
-    if holder and holder.kind in _ID_KINDS:
+    # To name a record by a former address is not to give it that address again.
+    if holder and (holder.kind in _ID_KINDS or not holder.is_current):
         return {"record_id": holder.record_id} | stated
     identity = _as_identity(ref, holder, stated.get("type"))
     # A namesake must not be given this email, so the rules of a save decide whether the two are one.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from kith.domain.identity.addresses import ADDRESS_KINDS
 from kith.domain.identity.keys import Key, is_filler, make_name
 from kith.domain.identity.resolution import Resolution
 from kith.ledger.writer import Ledger
@@ -20,16 +21,45 @@ def store_identities(
 ) -> None:
     """A sync that repeats its last version changes no key or name, so that it undoes no correction."""
     records, about, source, name = ledger.records, placement.about, placement.source, draft.party.name
-    unchanged = bool(draft.save.external_id) and not placement.new
+    if draft.save.external_id and not placement.new:
+        return
     aliases = [make_name(alias, resolution.type) for alias in draft.save.aliases if not is_filler(alias)]
     given_up = {(key.kind, key.key) for key in removed}
-    given = [key for _, key in resolution.moves] if unchanged else [*resolution.keys, *aliases]
+    given = [key for key in (*resolution.keys, *aliases) if (key.kind, key.key) not in given_up]
+    _store_addresses(ledger, draft, placement, [key for key in given if key.kind in ADDRESS_KINDS], at)
     for key in given:
-        if (key.kind, key.key) not in given_up:
+        if key.kind not in ADDRESS_KINDS:
             records.add_key(about, key, placement.first_id if key in about.record.keys else source.id)
-    if name and not unchanged and not (placement.follows and placement.follows.name == name):
+    if draft.save.timestamp and resolution.fits:
+        records.note_date(about.record, given, at)
+    if name and not (placement.follows and placement.follows.name == name):
         records.set_name(about, name, source.id, at)
-    for key in () if unchanged else removed:
+    for key in removed:
         records.remove_key(about.record, key, source.id)
-    for holder, key in resolution.moves:
-        records.remove_key(holder, key, source.id)
+
+
+def _store_addresses(
+    ledger: Ledger, draft: Draft, placement: Placement, given: Sequence[Key], at: datetime
+) -> None:
+    records, about, source = ledger.records, placement.about, placement.source
+    record = about.record
+    if source.series and source.id != placement.first_id:
+        held = {key for key in record.keys if key.kind in ADDRESS_KINDS}
+        if not record.former and held == set(given):
+            for key in given:
+                records.add_key(about, key, placement.first_id)
+            return
+        # A version that keeps its address does not take it back from somebody who has had it since.
+        whole, given = given, [key for key in given if key not in held]
+    else:
+        whole = ()
+    for key in given:
+        if rival := records.give_address(about, key, source.id, at):
+            draft.warnings.append(
+                f"{key.value} stays with record {rival.id}, which was given it later. Here it is a former address."
+                if key in record.former
+                else f"{key.value} moved here from record {rival.id}, which has another name or custom key."
+            )
+    if whole:
+        after = next(((version.observed_at, version.id) for version in placement.later), None)
+        records.note_version(about, whole, source.public_id, (at, source.id), after)

@@ -149,7 +149,10 @@ def _store(ledger: Ledger, preloaded: _Preloaded, draft: Draft, has_model: bool)
     claims = draft.claims(record_type, ledger.registry)
     removed = draft.removed(record_type, ledger.registry.settings.phone_region)
     context = ResolutionContext(
-        _employer(ledger, claims) if record_type == CONTACT else Employer(), removed=removed
+        _employer(ledger, claims) if record_type == CONTACT else Employer(),
+        removed=removed,
+        aliases=save.aliases,
+        at=save.timestamp,
     )
     resolution = records.find(party, context)
 

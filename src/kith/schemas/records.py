@@ -36,6 +36,9 @@ class KnownIdentity(Reply):
     kind: str
     value: str
     name: str | None = Field(None, exclude_if=lambda name: name is None)
+    current: bool = Field(
+        True, description="False for an address that was replaced, or that somebody else has now."
+    )
 
 
 class Origin(Reply):

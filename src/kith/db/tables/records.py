@@ -4,7 +4,7 @@ Wherever a row points at a record, `record_id` is the record that stands today a
 one that was meant when the row was written. A merge rewrites only the first, so it can be undone.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, ForeignKeyConstraint, Index, Table, Text, text
 
 from kith.db.comparable import PREFIX
 from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, part_of, required, scope_key
@@ -97,6 +97,23 @@ identity_evidence = Table(
     part_of("identities", "identity_id"),
     part_of("sources", "source_id"),
     Index("identity_evidence_by_source", "scope_id", "source_id"),
+)
+
+# Each time that an address became a former one, or a current one again. Without a row here it is current.
+address_changes = Table(
+    "address_changes",
+    metadata,
+    scope_key(),
+    Column("identity_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("recorded_at", Timestamp, primary_key=True),
+    required("is_current", Boolean),
+    # The save that decided it. Erasing that leaves a null, by which the erasure finds what to settle again.
+    Column("source_id", BigInteger),
+    part_of("identities", "identity_id"),
+    ForeignKeyConstraint(
+        ["scope_id", "source_id"], ["sources.scope_id", "sources.id"], ondelete="SET NULL (source_id)"
+    ),
+    Index("address_changes_by_source", "scope_id", "source_id"),
 )
 
 # A digest of each key of an erased record. Sources numbered lower may not make that record again.

@@ -1,8 +1,9 @@
 """How alike two names are. A likeness only suggests a match, which a model or a person then confirms."""
 
 import re
+import unicodedata
 from collections.abc import Container, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -35,6 +36,17 @@ _TITLES = _set("mr mrs ms miss mx dr prof professor sir dame phd md mba esq cpa"
 _SMALL_WORDS = _set("the of and for de la le et und en der van voor")
 # Forms that are hardly ever a word of the name itself. What follows one is an address or a branch.
 _PLAIN_FORMS = _set("nv bv gmbh ag ltd limited inc llc llp plc sa sarl srl spa ab oy aktiengesellschaft")
+# A name with one of these words is a role, a group or a placeholder.
+_NOBODY = _set(
+    """team dept department office desk support sales service services accounts accounting billing payable
+    purchasing procurement buying buyer orders admin administrator info contact customer client user guest
+    visitor unknown unnamed anonymous name firstname lastname test provided available reception marketing
+    finance resources manager staff group mailbox inbox reply noreply lead ltd limited inc llc gmbh plc corp"""
+)
+# Unrelated people share these.
+_PARTICLES = _set("de del della di da dos du la van von der den bin bint ibn al el")
+# Scripts in which a name is written without spaces, so that each character counts as a word.
+_UNSPACED = frozenset({"CJK", "HANGUL"})
 # No name needs more words than this to be told from others, and the cost of comparing them is quadratic.
 _MAX_WORDS = 16
 # Given names that start with this many equal letters may be related, as Alex and Alessandro are.
@@ -51,6 +63,7 @@ Reason = Literal[
     "name_and_domain",
     "shared_domain",
     "shared_phone",
+    "shared_email",
 ]
 
 
@@ -153,6 +166,52 @@ def likeness(first: str, second: str, record_type: str) -> float:
         loose = JaroWinkler.similarity("".join(one), "".join(other))
     found = match(spell(first, record_type), spell(second, record_type), record_type)
     return max(loose, found.score if found else 0)
+
+
+class _PersonalName(NamedTuple):
+    words: tuple[str, ...]
+    scripts: frozenset[str]
+    is_full: bool
+
+
+@lru_cache(maxsize=4096)
+def _personal(name: str) -> _PersonalName:
+    letters = [letter for letter in unicodedata.normalize("NFKC", name) if letter.isalpha()]
+    scripts = frozenset(unicodedata.name(letter, "").partition(" ")[0] for letter in letters) - {"MODIFIER"}
+    if scripts and scripts <= _UNSPACED:
+        return _PersonalName(tuple(letters[:_MAX_WORDS]), scripts, 1 < len(letters) < 7)
+    found = _spell_person(name).words
+    found = tuple(word for word in found if word not in _PARTICLES) or found
+    # Anne-Marie is one name, and so is Dr Okafor.
+    parts = [part for part in re.split(r"[\s,.]+", name) if set(words(part)) & set(found)]
+    is_name = _NOBODY.isdisjoint(found) and not re.search(r"[\d@]", name)
+    return _PersonalName(found, scripts, is_name and len(parts) > 1 and max(map(len, found)) > 1)
+
+
+def are_related(first: str, second: str) -> bool:
+    """Whether two people's names share a word, a nickname or an initial, or are spelled much alike."""
+    one, other = _personal(first).words, _personal(second).words
+    if not one or not other:
+        return False
+    short, long = sorted((one[0], other[0]), key=len)
+    return bool(
+        any(_is_initial(ours, theirs) or ours == theirs for ours in one for theirs in other)
+        or initials(one) in other
+        or initials(other) in one
+        or _formal_names(short) & _formal_names(long)
+        or (len(short) >= _STEM and long.startswith(short))
+        or match(spell(first, CONTACT), spell(second, CONTACT), CONTACT)
+        or any(
+            min(JaroWinkler.similarity(one[0], given), JaroWinkler.similarity(one[-1], family)) > 0.8
+            for given, family in ((other[0], other[-1]), (other[-1], other[0]))
+        )
+    )
+
+
+def are_strangers(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether both sides have a full personal name in one script, and no name of one is related to the other's."""
+    one, other = ({name.scripts for name in map(_personal, side) if name.is_full} for side in (ours, theirs))
+    return bool(one & other) and not any(are_related(first, second) for first in ours for second in theirs)
 
 
 def initials(name: Sequence[str]) -> str:

@@ -10,15 +10,20 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from kith.domain.identity.addresses import ADDRESS_KINDS
 from kith.domain.identity.employers import NO_EMPLOYER, Employer, mail_domains
 from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, domain_label, make_name
-from kith.domain.identity.likeness import match, spell
+from kith.domain.identity.likeness import are_related, are_strangers, match, spell
 from kith.domain.identity.names import company_parts, forms_differ, name_fits_domain, share_a_word
 from kith.domain.registry import COMPANY, CONTACT
 from kith.errors import Conflict
 
 # A record is ruled out as the holder of a phone number or a name if it has other keys of these kinds.
 _DISTINGUISHING_KINDS = (*UNIQUE_KINDS, "websiteUrl")
+# The record types whose names are personal names.
+_PEOPLE = (CONTACT, "lead", "person", "user", "employee", "candidate", "member", "patient", "student")
+# A name is compared with this many of an address's former holders, as a catch-all address may have thousands.
+_FORMER_HOLDERS = 20
 
 
 class HeldKey(NamedTuple):
@@ -41,6 +46,12 @@ class KnownRecord:
     # For a record that is only a first name: the record in whose text that name stood.
     owner_id: str | None = None
     keys: dict[Key, HeldKey] = field(default_factory=dict)
+    # Where records that are merged into this one have the same key: its rows, by the record that each was given to.
+    copies: dict[Key, dict[str, HeldKey]] = field(default_factory=dict)
+    # The addresses among its keys that it no longer has.
+    former: set[Key] = field(default_factory=set)
+    # When its own saves gave each address. The stored times are loaded only where an address is disputed.
+    given_at: dict[Key, list[datetime]] = field(default_factory=dict)
     # What was stated about the employer, or else presumed from colleagues.
     employer: Employer = NO_EMPLOYER
 
@@ -49,14 +60,20 @@ class KnownRecord:
         return [key for key in self.keys if key.kind == "name"]
 
     @property
+    def current_keys(self) -> list[Key]:
+        return [key for key in self.keys if key not in self.former]
+
+    @property
     def company(self) -> Employer:
         """The employer, with the domains of the person's work addresses."""
-        return self.employer.with_mail(self.keys)
+        return self.employer.with_mail(self.current_keys)
 
     @property
     def domains(self) -> list[str]:
         """The domains that a company named for this person may have."""
-        return [*sorted(self.employer.domains), *mail_domains(self.keys)] if self.type == CONTACT else []
+        return (
+            [*sorted(self.employer.domains), *mail_domains(self.current_keys)] if self.type == CONTACT else []
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +88,9 @@ class ResolutionContext:
     owner_id: str | None = None
     # Keys that the record gives up in this save.
     removed: Sequence[Key] = ()
+    # The save's other names for the record, and its timestamp.
+    aliases: Sequence[str] = ()
+    at: datetime | None = None
 
 
 @dataclass(slots=True)
@@ -82,8 +102,6 @@ class Resolution:
     keys: list[Key]
     # The records that match. At most one is not a stub.
     fits: list[KnownRecord] = field(default_factory=list)
-    # Unique keys that move here from another record.
-    moves: list[tuple[KnownRecord, Key]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     # If nothing matches: the record that a model chose, into which the new stub is to be merged.
     joins: KnownRecord | None = None
@@ -122,7 +140,7 @@ def resolve(
         result.keys += _implied_domain(name, context.domains, holders_of_type)
     if anchor:
         _check_custom_keys(result, anchor, holders_of_type, context.removed)
-    _match_unique_keys(result, holders_of_type)
+    _match_unique_keys(result, holders_of_type, context)
     for domain in _of_kind(result.keys, "websiteUrl"):
         _match_domain(result, domain, name, holders_of_type(domain))
 
@@ -198,19 +216,20 @@ def _check_custom_keys(
         )
 
 
-def _match_unique_keys(result: Resolution, holders: Holders) -> None:
-    """The holder of a unique key matches, unless a custom key shows it to be another. Then the key moves."""
-    for key in (key for kind in UNIQUE_KINDS for key in _of_kind(result.keys, kind)):
-        for record in holders(key):
-            if record in result.fits:
-                continue
-            if _keys_conflict(result.keys, record.keys, ("customKey",)):
-                result.moves.append((record, key))
-                result.warnings.append(
-                    f"{key.value} moved here from record {record.id}, which has another value of the custom key."
-                )
-            else:
-                result.fits.append(record)
+def _match_unique_keys(result: Resolution, holders: Holders, context: ResolutionContext) -> None:
+    """An id or a custom key finds its holder. An address may have had several, of whom one at most is meant."""
+    for key in (
+        key for kind in UNIQUE_KINDS if kind not in ADDRESS_KINDS for key in _of_kind(result.keys, kind)
+    ):
+        result.fits += [record for record in holders(key) if record not in result.fits]
+    by_former_address: list[KnownRecord] = []
+    # A profile is one person's own, so it goes first, and makes another name a rename.
+    for key in (key for kind in reversed(ADDRESS_KINDS) for key in _of_kind(result.keys, kind)):
+        if meant := _holder_meant(result, key, holders(key), context):
+            (by_former_address if key in meant.former else result.fits).append(meant)
+    for record in by_former_address:
+        if record not in result.fits and result.can_take(record):
+            result.fits.append(record)
     full = [record.id for record in result.fits if not record.is_stub]
     if len(full) > 1:
         raise Conflict(
@@ -218,6 +237,43 @@ def _match_unique_keys(result: Resolution, holders: Holders) -> None:
             f"These keys belong to different records: {' and '.join(full)}. Merge them, or leave a key out.",
             recordIds=full,
         )
+
+
+def _holder_meant(
+    result: Resolution, address: Key, holders: Sequence[KnownRecord], context: ResolutionContext
+) -> KnownRecord | None:
+    """Of those whom no custom key or name shows to be somebody else: the best by name, then who had it at the time."""
+    if not holders or any(address in record.keys for record in result.fits):
+        return None
+    given = _of_kind(result.keys, "name") or _of_kind(result.all_keys, "name")
+    names = [*(name.value for name in (*given, *_of_kind(context.removed, "name"))), *context.aliases]
+    tells_people_apart = address.kind == "email" and result.type in _PEOPLE
+
+    def is_namesake(record: KnownRecord) -> bool:
+        return any(name.key == own.key for own in record.keys for name in given)
+
+    def is_possible(record: KnownRecord) -> bool:
+        return not _keys_conflict(result.keys, record.keys, ("customKey",)) and (
+            is_namesake(record)
+            or not (tells_people_apart and are_strangers(names, [own.value for own in record.names]))
+        )
+
+    def rank(record: KnownRecord) -> tuple[object, ...]:
+        times = record.given_at.get(address, ()) if (at := context.at) else ()
+        return (
+            is_namesake(record),
+            any(may_be_called(record, name) for name in given),
+            any(are_related(name, own.value) for name in names for own in record.names),
+            # The last to have been given it by then, or else the first to be given it afterwards.
+            max(((time <= at, -abs(at - time)) for time in times if at), default=()),
+            address not in record.former,
+            record.keys[address].id,
+        )
+
+    older, recent = holders[:-_FORMER_HOLDERS], holders[-_FORMER_HOLDERS:]
+    likely = [record for record in older if address not in record.former or is_namesake(record)]
+    possible = list(filter(is_possible, (*likely, *recent)))
+    return max(possible, key=rank) if len(possible) > 1 else next(iter(possible), None)
 
 
 def _match_domain(result: Resolution, domain: Key, name: Key | None, holders: Sequence[KnownRecord]) -> None:

@@ -14,8 +14,11 @@ const looked = new Map();
 export const forgetNames = () => looked.clear();
 // An address says more to a person than another system's id.
 export const keysOf = (record) =>
-  KEY_KINDS.flatMap((kind) => record.identities.filter((identity) => identity.kind === kind));
-export const keyText = (key) => (key.name ? `${key.name} ${key.value}` : key.value);
+  KEY_KINDS.flatMap((kind) => record.identities.filter((identity) => identity.kind === kind)).sort(
+    (one, other) => other.current - one.current,
+  );
+export const keyText = (key) =>
+  (key.name ? `${key.name} ${key.value}` : key.value) + (key.current === false ? " (former)" : "");
 export const toneOf = (record) => (["contact", "company"].includes(record.type) ? record.type : "other");
 
 export function nameOf(record) {

@@ -1,0 +1,71 @@
+"""Works out who has an address now, from the saves that gave it. The order in which they arrived plays no part."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+# The unique keys that can pass from one record to another.
+ADDRESS_KINDS = ("email", "linkedinUrl")
+
+
+class Giving(NamedTuple):
+    """A save that gave its own record an address. A sync gives one only in versions that change its addresses."""
+
+    at: datetime
+    source_id: int
+    recorded_at: datetime
+    # The saveId of a sync.
+    series: str | None
+
+
+@dataclass(slots=True, eq=False)
+class Holding:
+    """One record's hold on an address."""
+
+    id: int
+    record_id: str
+    record_type: str
+    kind: str
+    key: str
+    is_current: bool
+    changed_at: datetime | None
+    # The first source that gave it, which may only have referred to the record.
+    first: Giving
+    is_unused: bool
+    # Oldest first.
+    givings: list[Giving] = field(default_factory=list)
+
+    @property
+    def last(self) -> Giving:
+        return self.givings[-1] if self.givings else self.first
+
+
+def replacement(holding: Holding, others: Sequence[Holding]) -> Giving | None:
+    """The version of a sync that gave another email in its place, unless a save has given it again since.
+
+    `others` are the addresses of the same record.
+    """
+    if holding.kind != "email":
+        return None
+    same = [giving for other in others if other.key == holding.key for giving in other.givings]
+    syncs = {giving.series for giving in same if giving.series}
+    last = max(same, default=holding.first)
+    instead = (giving for other in others if other.kind == "email" for giving in other.givings)
+    return min((giving for giving in instead if giving.series in syncs and giving > last), default=None)
+
+
+def standings(
+    holdings: Iterable[Holding], replaced: dict[Holding, Giving | None]
+) -> dict[Holding, tuple[bool, Giving]]:
+    """For each holder of one address, whether it is the current one, and the save that decides this."""
+    latest, *earlier = sorted(
+        holdings,
+        key=lambda one: (one.givings[-1:], not one.is_unused, -one.id),
+        reverse=True,
+    )
+    # An address that its last holder gave up goes back only to somebody for whom it is still being stated.
+    heirs = [latest, *(one for one in earlier if not one.givings or one.last.series)]
+    current = next((one for one in heirs if not replaced[one]), None)
+    decisive = replaced[latest] or latest.last
+    return {one: (one is current, replaced[one] or decisive) for one in (latest, *earlier)}
