@@ -87,6 +87,19 @@ def test_writes_that_wait_for_two_scopes_hold_up_no_third(start_server, monkeypa
         assert sorted(one.result().status_code for one in sent) == [200] * 16 + [503] * 2
 
 
+def test_a_job_that_waits_for_its_scope_makes_way_for_another_scopes_job(start_server):
+    server = start_server(workers=False)
+    api = server.org()
+    busy, other = api.scope("busy"), api.scope("other")
+    ok(send(busy, **RULED))
+    with locked(server, api):
+        ok(send(other, **RULED))
+        assert run_once(server.runtime, "rules") and run_once(server.runtime, "rules")
+        assert [len(scope.read("/v1/edges")["items"]) for scope in (busy, other)] == [0, 1]
+    eventually(lambda: run_once(server.runtime, "rules"))
+    assert len(busy.read("/v1/edges")["items"]) == 1
+
+
 def test_a_write_that_gets_no_slot_or_no_lock_in_time_is_a_503_and_stores_nothing(start_server, monkeypatch):
     monkeypatch.setattr(admission, "WRITE_WAIT_SECONDS", 0.05)
     server = start_server(workers=False, database_connections=8, query_timeout=3)

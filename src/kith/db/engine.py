@@ -85,6 +85,10 @@ def is_outage(error: BaseException) -> bool:
     return isinstance(error, exc.TimeoutError)
 
 
+def is_locked_out(error: BaseException) -> bool:
+    return sqlstate(error) == psycopg.errors.LockNotAvailable.sqlstate
+
+
 def is_timeout(error: BaseException) -> bool:
     return sqlstate(error) == psycopg.errors.QueryCanceled.sqlstate
 

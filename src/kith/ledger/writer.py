@@ -16,6 +16,7 @@ from typing import Literal, TypeVar
 from sqlalchemy import Connection
 
 from kith.db import idempotency
+from kith.db.sql import execute
 from kith.ledger import conflicts, corrections, facts, merges
 from kith.ledger.assertions import AssertionWriter
 from kith.ledger.directory import Directory
@@ -192,9 +193,14 @@ def ensure_scope(rt: Runtime, caller: Caller) -> int:
 
 @contextmanager
 def write_in_background(rt: Runtime, scope_id: int) -> Iterator[Ledger | None]:
-    """A job's write. It gives None if the scope has been deleted."""
+    """A job's write. It gives None if the scope has been deleted.
+
+    It waits only a second for the scope's lock, because the org's other scopes wait for the same worker.
+    """
     with rt.engine.begin() as conn:
+        execute(conn, "SET LOCAL lock_timeout = '1s'")
         tx = lock_scope(conn, rt.registries, scope_id)
+        execute(conn, "SET LOCAL lock_timeout TO DEFAULT")
         ledger = Ledger(tx) if tx else None
         yield ledger
         if ledger:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from kith.db.engine import autocommit, is_outage, is_timeout
+from kith.db.engine import autocommit, is_locked_out, is_outage, is_timeout
 from kith.extraction import pipeline
 from kith.extraction.model_calls import BudgetSpent
 from kith.imports import importer
@@ -51,6 +51,8 @@ _BULK_STEPS = 64
 # A step that has taken down this many workers is not tried on another.
 _MAX_LOSSES = 20
 _MAX_BACKOFF_SECONDS = 300
+# Steps whose scope is locked by a long write come back after this time.
+_LOCKED_OUT_SECONDS = 1
 # A backfill runs into a provider's quota for the minute, so this many throttled tries do not count as failures.
 _THROTTLED_TRIES = 7
 
@@ -130,10 +132,13 @@ def _run(rt: Runtime, batch: Sequence[LeasedStep]) -> None:
     except ModelError as error:
         _fail(rt, batch, str(error), retry=error.retryable, throttled=error.throttled)
     except Exception as error:
-        if is_outage(error):
+        if is_locked_out(error):
+            with rt.engine.begin() as conn:
+                leases.release(conn, batch, _LOCKED_OUT_SECONDS)
+        elif is_outage(error):
             # That is no fault of the step. Its lease runs out and it is claimed again.
             raise
-        if len(batch) > 1:
+        elif len(batch) > 1:
             # Each step runs alone, so that only the one at fault fails.
             for step in batch:
                 _run(rt, [step])

@@ -1,0 +1,161 @@
+"""The tables of data version 2. `kith.ledger.upgrades` then rewrites the stored rows."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects.postgresql import JSONB
+
+revision = "0002"
+down_revision = "0001"
+
+Id = sa.Text(collation="C")
+Time = sa.DateTime(timezone=True)
+
+
+def upgrade() -> None:
+    _versions_and_evidence()
+    _erasure()
+    _former_addresses()
+    _folded_text()
+    _index_in_time()
+
+
+def _versions_and_evidence() -> None:
+    """Assertions that span the versions of a save, dismissed conflicts, and where evidence came from."""
+    op.add_column("scopes", sa.Column("data_version", sa.Integer(), nullable=False, server_default="1"))
+    op.alter_column("scopes", "data_version", server_default="2")
+    op.add_column("sources", sa.Column("import_id", Id))
+    op.add_column("sources", sa.Column("import_row", sa.Integer()))
+    op.add_column("assertions", sa.Column("rule", Id))
+    op.add_column("assertions", sa.Column("series", Id))
+    op.add_column("assertions", sa.Column("last_source_id", sa.BigInteger()))
+    op.add_column("assertions", sa.Column("until", Time))
+    op.add_column("assertions", sa.Column("dismissed_at", Time))
+    op.create_index(
+        "assertions_by_series",
+        "assertions",
+        ["scope_id", "series", "last_source_id"],
+        postgresql_where=sa.text("series IS NOT NULL"),
+    )
+
+
+def _erasure() -> None:
+    """The places that still name an erased record, and indexes that lead an erasure to kept replies."""
+    op.create_table(
+        "named_places",
+        sa.Column("scope_id", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("erasure_id", Id, primary_key=True),
+        sa.Column("id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("kind", Id, nullable=False),
+        sa.Column("row_id", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["scope_id"], ["scopes.id"], name="named_places_scope_id_fkey", ondelete="CASCADE"
+        ),
+    )
+    op.drop_column("imports", "first_number")
+    op.execute(
+        """CREATE INDEX replies_by_string ON replies
+        USING gin (jsonb_path_query_array(reply, 'strict $.**?(@.type() == "string")'))
+        WITH (gin_pending_list_limit = 64)"""
+    )
+    op.execute(
+        """CREATE INDEX replies_by_shown_record ON replies
+        USING gin (jsonb_path_query_array(reply, 'strict $.**."recordId"')) WITH (gin_pending_list_limit = 64)
+        WHERE reply @? '$?(exists (@."properties") || exists (@."records"."properties"))'"""
+    )
+    op.execute(
+        """CREATE INDEX replies_with_remarks ON replies ((scope_id + 0)) WHERE reply @?
+        '$?(exists (@."warnings"[0]) || exists (@."dropped"[0]) || exists (@."job"."dropped"[0]) || exists (@."error"))'"""
+    )
+
+
+def _former_addresses() -> None:
+    """When an address stopped or started being a record's current one."""
+    op.create_table(
+        "address_changes",
+        sa.Column("scope_id", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("identity_id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("recorded_at", sa.DateTime(timezone=True), primary_key=True),
+        sa.Column("is_current", sa.Boolean(), nullable=False),
+        sa.Column("source_id", sa.BigInteger()),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "identity_id"], ["identities.scope_id", "identities.id"], ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "source_id"], ["sources.scope_id", "sources.id"], ondelete="SET NULL (source_id)"
+        ),
+    )
+    op.create_index("address_changes_by_source", "address_changes", ["scope_id", "source_id"])
+
+
+def _folded_text() -> None:
+    """Folded copies of values and keys, by which search ignores case and accents in any locale."""
+    op.add_column("identities", sa.Column("folded", sa.Text(collation="C")))
+    op.create_index(
+        "identities_by_folded",
+        "identities",
+        ["scope_id", sa.literal_column("left(folded, 100)")],
+        postgresql_where=sa.text("folded IS NOT NULL"),
+    )
+    op.add_column("property_values", sa.Column("folded", JSONB()))
+    op.drop_index("property_values_by_text")
+    prefix = """(lower(left(coalesce(folded, value) #>> '{}', 100) COLLATE "C"))"""
+    op.create_index(
+        "property_values_by_text",
+        "property_values",
+        ["scope_id", "name", sa.literal_column(prefix)],
+        postgresql_where=sa.text(f"{prefix} IS NOT NULL"),
+    )
+    op.drop_index("property_values_by_member")
+    members = """CAST('{"' || CAST(scope_id AS text) || md5(name) || '": '
+        || lower(CAST(coalesce(folded, value) AS text) COLLATE "C") || '}' AS jsonb)"""
+    op.create_index(
+        "property_values_by_member",
+        "property_values",
+        [sa.literal_column(f"({members}) jsonb_path_ops")],
+        postgresql_using="gin",
+        postgresql_where=sa.text("jsonb_typeof(value) = 'array'"),
+    )
+
+
+def _index_in_time() -> None:
+    """Replaced text apart from current text, and records' descriptions in valid time."""
+    for table in ("mentions", "links"):
+        op.add_column(table, sa.Column("replaced", sa.Boolean(), nullable=False, server_default="false"))
+    op.drop_constraint("mentions_pkey", "mentions")
+    op.create_primary_key("mentions_pkey", "mentions", ["scope_id", "key", "replaced", "memory_id"])
+    op.drop_index("links_by_record")
+    op.create_index("links_by_record", "links", ["scope_id", "record_id", "replaced"])
+    for name, columns, condition in (
+        ("record", ["record_id", "observed_at"], "kind = 'save' AND content IS NOT NULL"),
+        ("time", ["observed_at"], "kind <> 'correction' AND content IS NOT NULL"),
+        ("conversation", ["conversation_id", "observed_at", "id"], "conversation_id IS NOT NULL"),
+    ):
+        op.create_index(
+            f"sources_current_by_{name}",
+            "sources",
+            ["scope_id", *columns],
+            postgresql_where=sa.text(f"{condition} AND withdrawn_at IS NULL"),
+        )
+    op.create_table(
+        "value_terms",
+        sa.Column("scope_id", sa.Integer(), primary_key=True),
+        sa.Column("term", Id, primary_key=True),
+        sa.Column("record_id", Id, primary_key=True),
+        sa.Column("value_id", sa.BigInteger(), primary_key=True),
+        _part_of_record(),
+    )
+    op.create_index("value_terms_by_record", "value_terms", ["scope_id", "record_id", "value_id"])
+    op.create_table(
+        "description_expiries",
+        sa.Column("scope_id", sa.Integer(), primary_key=True),
+        sa.Column("record_id", Id, primary_key=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        _part_of_record(),
+    )
+    op.create_index("description_expiries_by_time", "description_expiries", ["expires_at"])
+
+
+def _part_of_record() -> sa.ForeignKeyConstraint:
+    return sa.ForeignKeyConstraint(
+        ["scope_id", "record_id"], ["records.scope_id", "records.id"], ondelete="CASCADE"
+    )
