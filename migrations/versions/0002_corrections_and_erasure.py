@@ -51,7 +51,6 @@ def _erasure() -> None:
             ["scope_id"], ["scopes.id"], name="named_places_scope_id_fkey", ondelete="CASCADE"
         ),
     )
-    op.drop_column("imports", "first_number")
     op.execute(
         """CREATE INDEX replies_by_string ON replies
         USING gin (jsonb_path_query_array(reply, 'strict $.**?(@.type() == "string")'))

@@ -10,8 +10,6 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import psycopg
-import pytest
-from sqlalchemy.exc import OperationalError
 
 from kith import precedence
 from kith.orgs.keys import create_key
@@ -255,9 +253,10 @@ def test_a_slow_query_times_out_and_a_job_that_is_held_up_loses_no_try(start_ser
     server = start_server(workers=False, query_timeout=0.6, job_attempts=1)
     api = server.org()
     job = ok(send(api, **RULED))["job"]
-    with locked(server, api), pytest.raises(OperationalError):
-        run_once(server.runtime, "rules")
-    assert api.read(f"/v1/jobs/{job['jobId']}")["error"] is None
+    with locked(server, api):
+        assert run_once(server.runtime, "rules")
+    held_up = api.read(f"/v1/jobs/{job['jobId']}")
+    assert (held_up["error"], held_up["attempts"]) == (None, 0)
 
     with psycopg.connect(server.settings.database_url) as conn:
         conn.execute("ALTER TABLE sources ADD CHECK (pg_sleep(5) IS NOT NULL) NOT VALID")

@@ -25,8 +25,6 @@ class RowKind:
     computed: Mapping[str, tuple[Any, str]] = field(default_factory=dict)
     # Stored fields that version 1 of the format lacks. They are null until `ledger.upgrades` has run.
     since_version_2: str = ""
-    # Fields of version 1 that nothing needs any more.
-    only_version_1: str = ""
 
     @property
     def columns(self) -> list[str]:
@@ -106,10 +104,7 @@ IN_SCOPE = {
         created_at finished_at""",
     ),
     "import": RowKind(
-        "imports",
-        "id",
-        "id mapping headers row_count progress created_at written_at",
-        only_version_1="first_number",
+        "imports", "id", "id mapping headers row_count progress first_number created_at written_at"
     ),
     "import_part": RowKind(
         "import_parts", "import_id, number", "import_id number", {"content": (str, "CAST(t.content AS text)")}
@@ -176,8 +171,7 @@ def parse_row(kind: str, row: Any, version: int) -> dict[str, Any]:
     if isinstance(row, dict) and len(row) > 2 * len(model.model_fields):
         raise ValueError("the row has fields that its kind lacks")
     if version == 1 and isinstance(row, dict):
-        row = {name: value for name, value in row.items() if name not in KINDS[kind].only_version_1.split()}
-        row |= dict.fromkeys(KINDS[kind].since_version_2.split())
+        row = row | dict.fromkeys(KINDS[kind].since_version_2.split())
     parsed = dict(model.model_validate(row))
     if "vector" in parsed:
         halves = np.frombuffer(base64.b64decode(parsed["vector"], validate=True), ">f2")

@@ -16,9 +16,6 @@ _MOVE = f"""
     WITH texts AS (
         SELECT m.* FROM unnest(CAST(:sources AS bigint[])) AS wanted,
         LATERAL (SELECT id, kind FROM memories WHERE scope_id = :scope AND source_id = wanted OFFSET 0) AS m
-    ), linked AS (
-        UPDATE links SET replaced = TRUE
-        WHERE scope_id = :scope AND source_id = ANY(CAST(:sources AS bigint[])) AND replaced IS DISTINCT FROM TRUE
     ), mentioning AS (
         UPDATE mentions SET replaced = TRUE
         WHERE scope_id = :scope AND memory_id = ANY(ARRAY(SELECT id FROM texts)) AND replaced IS DISTINCT FROM TRUE
@@ -44,9 +41,3 @@ def set_aside(conn: Connection, scope_id: int, source_ids: Collection[int]) -> N
             keywords.add(
                 conn, scope_id, [(row.id, row.kind, Terms(row.counts or {}, row.length)) for row in rows]
             )
-
-
-def set_all_aside(conn: Connection, scope_id: int) -> None:
-    """For a scope that is being upgraded or restored."""
-    sql = "SELECT id FROM sources WHERE scope_id = :scope AND withdrawn_at IS NOT NULL"
-    set_aside(conn, scope_id, [row.id for row in fetch(conn, sql, scope=scope_id)])

@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 from kith.db.sql import execute, fetch, fetch_one, insert
 from kith.domain.ids import new_id
 from kith.domain.language.terms import Terms
-from kith.index import hnsw, keywords, replaced_text, tasks, valid_time, vectors
+from kith.index import hnsw, keywords, tasks, valid_time, vectors
+from kith.ledger.sources import set_replaced_aside
 from kith.ledger.upgrades import DATA_VERSION, upgrade_scope
 from kith.queue import leases
 from kith.queue.steps import QUEUES, NewStep
@@ -90,7 +91,7 @@ def finish(scope: RestoredScope, export_version: int) -> None:
     upgrade_scope(scope.conn, scope.id, export_version)
     # The upgrade of an older export ends with the same two steps.
     if export_version == DATA_VERSION:
-        replaced_text.set_all_aside(scope.conn, scope.id)
+        set_replaced_aside(scope.conn, scope.id)
         valid_time.update_all(scope.conn, scope.id)
     rt = scope.rt
     if hnsw.outdated_spaces(scope.conn, scope.id, rt.embedder.name, rt.settings.hnsw_from, loading=False):

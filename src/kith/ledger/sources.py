@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Literal, TypedDict, Unpack
 
-from kith.db.sql import fetch, insert
+from sqlalchemy import Connection
+
+from kith.db.sql import execute, fetch, insert
 from kith.domain.claims import Channel
 from kith.index import replaced_text
 from kith.index.locks import lock_vectors
@@ -148,7 +150,7 @@ class SourceWriter:
         insert(tx.conn, "links", links, "ON CONFLICT DO NOTHING")
         if self._withdrawn:
             lock_vectors(tx.conn, tx.scope_id)
-            replaced_text.set_aside(tx.conn, tx.scope_id, self._withdrawn)
+            _set_aside(tx.conn, tx.scope_id, self._withdrawn)
         mark_slots_dirty(tx, [source.id for source in self._retimed])
         mark_targets_maybe_unused(tx, self._withdrawn)
         self._links, self._withdrawn = [], set()
@@ -186,3 +188,15 @@ def mark_targets_maybe_unused(tx: Transaction, source_ids: Collection[int]) -> N
         tx.maybe_unused.update(
             row.id for row in fetch(tx.conn, sql, scope=tx.scope_id, ids=list(source_ids)) if row.id
         )
+
+
+def set_replaced_aside(conn: Connection, scope_id: int) -> None:
+    """For a scope that is being upgraded or restored."""
+    sql = "SELECT id FROM sources WHERE scope_id = :scope AND withdrawn_at IS NOT NULL"
+    _set_aside(conn, scope_id, [row.id for row in fetch(conn, sql, scope=scope_id)])
+
+
+def _set_aside(conn: Connection, scope_id: int, source_ids: Collection[int]) -> None:
+    sql = f"UPDATE links SET replaced = TRUE {_OF_SOURCES} AND replaced IS DISTINCT FROM TRUE"
+    execute(conn, sql, scope=scope_id, ids=list(source_ids))
+    replaced_text.set_aside(conn, scope_id, source_ids)

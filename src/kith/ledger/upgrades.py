@@ -9,8 +9,8 @@ from collections.abc import Callable
 from sqlalchemy import Connection
 
 from kith.db.sql import execute, fetch
-from kith.index import replaced_text, valid_time
-from kith.ledger import addresses, folded_text
+from kith.index import valid_time
+from kith.ledger import addresses, folded_text, sources
 
 # It is also the version of the export format.
 DATA_VERSION = 2
@@ -53,7 +53,7 @@ _STEPS: dict[int, list[Callable[[Connection, int], None]]] = {
         _name_rules,
         folded_text.rewrite,
         addresses.find_former,
-        replaced_text.set_all_aside,
+        sources.set_replaced_aside,
         valid_time.update_all,
     ]
 }

@@ -77,6 +77,8 @@ imports = Table(
     required("headers", ARRAY(Text)),
     required("row_count", Integer),
     required("progress", JSON),
+    # Nothing reads it. An export of version 1 has it.
+    required("first_number", BigInteger, "0"),
     required("created_at", Timestamp),
     Column("written_at", Timestamp),
     in_scope(),
