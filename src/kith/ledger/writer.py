@@ -198,7 +198,9 @@ def write_in_background(rt: Runtime, scope_id: int) -> Iterator[Ledger | None]:
     It waits only a second for the scope's lock, because the org's other scopes wait for the same worker.
     """
     with rt.engine.begin() as conn:
-        execute(conn, "SET LOCAL lock_timeout = '1s'")
+        # It must end before the query's own timeout, which would count as the job's failure.
+        patience = min(1, rt.settings.query_timeout / 2)
+        execute(conn, "SELECT set_config('lock_timeout', :time, true)", time=f"{patience}s")
         tx = lock_scope(conn, rt.registries, scope_id)
         execute(conn, "SET LOCAL lock_timeout TO DEFAULT")
         ledger = Ledger(tx) if tx else None
