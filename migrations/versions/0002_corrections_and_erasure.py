@@ -16,6 +16,7 @@ def upgrade() -> None:
     _erasure()
     _former_addresses()
     _folded_text()
+    _told_times()
     _index_in_time()
 
 
@@ -113,6 +114,23 @@ def _folded_text() -> None:
         [sa.literal_column(f"({members}) jsonb_path_ops")],
         postgresql_using="gin",
         postgresql_where=sa.text("jsonb_typeof(value) = 'array'"),
+    )
+
+
+def _told_times() -> None:
+    """The periods that the dates in a memory's text stand for."""
+    op.create_table(
+        "memory_periods",
+        sa.Column("scope_id", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("memory_id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("starts_at", Time, primary_key=True),
+        sa.Column("ends_at", Time, primary_key=True),
+        sa.ForeignKeyConstraint(
+            ["scope_id", "memory_id"], ["memories.scope_id", "memories.id"], ondelete="CASCADE"
+        ),
+    )
+    op.create_index(
+        "memory_periods_by_time", "memory_periods", ["scope_id", "ends_at", "starts_at", "memory_id"]
     )
 
 

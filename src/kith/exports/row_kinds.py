@@ -152,6 +152,7 @@ LEFT_OUT = {
     "links.replaced": "Follows from the source's withdrawn_at.",
     "value_terms": "Built from property values.",
     "description_expiries": "Built from property values.",
+    "memory_periods": "Built from memories.",
     "postings": "Built from keywords.",
     "term_counts": "Built from keywords.",
     "shelves": "Built from keywords.",

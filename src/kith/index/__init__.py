@@ -1,1 +1,1 @@
-"""The keyword, vector and mention indexes."""
+"""The keyword, vector, mention and period indexes."""

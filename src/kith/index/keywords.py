@@ -1,15 +1,16 @@
 """The keyword index: writes the postings of new memories, and reads each term's posting list."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Engine
 
 from kith.caches import Cache
+from kith.db.engine import autocommit
 from kith.db.sql import as_json, execute, fetch
-from kith.domain.language.terms import Terms
-from kith.index.spaces import REPLACED, corpus_of, shelf_of
+from kith.domain.language.terms import Terms, question_terms
+from kith.index.spaces import DOCUMENTS, MEMORIES, REPLACED, corpus_of, shelf_of, shelves_of
 
 Postings = NDArray[np.void]
 # By scope, shelf and term.
@@ -26,6 +27,14 @@ _NEW_POSTINGS = """
         SELECT string_agg(int8send(memory_id) || int2send(frequency) || int2send(length), '') FROM postings
         WHERE scope_id = :scope AND shelf = :shelf AND term = asked.term AND memory_id >= asked.first) AS packed
     FROM unnest(CAST(:terms AS text[]), CAST(:firsts AS bigint[])) AS asked (term, first)
+"""
+
+_COUNTS = f"""
+    SELECT asked AS term, sum(held.memories) AS memories FROM unnest(CAST(:terms AS text[])) AS asked,
+    unnest(CAST(ARRAY{shelves_of(MEMORIES, DOCUMENTS, replaced=True)} AS smallint[])) AS each (shelf),
+    LATERAL (SELECT memories FROM term_counts
+        WHERE scope_id = :scope AND shelf = each.shelf AND term = asked LIMIT 1) AS held
+    GROUP BY asked
 """
 
 _ADD = f"""
@@ -66,6 +75,16 @@ def add(conn: Connection, scope_id: int, entries: Sequence[tuple[int, str, Terms
     ]
     if rows:
         execute(conn, _ADD, scope=scope_id, rows=as_json(rows))
+
+
+def terms_to_search(engine: Engine, scope_id: int, question: str) -> tuple[str, ...]:
+    """The question's terms, in the language of the scope's texts. Call it with no connection held."""
+
+    def count(terms: Collection[str]) -> dict[str, int]:
+        with autocommit(engine) as conn:
+            return {row.term: row.memories for row in fetch(conn, _COUNTS, scope=scope_id, terms=list(terms))}
+
+    return tuple(question_terms(question, count))
 
 
 def posting_lists(

@@ -10,7 +10,7 @@ from kith.domain.identity.identifiers import find_addresses
 from kith.domain.identity.keys import MAX_KEY_LENGTH, Key, make_name
 from kith.domain.identity.names import words
 from kith.domain.language.folding import POSSESSIVE
-from kith.domain.language.terms import analyse, is_stop_word, is_unspaced
+from kith.domain.language.terms import is_stop_word, is_unspaced, plain_terms
 from kith.domain.registry import COMPANY, CONTACT
 
 # The kinds of identity that text is linked by.
@@ -206,9 +206,9 @@ def _is_inverted(name: str) -> bool:
 
 def spellings(key: str, value: str, record_type: str) -> set[frozenset[str]]:
     """Keyword terms with which to find earlier mentions. A text with the key has all the terms of one set."""
-    found = {frozenset(analyse(_PUNCTUATION.sub(" ", key)).counts), frozenset(analyse(key).counts)}
+    found = {frozenset(plain_terms(_PUNCTUATION.sub(" ", key))), frozenset(plain_terms(key))}
     # Keyword search reads AT&T or C++ in its own way, so the words of the name as written count too.
     kept = set(key.split())
     written = [chunk for chunk in value.split() if record_type != COMPANY or kept.intersection(words(chunk))]
-    found.add(frozenset(analyse(_PARENTHESIS.sub("", " ".join(written))).counts))
+    found.add(frozenset(plain_terms(_PARENTHESIS.sub("", " ".join(written)))))
     return {terms for terms in found if terms and not any(other and other < terms for other in found)}

@@ -7,9 +7,6 @@ from sqlalchemy import Connection
 from kith.db.sql import execute
 from kith.index.locks import lock_vectors
 
-_REMOVE_VECTORS = (
-    "DELETE FROM memory_vectors WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
-)
 _REMOVE_KEYWORDS = """
     WITH gone AS (
         DELETE FROM memory_terms WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))
@@ -42,7 +39,9 @@ _REMOVE_KEYWORDS = """
 def remove_memories(conn: Connection, scope_id: int, memory_ids: Collection[int]) -> None:
     if memory_ids:
         lock_vectors(conn, scope_id)
-        execute(conn, _REMOVE_VECTORS, scope=scope_id, ids=list(memory_ids))
+        for table in ("memory_vectors", "memory_periods"):
+            sql = f"DELETE FROM {table} WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
+            execute(conn, sql, scope=scope_id, ids=list(memory_ids))
         remove_keywords(conn, scope_id, memory_ids)
 
 

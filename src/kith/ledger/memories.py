@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 from kith.db.sql import execute
 from kith.domain.ids import new_id
+from kith.domain.language.dates import DateExpressions, date_expressions
 from kith.domain.language.terms import Terms, analyse
-from kith.index import keywords, mentions
+from kith.index import keywords, mentions, periods
 from kith.index.passages import split
 from kith.index.phrases import Phrases
 from kith.ledger.transaction import Transaction
@@ -32,6 +33,7 @@ class AnalysedText(NamedTuple):
     heading: str | None
     terms: Terms
     phrases: Phrases
+    dates: DateExpressions
 
 
 def split_and_analyse(text: str, *, markdown: bool, title: str | None = None) -> list[AnalysedText]:
@@ -47,7 +49,7 @@ def analysed(
     """The words of `title` find the memory too."""
     searched = f"{heading}\n{text}" if heading else text
     terms = analyse(f"{title}\n{searched}" if title else searched)
-    return AnalysedText(text, start, end, heading, terms, Phrases(searched))
+    return AnalysedText(text, start, end, heading, terms, Phrases(searched), date_expressions(text))
 
 
 class MemoryWriter:
@@ -93,11 +95,12 @@ class MemoryWriter:
 
 
 def index(tx: Transaction, memories: Mapping[int, tuple[MemoryKind, AnalysedText]]) -> None:
-    """Adds stored memories, given by id, to the keyword and mention indexes."""
+    """Adds stored memories, given by id, to the keyword, mention and period indexes."""
     if not memories:
         return
     keywords.add(tx.conn, tx.scope_id, [(id_, kind, text.terms) for id_, (kind, text) in memories.items()])
     mentions.add(tx.conn, tx.scope_id, {id_: text.phrases for id_, (_, text) in memories.items()})
+    periods.add(tx.conn, tx.scope_id, {id_: text.dates for id_, (_, text) in memories.items()})
     if not tx.has_text:
         execute(tx.conn, "UPDATE scopes SET has_text = TRUE WHERE id = :scope", scope=tx.scope_id)
         tx.has_text = True

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from sqlalchemy import Connection
 
 from kith.db.sql import execute, fetch
-from kith.index import valid_time
-from kith.ledger import addresses, folded_text, sources
+from kith.index import periods, valid_time
+from kith.ledger import addresses, folded_text, sources, stored_terms
 
 # It is also the version of the export format.
 DATA_VERSION = 2
@@ -51,10 +51,12 @@ _STEPS: dict[int, list[Callable[[Connection, int], None]]] = {
     2: [
         _span_versions,
         _name_rules,
+        stored_terms.rewrite,
         folded_text.rewrite,
         addresses.find_former,
         sources.set_replaced_aside,
         valid_time.update_all,
+        periods.add_all,
     ]
 }
 

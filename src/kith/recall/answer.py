@@ -21,7 +21,9 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
         with timings.of("entity"):
             topic = question.without_speakers(rt.engine, caller.scope_id, text)
     with timings.of("embed"):
-        asked = question.read(text, topic, rt, request.as_of or request.known_at or datetime.now(UTC))
+        asked = question.read(
+            text, topic, rt, caller.scope_id, request.as_of or request.known_at or datetime.now(UTC)
+        )
 
     with read_scope(rt, caller, request) as reader:
         within = None

@@ -19,6 +19,7 @@ from kith.domain.identity.names import words
 from kith.domain.language.dates import Period, question_periods
 from kith.domain.language.folding import APOSTROPHES, POSSESSIVE, fold
 from kith.domain.language.terms import analyse
+from kith.index.keywords import terms_to_search
 from kith.index.spaces import MEMORIES
 from kith.index.vectors import vector_literal
 from kith.providers.protocols import Embedder, ModelError
@@ -90,7 +91,7 @@ class Question:
         return self._embedding()
 
 
-def read(text: str, topic: str, rt: Runtime, now: datetime) -> Question:
+def read(text: str, topic: str, rt: Runtime, scope_id: int, now: datetime) -> Question:
     """Call it with no connection held. `topic` is the part that keywords and meaning are searched by."""
     if not text:
         return Question()
@@ -103,7 +104,7 @@ def read(text: str, topic: str, rt: Runtime, now: datetime) -> Question:
     past = bool(_PAST.search(text) or any(time.end <= now for time in times)) and not _PRESENT.search(text)
     return Question(
         text=text,
-        terms=tuple(analyse(topic).counts),
+        terms=terms_to_search(rt.engine, scope_id, topic),
         about_the_past=past,
         periods=times,
         asks_when=bool(_WHEN.search(text)),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kith.domain.identity.names import words
 from kith.domain.language.folding import POSSESSIVE, plain_apostrophes
-from kith.domain.language.terms import analyse, is_unspaced
+from kith.domain.language.terms import is_unspaced, plain_terms
 from kith.domain.registry import CONTACT
 from kith.errors import NotFound
 from kith.index.phrases import MENTION_KINDS
@@ -144,7 +144,7 @@ def _with_phrase(reader: ScopeReader, phrase: str) -> list[int]:
         return not wanted.strip() or any(wanted in f" {' '.join(words(form))} " for form in forms)
 
     shelves = shelves_of(MEMORIES, DOCUMENTS, replaced=reader.moment.known_at is not None)
-    rows = reader.fetch(_WITH_ALL_TERMS, shelves=shelves, terms=list(analyse(phrase).counts))
+    rows = reader.fetch(_WITH_ALL_TERMS, shelves=shelves, terms=plain_terms(phrase))
     return [row.id for row in rows if contains(f"{row.heading or ''}\n{row.text}")]
 
 

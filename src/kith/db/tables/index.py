@@ -72,6 +72,18 @@ shelves = Table(
     in_scope(),
 )
 
+# The times that a memory's text tells of: whole days in UTC, from `starts_at` up to but without `ends_at`.
+memory_periods = Table(
+    "memory_periods",
+    metadata,
+    scope_key(),
+    Column("memory_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("starts_at", Timestamp, primary_key=True),
+    Column("ends_at", Timestamp, primary_key=True),
+    part_of("memories", "memory_id"),
+    Index("memory_periods_by_time", "scope_id", "ends_at", "starts_at", "memory_id"),
+)
+
 memory_vectors = Table(
     "memory_vectors",
     metadata,

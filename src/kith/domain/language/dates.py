@@ -1,4 +1,4 @@
-"""The grammar of English dates. It finds the dates in a text, and the periods that a question asks about."""
+"""The grammar of English dates. It finds the dates in a text, and the periods that it tells of or asks about."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,6 +16,10 @@ _MAX_QUESTION_DATES = 4
 # A date with no year most likely means the latest such date, but may mean an earlier one.
 _YEARS_BACK = 10
 _EARLIER_YEAR_WEIGHT = 0.8
+# With no tense to go by, a date this few days back is that day, and any other is the coming one.
+_JUST_PAST = timedelta(days=90)
+# What "coming up" covers: days from today, and how likely they are meant.
+_COMING = ((0, 31, 1.0), (31, 92, 0.5))
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _SHORT_MONTHS = [month[:3] for month in _MONTHS]
@@ -55,7 +59,8 @@ _EXPRESSION = regex.compile(
     |(?P<until_today>past|(?<=\bthe\ )last|last(?=\ {_COUNT}\ ))\ (?:{_COUNT}\ )?{_UNIT}s?(?!\ of\b)
     |(?<!\b(?:the|her|his|my|our|its|their|['’]s)\ )(?P<step>last|this|next)
         \ (?:{_UNIT}|{_WEEKDAY}|{_MONTH})(?!\ of\b|\.?\ \d)
-    |(?<=\b(?:on|since|by|until)\ ){_WEEKDAY}(?!,?\ (?:\d|the\ \d|\L<months>\b|last|next))
+    |(?<=\b(?:on|since|by|until|due|for|coming|(?:moved|pushed|postponed|rescheduled)\ to)\ ){_WEEKDAY}
+        (?!,?\ (?:\d|the\ \d|\L<months>\b|last|next))
     |(?<!\b(?:half|twenty|thirty)\ ){_COUNT}\ {_UNIT}s?\ (?P<ago>ago)
     |(?<=\bin\ ){_COUNT}\ {_UNIT}s?
     |(?:{_DAY}\ (?:of\ )?)?{_MONTH}(?:{_ABBREVIATION_DOT}\ {_DAY}\b)?
@@ -76,7 +81,7 @@ _BEFORE_MONTH = regex.compile(
 _BEFORE_DAY = regex.compile(r"(?i)(?<=\b(?:on|by|of|the|from|before|after) )")
 _FUTURE_TENSE = regex.compile(
     r"(?i)\b(?:will|going to|starts|starting|begins|joins|joining|leaves|leaving|moves|moving|due|expires|ends"
-    r"|renews|launches|plans?|planned|planning|scheduled|expected|booked)\b|['’]ll\b"
+    r"|renews|launches|plans?|planned|planning|scheduled|expected|booked|upcoming|coming up)\b|['’]ll\b"
 )
 _PAST_TENSE = regex.compile(
     r"(?i)\b(?:was|were|had|did|since|met|left|quit|went|got|began|spoke|sent|won|lost|bought|took|became"
@@ -86,6 +91,16 @@ _PAST_TENSE = regex.compile(
 _NOT_FROM_TODAY = regex.compile(
     r"(?i)\b(?:every|each|always|usually|annually|yearly|weekly|birthday|anniversary|born|(?:19|20)\d\d)\b"
 )
+# After these words a date is a target, whatever the tense: "we moved it to 3 June", "promised by Friday".
+_BEFORE_TARGET = regex.compile(r"(?i)(?<=\b(?:to|for|by|until|till|due|due on|coming) (?:the )?)")
+_ASKS_AHEAD = regex.compile(
+    r"(?i)\b(?:upcoming|forthcoming|coming up(?! with)|(?<!as )soon|due(?! to| diligence)|near future"
+    r"|(?:coming|next few) (?:days|weeks|months)|(?:lies?|is|days|weeks|months) ahead(?! of)|what(?:['’]s| is) next"
+    r"|(?:have|got|anything|is|are) (?:planned|scheduled)|on my (?:calendar|agenda|schedule))\b"
+)
+
+# Finding them is slow and needs no clock, so it is a step of its own.
+DateExpressions = list["regex.Match[str]"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,16 +123,23 @@ class DateMention:
         return self.first <= day < self.after
 
 
+def date_expressions(text: str) -> DateExpressions:
+    return list(islice(_EXPRESSION.finditer(text), _MAX_EXPRESSIONS))
+
+
 def find_dates(text: str, today: date) -> list[DateMention]:
-    found: list[DateMention] = []
-    for match in islice(_EXPRESSION.finditer(text), _MAX_EXPRESSIONS):
+    return [mention for match in date_expressions(text) for mention in _readings(match, today)]
+
+
+def _readings(match: regex.Match[str], today: date, *, by_tense: bool = True) -> list[DateMention]:
+    try:
+        return _read(match, today, by_tense)
+    except (ValueError, OverflowError, LookupError):
         # A day that no calendar has, such as 31 June, is no date.
-        with suppress(ValueError, OverflowError, LookupError):
-            found += _read(match, today)
-    return found
+        return []
 
 
-def _read(match: regex.Match[str], today: date) -> list[DateMention]:
+def _read(match: regex.Match[str], today: date, by_tense: bool) -> list[DateMention]:
     parts = {name: value.lower() for name, value in match.groupdict().items() if value}
     text, span = match.string, match.span()
     start, end = sentence_around(text, span)
@@ -161,7 +183,7 @@ def _read(match: regex.Match[str], today: date) -> list[DateMention]:
     upcoming = (current or [mention for mention in fitting if mention.first > today])[0]
     if step:
         return [upcoming if step > 0 else last]
-    if is_future == is_past or _NOT_FROM_TODAY.search(text, start, end):
+    if is_future == is_past or (is_past and not by_tense) or _NOT_FROM_TODAY.search(text, start, end):
         return [replace(last, is_sure=False), replace(upcoming, is_sure=False)]
     return [upcoming if is_future else last]
 
@@ -203,21 +225,54 @@ class Period(NamedTuple):
     weight: float = 1.0
 
 
+def told_periods(expressions: DateExpressions, said_at: datetime, utc_offset: int) -> set[Period]:
+    """The periods that a text tells of. They count from its writer's day, `utc_offset` minutes from UTC."""
+    found = set()
+    with suppress(OverflowError):
+        today = (said_at + timedelta(minutes=utc_offset)).date()
+        for match in expressions:
+            is_target = _BEFORE_TARGET.match(match.string, match.start())
+            readings = _readings(match, today, by_tense=not is_target)
+            if len(readings) > 1:
+                last, upcoming = readings
+                sentence = sentence_around(match.string, match.span())
+                if not _NOT_FROM_TODAY.search(match.string, *sentence):
+                    readings = [last if last.is_yearly and today - last.after < _JUST_PAST else upcoming]
+            found |= {_period(one) for one in readings if _is_a_time(one, match.string)}
+    return found
+
+
+def _period(mention: DateMention) -> Period:
+    return Period(datetime.combine(mention.first, time(), UTC), datetime.combine(mention.after, time(), UTC))
+
+
+def _is_a_time(mention: DateMention, text: str) -> bool:
+    """A year by itself may be a name or a number, as in "the 2024 budget" and "2000 seats"."""
+    before = text[: mention.span[0]].lower().split()[-1:]
+    return mention.unit != "year" or mention.is_relative or before in (["in"], ["during"])
+
+
 def question_periods(question: str, now: datetime) -> list[Period]:
     today = now.astimezone(UTC).date()
+    dates = find_dates(question, today)
+    asks_ahead = _ASKS_AHEAD.search(question) and not _PAST_TENSE.search(question)
+    if asks_ahead and not dates:
+        midnight = datetime.combine(today, time(), UTC)
+        with suppress(OverflowError):
+            return [
+                Period(midnight + timedelta(first), midnight + timedelta(after), weight)
+                for first, after, weight in _COMING
+            ]
     mentions = [
         mention
-        for mention in dict.fromkeys(find_dates(question, today))
+        for mention in dict.fromkeys(dates)
         # Where the tense leaves it open, a question asks about what has happened.
-        if mention.is_sure or mention.first <= today
-        # "The 2024 budget" and "before 2024" do not say when the answer was saved.
-        if mention.unit != "year"
-        or mention.is_relative
-        or question[: mention.span[0]].lower().split()[-1:] in (["in"], ["during"])
+        if mention.is_sure or (mention.after > today if asks_ahead else mention.first <= today)
+        if _is_a_time(mention, question)
     ]
     found = []
     for mention in mentions[:_MAX_QUESTION_DATES]:
-        start, end = (datetime.combine(day, time(), UTC) for day in (mention.first, mention.after))
+        start, end, _ = _period(mention)
         found.append(Period(start, end))
         length = relativedelta(end, start)
         for years in range(1, _YEARS_BACK) if mention.is_yearly and mention.first <= today else ():

@@ -1,14 +1,31 @@
-"""Text as the terms that keyword search compares. Saved text and questions are analysed alike."""
+"""Text as the terms that keyword search compares.
+
+A word's plain term depends on the word alone: its script picks the stemmer, which is English for Latin letters.
+A text that shows another language also has that language's stems, marked as in "de:liefer". A question is often
+too short to show its language, so it takes the one whose marked stems the index holds.
+
+Terms are stored. A change here needs a step in `ledger.upgrades` that rewrites them.
+"""
 
 import threading
 import unicodedata
 from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import regex
 import Stemmer
 
-from kith.domain.language.folding import fold_term, plain_apostrophes
+from kith.domain.language.folding import fold, fold_term, plain_apostrophes
+from kith.domain.language.languages import (
+    OF_SCRIPT,
+    SHOWN,
+    Language,
+    function_words,
+    listed_words,
+    script_of,
+    signs,
+)
 
 _MAX_TERM = 80
 # Frequencies and lengths are stored in two bytes.
@@ -25,6 +42,10 @@ _CHUNK = regex.compile(
 _IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]")
 _IDEOGRAPH = regex.compile(r"\p{Han}")
 _PART = regex.compile(r"[^-_.@/+]+(?:\+\+$)?")
+# The Russian stemmer leaves the vowel that only some forms of a word have, as in поставок and поставки.
+_FLEETING_VOWEL = regex.compile(r"(?<=\w\w[^аеиоуыэюя])[ое](?=к$)")
+# It has no endings to cut, and its short words and accents would pass for those of other languages.
+_VIETNAMESE = regex.compile("[ơưẠ-ỹ]")
 
 # Words that are also names or nouns, such as "will" and "may", are not here.
 _STOP_WORDS = frozenset(
@@ -43,7 +64,8 @@ class _Stemmers(threading.local):
     """A stemmer keeps state, so each thread has its own."""
 
     def __init__(self) -> None:
-        self.english = Stemmer.Stemmer("english", 0)
+        names = {"english", *(language.name for language in (*SHOWN, *OF_SCRIPT.values()))}
+        self.of = {name: Stemmer.Stemmer(name, 0) for name in names}
 
 
 _stemmers = _Stemmers()
@@ -58,13 +80,115 @@ class Terms:
 
 
 def analyse(text: str) -> Terms:
-    chunks = _CHUNK.findall(unicodedata.normalize("NFKC", plain_apostrophes(text)))
+    chunks = _chunks(text)
+    found = _plain(chunks)
+    if language := _shown(chunks):
+        stems_of = {chunk: _marked_stems(chunk, language) for chunk in set(chunks)}
+        found += [stem for chunk in chunks for stem in stems_of[chunk]]
+    counts = {term: min(count, _MAX_COUNT) for term, count in Counter(found).items()}
+    return Terms(counts, min(len(found), _MAX_COUNT))
+
+
+def plain_terms(phrase: str) -> list[str]:
+    """The terms that any text with this phrase has, whatever its language."""
+    return list(dict.fromkeys(_plain(_chunks(phrase))))
+
+
+def question_terms(question: str, count: Callable[[Collection[str]], Mapping[str, int]]) -> list[str]:
+    """The plain terms of its words of content, and a word's marked stem where that finds more texts.
+
+    `count` tells how many texts hold each of some terms. It is not called for a question that shows English.
+    """
+    chunks = list(dict.fromkeys(_chunks(question)))
+    support = _support(chunks)
+    stems = {
+        language: {chunk: _marked_stems(chunk, language) for chunk in chunks}
+        for language in SHOWN
+        if support[language] >= 0
+    }
+    marked = {stem for stems_of in stems.values() for found in stems_of.values() for stem in found}
+    held = Counter(count({*marked, *_plain(chunks)}) if marked else {})
+    hits = {
+        language: sum(any(held[stem] for stem in found) for found in stems_of.values())
+        for language, stems_of in stems.items()
+    }
+    # A few English keywords may look like another language's function words. A whole question does not.
+    shown = None if question.isascii() and "?" not in question else _shown(chunks)
+    language = max(filter(hits.get, hits), key=lambda one: hits[one] + support[one], default=shown)
+    terms: list[str] = []
+    for at, chunk in enumerate(chunks):
+        # With a capital it may be a name, as Dan and Van are in Dutch.
+        if (at and chunk[0].isupper()) or not _is_function_word(chunk, language):
+            plain = _terms(chunk)
+            most = max((held[term] for term in plain), default=0)
+            terms += [*plain, *(stem for stem in _marked_stems(chunk, language) if held[stem] > most)]
+    return list(dict.fromkeys(terms or _plain(chunks)))
+
+
+def _chunks(text: str) -> list[str]:
+    return _CHUNK.findall(unicodedata.normalize("NFKC", plain_apostrophes(text)))
+
+
+def _plain(chunks: list[str]) -> list[str]:
     terms_of = {chunk: _terms(chunk) for chunk in set(chunks)}
     found = [term for chunk in chunks for term in terms_of[chunk]]
     # Stop words count where there is nothing else, so the question "it" finds "IT".
-    found = found or [fold_term(chunk)[:_MAX_TERM] for chunk in chunks]
-    counts = {term: min(count, _MAX_COUNT) for term, count in Counter(found).items()}
-    return Terms(counts, min(len(found), _MAX_COUNT))
+    return found or [fold_term(chunk)[:_MAX_TERM] for chunk in chunks]
+
+
+def _ordinary_words(chunks: list[str]) -> set[str]:
+    """A word with a capital may be a name from anywhere, so only a first one in plain letters counts."""
+    return {chunk for chunk in chunks if chunk == chunk.lower()} | {
+        chunk.lower() for chunk in chunks[:1] if chunk.isascii()
+    }
+
+
+def _support(chunks: list[str]) -> Counter[Language]:
+    """For each language, the words that speak for it, less those that speak for English or its script's own."""
+    words = _ordinary_words(chunks)
+    english = words & _STOP_WORDS
+    found = signs(words - listed_words("en") if english else words)
+    for language in SHOWN:
+        found[language] -= len(english - listed_words(language.code))
+        if language.script in OF_SCRIPT:
+            found[language] -= found[OF_SCRIPT[language.script]]
+    return found
+
+
+def _shown(chunks: list[str]) -> Language | None:
+    """The language that a text shows, unless its plain terms are in that language already."""
+    words = _ordinary_words(chunks)
+    # Most texts are plainly English, which needs none of the slow steps below.
+    if len(words & _STOP_WORDS) > max(3, len(words) / 4) or _VIETNAMESE.search(" ".join(words)):
+        return None
+    support = _support(chunks)
+    language = max(SHOWN, key=lambda one: support[one])
+    # English borrows a word here and there, and shares many short ones by chance.
+    unlike_english = signs(words - listed_words("en"))[language]
+    enough = 1 if any(not word.isascii() for word in words) and not words & _STOP_WORDS else 2
+    return language if support[language] >= enough and unlike_english else None
+
+
+def _is_function_word(word: str, language: Language | None) -> bool:
+    script = script_of(word) or ""
+    own = language if language and language.script == script else OF_SCRIPT.get(script)
+    return own is not None and fold(word) in function_words(own)
+
+
+def _marked_stems(chunk: str, language: Language | None) -> list[str]:
+    if language is None or "@" in chunk:
+        return []
+    # An apostrophe sets off an article or an ending, as in l'offre and Ankara'da.
+    words = [max(part.split("'"), key=len) for part in _PART.findall(chunk.replace("İ", "i").lower())]
+    stemmer = _stemmers.of[language.name]
+    return [
+        f"{language.code}:{fold(stemmer.stemWord(word))}"[:_MAX_TERM]
+        for word in words
+        if len(word) <= _MAX_TERM
+        and script_of(word) == language.script
+        and word not in _STOP_WORDS
+        and fold(word) not in function_words(language)
+    ]
 
 
 def is_stop_word(word: str) -> bool:
@@ -100,4 +224,9 @@ def _terms(chunk: str) -> tuple[str, ...]:
 
 
 def _stem(word: str) -> str:
-    return str(_stemmers.english.stemWord(word)) if word.isalpha() and len(word) <= _MAX_TERM else word
+    if len(word) > _MAX_TERM:
+        return word
+    if not word.isascii() and (language := OF_SCRIPT.get(script_of(word) or "")):
+        stem = _stemmers.of[language.name].stemWord(unicodedata.normalize("NFC", word))
+        return _FLEETING_VOWEL.sub("", stem) or word
+    return str(_stemmers.of["english"].stemWord(word)) if word.isalpha() else word
