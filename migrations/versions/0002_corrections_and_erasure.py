@@ -18,6 +18,7 @@ def upgrade() -> None:
     _folded_text()
     _told_times()
     _index_in_time()
+    _pins_and_chats()
 
 
 def _versions_and_evidence() -> None:
@@ -170,6 +171,26 @@ def _index_in_time() -> None:
         _part_of_record(),
     )
     op.create_index("description_expiries_by_time", "description_expiries", ["expires_at"])
+
+
+def _pins_and_chats() -> None:
+    """Memories that are pinned or retired by hand, callers' metadata, and the list of conversations."""
+    op.add_column("memories", sa.Column("pin_toggles", sa.ARRAY(Time)))
+    op.add_column("memories", sa.Column("retirement_toggles", sa.ARRAY(Time)))
+    op.add_column("sources", sa.Column("metadata", JSONB()))
+    op.add_column("sources", sa.Column("has_pins", sa.Boolean()))
+    op.create_index(
+        "sources_with_pins",
+        "sources",
+        ["scope_id", "record_id", "observed_at"],
+        postgresql_where=sa.text("has_pins"),
+    )
+    op.create_index(
+        "sources_turns_by_time",
+        "sources",
+        ["scope_id", "observed_at", "id"],
+        postgresql_where=sa.text("conversation_id IS NOT NULL AND octet_length(content) > 0"),
+    )
 
 
 def _part_of_record() -> sa.ForeignKeyConstraint:

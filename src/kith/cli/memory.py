@@ -52,6 +52,10 @@ def save(
     tags: Annotated[list[str] | None, _repeated("--tag", metavar="TAG", help="A label to filter by.")] = None,
     timestamp: Annotated[str | None, typer.Option(help="When this was said. Default: now.")] = None,
     external_id: Annotated[str | None, typer.Option(help="Saving it again makes a new version.")] = None,
+    pinned: Annotated[bool | None, typer.Option(help="Show the text in every recall about them.")] = None,
+    metadata: Annotated[
+        list[str] | None, _repeated(metavar="NAME=VALUE", help="Comes back with the text, as in url=...")
+    ] = None,
     extract: Annotated[bool | None, typer.Option(help="Read properties from the text.")] = None,
     collection_graph: Annotated[bool | None, typer.Option(help="Draw edges from properties.")] = None,
     smart_graph: Annotated[bool | None, typer.Option(help="Draw edges from the text.")] = None,
@@ -78,11 +82,13 @@ def save(
         record_id=record_id,
         custom_key=key and {"name": key[0], "value": key[1]},
         type=type,
-        properties=dict(map(_property, properties or [])),
+        properties=dict(_member(one, "--property") for one in properties or []),
         relations=list(map(_relation, relations or [])),
         tags=tags,
         timestamp=timestamp,
         external_id=external_id,
+        pinned=pinned,
+        metadata=dict(_member(one, "--metadata") for one in metadata) if metadata else None,
         extract=extract,
         collection_graph=collection_graph,
         smart_graph=smart_graph,
@@ -212,14 +218,14 @@ def _pair(given: str, option: str) -> tuple[str, str]:
     return name, value
 
 
-def _property(given: str) -> tuple[str, Any]:
-    name, value = _pair(given, "--property")
+def _member(given: str, option: str) -> tuple[str, Any]:
+    name, value = _pair(given, option)
     if not name.endswith(":"):
         return name, value
     try:
         return name[:-1], json.loads(value)
     except ValueError as error:
-        raise typer.BadParameter(f"{value!r} is not JSON", param_hint="--property") from error
+        raise typer.BadParameter(f"{value!r} is not JSON", param_hint=option) from error
 
 
 def _relation(given: str) -> dict[str, Any]:

@@ -94,6 +94,8 @@ class Save(TypedDict, total=False):
     role: str | None
     conversation_id: str | None
     tags: Words
+    metadata: Mapping[str, Any] | None
+    pinned: bool | None
     collection_graph: bool | None
     smart_graph: bool | None
     entity_graph: bool | None
@@ -108,6 +110,7 @@ class DocumentSave(TypedDict, total=False):
     value: Required[str]
     type: str
     tags: Words
+    metadata: Mapping[str, Any] | None
     timestamp: Time | None
     record_ids: Sequence[Ref]
     relations: Sequence[DocumentRelation]
@@ -117,6 +120,11 @@ class DocumentSave(TypedDict, total=False):
 
 class OneDocument(DocumentSave, Writing):
     pass
+
+
+class MemoryPatch(Writing, total=False):
+    pinned: bool | None
+    superseded: bool | None
 
 
 class Recall(When, total=False):

@@ -88,6 +88,11 @@ class Operations:
         return write(Edge, "POST", f"/v1/edges/{segment(edge_id)}/restore", options)
 
     @operation
+    def patch_memory(self, memory_id: str, **body: Unpack[fields.MemoryPatch]) -> Steps[Memory]:
+        """Pins or unpins a memory, or retires it by hand or takes that back."""
+        return write(Memory, "PATCH", f"/v1/memories/{segment(memory_id)}", body)
+
+    @operation
     def accept_conflict(self, conflict_id: str, **options: Unpack[fields.Writing]) -> Steps[Record]:
         return write(Record, "POST", f"/v1/conflicts/{segment(conflict_id)}/accept", options)
 

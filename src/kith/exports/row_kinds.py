@@ -7,7 +7,7 @@ from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AwareDatetime, BaseModel, ConfigDict, FailFast, Field, create_model
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, create_model
 from sqlalchemy import ARRAY, JSON, DateTime
 from sqlalchemy.types import TypeEngine
 
@@ -56,7 +56,7 @@ IN_SCOPE = {
         text_repeats until recorded_at withdrawn_at""",
         # A registry's version number means nothing in another org.
         {"rules_current": (bool, "t.registry_version >= $2")},
-        since_version_2="import_id import_row",
+        since_version_2="import_id import_row metadata has_pins",
     ),
     "merge": RowKind("merges", "id", "id record_id into_id merged_at undone_at source_id"),
     "dismissal": RowKind("dismissals", "first_id, second_id", "first_id second_id"),
@@ -78,6 +78,7 @@ IN_SCOPE = {
         "memories",
         "id",
         "id public_id source_id kind passage_id heading text span_start span_end recorded_at",
+        since_version_2="pin_toggles retirement_toggles",
     ),
     "contradiction": RowKind("contradictions", "memory_id, other_id", "memory_id other_id recorded_at"),
     "link": RowKind(
@@ -193,7 +194,7 @@ def _model(name: str) -> type[BaseModel]:
 
 def _python_type(stored: TypeEngine[Any]) -> Any:
     if isinstance(stored, ARRAY):
-        return Annotated[list[_python_type(stored.item_type)], FailFast()]  # type: ignore[misc]
+        return Annotated[list[_python_type(stored.item_type)], Field(fail_fast=True)]  # type: ignore[misc]
     if isinstance(stored, JSON):
         return Any
     return AwareDatetime if isinstance(stored, DateTime) else stored.python_type

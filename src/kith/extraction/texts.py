@@ -10,11 +10,12 @@ from sqlalchemy import Connection
 from kith.db.sql import Row, fetch
 from kith.domain.identity.keys import Key, Party
 from kith.domain.registry import Registry
+from kith.domain.roles import is_machine
 from kith.extraction.contract import ExtractionInput, Fact
 from kith.queue.steps import LeasedStep
 
 _TEXTS = """
-    SELECT id, kind, content, speaker, observed_at, utc_offset, dated,
+    SELECT id, kind, content, speaker, role, observed_at, utc_offset, dated,
         CASE WHEN kind = 'save' THEN ARRAY[given_record_id] ELSE ARRAY(
             SELECT given_record_id FROM links
             WHERE scope_id = :scope AND source_id = s.id AND channel = 'declared' ORDER BY 1) END AS about,
@@ -56,7 +57,7 @@ class SourceText:
 
 
 def load(conn: Connection, registry: Registry, steps: Sequence[LeasedStep]) -> dict[str, SourceText]:
-    """By job id. A text that has been replaced or erased is left out."""
+    """By job id. A text that has been replaced or erased is left out, and so is a machine's."""
     scope_id = steps[0].scope_id
     source_ids = [step.text_source_id for step in steps]
     rows = {row.id: row for row in fetch(conn, _TEXTS, scope=scope_id, ids=source_ids)}
@@ -64,7 +65,7 @@ def load(conn: Connection, registry: Registry, steps: Sequence[LeasedStep]) -> d
     parties = {row.id: _party(row) for row in fetch(conn, _PARTIES, scope=scope_id, ids=record_ids)}
     texts = {}
     for step in steps:
-        if (row := rows.get(step.text_source_id)) and row.passages:
+        if (row := rows.get(step.text_source_id)) and row.passages and not is_machine(row.role):
             about = tuple(parties[record_id] for record_id in row.about if record_id in parties)
             request = ExtractionInput(
                 text=row.content,

@@ -10,6 +10,7 @@ from kith.domain.language.terms import Terms, analyse
 from kith.index import keywords, mentions, periods
 from kith.index.passages import split
 from kith.index.phrases import Phrases
+from kith.ledger import marks
 from kith.ledger.transaction import Transaction
 
 MemoryKind = Literal["passage", "section", "fact"]
@@ -57,6 +58,7 @@ class MemoryWriter:
         self._tx = tx
         self._unindexed: dict[int, tuple[MemoryKind, AnalysedText]] = {}
         self._contradictions: list[tuple[int, int]] = []
+        self._pins: dict[int, bool] = {}
 
     def add(self, source_id: int, kind: MemoryKind, text: AnalysedText, passage_id: int | None = None) -> int:
         memory_id = self._tx.next_id()
@@ -80,18 +82,25 @@ class MemoryWriter:
         for text in texts:
             self.add(source_id, kind, text)
 
+    def pin_passages(self, source_id: int, *, pinned: bool) -> None:
+        self._pins[source_id] = pinned
+        if pinned:
+            self._tx.update("sources", source_id, has_pins=True)
+
     def contradict(self, memory_id: int, other_id: int) -> None:
         """The two cannot both be true. Reads decide which is the later, so an erasure has nothing to undo."""
         self._contradictions += [(memory_id, other_id), (other_id, memory_id)]
 
     def finish(self) -> None:
-        """Indexes the new memories and writes the contradictions. The memories must be stored by now."""
+        """Indexes the new memories and writes contradictions and pins. The memories must be stored by now."""
         tx = self._tx
         index(tx, self._unindexed)
         if self._contradictions:
             ones, others = map(list, zip(*self._contradictions, strict=True))
             execute(tx.conn, _CONTRADICT, scope=tx.scope_id, now=tx.now, ones=ones, others=others)
-        self._unindexed, self._contradictions = {}, []
+        for pinned in (True, False):
+            marks.pin_passages(tx, [id_ for id_, on in self._pins.items() if on is pinned], pinned=pinned)
+        self._unindexed, self._contradictions, self._pins = {}, [], {}
 
 
 def index(tx: Transaction, memories: Mapping[int, tuple[MemoryKind, AnalysedText]]) -> None:

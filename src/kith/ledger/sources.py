@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from sqlalchemy import Connection
 
@@ -36,6 +36,7 @@ class SourceVersion:
     withdrawn_at: datetime | None = None
     name: str | None = None
     external_id: str | None = None
+    metadata: dict[str, Any] | None = None
     # It is set when the source is added.
     recorded_at: datetime | None = None
 
@@ -50,7 +51,7 @@ VERSION_COLUMNS = ", ".join(VERSION_FIELDS)
 
 
 class SourceDetails(TypedDict, total=False):
-    """The columns that never change, and that only some kinds of source have."""
+    """The columns that no later save is compared with, and that only some kinds of source have."""
 
     record_id: str
     given_record_id: str
@@ -61,6 +62,7 @@ class SourceDetails(TypedDict, total=False):
     conversation_id: str | None
     import_id: str | None
     import_row: int | None
+    has_pins: bool | None
 
 
 _NO_DETAILS = dict.fromkeys(SourceDetails.__annotations__)
@@ -101,6 +103,9 @@ class SourceWriter:
 
     def set_tags(self, source: SourceVersion, tags: list[str]) -> None:
         self._update(source, tags=tags)
+
+    def set_metadata(self, source: SourceVersion, metadata: dict[str, Any] | None) -> None:
+        self._update(source, metadata=metadata)
 
     def add_switches(self, source: SourceVersion, switches: Iterable[str], *, rules_run: bool) -> None:
         """Notes the background work that was asked for, and the registry that the rules now run with."""

@@ -17,7 +17,7 @@ from sqlalchemy import Connection
 
 from kith.db import idempotency
 from kith.db.sql import execute
-from kith.ledger import conflicts, corrections, facts, merges
+from kith.ledger import conflicts, corrections, facts, marks, merges
 from kith.ledger.assertions import AssertionWriter
 from kith.ledger.directory import Directory
 from kith.ledger.erasure import memories as memory_erasure
@@ -105,6 +105,11 @@ class Ledger:
         record_id = settle(self._tx, conflict_id)
         self.apply()
         return record_id
+
+    def mark_memory(self, memory_id: str, *, pinned: bool | None, retired: bool | None) -> int:
+        """Gives the memory's internal id."""
+        self.apply()
+        return marks.mark(self._tx, memory_id, pinned=pinned, retired=retired)
 
     def merge(self, record_id: str, into: str) -> None:
         self.apply()

@@ -110,6 +110,9 @@ class Remember(Arguments):
         None, description="When it was said or became true, such as 2024-05-01. Default: now."
     )
     tags: Tags = Field([], description="Labels that recall can filter by.")
+    pinned: bool | None = Field(
+        None, description="true for a standing fact or rule that every recall about them must show."
+    )
 
     @property
     def targets(self) -> list[tuple[str, str]]:

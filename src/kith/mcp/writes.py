@@ -114,6 +114,7 @@ def _save_of(rt: Runtime, caller: Caller, given: arguments.Remember) -> Save:
         relations=relations,
         timestamp=given.when,
         tags=given.tags,
+        pinned=given.pinned,
         collection_graph=True,
         smart_graph=True,
         entity_graph=rt.model is not None,

@@ -39,7 +39,7 @@ def _load(search: RecallSearch, ids: list[int]) -> dict[int, Row]:
     if not ids:
         return {}
     rows = search.fetch(
-        f"""SELECT m.id, m.passage_id, m.heading, s.name, s.type, {columns("m", "s")},
+        f"""SELECT m.id, m.passage_id, m.heading, s.name, s.type, {columns("m", "s", search.moment)},
             m.kind <> 'section' AND {superseded("m", search.moment)} AS superseded,
             EXISTS (SELECT FROM memories fact WHERE fact.scope_id = :scope AND fact.source_id = m.source_id
                 AND fact.passage_id = m.id OFFSET 0) AS has_facts

@@ -14,7 +14,8 @@ from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.documents import Document, DocumentsQuery, DocumentSummary, Link
 
-_COLUMNS = "id, public_id AS document_id, name, type, tags, observed_at AS timestamp, recorded_at"
+_COLUMNS = """id, public_id AS document_id, name, type, tags, coalesce(metadata, '{}') AS metadata,
+    observed_at AS timestamp, recorded_at"""
 _CURRENT = "scope_id = :scope AND kind = 'document' AND withdrawn_at IS NULL"
 
 

@@ -1,11 +1,15 @@
-"""Reads memories, and lists all those about a record."""
+"""Reads memories, and lists those about a record and those that are pinned."""
 
 from functools import lru_cache
 
+from sqlalchemy import Connection
+
+from kith.db.sql import fetch
 from kith.domain.claims import DESCRIPTION
+from kith.ledger.marks import is_on
 from kith.records import mentions
-from kith.records.moment import Moment
-from kith.records.reader import read_scope
+from kith.records.moment import NOW, Moment
+from kith.records.reader import ScopeReader, read_scope
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.memories import MemoriesQuery, Memory
@@ -14,22 +18,39 @@ from kith.schemas.memories import MemoriesQuery, Memory
 _CURSOR = "to_char(s.observed_at, 'YYYYMMDDHH24MISSUS') || lpad(m.id::text, 19, '0') COLLATE \"C\""
 
 
-def columns(memory: str, source: str) -> str:
+def columns(memory: str, source: str, moment: Moment = NOW) -> str:
     """A select list with the fields of a `Memory`, except `superseded`."""
     return f"""{memory}.public_id AS memory_id, {memory}.kind, {memory}.text, {source}.record_id,
         CASE WHEN {source}.kind = 'save' THEN {source}.public_id END AS save_id,
         CASE WHEN {source}.kind = 'document' THEN {source}.public_id END AS document_id,
         {source}.external_id, {source}.speaker, {source}.role, {source}.conversation_id, {source}.tags,
-        {source}.observed_at AS timestamp"""
+        {source}.observed_at AS timestamp, coalesce({source}.metadata, '{{}}') AS metadata,
+        {_marked(f"{memory}.pin_toggles", moment)} AS pinned"""
+
+
+def _marked(toggles: str, moment: Moment, *, by_as_of: bool = False) -> str:
+    """The mark was set, as Kith knew it. With `by_as_of`, it does not reach back before it was set."""
+    if moment.known_at:
+        toggles = f"ARRAY(SELECT at FROM unnest({toggles}) AS at WHERE at <= :known_at)"
+    since = f" AND :as_of >= ALL({toggles})" if by_as_of and moment.as_of else ""
+    return f"({is_on(toggles)}{since})"
+
+
+def retired(memory: str, moment: Moment) -> str:
+    """The memory itself was retired by hand."""
+    return _marked(f"{memory}.retirement_toggles", moment, by_as_of=True)
 
 
 @lru_cache(maxsize=64)
 def superseded(memory: str, moment: Moment) -> str:
     """Whether a memory is out of date. A passage that facts were extracted from is so when they all are."""
-    return f"""coalesce((
-        SELECT bool_and({_outdated("fact", moment)}) FROM memories fact
+    return f"""({retired(memory, moment)} OR coalesce((
+        SELECT {retired("passage", moment)} FROM memories passage
+        WHERE passage.scope_id = :scope AND passage.id = {memory}.passage_id
+    ), false) OR coalesce((
+        SELECT bool_and({retired("fact", moment)} OR {_outdated("fact", moment)}) FROM memories fact
         WHERE fact.scope_id = :scope AND fact.source_id = {memory}.source_id AND fact.passage_id = {memory}.id
-    ), {_outdated(memory, moment)})"""
+    ), {_outdated(memory, moment)}))"""
 
 
 def _outdated(memory: str, moment: Moment) -> str:
@@ -77,12 +98,39 @@ def about(record_id: str, moment: Moment) -> str:
         UNION SELECT memory_id FROM ({mentions.naming(record_id, moment, all_versions=False)}) naming"""
 
 
+def load(conn: Connection, scope_id: int, memory_id: int) -> Memory:
+    sql = f"""SELECT {columns("m", "s")}, {superseded("m", NOW)} AS superseded FROM memories m,
+        LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = m.source_id LIMIT 1) s
+        WHERE m.scope_id = :scope AND m.id = :id"""
+    (row,) = fetch(conn, sql, scope=scope_id, id=memory_id)
+    return Memory.model_validate(row._asdict())
+
+
+def pinned_ids(reader: ScopeReader, record_id: str | None, limit: int) -> list[int]:
+    """The pins that are not superseded, newest first: of a record and its documents, or of the whole scope."""
+    moment = reader.moment
+    with_pins = "SELECT * FROM sources s WHERE scope_id = :scope AND has_pins"
+    if record_id is not None:
+        with_pins = f"""{with_pins} AND record_id = :record
+            UNION ALL {with_pins} AND record_id IS NULL AND EXISTS (
+                SELECT FROM links WHERE scope_id = :scope AND source_id = s.id AND record_id || '' = :record
+                    AND channel = 'declared' OFFSET 0)"""
+    sql = f"""SELECT id FROM (
+        SELECT m.*, s.observed_at FROM ({with_pins} OFFSET 0) s,
+        LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND source_id = s.id OFFSET 0) m
+        WHERE {moment.shows("m", "s")} AND {_marked("m.pin_toggles", moment)}
+        ORDER BY s.observed_at DESC, m.source_id DESC, m.id OFFSET 0) m
+    WHERE NOT {superseded("m", moment)} ORDER BY observed_at DESC, source_id DESC, id LIMIT :limit"""
+    return [row.id for row in reader.fetch(sql, record=record_id, limit=limit)]
+
+
 def page(rt: Runtime, caller: Caller, ref: str, query: MemoriesQuery) -> Page[Memory]:
     """Newest first."""
     moment = Moment(query.as_of, query.known_at)
     sql = f"""SELECT * FROM (
         SELECT m.*, {superseded("m", moment)} AS superseded FROM (
-            SELECT m.id, m.source_id, {columns("m", "s")}, {_CURSOR} AS position
+            SELECT m.id, m.source_id, m.passage_id, m.retirement_toggles, {columns("m", "s", moment)},
+                {_CURSOR} AS position
             FROM ({about(":record", moment)}) found,
             LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = found.memory_id LIMIT 1) m,
             LATERAL (SELECT * FROM sources s

@@ -16,12 +16,14 @@ _POSITION = "to_char(observed_at, 'YYYYMMDDHH24MISSUS') || lpad(id::text, 19, '0
 _VERSIONS = f"""
     SELECT s.position, s.public_id AS save_id, s.record_id, s.external_id, s.observed_at AS timestamp, s.recorded_at,
         s.until, s.name, s.tags, s.import_id, s.import_row, text.content,
+        coalesce(CASE WHEN s.external_id IS NULL THEN text.metadata END, s.metadata, '{{}}') AS metadata,
         coalesce(s.speaker, text.speaker) AS speaker, coalesce(s.role, text.role) AS role,
         coalesce(s.conversation_id, text.conversation_id) AS conversation_id, stated.*
     FROM (SELECT * FROM (SELECT *, {_POSITION} AS position FROM sources WHERE {_OF_SAVE} OFFSET 0) versions
         WHERE :after = '' OR position < :after ORDER BY position DESC LIMIT :limit) s
     LEFT JOIN LATERAL (
-        SELECT content, speaker, role, conversation_id FROM (SELECT * FROM sources WHERE {_OF_SAVE} OFFSET 0) holder
+        SELECT content, speaker, role, conversation_id, metadata
+        FROM (SELECT * FROM sources WHERE {_OF_SAVE} OFFSET 0) holder
         WHERE content IS NOT NULL AND (id = s.id OR (
             id < s.id AND observed_at <= s.observed_at AND (withdrawn_at <= s.recorded_at) IS NOT TRUE
             AND (s.withdrawn_at = s.recorded_at) IS NOT TRUE))

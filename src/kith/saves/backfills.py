@@ -10,6 +10,7 @@ from kith.db.engine import snapshot
 from kith.db.idempotency import Replayed
 from kith.db.sql import Row, fetch
 from kith.domain.registry import Registry
+from kith.domain.roles import is_machine
 from kith.errors import Invalid
 from kith.ledger.assertions import held_by
 from kith.ledger.sources import VERSION_COLUMNS, VERSION_FIELDS, SourceVersion
@@ -34,7 +35,7 @@ _SWITCHES: dict[BackfillChannel, str] = {
 
 # Only one version of a save holds its text, and the step that reads it may belong to a later one.
 _SOURCES = f"""
-    SELECT {VERSION_COLUMNS}, kind, record_id, {{chosen}} AS chosen,
+    SELECT {VERSION_COLUMNS}, kind, record_id, role, {{chosen}} AS chosen,
         CASE WHEN withdrawn_at IS NULL THEN (
             SELECT max(span_end) FROM memories WHERE scope_id = :scope AND source_id = s.id) END AS characters,
         EXISTS (SELECT FROM memories WHERE scope_id = :scope AND source_id = s.id AND kind = 'fact' OFFSET 0)
@@ -145,8 +146,12 @@ class _BackfillRun:
         return plans, failed
 
     def _text_work(self, row: Row) -> set[str]:
-        """A save lacks `extract` if its text is an assistant's, or was only to be stored."""
-        if not row.characters or (row.kind == "save" and "extract" not in row.switches):
+        """A save lacks `extract` if its text was only to be stored. A machine's text from an older release has it."""
+        if (
+            not row.characters
+            or is_machine(row.role)
+            or (row.kind == "save" and "extract" not in row.switches)
+        ):
             return set()
         return self._wanted - {RULES} - ({"extract"} if row.has_facts or row.kind != "save" else set())
 

@@ -45,12 +45,14 @@ def _make_draft(document: DocumentSave, registry: Registry, has_model: bool) -> 
         entity_graph=document.entity_graph,
     )
     relations, dropped = claims_of(document.relations, registry.settings.phone_region)
+    # Absent metadata is no part of the digest, as in the digests that earlier releases stored.
+    unstated = {"extract_entities", "entity_graph", *(() if document.metadata else ["metadata"])}
     return _DocumentDraft(
         document=document,
         relations=relations,
         sections=split_and_analyse(document.value, markdown=True),
         switches={"smart_graph" if name == "extract_entities" else name for name in on},
-        digest=digest(document.model_dump(exclude={"extract_entities", "entity_graph"})),
+        digest=digest(document.model_dump(exclude=unstated)),
         outcome=Outcome(dropped=dropped),
     )
 
@@ -145,6 +147,7 @@ def _add_version(ledger: Ledger, draft: _DocumentDraft, before: SourceVersion | 
         stated_digest=draft.digest,
         text_digest=draft.digest,
         tags=document.tags,
+        metadata=document.metadata,
         name=document.name,
     )
     ledger.sources.add(

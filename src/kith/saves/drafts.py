@@ -10,6 +10,7 @@ from kith.domain.identity.employers import COMPANY_DOMAIN
 from kith.domain.identity.keys import Key, Party, is_filler, is_free_mail, make_key, make_name
 from kith.domain.ids import digest
 from kith.domain.registry import COMPANY, CONTACT, Registry
+from kith.domain.roles import is_machine
 from kith.domain.values import typed
 from kith.errors import Invalid
 from kith.ledger.memories import AnalysedText, split_and_analyse
@@ -120,7 +121,7 @@ def make_draft(save: Save, registry: Registry, has_model: bool) -> Draft:
         entity_graph=save.entity_graph,
     )
     text = save.content if save.content and not save.content.isspace() else None
-    if text is None or (save.role or "").casefold() == "assistant":
+    if text is None or is_machine(save.role):
         switches &= {"collection_graph"}
     elif save.extract:
         switches.add("extract")

@@ -86,7 +86,7 @@ class ErasedRecords:
         draft.relations = relations
         if draft.text and tombstones.has(spoken_mark(draft.text_digest)):
             draft.dropped.append(Drop(ERASED, "content: Its speaker was erased, so it was left out."))
-            draft.save = draft.save.model_copy(update={"speaker": None})
+            draft.save = draft.save.model_copy(update={"speaker": None, "metadata": None})
             draft.text, draft.text_digest, draft.passages = None, None, []
             draft.switches &= {work.RULES}
 

@@ -171,6 +171,9 @@ def _store(ledger: Ledger, preloaded: _Preloaded, draft: Draft, has_model: bool)
     store_identities(ledger, draft, placement, resolution, removed, min(save.timestamp or now, now))
     if placement.new and placement.text_version is source:
         ledger.memories.add_all(source.id, "passage", draft.passages)
+    # A sync that has not changed does not undo what was pinned or unpinned by hand.
+    if save.pinned is not None and placement.text_version and (placement.new or not save.external_id):
+        ledger.memories.pin_passages(placement.text_version.id, pinned=save.pinned)
 
     states_more = placement.new and not (previous and ledger.assertions.states_all(previous.id, claims))
     if previous and draft.keeps_left_out:

@@ -121,6 +121,7 @@ class SaveVersions:
         sources, text, previous = self._ledger.sources, history.text, history.predecessor(draft, now)
         if text:
             sources.set_tags(text, list(dict.fromkeys([*text.tags, *draft.save.tags])))
+            sources.set_metadata(text, draft.save.metadata or text.metadata)
             sources.repeat_text(text, now)
         if previous:
             sources.repeat_statements(previous, now)
@@ -184,6 +185,7 @@ class SaveVersions:
             sources.supersede(previous, at)
         if same_text:
             sources.set_tags(same_text, draft.save.tags)
+            sources.set_metadata(same_text, draft.save.metadata)
         elif text and not later:
             sources.withdraw_text(text)
         source = self._add(
@@ -239,6 +241,7 @@ class SaveVersions:
             stated_digest=draft.stated_digest,
             text_digest=draft.text_digest if with_text else None,
             tags=save.tags,
+            metadata=save.metadata,
             name=draft.party.name,
             external_id=save.external_id,
             until=until,

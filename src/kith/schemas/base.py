@@ -18,6 +18,7 @@ MAX_BATCH = 1_000
 MAX_RELATIONS = 1_000
 MAX_QUERY = 10_000
 MAX_PAGE = 1_000
+MAX_METADATA_BYTES = 4_096
 
 Time = Annotated[datetime, BeforeValidator(parse_time)]
 EndTime = Annotated[datetime, BeforeValidator(partial(parse_time, end=True))]

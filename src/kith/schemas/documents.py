@@ -1,7 +1,7 @@
 """Documents."""
 
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field, SkipValidation, model_validator
 
@@ -18,7 +18,7 @@ from kith.schemas.base import (
 )
 from kith.schemas.jobs import Job
 from kith.schemas.records import Edge, Identity, KeyText, RecordSummary, Ref
-from kith.schemas.saves import Label, Relation, Tags
+from kith.schemas.saves import Label, Metadata, Relation, Tags
 
 
 class DocumentRelation(Relation):
@@ -58,6 +58,7 @@ class DocumentSave(Request):
     type: Label = "document"
     value: str = Field(max_length=MAX_TEXT, description="Markdown or plain text.")
     tags: Tags = []
+    metadata: Metadata | None = Field(None, description="Comes back with each section, and is not searched.")
     timestamp: Time | None = None
     record_ids: list[Ref] = Field([], max_length=MAX_RELATIONS)
     relations: list[DocumentRelation] = Field([], max_length=MAX_RELATIONS)
@@ -92,6 +93,7 @@ class DocumentSummary(Reply):
     name: str
     type: str
     tags: list[str]
+    metadata: dict[str, Any]
     timestamp: datetime
     recorded_at: datetime
     links: list[Link]

@@ -29,6 +29,7 @@ PlaceKind = Literal[
     "tags",
     "externalId",
     "conversationId",
+    "metadata",
     "record",
     "save",
 ]

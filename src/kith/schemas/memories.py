@@ -1,11 +1,11 @@
 """Memories, and the records around a record."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, model_validator
 
-from kith.schemas.base import Paging, Reply, When
+from kith.schemas.base import Paging, Reply, Request, When
 from kith.schemas.records import RecordSummary
 
 
@@ -22,7 +22,22 @@ class Memory(Reply):
     conversation_id: str | None
     tags: list[str]
     timestamp: datetime
+    metadata: dict[str, Any]
+    pinned: bool
     superseded: bool
+
+
+class MemoryPatch(Request):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"pinned": True}]})
+
+    pinned: bool | None = None
+    superseded: bool | None = Field(None, description="True retires the memory, and false takes that back.")
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if self.pinned is None and self.superseded is None:
+            raise ValueError("give pinned or superseded")
+        return self
 
 
 class MemoriesQuery(Paging, When):

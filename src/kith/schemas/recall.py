@@ -1,7 +1,7 @@
 """Questions and what they find."""
 
 from datetime import datetime
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -78,6 +78,7 @@ class FoundDocument(Ranked):
     heading: str | None
     text: str
     tags: list[str]
+    metadata: dict[str, Any]
     timestamp: datetime
 
 

@@ -3,11 +3,13 @@
 from datetime import datetime
 from typing import Annotated, Any, Generic, Self, TypeVar
 
-from pydantic import ConfigDict, Field, SkipValidation, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, SkipValidation, model_validator
+from pydantic_core import to_json
 
 from kith.domain.registry import PropertyName, Word
 from kith.schemas.base import (
     MAX_BATCH,
+    MAX_METADATA_BYTES,
     MAX_RELATIONS,
     MAX_TEXT,
     Dropped,
@@ -23,6 +25,15 @@ from kith.schemas.records import Edge, Identity, KeyName, KeyText, RecordSummary
 Label = Annotated[str, Field(min_length=1, max_length=500)]
 Tags = Annotated[list[Label], Field(max_length=100)]
 T = TypeVar("T")
+
+
+def _small(metadata: dict[str, Any]) -> dict[str, Any] | None:
+    if (size := len(to_json(metadata))) > MAX_METADATA_BYTES:
+        raise ValueError(f"expected at most {MAX_METADATA_BYTES:,} bytes of JSON, and got {size:,}")
+    return metadata or None
+
+
+Metadata = Annotated[dict[str, Any], AfterValidator(_small)]
 
 
 class Bounded(Request):
@@ -100,6 +111,8 @@ class Save(Bounded):
     role: Label | None = None
     conversation_id: Label | None = None
     tags: Tags = []
+    metadata: Metadata | None = Field(None, description="Comes back with each memory, and is not searched.")
+    pinned: bool | None = Field(None, description="Puts the text into every context about the record.")
     collection_graph: bool | None = None
     smart_graph: bool | None = None
     entity_graph: bool | None = None
@@ -136,6 +149,7 @@ class SaveVersion(Reply):
     role: str | None
     conversation_id: str | None
     tags: list[str]
+    metadata: dict[str, Any]
     properties: dict[str, Any]
     relations: list[StatedRelation]
     import_id: str | None

@@ -5,11 +5,12 @@ from typing import Annotated
 from fastapi import Path
 
 from kith.api.routing import make_router
-from kith.corrections import edges, merges
+from kith.corrections import edges, memories, merges
 from kith.duplicates import suggestions
 from kith.schemas.base import Page
 from kith.schemas.duplicates import Dismissal, Dismissed, Duplicate, DuplicatesQuery
 from kith.schemas.erasures import Erased
+from kith.schemas.memories import Memory, MemoryPatch
 from kith.schemas.records import DryRun, Edge, Ending, Merge, Merged, Record, Unmerged
 from kith.web.access import InQuery, Reader, Rt, Writer
 
@@ -33,6 +34,12 @@ def reject_edge(id: str, rt: Rt, caller: Writer) -> Erased:
 def restore_edge(id: str, rt: Rt, caller: Writer) -> Edge:
     """Undoes the deletion of an edge, or else its end."""
     return edges.restore_edge(rt, caller, id)
+
+
+@correction_router.patch("/memories/{id}")
+def patch_memory(id: str, patch: MemoryPatch, rt: Rt, caller: Writer) -> Memory:
+    """Pins or unpins a memory, or retires it by hand or takes that back."""
+    return memories.patch_memory(rt, caller, id, patch)
 
 
 @correction_router.post("/conflicts/{id}/accept")

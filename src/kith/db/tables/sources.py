@@ -1,7 +1,7 @@
 """What callers sent: sources, their text as memories, and the links of documents."""
 
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, Table, Text, text
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from kith.db.tables.columns import Id, Timestamp, in_scope, metadata, part_of, required, scope_key
 
@@ -29,6 +29,10 @@ sources = Table(
     Column("import_id", Id),
     Column("import_row", Integer),
     required("tags", ARRAY(Text)),
+    # The caller's own object, which is never searched.
+    Column("metadata", JSONB),
+    # Whether any of its memories has ever been pinned. It lets an index find a record's pins.
+    Column("has_pins", Boolean),
     # The background work that was asked for: extract, collection_graph, smart_graph, entity_graph.
     required("switches", ARRAY(Text)),
     # The registry version that the rules were last asked to run with.
@@ -95,6 +99,15 @@ sources = Table(
         "id",
         postgresql_where=text("conversation_id IS NOT NULL AND withdrawn_at IS NULL"),
     ),
+    Index("sources_with_pins", "scope_id", "record_id", "observed_at", postgresql_where=text("has_pins")),
+    # Lists conversations. No other look-up words its condition so, which keeps the planner from choosing it.
+    Index(
+        "sources_turns_by_time",
+        "scope_id",
+        "observed_at",
+        "id",
+        postgresql_where=text("conversation_id IS NOT NULL AND octet_length(content) > 0"),
+    ),
     Index(
         "sources_documents",
         "scope_id",
@@ -121,6 +134,9 @@ memories = Table(
     # Where its words stand in the source's content.
     required("span_start", Integer),
     required("span_end", Integer),
+    # The times at which it was pinned and unpinned, and retired by hand and restored. An odd count means "on".
+    Column("pin_toggles", ARRAY(Timestamp)),
+    Column("retirement_toggles", ARRAY(Timestamp)),
     required("recorded_at", Timestamp),
     part_of("sources", "source_id"),
     CheckConstraint("kind IN ('passage', 'section', 'fact')", name="memories_kind"),

@@ -96,7 +96,7 @@ def erase_memory(tx: Transaction, memory_id: str) -> Erased:
 
 
 def erase_texts(tx: Transaction, source_ids: Collection[int]) -> tuple[int, set[str]]:
-    """Erases the whole text and the speaker of these saves. What they state stays.
+    """Erases the whole text, the speaker and the metadata of these saves. What they state stays.
 
     Gives the number of memories, and the records that lost a key. The caller rebuilds what was derived.
     """
@@ -104,7 +104,7 @@ def erase_texts(tx: Transaction, source_ids: Collection[int]) -> tuple[int, set[
     versions = fetch(tx.conn, sql, scope=tx.scope_id, ids=list(source_ids))
     erased, changed = 0, set()
     for version in versions:
-        tx.update("sources", version.id, speaker=None)
+        tx.update("sources", version.id, speaker=None, metadata=None)
         tx.announce("save", version.public_id)
         if version.content:
             erased += _redact(tx, version, [(0, len(version.content))])

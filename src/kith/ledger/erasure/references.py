@@ -39,10 +39,11 @@ _ASSERTIONS = """
     ORDER BY a.id
 """
 _SOURCES = """
-    SELECT id, public_id, record_id, content, speaker, tags, external_id, conversation_id,
+    SELECT id, public_id, record_id, content, speaker, tags, external_id, conversation_id, metadata,
         CASE WHEN kind = 'document' THEN name END AS name
     FROM sources WHERE scope_id = :scope AND record_id IS DISTINCT FROM :record AND (
-        speaker ~ :speakers OR concat_ws(' ', content, name, tags, external_id, conversation_id) ~ :pattern)
+        speaker ~ :speakers
+        OR concat_ws(' ', content, name, tags, external_id, conversation_id, metadata) ~ :pattern)
     ORDER BY id
 """
 _MEMORIES = """
@@ -225,6 +226,7 @@ class References:
                 "tags": row.tags,
                 "externalId": row.external_id,
                 "conversationId": row.conversation_id,
+                "metadata": None if row.id in found.spoken else row.metadata,
             }
             for kind, value in fields.items():
                 if any(map(self.forms.names, strings(value))):
