@@ -7,7 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kith.db.migrate import migrate
+from kith.db.sql import execute
 from kith.graph.shape import diameter
+from kith.index import phrases
 from tests.harness.client import ok
 from tests.harness.shapes import email, named, relation, works_at
 
@@ -151,3 +154,61 @@ def test_the_diameter_is_that_of_all_pairs(pairs):
     assert diameter(neighbours, 10**6) == (longest, True)
     bound, exact = diameter(neighbours, 0)
     assert bound == longest if exact else bound <= longest
+
+
+ORDINARY = [
+    "Will the order ship?",
+    "Thanks. Will Priya sign?",
+    "It is due on 3 April.",
+    "April was a slow month.",
+    "We moved it to April.",
+    "See you on Monday.",
+    "The board on Monday approved it.",
+    "Notes\n- Mark the date",
+    "Monday: stand-up",
+]
+NAMING = {
+    "Will": ["I spoke to Will.", "Will said yes.", "Will is away."],
+    "April": ["April said no.", "Lunch with April on Monday."],
+    "Monday": ["They use Monday for planning."],
+    "Mark": ["Mark signs on Friday."],
+}
+
+
+@pytest.mark.parametrize("text_first", [True, False])
+def test_common_words_months_and_weekdays_link_only_as_names(api, text_first):
+    said = [*ORDINARY, *(text for naming in NAMING.values() for text in naming)]
+    notes = [{"email": INES, "content": text} for text in said]
+    records = [{"type": "company", "name": name} for name in NAMING]
+    for items in (notes, records) if text_first else (records, notes):
+        api.batch(items)
+    assert {name: set(texts(api, name)) for name in NAMING} == {
+        name: set(one) for name, one in NAMING.items()
+    }
+
+
+def test_an_upgrade_unlinks_ordinary_words(start_server, monkeypatch):
+    server = start_server()
+    api = server.org()
+    api.save(type="company", name="April")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(phrases, "is_name", lambda *_: True)
+        api.batch([{"email": INES, "content": text} for text in ("Due in April.", "April said no.")])
+        api.settle()
+    assert len(texts(api, "April")) == 2
+    with server.runtime.engine.begin() as conn:
+        execute(conn, "UPDATE scopes SET data_version = 1")
+    migrate(server.runtime.engine)
+    assert texts(api, "April") == ["April said no."]
+
+
+@pytest.mark.parametrize(
+    ("question", "name", "is_named"),
+    [
+        ("Will the order ship?", "will", False),
+        ("What is due in April?", "april", False),
+        ("Who is April?", "april", True),
+    ],
+)
+def test_a_question_names_such_a_word_unless_it_is_plainly_no_name(question, name, is_named):
+    assert (name in {phrase.key for phrase in phrases.Phrases(question).every()}) == is_named

@@ -61,6 +61,11 @@ _LINK = f"""
 """
 _UNLINK = "DELETE FROM mentions WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
 _TEXTS = "SELECT id, heading, text FROM memories WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
+_BY_ONE_WORD = f"""
+    SELECT id, concat_ws(chr(10), heading, text) AS text, keys FROM memories m, LATERAL (
+        SELECT array_agg(key) AS keys FROM mentions WHERE scope_id = :scope AND memory_id = m.id AND key ~ '^[a-z]+$') n
+    WHERE scope_id = :scope AND id > CAST(:after AS bigint) AND keys IS NOT NULL ORDER BY id LIMIT {_TEXTS_AT_ONCE}
+"""
 
 
 class NewIdentity(NamedTuple):
@@ -119,6 +124,19 @@ def rescan(conn: Connection, scope_id: int, gained: Sequence[NewIdentity], lost:
     if lost:
         memory_ids.update(row.memory_id for row in fetch(conn, _ORPHANED, scope=scope_id, keys=list(lost)))
     relink(conn, scope_id, memory_ids)
+
+
+def drop_ordinary_words(conn: Connection, scope_id: int) -> None:
+    """For a scope of version 1, which took any capitalised word for a name."""
+    after = -1
+    while rows := fetch(conn, _BY_ONE_WORD, scope=scope_id, after=after):
+        stale = [
+            row.id
+            for row in rows
+            if set(row.keys) - {one.key for one in Phrases(row.text).match((), row.keys)}
+        ]
+        relink(conn, scope_id, stale)
+        after = rows[-1].id
 
 
 def relink(conn: Connection, scope_id: int, memory_ids: Collection[int]) -> None:

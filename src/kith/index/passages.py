@@ -7,12 +7,16 @@ from dataclasses import dataclass
 
 from semantic_text_splitter import TextSplitter
 
+from kith.index.lead_ins import LeadIns
+
 # The embedder reads 256 tokens. The rest is room for a heading, and for error in the estimate.
 _MAX_TOKENS = 230
 _MAX_CHARACTERS = 1000
 # The splitter looks ahead to the end of its input at each cut, so long text reaches it in windows.
 _WINDOW = 8 * _MAX_CHARACTERS
 _MAX_TITLE = 120
+# A longer lead-in takes no more room than this from its piece.
+_MAX_LEAD_IN_TOKENS = 80
 
 # About one word piece: a short run of Latin letters, two digits, or any other character.
 _TOKEN = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,3}|[0-9]{1,2}|\S")
@@ -29,15 +33,18 @@ class Passage:
     text: str
     # The path of Markdown headings above it, such as "Pricing > Discounts".
     heading: str | None
+    # The header of the table, or the opening of the list, in which it starts. It lies before `start`.
+    lead_in: str
 
 
 def split(text: str, *, markdown: bool) -> list[Passage]:
     """The pieces in order. Only white space lies between them."""
     sections = _sections(text) if markdown else [(0, len(text), None)]
+    lead_ins = LeadIns(text)
     return [
-        Passage(start=start, end=end, text=text[start:end], heading=heading)
+        Passage(start=start, end=end, text=text[start:end], heading=heading, lead_in=lead_ins.at(start))
         for first, last, heading in sections
-        for start, end in _cut(text, first, last, _MAX_CHARACTERS)
+        for start, end in _cut(text, first, last, _MAX_CHARACTERS, lead_ins)
     ]
 
 
@@ -78,13 +85,16 @@ def _path(titles: dict[int, str]) -> str | None:
     return " > ".join(filter(None, titles.values())) or None
 
 
-def _cut(text: str, start: int, end: int, size: int) -> Iterator[tuple[int, int]]:
+def _cut(text: str, start: int, end: int, size: int, lead_ins: LeadIns) -> Iterator[tuple[int, int]]:
     for offset, piece in _pieces(text, start, end, size):
         tokens = estimate_tokens(piece) * (1 if _ENGLISH.search(piece) else _OTHER_LANGUAGES)
-        if tokens <= _MAX_TOKENS:
+        room = _MAX_TOKENS - min(estimate_tokens(lead_ins.at(offset)), _MAX_LEAD_IN_TOKENS)
+        if tokens <= room:
             yield offset, offset + len(piece)
         else:
-            yield from _cut(text, offset, offset + len(piece), int(0.9 * len(piece) * _MAX_TOKENS / tokens))
+            yield from _cut(
+                text, offset, offset + len(piece), int(0.9 * len(piece) * room / tokens), lead_ins
+            )
 
 
 def _pieces(text: str, start: int, end: int, size: int) -> Iterator[tuple[int, str]]:

@@ -10,6 +10,7 @@ from kith.domain.identity.identifiers import find_addresses
 from kith.domain.identity.keys import MAX_KEY_LENGTH, Key, make_name
 from kith.domain.identity.names import words
 from kith.domain.language.folding import POSSESSIVE
+from kith.domain.language.ordinary_words import is_name
 from kith.domain.language.terms import is_stop_word, is_unspaced, plain_terms
 from kith.domain.registry import COMPANY, CONTACT
 
@@ -49,7 +50,10 @@ class Phrases:
         plain: list[_TokenAt] = []
         # An "'s" may be a possessive or part of the name, as in McDonald's, so the text is read both ways.
         with_s: dict[int, str] = {}
-        for chunk in text.split():
+        # For each capitalised token, its line's chunks and its place among them.
+        self._places: dict[int, tuple[list[str], int]] = {}
+        lines = map(str.split, text.splitlines())
+        for line, place, chunk in ((chunks, *one) for chunks in lines for one in enumerate(chunks)):
             # Most chunks are one word in lower case, which needs none of the slow steps below.
             if chunk.islower() and chunk.isascii() and chunk.isalpha():
                 plain.append((len(plain), chunk, " "))
@@ -65,6 +69,7 @@ class Phrases:
                     and len(token) <= MAX_KEY_LENGTH
                 ):
                     self._capitalised.append(Phrase(token, at, at + 1))
+                    self._places[at] = (line, place)
         self._readings = [plain]
         if with_s:
             self._readings.append([(at, with_s.get(at, token), joiner) for at, token, joiner in plain])
@@ -78,10 +83,14 @@ class Phrases:
             self._readings += [[token for token in tokens if token[1] != "and"] for tokens in self._readings]
 
     def every(self) -> Iterator[Phrase]:
-        """All phrases, whatever their case, except single stop words. A phrase may come more than once."""
+        """All phrases, whatever their case, except single words that are plainly no name. One may come twice."""
         for tokens in self._readings:
             for first in range(len(tokens)):
-                yield from (phrase for phrase in _starting_at(tokens, first) if not is_stop_word(phrase.key))
+                yield from (
+                    phrase
+                    for phrase in _starting_at(tokens, first)
+                    if not is_stop_word(phrase.key) and self._is_name(phrase) is not False
+                )
 
     def openings(self) -> set[str]:
         """Every pair of neighbouring tokens."""
@@ -103,7 +112,7 @@ class Phrases:
         found = [
             phrase
             for phrase in (*self._opening_with(openings), *self._capitalised)
-            if phrase.key in keys and is_findable(phrase.key)
+            if phrase.key in keys and is_findable(phrase.key) and self._is_name(phrase)
         ]
         covered: dict[int, range] = {}
         kept = [Phrase(address, 0, 0) for address in self.addresses if address in keys]
@@ -113,6 +122,11 @@ class Phrases:
                 covered |= dict.fromkeys(span, span)
                 kept.append(phrase)
         return list(dict.fromkeys(kept))
+
+    def _is_name(self, phrase: Phrase) -> bool | None:
+        """Only a capitalised word by itself is in doubt."""
+        place = self._places.get(phrase.start) if phrase.end == phrase.start + 1 else None
+        return is_name(phrase.key, *place) if place else True
 
     def _opening_with(self, openings: Container[str]) -> Iterator[Phrase]:
         for tokens in self._readings:

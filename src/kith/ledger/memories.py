@@ -39,7 +39,7 @@ class AnalysedText(NamedTuple):
 
 def split_and_analyse(text: str, *, markdown: bool, title: str | None = None) -> list[AnalysedText]:
     return [
-        analysed(part.text, part.start, part.end, part.heading, title)
+        analysed(part.lead_in + part.text, part.start, part.end, part.heading, title)
         for part in split(text, markdown=markdown)
     ]
 

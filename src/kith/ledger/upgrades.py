@@ -9,7 +9,7 @@ from collections.abc import Callable
 from sqlalchemy import Connection
 
 from kith.db.sql import execute, fetch
-from kith.index import periods, valid_time
+from kith.index import mentions, periods, valid_time
 from kith.ledger import addresses, folded_text, sources, stored_terms
 
 # It is also the version of the export format.
@@ -53,6 +53,7 @@ _STEPS: dict[int, list[Callable[[Connection, int], None]]] = {
         _name_rules,
         stored_terms.rewrite,
         folded_text.rewrite,
+        mentions.drop_ordinary_words,
         addresses.find_former,
         sources.set_replaced_aside,
         valid_time.update_all,

@@ -131,7 +131,7 @@ memories = Table(
     Column("passage_id", BigInteger),
     Column("heading", Text),
     required("text", Text),
-    # Where its words stand in the source's content.
+    # Where its words stand in the source's content. The text may open with a lead-in from further up.
     required("span_start", Integer),
     required("span_end", Integer),
     # The times at which it was pinned and unpinned, and retired by hand and restored. An odd count means "on".

@@ -123,6 +123,14 @@ class DateMention:
         return self.first <= day < self.after
 
 
+def is_month(word: str) -> bool:
+    return word in _MONTHS or word in _SHORT_MONTHS or word == "sept"
+
+
+def is_weekday(word: str) -> bool:
+    return word in _WEEKDAYS
+
+
 def date_expressions(text: str) -> DateExpressions:
     return list(islice(_EXPRESSION.finditer(text), _MAX_EXPRESSIONS))
 

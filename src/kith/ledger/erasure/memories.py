@@ -11,6 +11,7 @@ from kith.db.engine import lift_timeouts
 from kith.db.sql import Row, execute, fetch, fetch_one
 from kith.errors import NotFound
 from kith.index import removal
+from kith.index.lead_ins import LeadIns
 from kith.ledger import memories
 from kith.ledger.erasure.sources import drop_identities, rebuild_derived, restart_jobs
 from kith.ledger.memories import AnalysedText, MemoryKind, analysed
@@ -155,6 +156,7 @@ def _redact(tx: Transaction, version: Row, cuts: Sequence[tuple[int, int]]) -> i
         passed = bisect_right(starts, place) - 1
         return min(place, ends[passed]) - removed[passed]
 
+    lead_ins = LeadIns(content)
     gone: list[Row] = []
     shortened: dict[int, tuple[MemoryKind, AnalysedText]] = {}
     for row in fetch(conn, f"SELECT * FROM memories WHERE {_OF_SOURCE}", **this):
@@ -164,14 +166,15 @@ def _redact(tx: Transaction, version: Row, cuts: Sequence[tuple[int, int]]) -> i
         if is_cut and (row.kind == "fact" or not any(map(str.isalnum, left))):
             gone.append(row)
             continue
-        tx.update(
-            "memories", row.id, span_start=start, span_end=end, text=left.strip() if is_cut else row.text
-        )
-        if is_cut:
-            shortened[row.id] = (
-                row.kind,
-                analysed(left.strip(), start, end, row.heading or version.name),
-            )
+        text = row.text
+        if row.kind != "fact":
+            # A lead-in copies words from further up, so it stays only while they all do.
+            lead_in = lead_ins.at(start)
+            had = row.text.removesuffix(version.content[row.span_start : row.span_end].strip())
+            text = (lead_in if lead_in == had else "") + left.strip()
+        tx.update("memories", row.id, span_start=start, span_end=end, text=text)
+        if text != row.text:
+            shortened[row.id] = (row.kind, analysed(text, start, end, row.heading or version.name))
     ids = [row.id for row in gone]
     removal.remove_memories(conn, tx.scope_id, [*ids, *shortened])
     for row in fetch(conn, _DELETE_EXTRACTED, **this, ids=ids, content=content):
