@@ -99,6 +99,17 @@ def _plain(value: object) -> Any:
     return to_jsonable_python(value)
 
 
+def with_plain_messages(save: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A provider's objects may hold their role in a field that was never set, and images as bytes."""
+    if not (isinstance(save, Mapping) and save.get("messages")):
+        return save
+    return {**save, "messages": to_jsonable_python(save["messages"], bytes_mode="base64", fallback=_as_plain)}
+
+
+def _as_plain(value: object) -> Any:
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
 def segment(ref: str) -> str:
     if not ref:
         raise refusal(422, "invalid_request", "A ref, id or name may not be empty.")

@@ -83,6 +83,8 @@ class Save(TypedDict, total=False):
     aliases: Words
     remove_identities: Sequence[Identity]
     content: str | None
+    # Dicts or Pydantic models, in any provider's form.
+    messages: Sequence[Any] | None
     extract: bool
     properties: Mapping[str, Any]
     relations: Sequence[Relation]
@@ -198,6 +200,10 @@ class EdgesQuery(PagingWhen, total=False):
     source: Channel | None
     document_id: str | None
     history: bool
+
+
+class ConversationsQuery(Paging, total=False):
+    record: str | None
 
 
 class DocumentsQuery(OfType, total=False):

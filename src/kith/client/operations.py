@@ -16,6 +16,7 @@ from kith.client.calls import (
     key_of,
     post_query,
     segment,
+    with_plain_messages,
     write,
 )
 from kith.client.methods import Listing, ListOf, operation, paged
@@ -25,6 +26,7 @@ from kith.schemas import imports
 from kith.schemas.accounts import DayUsage, DeletedScope, Me, Scope, Usage
 from kith.schemas.backfills import BackfillReply
 from kith.schemas.base import Page
+from kith.schemas.conversations import Conversation, Turn
 from kith.schemas.documents import Document, DocumentReply, DocumentSummary
 from kith.schemas.erasures import Erased, ErasedRecord, Naming
 from kith.schemas.exports import Restored
@@ -49,15 +51,17 @@ class Operations:
 
     @operation
     def save(self, **save: Unpack[fields.OneSave]) -> Steps[SaveReply]:
-        """Saves text, properties and relations about one record."""
-        return write(SaveReply, "POST", "/v1/memory/save", save)
+        """Saves text or a chat, properties and relations about one record."""
+        return write(SaveReply, "POST", "/v1/memory/save", with_plain_messages(save))
 
     @operation
     def save_batch(
         self, items: Iterable[fields.Save], **options: Unpack[fields.Writing]
     ) -> Steps[list[SaveReply | Failure]]:
         """Saves any number of items, and gives a reply or a failure for each, in their order."""
-        return in_batches(BatchReply[SaveReply], "/v1/memory/save/batch", items, options)
+        return in_batches(
+            BatchReply[SaveReply], "/v1/memory/save/batch", map(with_plain_messages, items), options
+        )
 
     @operation
     def save_document(self, **document: Unpack[fields.OneDocument]) -> Steps[DocumentReply]:
@@ -208,6 +212,15 @@ class Operations:
     ) -> Steps[SavedSave]:
         """A save with one page of its versions."""
         return get(SavedSave, f"/v1/saves/{segment(save_id)}", {"limit": limit, "cursor": cursor})
+
+    @paged
+    def list_conversations(self, **query: Unpack[fields.ConversationsQuery]) -> ListOf[Conversation]:
+        """The one with the latest turn comes first."""
+        return Listing(Page[Conversation], "/v1/conversations", query)
+
+    @paged
+    def list_turns(self, conversation_id: str, **query: Unpack[fields.Paging]) -> ListOf[Turn]:
+        return Listing(Page[Turn], f"/v1/conversations/{segment(conversation_id)}", query)
 
     @operation
     def get_document(self, document_id: str) -> Steps[Document]:

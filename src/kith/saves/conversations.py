@@ -27,9 +27,9 @@ _TURNS = """
             AND dated = (probe.at IS NOT NULL) AND content IS NOT NULL AND external_id IS NULL OFFSET 0) s
     ORDER BY s.id
 """
-_STARTS_OVER = (
-    "This text is the conversation's first turn, and was taken as that turn sent again. If it is a new turn, "
-    "send it with a timestamp or an externalId."
+STARTS_OVER = (
+    "A text is the conversation's first turn, and was taken as that turn sent again. If it is a new turn, "
+    "give it a timestamp of its own."
 )
 
 
@@ -89,7 +89,7 @@ class Conversations:
                 return [recent]
         first = next(iter(turns.before), None)
         if first and first in same_words and not turns.in_this_batch:
-            draft.warnings.append(_STARTS_OVER)
+            draft.warnings.append(STARTS_OVER)
             return [first]
         return ()
 

@@ -1,7 +1,9 @@
 """Checks a save and analyses its text, before any lock is taken."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -16,9 +18,17 @@ from kith.errors import Invalid
 from kith.ledger.memories import AnalysedText, split_and_analyse
 from kith.saves.declared import claims_of, switches_on
 from kith.schemas.base import MAX_TEXT
+from kith.schemas.messages import Message
 from kith.schemas.saves import Save
 
-_STATED = set(Save.model_fields) - {"content", "extract", "collection_graph", "smart_graph", "entity_graph"}
+_STATED = set(Save.model_fields) - {
+    "content",
+    "messages",
+    "extract",
+    "collection_graph",
+    "smart_graph",
+    "entity_graph",
+}
 
 
 @dataclass(kw_only=True)
@@ -41,6 +51,8 @@ class Draft:
     keeps_left_out: bool = False
     import_id: str | None = None
     import_row: int | None = None
+    # For a save with `messages`, which has no text of its own.
+    chat: "Chat | None" = None
 
     def about(self, record_type: str) -> Party:
         keys = tuple(key for key in self.party.keys if key.kind != "websiteUrl" or record_type != CONTACT)
@@ -90,6 +102,19 @@ class Draft:
         return [key for key in keys if key]
 
 
+class TurnDraft(NamedTuple):
+    # Its place in `messages`.
+    place: int
+    draft: Draft
+    # Whether the message has a timestamp of its own, which is then part of its digest.
+    is_dated: bool
+
+
+class Chat(NamedTuple):
+    conversation_id: str
+    turns: list[TurnDraft]
+
+
 def length_of(value: Any) -> int:
     return len(value if isinstance(value, str) else orjson.dumps(value).decode())
 
@@ -120,32 +145,64 @@ def make_draft(save: Save, registry: Registry, has_model: bool) -> Draft:
         smart_graph=save.smart_graph,
         entity_graph=save.entity_graph,
     )
-    text = save.content if save.content and not save.content.isspace() else None
-    if text is None or is_machine(save.role):
-        switches &= {"collection_graph"}
-    elif save.extract:
-        switches.add("extract")
-    at = save.timestamp and save.timestamp.timestamp()
-    text_digest = text and digest(text, save.speaker, save.role, save.conversation_id, at)
-    stated_digest = digest(save.model_dump(include=_STATED, exclude_defaults=True), text_digest)
-    return Draft(
-        save=save,
-        party=party,
-        default_type=default_type,
-        properties=properties,
-        relations=relations,
-        text=text,
+
+    def draft_of(part: Save, said_at: datetime | None) -> Draft:
+        """It states nothing yet. `said_at` is the time that tells its text from the same words elsewhere."""
+        text = part.content if part.content and not part.content.isspace() else None
+        if text is None or is_machine(part.role):
+            wanted = switches & {"collection_graph"}
+        else:
+            wanted = switches | ({"extract"} if part.extract else set())
+        at = said_at and said_at.timestamp()
+        text_digest = text and digest(text, part.speaker, part.role, part.conversation_id, at)
+        stated_digest = digest(part.model_dump(include=_STATED, exclude_defaults=True), text_digest)
         # A note is about its record, so the record's name finds it. What someone says may be about anything.
-        passages=split_and_analyse(text, markdown=False, title=None if save.speaker else name)
-        if text
-        else [],
-        switches=switches,
-        digest=digest(save.external_id) if save.external_id else text_digest or stated_digest,
-        stated_digest=stated_digest,
-        text_digest=text_digest,
-        dropped=dropped,
-        warnings=warnings,
+        title = None if part.speaker else name
+        return Draft(
+            save=part,
+            party=party,
+            default_type=default_type,
+            properties={},
+            relations=[],
+            text=text,
+            passages=split_and_analyse(text, markdown=False, title=title) if text else [],
+            switches=wanted,
+            digest=digest(part.external_id) if part.external_id else text_digest or stated_digest,
+            stated_digest=stated_digest,
+            text_digest=text_digest,
+            dropped=[],
+            warnings=warnings,
+        )
+
+    draft = replace(
+        draft_of(save, save.timestamp), properties=properties, relations=relations, dropped=dropped
     )
+    if save.messages is not None:
+        draft.chat = _chat(save, save.messages, party, draft_of)
+    return draft
+
+
+def _chat(
+    save: Save, messages: list[Message], party: Party, draft_of: Callable[[Save, datetime | None], Draft]
+) -> Chat:
+    # Made from what was sent, so that the same request again finds its turns.
+    conversation_id = save.conversation_id or "conv_" + digest(
+        party.record_id,
+        party.name,
+        [key[:2] for key in party.keys],
+        save.model_dump(include={"messages", "timestamp"}),
+    )
+    unstated = {"messages": None, "properties": {}, "relations": [], "aliases": [], "remove_identities": []}
+    shared = save.model_copy(update=unstated | {"conversation_id": conversation_id})
+    turns, at = [], save.timestamp
+    # Backwards, because a message with no time of its own is no later than the next one that has one.
+    for place, message in reversed(list(enumerate(messages))):
+        at = message.timestamp or at
+        said = {"content": message.content, "role": message.role, "speaker": message.name or None}
+        draft = draft_of(shared.model_copy(update=said | {"timestamp": at}), message.timestamp)
+        if draft.text:
+            turns.append(TurnDraft(place, draft, message.timestamp is not None))
+    return Chat(conversation_id, turns[::-1])
 
 
 def _keys(save: Save, region: str, properties: dict[str, Any], warnings: list[str]) -> tuple[Key, ...]:

@@ -1,14 +1,15 @@
 """Stores saves: each one's record, source, text, stated claims and job."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple
 
 from kith.db.sql import as_json, fetch
 from kith.domain.claims import Claim
 from kith.domain.identity.employers import COMPANY_DOMAIN, COMPANY_NAME, WORKS_AT, Employer, employer_from
-from kith.domain.identity.keys import is_filler, search_keys
-from kith.domain.identity.resolution import ResolutionContext
+from kith.domain.identity.keys import Key, is_filler, search_keys
+from kith.domain.identity.resolution import Resolution, ResolutionContext
 from kith.domain.registry import CONTACT
 from kith.errors import KithError
 from kith.ledger.assertions import Outcome
@@ -16,13 +17,15 @@ from kith.ledger.directory import Referent
 from kith.ledger.writer import Ledger
 from kith.saves import work
 from kith.saves.batches import BatchKind, declared_edges
+from kith.saves.chats import StoredTurns
 from kith.saves.drafts import Draft, length_of, make_draft
 from kith.saves.erased import ErasedRecords
 from kith.saves.identities import store_identities
-from kith.saves.versions import SaveVersions
+from kith.saves.versions import Placement, SaveVersions
 from kith.schemas.base import Dropped
 from kith.schemas.jobs import Job
-from kith.schemas.saves import Save, SaveReply
+from kith.schemas.records import Edge
+from kith.schemas.saves import Save, SavedTurn, SaveReply
 
 _UNDER_RULES = """
     SELECT probe.* FROM json_to_recordset(CAST(:probes AS json)) AS probe(record text, property text) WHERE EXISTS (
@@ -33,10 +36,21 @@ _UNDER_RULES = """
 
 class _Preloaded(NamedTuple):
     versions: SaveVersions
+    turns: StoredTurns
     erased: ErasedRecords
     # The properties that the org has rules for, and with a record's id those on which they have run.
     with_rules: set[str]
     under_rules: set[tuple[str, str]]
+
+
+class _Subject(NamedTuple):
+    """The record that a save turned out to be about, and what the save does to it."""
+
+    about: Referent
+    resolution: Resolution
+    removed: list[Key]
+    created: bool
+    promoted: bool
 
 
 @dataclass(kw_only=True)
@@ -50,6 +64,9 @@ class StoredSave:
     # Whether it states a property or a relation that its last version did not. An import then counts it as updated.
     states_more: bool
     job: Job | None = None
+    # For a save with `messages`, by their place: the turns that are new, and the saveIds of the others.
+    new_turns: dict[int, "StoredSave"] = field(default_factory=dict)
+    resent_turns: dict[int, str] = field(default_factory=dict)
 
 
 def store_all(ledger: Ledger, drafts: Sequence[Draft], has_model: bool) -> list[StoredSave | KithError]:
@@ -78,7 +95,12 @@ def store_all(ledger: Ledger, drafts: Sequence[Draft], has_model: bool) -> list[
         is_bare = (save.created or save.promoted) and not save.outcome.properties
         if save.about.record.id in changed and not is_bare:
             save.plan.steps.setdefault("embed", set()).add(save.about.record.id)
-    for save, job in zip(saves, work.enqueue(ledger, [save.plan for save in saves]), strict=True):
+    parts = [
+        part
+        for save in saves
+        for part in (save, *(turn for turn in save.new_turns.values() if turn is not save))
+    ]
+    for save, job in zip(parts, work.enqueue(ledger, [part.plan for part in parts]), strict=True):
         save.job = job
     return results
 
@@ -114,6 +136,7 @@ def _preload(ledger: Ledger, drafts: Sequence[Draft]) -> _Preloaded:
     with_rules = {rule.property for rule in ledger.registry.rules.values()}
     return _Preloaded(
         versions,
+        StoredTurns(ledger, drafts),
         ErasedRecords(ledger, drafts),
         with_rules,
         _properties_under_rules(ledger, candidates, with_rules),
@@ -164,13 +187,45 @@ def _store(ledger: Ledger, preloaded: _Preloaded, draft: Draft, has_model: bool)
     records.promote(about.record)
     draft.warnings += resolution.warnings
 
-    now = ledger.next_time()
-    placement = preloaded.versions.place(about, draft, now)
+    subject = _Subject(about, resolution, removed, created, promoted)
+    if draft.chat is None:
+        return _store_source(ledger, preloaded, subject, draft, claims, preloaded.versions.place, has_model)
+
+    resent = preloaded.turns.among(about.record.id, draft.chat, draft.warnings)
+    new = [turn for turn in draft.chat.turns if turn.place not in resent]
+    # What is stated beside the messages is a save of its own. With no new turn, that also carries the keys.
+    own = None
+    if claims or draft.dropped or save.aliases or removed or not new:
+        own = _store_source(ledger, preloaded, subject, draft, claims, preloaded.versions.place, has_model)
+    turns = {
+        turn.place: _store_source(
+            ledger, preloaded, subject, turn.draft, [], preloaded.versions.add_turn, has_model
+        )
+        for turn in new
+    }
+    stored = own or turns[new[-1].place]
+    stored.draft, stored.new_turns, stored.resent_turns = draft, turns, resent
+    return stored
+
+
+def _store_source(
+    ledger: Ledger,
+    preloaded: _Preloaded,
+    subject: _Subject,
+    draft: Draft,
+    claims: list[Claim],
+    place: Callable[[Referent, Draft, datetime], Placement],
+    has_model: bool,
+) -> StoredSave:
+    about, resolution, removed, created, promoted = subject
+    save, now = draft.save, ledger.next_time()
+    placement = place(about, draft, now)
     about, source, previous = placement.about, placement.source, placement.follows
-    records.attribute_merges(source.id)
+    ledger.records.attribute_merges(source.id)
     store_identities(ledger, draft, placement, resolution, removed, min(save.timestamp or now, now))
     if placement.new and placement.text_version is source:
         ledger.memories.add_all(source.id, "passage", draft.passages)
+        preloaded.turns.add(about.record.id, draft, source.public_id)
     # A sync that has not changed does not undo what was pinned or unpinned by hand.
     if save.pinned is not None and placement.text_version and (placement.new or not save.external_id):
         ledger.memories.pin_passages(placement.text_version.id, pinned=save.pinned)
@@ -225,26 +280,41 @@ def _employer(ledger: Ledger, claims: Sequence[Claim]) -> Employer:
 def _store_and_reply(ledger: Ledger, drafts: Sequence[Draft], has_model: bool) -> list[SaveReply | KithError]:
     results = store_all(ledger, drafts, has_model)
     saves = [result for result in results if isinstance(result, StoredSave)]
-    replies = (
-        SaveReply(
-            save_id=save.plan.source.public_id,
-            record_id=save.about.record.id,
-            created=save.created,
-            promoted=save.promoted,
-            edges=edges,
-            dropped=[Dropped(reason=drop.reason, detail=drop.detail) for drop in save.outcome.dropped],
-            warnings=save.draft.warnings,
-            job=save.job,
-        )
-        for save, edges in zip(saves, declared_edges(ledger, [save.outcome for save in saves]), strict=True)
-    )
+    replies = map(_reply, saves, declared_edges(ledger, [save.outcome for save in saves]))
     return [result if isinstance(result, KithError) else next(replies) for result in results]
 
 
+def _reply(save: StoredSave, edges: list[Edge]) -> SaveReply:
+    reply = SaveReply(
+        save_id=save.plan.source.public_id,
+        record_id=save.about.record.id,
+        created=save.created,
+        promoted=save.promoted,
+        edges=edges,
+        dropped=[Dropped(reason=drop.reason, detail=drop.detail) for drop in save.outcome.dropped],
+        warnings=list(dict.fromkeys(save.draft.warnings)),
+        job=save.job,
+    )
+    if chat := save.draft.chat:
+        reply.conversation_id, reply.turns = chat.conversation_id, []
+        for place, *_ in chat.turns:
+            new = save.new_turns.get(place)
+            save_id = new.plan.source.public_id if new else save.resent_turns[place]
+            job = new.job if new else None
+            reply.turns.append(SavedTurn(index=place, save_id=save_id, created=bool(new), job=job))
+        if reply.turns and not (save.draft.save.properties or save.draft.save.relations):
+            reply.save_id = reply.turns[-1].save_id
+        if reply.turns and not reply.job:
+            reply.job = reply.turns[-1].job
+    return reply
+
+
 def _weight(save: Save) -> int:
-    """A rough count of the work: 2 for any save, and 1 for each four entries and each 400 characters."""
+    """A rough count of the work: 2 for any save or turn, and 1 for each four entries and each 400 characters."""
     entries = (save.relations, save.properties, save.aliases, save.remove_identities)
-    return 2 + sum(map(len, entries)) // 4 + (len(save.content or "") + length_of(save.properties)) // 400
+    texts = [save.content or "", *(message.content or "" for message in save.messages or ())]
+    characters = sum(map(len, texts)) + length_of(save.properties)
+    return 2 * len(texts) + sum(map(len, entries)) // 4 + characters // 400
 
 
 SAVES = BatchKind(SaveReply, _weight, make_draft, _store_and_reply)

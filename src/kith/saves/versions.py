@@ -137,6 +137,14 @@ class SaveVersions:
             first_id=history.first_id or source.id,
         )
 
+    def add_turn(self, about: Referent, draft: Draft, now: datetime) -> Placement:
+        """For a turn that is known to be new, whatever its words."""
+        history = _History(about.given_id)
+        self._histories[about.record.id, draft.digest].append(history)
+        source = self._add(about, history, draft, now, with_text=True)
+        self.conversations.note_turn(draft, history.public_id)
+        return Placement(about=about, source=source, text_version=source, new=True, first_id=source.id)
+
     def _history(self, about: Referent, draft: Draft) -> _History:
         """The save that this one continues, which may be a new one. Records that were merged keep their own."""
         histories = self._histories[about.record.id, draft.digest]

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 from kith.domain.registry import PropertyName, Word
 from kith.schemas.base import (
     MAX_BATCH,
+    MAX_MESSAGES,
     MAX_METADATA_BYTES,
     MAX_RELATIONS,
     MAX_TEXT,
@@ -20,6 +21,7 @@ from kith.schemas.base import (
     Time,
 )
 from kith.schemas.jobs import Job
+from kith.schemas.messages import Message
 from kith.schemas.records import Edge, Identity, KeyName, KeyText, RecordSummary
 
 Label = Annotated[str, Field(min_length=1, max_length=500)]
@@ -102,6 +104,9 @@ class Save(Bounded):
     aliases: list[Label] = Field([], max_length=100)
     remove_identities: list[Identity] = Field([], max_length=100)
     content: str | None = Field(None, max_length=MAX_TEXT)
+    messages: list[Message] | None = Field(
+        None, max_length=MAX_MESSAGES, description="A chat, in place of `content`. Each turn becomes a save."
+    )
     extract: bool = True
     properties: dict[PropertyName, Any] = Field({}, max_length=1000)
     relations: list[Relation] = Field([], max_length=MAX_RELATIONS)
@@ -117,6 +122,31 @@ class Save(Bounded):
     smart_graph: bool | None = None
     entity_graph: bool | None = None
 
+    @model_validator(mode="after")
+    def _has_one_kind_of_text(self) -> Self:
+        if self.messages is None:
+            return self
+        if self.content is not None:
+            raise ValueError("give content or messages, and not both")
+        if self.speaker or self.role:
+            raise ValueError(
+                "with messages, give each message its role and name, and no role or speaker here"
+            )
+        if self.external_id:
+            raise ValueError("messages cannot have an externalId; give a conversationId to send them again")
+        if sum(len(message.content or "") for message in self.messages) > MAX_TEXT:
+            raise ValueError(
+                f"messages may have at most {MAX_TEXT:,} characters of text; send only the latest"
+            )
+        return self
+
+
+class SavedTurn(Reply):
+    index: int = Field(description="Its place in `messages`, from 0.")
+    save_id: str
+    created: bool = Field(description="False if the turn was stored before.")
+    job: Job | None
+
 
 class SaveReply(Reply):
     save_id: str
@@ -127,6 +157,12 @@ class SaveReply(Reply):
     dropped: list[Dropped]
     warnings: list[str]
     job: Job | None
+    conversation_id: str | None = Field(
+        None, exclude_if=lambda given: given is None, description="With `messages`, their conversation."
+    )
+    turns: list[SavedTurn] | None = Field(
+        None, exclude_if=lambda turns: turns is None, description="With `messages`, those that have text."
+    )
 
 
 class StatedRelation(Reply):

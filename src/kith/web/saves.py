@@ -11,7 +11,7 @@ from kith.runtime import Caller, Runtime
 from kith.saves import batches
 from kith.saves.batches import BatchKind, ItemReply
 from kith.schemas.problems import invalid_of
-from kith.schemas.saves import BatchReply, Failure
+from kith.schemas.saves import BatchReply, Failure, SavedTurn, SaveReply
 from kith.web.admission import with_connection_slot
 from kith.web.bodies import check_values
 from kith.web.jobs import wait_for_jobs
@@ -67,11 +67,9 @@ async def _save(
     results, scope_id = await with_connection_slot(
         lambda: batches.run(rt, caller, kind, items, awaited=wait > 0)
     )
-    waiting = [
-        (result, result.job.job_id)
-        for result in results
-        if wait and isinstance(result, kind.reply) and result.job
-    ]
+    parts: list[ItemReply | SavedTurn] = [result for result in results if isinstance(result, kind.reply)]
+    parts += [turn for result in results if isinstance(result, SaveReply) for turn in result.turns or ()]
+    waiting = [(part, part.job.job_id) for part in parts if wait and part.job]
     if waiting:
         with after_commit():
             found = await wait_for_jobs(rt, scope_id, {job_id for _, job_id in waiting}, wait)
