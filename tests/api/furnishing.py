@@ -75,7 +75,7 @@ def _records(api):
         name=f"Petra {SCOPE_SECRET}",
         aliases=[refs["name"]],
         content=f"Petra wants {SCOPE_SECRET} packaging.",
-        conversationId="call-4417",
+        conversationId=refs["own id"],
         properties={"job_title": SCOPE_SECRET},
         relations=[relation("works_at", site(refs["domain"])), relation("related_to", email(INES))],
     )
@@ -101,7 +101,6 @@ def _records(api):
         "save": saved["saveId"],
         "edge": saved["edges"][0]["edgeId"],
         "memory": api.read(f"/v1/records/{record_id}/memories")["items"][-1]["memoryId"],
-        "conversation": "call-4417",
         "conflict": disputed,
         "job": saved["job"]["jobId"],
     }

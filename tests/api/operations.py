@@ -13,7 +13,7 @@ from tests.api.furnishing import INES
 _PROSE = {
     *("content", "text", "description", "inverse", "examples", "options", "label", "tags", "aliases"),
     *("speaker", "role", "cursor", "when", "as_of", "mapping", "phoneRegion", "toKeyName", "type"),
-    *("externalId", "conversationId"),
+    *("externalId", "conversationId", "messages"),
 }
 # For a required field that is not the one under test. Any other names Ines.
 _FILLERS = {"relationType": "related_to", "relations": "related_to", "type": "contact"}

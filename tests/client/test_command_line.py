@@ -76,6 +76,12 @@ def test_save_takes_standard_input_relations_and_switches(kith, client):
     assert "Pending jobs: 0" in kith("kith status").out
 
 
+def test_save_pins_and_takes_metadata(kith, client):
+    kith("kith save 'No calls.' --email ola@quillon.example --pinned --metadata url=a --metadata page:=2")
+    (memory,) = client.list_memories("ola@quillon.example")
+    assert (memory.pinned, memory.metadata) == (True, {"url": "a", "page": 2})
+
+
 def test_saved_text_cannot_steer_the_terminal(kith, client):
     text = "Bees [red]sting[/red] \x1b]0;title\x07 \x9b2J \u202e \x08"
     client.save(email=OLA, name=text, content=text)

@@ -7,6 +7,7 @@ from kith.db.sql import fetch
 from kith.records.memories import pinned_ids
 from kith.records.moment import NOW
 from kith.records.reader import ScopeReader
+from tests.api.operations import call_mcp
 from tests.harness.client import ok
 
 OLA = "ola@quillon.example"
@@ -42,6 +43,11 @@ def test_a_save_pins_its_text_and_a_repeat_changes_the_pin_only_if_it_says_so(ap
     for given, expected in ((None, False), (True, True), (None, True), (False, False)):
         api.save(email=OLA, content="Never ring before ten.", pinned=given)
         assert [memory["pinned"] for memory in memories(api)] == [expected]
+
+
+def test_an_agent_pins_what_it_remembers(api):
+    call_mcp(api, "tools/call", name="remember", arguments={"email": OLA, "text": "No nuts.", "pinned": True})
+    assert memories(api)[0]["pinned"]
 
 
 def test_an_unchanged_sync_does_not_pin_again(api):

@@ -192,7 +192,13 @@ def _chat(
         [key[:2] for key in party.keys],
         save.model_dump(include={"messages", "timestamp"}),
     )
-    unstated = {"messages": None, "properties": {}, "relations": [], "aliases": [], "remove_identities": []}
+    unstated: dict[str, Any] = {
+        "messages": None,
+        "properties": {},
+        "relations": [],
+        "aliases": [],
+        "remove_identities": [],
+    }
     shared = save.model_copy(update=unstated | {"conversation_id": conversation_id})
     turns, at = [], save.timestamp
     # Backwards, because a message with no time of its own is no later than the next one that has one.
