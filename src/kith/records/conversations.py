@@ -30,7 +30,7 @@ def page(rt: Runtime, caller: Caller, query: ConversationsQuery) -> Page[Convers
     walked = "octet_length(content) > 0"
     if query.record is not None:
         own += " AND record_id || '' = :record"
-        walked = "record_id = :record AND kind = 'save' AND content <> '' AND observed_at <= :at"
+        walked = "record_id = :record AND kind = 'save' AND content <> ''"
     sql = f"""SELECT s.*, s.observed_at AS last_turn_at, turns.* FROM (
         SELECT id, conversation_id, record_id, observed_at FROM sources s
         WHERE scope_id = :scope AND conversation_id IS NOT NULL AND {walked} AND withdrawn_at IS NULL

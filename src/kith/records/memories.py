@@ -113,7 +113,7 @@ def pinned_ids(reader: ScopeReader, record_id: str | None, limit: int) -> list[i
     if record_id is not None:
         with_pins = f"""{with_pins} AND record_id = :record
             UNION ALL {with_pins} AND record_id IS NULL AND EXISTS (
-                SELECT FROM links WHERE scope_id = :scope AND source_id = s.id AND record_id || '' = :record
+                SELECT FROM links WHERE scope_id = :scope AND source_id = s.id AND record_id = :record
                     AND channel = 'declared' OFFSET 0)"""
     sql = f"""SELECT id FROM (
         SELECT m.*, s.observed_at FROM ({with_pins} OFFSET 0) s,
