@@ -98,3 +98,11 @@ def test_a_patch_needs_a_field_and_a_current_memory(api):
     assert "give pinned or superseded" in api.patch(path, json={}).json()["detail"]
     api.save(email=OLA, externalId="a", content="Ring at ten.")
     assert api.patch(path, json={"pinned": True}).json()["code"] == "unknown_memory"
+
+
+def test_marks_and_metadata_survive_an_export(api, server):
+    api.save(email=OLA, content="No nuts.", pinned=True, metadata={"form": 7})
+    marked = patch(api, memories(api)[0], superseded=True)
+    with server.org() as target:
+        ok(target.post("/v1/restore", content=api.get("/v1/export").content))
+        assert memories(target) == [marked]
