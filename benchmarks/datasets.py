@@ -80,18 +80,18 @@ def multi_hop(data: Path, name: str) -> tuple[list[dict], list[Question]]:
             "name": passage["title"],
             "content": passage["text"],
         }
-        for passage in _lines(data / name / "passages.jsonl")
+        for passage in lines(data / name / "passages.jsonl")
     ]
     questions = [
         Question(asked["question"], frozenset(map(str, asked["gold"])))
-        for asked in _lines(data / name / "questions.jsonl")
+        for asked in lines(data / name / "questions.jsonl")
     ]
     return saves, questions
 
 
-def _lines(path):
-    with path.open() as lines:
-        return [json.loads(line) for line in lines]
+def lines(path):
+    with path.open() as file:
+        return [json.loads(line) for line in file]
 
 
 def recall_at(k: int, found: list[str], question: Question, *, distinct: bool = False) -> float:

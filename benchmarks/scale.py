@@ -46,7 +46,7 @@ def load(api, texts, first):
 
 def report_recall(api, embedder, queries):
     for query in queries[:WARM_UP]:
-        assert api.recall(query=query)["memories"]
+        assert api.recall(query=query, minRelevance=0)["memories"]
     # In turns, so that whatever else the machine does slows both alike.
     alone, times = zip(
         *((seconds(embedder.embed, [query]), seconds(api.recall, query=query)) for query in queries),

@@ -50,6 +50,8 @@ class Caches:
     postings: Cache[Any, Any] = field(default_factory=lambda: Cache(4_000_000, size_of=len))
     # Embeddings of the single words that recall compares with relation types.
     word_vectors: Cache[Any, Any] = field(default_factory=lambda: Cache(16_384))
+    # An embedder's usual cosines for unrelated and for related texts.
+    cosines: Cache[str, tuple[float, float]] = field(default_factory=lambda: Cache(8))
     # The words of each set of relation types.
     lexicons: Cache[Any, Any] = field(default_factory=lambda: Cache(512))
     # The last search for duplicates in each scope.

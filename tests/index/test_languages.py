@@ -26,7 +26,7 @@ CASES = [
 
 
 def found(api, question):
-    return [one["text"] for one in api.recall(query=question, arms=["keyword"])["memories"]]
+    return [one["text"] for one in api.recall(query=question, arms=["keyword"], minRelevance=0)["memories"]]
 
 
 def save(api, texts):

@@ -38,7 +38,7 @@ def send(api, kind, text, wait=30):
 
 
 def texts(api, kind, **request):
-    return [one["text"] for one in api.recall(**request)[kind]]
+    return [one["text"] for one in api.recall(minRelevance=0, **request)[kind]]
 
 
 @pytest.mark.parametrize("kind", KINDS)

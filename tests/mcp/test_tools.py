@@ -195,7 +195,7 @@ def test_scopes_and_orgs_are_sealed(server, api, connect, key_with):
     assert "walnuts" in connect(key_with("write", "ana")).read("recall", query="walnuts")
     bound = key_with("write", "ben")
     for other in (connect(api.key), connect(bound), connect(server.org().key, kith_scope="ana")):
-        assert other.read("recall", query="walnuts") == "Nothing found."
+        assert other.read("recall", query="walnuts").startswith("Nothing is known")
         assert other.refused("forget", id=saved["saveId"])["code"] == "unknown_save"
     assert server.client(bound, "ana").post("/mcp", json=PING).status_code == 403
 

@@ -13,7 +13,7 @@ import psycopg
 
 from kith import precedence
 from kith.orgs.keys import create_key
-from kith.recall import question
+from kith.recall import embedding
 from kith.web import access, admission, bodies
 from kith.worker.runner import run_once
 from tests.api.problems import problem
@@ -222,7 +222,7 @@ def test_a_throttled_try_does_not_count(start_server):
 
 
 def test_recall_does_not_wait_out_a_hanging_embedder(start_server, monkeypatch):
-    monkeypatch.setattr(question, "EMBEDDING_SECONDS", 0.1)
+    monkeypatch.setattr(embedding, "EMBEDDING_SECONDS", 0.1)
     freed = threading.Event()
     with Embedders() as remote:
         api = start_server(**remote.settings("ollama:m")).org()

@@ -44,7 +44,7 @@ def crm(server):
 
 @pytest.mark.parametrize("query", [None, "budget", f"Is the budget of Tomas Reyl ({TOMAS}) generous?"])
 def test_about_one_colleague_shows_nothing_of_the_other(crm, query):
-    reply = crm.recall(about=INES, query=query)
+    reply = crm.recall(about=INES, query=query, minRelevance=0)
     assert found(reply) == ({"Ines Okafor"}, {"Budget is tight.", "Likes tea.", "Joined a choir."})
     assert [document["name"] for document in reply["documents"]] == ["Hers"]
     assert [(path["record"]["name"], path["hops"]) for path in reply["graph"]] == [("Larkfield", 1)]
@@ -65,7 +65,7 @@ def test_an_unknown_record_is_never_a_wider_search(crm):
 
 @pytest.mark.parametrize("query", [None, "budget"])
 def test_alias_expansion_adds_the_company_its_people_and_mentions(crm, query):
-    reply = crm.recall(about=INES, query=query, aliasExpansion=True)
+    reply = crm.recall(about=INES, query=query, aliasExpansion=True, minRelevance=0)
     records, memories = found(reply)
     assert reply["records"][0]["name"] == "Ines Okafor"
     assert records == {"Ines Okafor", "Larkfield", "Tomas Reyl", "Oda Brandt"}

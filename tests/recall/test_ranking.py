@@ -121,7 +121,7 @@ def test_kept_posting_lists_and_filtering_a_large_record_change_no_result(api, m
     assert scores() == pytest.approx(whole)
     assert scores(about=INES) == pytest.approx(focused)
     for query in (None, "w1 w2"):
-        found = api.recall(about="oda@larkfield.example", query=query, limit=100)["memories"]
+        found = api.recall(about="oda@larkfield.example", query=query, limit=100, minRelevance=0)["memories"]
         assert (len(found), len({memory["recordId"] for memory in found})) == (75, 1)
 
 
@@ -139,8 +139,8 @@ def test_context_has_no_repeats_and_no_far_off_records(api):
     others = [{"name": f"Firm {n}", "type": "company", "properties": {"city": "Oslo"}} for n in range(8)]
     api.batch(notes + others)
     reply = api.recall(query="audit module")
-    assert (len(reply["memories"]), reply["context"].count("Wants the audit module.")) == (2, 1)
-    assert reply["context"].count("Oslo") <= 3 < len(reply["records"])
+    assert (len(reply["memories"]), reply["context"].count("Wants the audit module.")) == (1, 1)
+    assert "Oslo" not in reply["context"]
 
 
 def test_a_main_speakers_name_does_not_match_what_was_said_to_them(api):

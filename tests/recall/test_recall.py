@@ -139,7 +139,7 @@ def test_the_graph_follows_the_relations_in_the_question(crm):
     ],
 )
 def test_filters_bound_the_memories(crm, bounds, expected):
-    assert set(texts(crm.recall(query="Ines Okafor and the audit", **bounds))) == expected
+    assert set(texts(crm.recall(query="Ines Okafor and the audit", minRelevance=0, **bounds))) == expected
 
 
 def test_types_sources_and_limit_bound_the_rest(crm):
@@ -147,7 +147,7 @@ def test_types_sources_and_limit_bound_the_rest(crm):
     ends = [path["record"] for path in companies["graph"]]
     assert {found["type"] for found in companies["records"]} == {end["type"] for end in ends} == {"company"}
     assert companies["documents"] == []
-    assert len(crm.recall(query="renewal", types=["plan"])["documents"]) == 2
+    assert len(crm.recall(query="renewal", types=["plan"], minRelevance=0)["documents"]) == 2
     for source in SOURCES:
         reply = crm.recall(query="Ines Okafor", sources=[source], limit=1)
         assert {name: len(reply[name]) for name in SOURCES} == dict.fromkeys(SOURCES, 0) | {source: 1}
@@ -317,7 +317,7 @@ def test_scopes_and_orgs_see_nothing_of_each_other(api, server):
         for body in ({"query": "Where does Sam's partner work?"}, {"about": "Sam", "aliasExpansion": True}):
             assert set(re.findall(r"(\w+) Vale", json.dumps(reader.recall(**body)))) == {user}
     nothing = api.scope("unwritten").recall(query="Sam")
-    assert nothing == {source: [] for source in SOURCES} | {"context": "", "warnings": []}
+    assert not any(nothing[name] for name in (*SOURCES, "found", "profile", "warnings"))
 
 
 def test_a_fact_or_its_passage_is_shown_but_not_both(start_server):
@@ -327,7 +327,7 @@ def test_a_fact_or_its_passage_is_shown_but_not_both(start_server):
         model.says(list(facts.items()))
         api = start_server(**model.settings).org()
         api.save(email=INES, name="Ines Okafor", content=text)
-    assert set(texts(api.recall(query="dislikes mornings"))) == set(facts)
+    assert set(texts(api.recall(query="dislikes mornings", minRelevance=0))) == set(facts)
     assert texts(api.recall(query="ugh, hates early calls")) == [text]
 
 

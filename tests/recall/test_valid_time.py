@@ -15,7 +15,7 @@ def soon(seconds):
 
 
 def found(api, query, arm="keyword", **when):
-    reply = api.recall(query=query, arms=[arm], sources=["records"], **when)
+    reply = api.recall(query=query, arms=[arm], sources=["records"], minRelevance=0, **when)
     return [record["name"] for record in reply["records"]]
 
 

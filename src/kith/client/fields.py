@@ -134,6 +134,9 @@ class Recall(When, total=False):
     alias_expansion: bool
     limit: int
     max_tokens: int
+    min_relevance: float
+    profile: bool
+    conversation_id: str | None
     sources: Sequence[Source]
     types: Words
     tags: Words

@@ -26,8 +26,7 @@ _SHOWN_MEMORIES = 10
 def recall(rt: Runtime, caller: Caller, given: arguments.RecallArguments) -> str:
     about = given.about and _find(rt, caller, given.about, Moment(given.as_of, None)).record_id
     reply = answer.recall(rt, caller, Recall(**given.model_dump(exclude={"about"}), about=about))
-    found = reply.records or reply.memories or reply.documents or reply.graph
-    nothing = "What was found does not fit. Raise max_tokens." if found else "Nothing found."
+    nothing = "What was found does not fit. Raise max_tokens." if reply.found else "Nothing found."
     warnings = [f"Warning: {orjson.dumps(warning).decode()}" for warning in reply.warnings]
     return "\n\n".join([reply.context or nothing, *warnings])
 
@@ -90,11 +89,13 @@ def _markdown(
     named |= {memory.record_id for memory in texts if memory.record_id}
     with snapshot(rt.engine) as conn:
         known = records.load(conn, caller.scope_id, named, moment)
+    results = context.Results(
+        records=[FoundRecord(**vars(record), score=0, relevance=1) for record in shown],
+        memories=[FoundMemory(**vars(memory), score=0, relevance=1) for memory in texts],
+        paths=[FoundPath(record=shown[0], hops=1, path=related, score=0, relevance=1)],
+    )
     return context.write(
-        [FoundRecord(**vars(record), score=0) for record in shown],
-        [FoundMemory(**vars(memory), score=0) for memory in texts],
-        [],
-        [FoundPath(record=shown[0], hops=1, path=related, score=0)],
+        results,
         known,
         # The page sizes bound the result, and a budget would drop lines without saying so.
         max_tokens=sys.maxsize,

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from kith.graph import paths
 from kith.index import spaces
-from kith.recall import context, focus, question, ranking, texts
+from kith.recall import context, focus, profile, question, ranking, texts
 from kith.recall.search import RecallSearch, Timings
 from kith.records import records
 from kith.records.reader import read_scope
@@ -34,30 +34,35 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
         ranked = ranking.rank(search)
         stale = spaces.warnings(search.contents.spaces, rt.embedder) if asked.embedding.vector else []
         with timings.of("load"):
+            standing = profile.load(search)
             memories, documents = texts.choose(search, ranked.memories, ranked.sections)
-            best = ranked.records[: request.limit]
             trails = [result.key for result in ranked.paths]
-            ids = {result.key for result in best} | {id_ for trail in trails for id_ in trail.record_ids()}
-            ids.update(memory.record_id for memory in memories if memory.record_id)
+            ids = {result.key for result in ranked.records}
+            ids.update(id_ for trail in trails for id_ in trail.record_ids())
+            ids.update(memory.record_id for memory in (*standing, *memories) if memory.record_id)
             loaded = records.load(reader.conn, reader.scope_id, ids, reader.moment)
             if within:
                 loaded = within.hide_outsiders(loaded)
             walked = paths.load(reader, trails, loaded)
 
-    found = [FoundRecord(**vars(loaded[result.key]), **result.reported(request.explain)) for result in best]
+    shown = [FoundRecord(**vars(loaded[hit.key]), **hit.reported(request.explain)) for hit in ranked.records]
     graph = [
-        FoundPath(**vars(path), **result.reported(request.explain))
-        for path, result in zip(walked, ranked.paths, strict=True)
+        FoundPath(**vars(path), **hit.reported(request.explain))
+        for path, hit in zip(walked, ranked.paths, strict=True)
     ]
+    # The record in `about` is shown even if it does not bear on the question.
+    found = bool(memories or documents or graph or any(search.admits(hit) for hit in ranked.records))
     with timings.of("context"):
-        relevant = [record for record, result in zip(found, best, strict=True) if ranking.is_relevant(result)]
-        markdown = context.write(relevant, memories, documents, graph, loaded, request.max_tokens)
+        results = context.Results(standing, shown, memories, documents, graph)
+        markdown = context.write(results, loaded, request.max_tokens, found=found)
     unused = [_NOTHING_TO_WIDEN] if request.alias_expansion else []
     return RecallReply(
-        records=found,
-        memories=memories,
-        documents=documents,
-        graph=graph,
+        found=found,
+        profile=standing,
+        records=shown[: request.limit],
+        memories=memories[: request.limit],
+        documents=documents[: request.limit],
+        graph=graph[: request.limit],
         context=markdown,
         warnings=[*asked.embedding.warnings, *stale, *(within.warnings if within else unused)],
         timings=timings.milliseconds() if request.explain else None,

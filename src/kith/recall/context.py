@@ -4,16 +4,21 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
-from itertools import zip_longest
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
+from kith.domain.roles import is_machine
 from kith.index.passages import estimate_tokens
+from kith.schemas.memories import Memory
 from kith.schemas.recall import FoundDocument, FoundMemory, FoundPath, FoundRecord
 from kith.schemas.records import Conflict, Edge, Record, RecordSummary
 
 # Writes one line, given the most characters that each quoted text in it may take.
 Renderer = Callable[[int], str]
 
+_NOTHING = "Nothing is known that bears on this question."
+_CUT = "- … and {} more"
+_CUT_TOKENS = 7
 _WHOLE = 2000
 _SHORTER = (400, 160, 60)
 _MAX_NAME = 120
@@ -24,45 +29,69 @@ _MARKUP = re.compile(r'[\\"\[\]<`]')
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def write(
-    records: Sequence[FoundRecord],
-    memories: Sequence[FoundMemory],
-    documents: Sequence[FoundDocument],
-    paths: Sequence[FoundPath],
-    known: Mapping[str, Record],
-    max_tokens: int,
-) -> str:
+class Results(NamedTuple):
+    profile: Sequence[Memory] = ()
+    records: Sequence[FoundRecord] = ()
+    memories: Sequence[FoundMemory] = ()
+    documents: Sequence[FoundDocument] = ()
+    paths: Sequence[FoundPath] = ()
+
+
+class _Line(NamedTuple):
+    relevance: float
+    render: Renderer
+
+
+def write(results: Results, known: Mapping[str, Record], max_tokens: int, *, found: bool = True) -> str:
     """`known` has the records that the memories were saved on, and those on the paths."""
-    edges = {edge.edge_id: edge for path in paths for edge in path.path}
+
+    def of_memory(memory: Memory, relevance: float) -> _Line:
+        return _Line(relevance, partial(_memory, memory, known.get(memory.record_id or "")))
+
+    records = [_Line(record.relevance, partial(_record, record)) for record in results.records]
+    standing = [of_memory(memory, 1) for memory in results.profile] + ([] if found else records)
+    profile = _pack({"## Profile": standing}, max_tokens // 4)
+    budget = max_tokens - sum(map(_cost, profile.splitlines()))
+    if not found:
+        return "\n\n".join(filter(None, [profile, _NOTHING * (_cost(_NOTHING) <= budget)]))
     distinct: dict[tuple[object, ...], FoundMemory] = {}
-    for memory in memories:
-        distinct.setdefault((memory.text, memory.record_id, memory.speaker, _day(memory.timestamp)), memory)
-    sections: dict[str, list[Renderer]] = {
-        "## Memories": [
-            partial(_memory, memory, known.get(memory.record_id or "")) for memory in distinct.values()
-        ],
-        "## Records": [partial(_record, record) for record in records],
-        "## Documents": [partial(_document, document) for document in documents],
-        "## Relationships": [partial(_edge, edge, known) for edge in edges.values()],
+    for memory in results.memories:
+        if f"[{memory.memory_id}]" not in profile:
+            distinct.setdefault((memory.text, memory.record_id, memory.speaker), memory)
+    edges: dict[str, _Line] = {}
+    for path in results.paths:
+        for edge in path.path:
+            edges.setdefault(edge.edge_id, _Line(path.relevance, partial(_edge, edge, known)))
+    sections = {
+        "## Memories": [of_memory(memory, memory.relevance) for memory in distinct.values()],
+        "## Records": records,
+        "## Documents": [_Line(one.relevance, partial(_document, one)) for one in results.documents],
+        "## Relationships": list(edges.values()),
     }
-    return _pack(sections, max_tokens)
+    return "\n\n".join(filter(None, [profile, _pack(sections, budget)]))
 
 
-def _pack(sections: dict[str, list[Renderer]], budget: int) -> str:
-    """Sources take turns, so each gets its best results in. Only the first of each is shortened to fit."""
-    lines: dict[str, list[str]] = {title: [] for title in sections}
-    for rank, renderers in enumerate(zip_longest(*sections.values())):
-        for title, render in zip(sections, renderers, strict=True):
-            if render is None:
-                continue
-            heading = 0 if lines[title] else _cost(f"{title}\n")
-            for size in (_WHOLE,) if rank else (_WHOLE, *_SHORTER):
-                line = render(size)
-                if (cost := heading + _cost(line)) <= budget:
-                    lines[title].append(line)
-                    budget -= cost
-                    break
-    return "\n\n".join("\n".join([title, *found]) for title, found in lines.items() if found)
+def _pack(sections: Mapping[str, Sequence[_Line]], budget: int) -> str:
+    """The most relevant lines get in first, and the list with the best one leads. Each list keeps its own order."""
+    turns = [
+        (-worth, place, title)
+        for title, lines in sections.items()
+        for place, worth in enumerate(accumulate((line.relevance for line in lines), min))
+    ]
+    kept: dict[str, list[str]] = {}
+    for _, place, title in sorted(turns, key=lambda turn: turn[:2]):
+        # A list's first line pays for its heading, and for the line that may have to say that it was cut.
+        extra = 0 if title in kept else _cost(f"{title}\n") + _CUT_TOKENS * (len(sections[title]) > 1)
+        for size in (_WHOLE,) if place else (_WHOLE, *_SHORTER):
+            line = sections[title][place].render(size)
+            if (cost := extra + _cost(line)) <= budget:
+                kept.setdefault(title, []).append(line)
+                budget -= cost
+                break
+    for title, lines in kept.items():
+        if left := len(sections[title]) - len(lines):
+            lines.append(_CUT.format(left))
+    return "\n\n".join("\n".join([title, *lines]) for title, lines in kept.items())
 
 
 def _cost(line: str) -> int:
@@ -97,13 +126,13 @@ def _who(record: RecordSummary) -> str:
     return f"[{_word(record.record_id)}]"
 
 
-def _memory(memory: FoundMemory, owner: Record | None, size: int) -> str:
+def _memory(memory: Memory, owner: Record | None, size: int) -> str:
     notes = [_day(memory.timestamp)]
-    if owner:
+    if owner and (memory.speaker is None or owner.name != memory.speaker):
         notes.append(f"on {_who(owner)}")
     if memory.speaker:
         notes.append(f"said by {_quote(memory.speaker)}")
-    if memory.role:
+    if memory.role and (is_machine(memory.role) or not memory.speaker):
         notes.append(f"role {_quote(memory.role)}")
     if memory.superseded:
         notes.append("superseded")

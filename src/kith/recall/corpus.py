@@ -1,148 +1,181 @@
-"""Ranks the text of one corpus. The arms find candidates, and each adds points to those that it favours."""
+"""Ranks the text of one corpus. The arms find candidates and measure signals, which `scoring` weighs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from math import exp
 
+from kith.recall import scoring, selection, subjects
 from kith.recall.arms import conversation, entity, hops, keyword, time, vector
 from kith.recall.candidates import Candidate, Candidates
 from kith.recall.fusion import Fused
 from kith.recall.search import RecallSearch
+from kith.recall.subjects import Named, Subjects
 from kith.records import mentions
 
-# Points for the text of a record that the question names. A record with few texts gets up to twice as many.
-_OWN = 2.0
-# Points for the text of a record at the end of a path. If the question asks for that path,
-# they are more than keywords alone can earn.
-_PATH_END = 1.0
-_ASKED_END = 6.0
 # A record with this many texts among the candidates is not searched for more.
 _WELL_FOUND = 10
-# How many of the best candidates have their neighbouring turns read, and how many become seeds for hops.
+# How many of the best candidates have their neighbouring turns read, and how many are searched on from.
 _TURNS = 15
 _SEEDS = 5
-_LEAST_SEED_WEIGHT = 0.1
-# A score falls to 1/e of the best over this many points.
-_SCALE = 4.0
+# A question that names a record gets that record's text, however little else it shares with it.
+_NAMED_BEARING = 0.6
+_SUBJECTS = {"related", "asked_end", *selection.TIMELY}
+
+# The signals that `explain` reports under each arm's name.
+_ARMS = {
+    "entity": ("named", "speaker", "related"),
+    "graph": ("path_end", "asked_end"),
+    "conversation": ("reply", "follows", "precedes"),
+    "time": ("in_period", "tells_of_period", "gives_time", "newest"),
+    "mention": ("mention",),
+    "followup": ("followup", "complement"),
+}
 
 
 class CorpusRanking:
-    def __init__(self, search: RecallSearch, corpus: int) -> None:
+    def __init__(self, search: RecallSearch, corpus: int, named: Named) -> None:
         """Finds what matches the question directly."""
-        self._search, timings = search, search.timings
+        self.search, timings = search, search.timings
         with timings.of("keyword"):
-            self._terms = keyword.look_up_terms(search, corpus)
-            matched = keyword.memories(search, self._terms)
+            self.terms = keyword.look_up_terms(search, corpus, named.terms)
+            matched = keyword.memories(search, self.terms)
         with timings.of("time"):
-            dated = time.memories(search, self._terms) if search.uses("time") else []
+            dated = time.memories(search, self.terms) if search.uses("time") else []
         with timings.of("vector"):
             near = vector.memories(search, corpus) if search.uses("vector") else {}
         with timings.of("measure"):
-            self._found = Candidates(search, self._terms, matched, near)
-            self._found.add([*matched, *near, *dated])
+            self.found = Candidates(search, self.terms, matched, near)
+            self.found.add([*matched, *near, *dated])
+        # An assistant writes far more than its user, and must not fill the depth of the searches.
+        if 2 * sum(one.by_machine for one in self.found.values()) > max(len(self.found), search.depth):
+            with timings.of("vector"):
+                people = replace(search, people_only=True)
+                nearest = vector.memories(people, corpus) if near else {}
+                self.found.add([*keyword.memories(people, self.terms), *nearest])
         self._direct = {"keyword": list(matched), "vector": list(near)}
+        # By record, for those that have been looked up.
+        self._nearness: dict[str, float] = {}
 
     def owners(self, count: int) -> list[str]:
         """The records of the best matches so far."""
-        return [
-            record_id
-            for candidate in self._found.ranked()[:count]
-            for record_id in candidate.record_ids[:count]
-        ]
+        return [id_ for candidate in self.found.ranked()[:count] for id_ in candidate.record_ids[:count]]
 
-    def rank(self, named: Mapping[str, float], ends: Mapping[str, bool]) -> list[Fused[int]]:
-        """`named` has the records that the question names, each with a confidence.
-
-        `ends` has the records that the best paths end on, and whether the question asks for each.
-        """
-        search, found, timings = self._search, self._found, self._search.timings
+    def rank(self, about: Subjects) -> list[Fused[int]]:
+        search, found, timings = self.search, self.found, self.search.timings
+        named = about.named.records
         with timings.of("entity"):
             counts = found.by_record()
-            few = [id_ for id_ in dict.fromkeys([*named, *ends]) if counts[id_] < _WELL_FOUND]
-            found.add(entity.memories(search, self._terms.corpus, few))
+            few = [id_ for id_ in dict.fromkeys([*named, *about.ends]) if counts[id_] < _WELL_FOUND]
+            found.add(entity.memories(search, self.terms.corpus, few))
+            self._nearness = subjects.nearness(search, about.named, found.by_record())
         with timings.of("graph"):
-            self._add_mentions([id_ for id_, asked in ends.items() if asked and id_ not in named][:_SEEDS])
+            self._add_mentions(
+                [id_ for id_, asked in about.ends.items() if asked and id_ not in named][:_SEEDS]
+            )
         with timings.of("measure"):
-            self._add_gains(named, ends)
-            best = found.ranked()[:_TURNS]
-            seeds = self._seeds(best)
+            self._measure_subjects(about)
+            if search.uses("time"):
+                time.measure(search, found)
+            best, measured = found.ranked()[:_TURNS], len(found)
         if search.uses("conversation"):
             with timings.of("conversation"):
-                runs = conversation.neighbours(
-                    search, [hit for hit in best if hit.conversation_id is not None]
-                )
-                found.add(memory_id for run in runs for memory_id in run)
-                conversation.add_gains(found, runs)
+                conversation.measure(search, found, best)
         with timings.of("hops"):
-            hops.follow(search, self._terms, found, seeds)
+            hops.follow(search, self.terms, found, best[:_SEEDS])
         with timings.of("measure"):
-            self._add_gains(named, ends)
-            return self._results(seeds[0].candidate if seeds and seeds[0].candidate is best[0] else None)
+            if len(found) > measured:
+                self._measure_subjects(about)
+                if search.uses("time"):
+                    time.measure(search, found)
+            self._mark_outsiders()
+            self._measure_later_words(best[:_SEEDS])
+            signals = self.bearing_signals()
+            bearing = max(scoring.bearing(signals), _NAMED_BEARING * self.has_subject(about))
+            bearing *= not about.are_strangers
+            results = selection.arrange(search, found.ranked(), bearing, signals)
+            return self._explained(results) if search.request.explain else results
+
+    def bearing_signals(self) -> dict[str, float]:
+        own = [one.signals for one in self.found.values() if "outsider" not in one.signals]
+        best = {
+            name: max((signals[name] for signals in own), default=0) for name in ("closeness", "coverage")
+        }
+        return best | {"fewness": self.found.fewness}
+
+    def has_subject(self, about: Subjects) -> bool:
+        """Whether the question names or asks for a record or a time that has text, and has no unknown name."""
+        return not about.unknown_names and any(
+            about.named.surely.intersection(one.record_ids) or one.signals.keys() & _SUBJECTS
+            for one in self.found.values()
+        )
 
     def _add_mentions(self, record_ids: Sequence[str]) -> None:
         """A record that was extracted from text has no saves of its own, so add the texts that name it."""
-        search, found = self._search, self._found
+        search, found = self.search, self.found
         if record_ids and search.uses("mention"):
             naming = mentions.of_records(search.reader, record_ids, limit=search.depth)
             found.add(mention.memory_id for mention in naming)
             for mention in naming:
                 if candidate := found.get(mention.memory_id):
-                    points = _ASKED_END / (record_ids.index(mention.record_id) + 1)
-                    candidate.gains["graph"] = max(points, candidate.gains.get("graph", 0))
+                    candidate.note("asked_end", 1 / (record_ids.index(mention.record_id) + 1))
 
-    def _add_gains(self, named: Mapping[str, float], ends: Mapping[str, bool]) -> None:
-        search, found = self._search, self._found
-        counts = found.by_record()
-        worth = {
-            # Squared, so that a doubtful name counts for little.
-            "entity": {
-                id_: _OWN * confidence**2 * (1 + counts[id_] ** -0.5)
-                for id_, confidence in named.items()
-                if counts[id_]
-            },
-            "graph": {
-                id_: (_ASKED_END if ends[id_] else _PATH_END) / place
-                for place, id_ in enumerate(ends, 1)
-                if id_ not in named
-            },
+    def _measure_subjects(self, about: Subjects) -> None:
+        named, counts = about.named.records, self.found.by_record()
+        places = {id_: place for place, id_ in enumerate(about.ends, 1) if id_ not in named}
+        has_circle = max(self._nearness.values(), default=0) > 0
+        for candidate in self.found.values():
+            for id_ in candidate.record_ids:
+                if id_ not in named:
+                    candidate.note("related", self._nearness.get(id_, 0))
+                    if id_ in places:
+                        candidate.note("asked_end" if about.ends[id_] else "path_end", 1 / places[id_])
+                    continue
+                # Squared, so that a doubtful name counts for little.
+                sure = named[id_] ** 2
+                if has_circle and id_ in about.named.surely:
+                    candidate.note("related", 1)
+                    candidate.note("centre", 1)
+                elif candidate.conversation_id is not None:
+                    candidate.note("speaker", sure)
+                else:
+                    candidate.note("named", sure)
+                    candidate.note("named_few", sure * counts[id_] ** -0.5)
+            # Among an account's own texts, one that repeats its name is no better for that.
+            candidate.note("repeats_name", "related" in candidate.signals and candidate.has_name)
+
+    def _mark_outsiders(self) -> None:
+        """Text on another account, unless it or the rest of its thread has to do with the named records."""
+        if subjects.ELSEWHERE not in self._nearness.values():
+            return
+        inside = {
+            one.thread
+            for one in self.found.values()
+            if {self._nearness.get(id_) for id_ in one.record_ids} != {subjects.ELSEWHERE}
+            or "asked_end" in one.signals
+            or one.has_name
         }
-        worth = {arm: points for arm, points in worth.items() if points}
-        timed = search.uses("time") and (search.question.periods or search.question.asks_when)
-        for candidate in found.values():
-            for arm, points in worth.items():
-                for record_id in candidate.record_ids:
-                    if record_id in points:
-                        candidate.gains[arm] = max(points[record_id], candidate.gains.get(arm, 0))
-            if timed and "time" not in candidate.gains:
-                candidate.gains["time"] = time.gain(search, candidate)
+        for candidate in self.found.values():
+            candidate.note("outsider", candidate.thread not in inside)
 
-    def _seeds(self, best: Sequence[Candidate]) -> list[hops.Seed]:
-        """The matches to hop from. Turns use their conversation instead, and a full match needs no hop."""
-        rarities = self._terms.rarities
-        # A word that no text contains counts as missing too, because the answer may use another word.
-        rarities = rarities + rarities[:1] * (len(self._search.question.terms) - len(rarities))
-        seeds = []
-        for candidate in best[:_SEEDS]:
-            missing = sum(rarity for term, rarity in enumerate(rarities) if term not in candidate.terms)
-            unanswered = min(1, 4 * missing / sum(rarities)) if rarities else 1
-            weight = unanswered * exp((candidate.points - best[0].points) / 2)
-            if candidate.conversation_id is None and weight >= _LEAST_SEED_WEIGHT:
-                seeds.append(hops.Seed(candidate, weight))
-        return seeds
+    def _measure_later_words(self, best: Sequence[Candidate]) -> None:
+        if self.search.question.about_the_past:
+            return
+        for earlier in best:
+            weight = exp((earlier.points - best[0].points) / 2)
+            for later in self.found.values():
+                later.note(
+                    "later", weight * min(selection.closeness_to_earlier(self.search, earlier, later), 1)
+                )
 
-    def _results(self, first: Candidate | None) -> list[Fused[int]]:
-        """`first` is the best match, if it was a seed. It stays ahead of all that was reached from it."""
-        ranked = self._found.ranked()
-        top = ranked[0].points if ranked else 0
-        results = {hit.id: Fused(hit.id, exp((hit.points - top) / _SCALE)) for hit in ranked}
-        if first:
-            results = {first.id: results[first.id]} | results
-            results[first.id].score = 1.0
-        if self._search.request.explain:
-            rankings = dict(self._direct)
-            for arm in sorted({arm for candidate in ranked for arm in candidate.gains}):
-                gains = {hit.id: hit.gains[arm] for hit in ranked if hit.gains.get(arm, 0) > 0}
-                rankings[arm] = sorted(gains, key=gains.__getitem__, reverse=True)
-            for arm, ranking in rankings.items():
-                for rank, memory_id in enumerate(ranking, 1):
-                    results[memory_id].ranks[arm] = rank
-        return list(results.values())
+    def _explained(self, results: list[Fused[int]]) -> list[Fused[int]]:
+        rankings = dict(self._direct)
+        for arm, names in _ARMS.items():
+            gains = {id_: sum(one.signals.get(name, 0) for name in names) for id_, one in self.found.items()}
+            rankings[arm] = sorted(filter(gains.get, gains), key=gains.__getitem__, reverse=True)
+        by_id = {result.key: result for result in results}
+        for arm, ranking in rankings.items():
+            for rank, memory_id in enumerate(ranking, 1):
+                by_id[memory_id].ranks[arm] = rank
+        for result in results:
+            result.signals = self.found[result.key].signals
+        return results

@@ -14,12 +14,16 @@ _SMOOTHING = 10
 class Fused(Generic[K]):
     key: K
     score: float = 0.0
+    relevance: float = 1.0
     # By arm, from 1.
     ranks: dict[str, int] = field(default_factory=dict)
+    signals: dict[str, float] | None = None
 
     def reported(self, explain: bool) -> dict[str, Any]:
         """The fields that a reply adds to each result."""
-        return {"score": self.score, "ranks": self.ranks if explain else None}
+        return {"score": self.score, "relevance": self.relevance} | (
+            {"ranks": self.ranks, "signals": self.signals} if explain else {}
+        )
 
 
 def fuse(rankings: Mapping[str, Sequence[K]], weights: Mapping[str, float]) -> list[Fused[K]]:

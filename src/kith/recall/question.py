@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
-from typing import Any
 
 import regex
 from sqlalchemy import Engine
@@ -16,13 +14,13 @@ from kith.db.sql import as_json, fetch
 from kith.domain.identity.identifiers import find_addresses, find_phones, guesses
 from kith.domain.identity.keys import MAX_KEY_LENGTH
 from kith.domain.identity.names import words
-from kith.domain.language.dates import Period, question_periods
+from kith.domain.language.dates import Period, find_dates, question_periods
 from kith.domain.language.folding import APOSTROPHES, POSSESSIVE, fold
-from kith.domain.language.terms import analyse
+from kith.domain.language.terms import analyse, is_stop_word
 from kith.index.keywords import terms_to_search
 from kith.index.spaces import MEMORIES
-from kith.index.vectors import vector_literal
-from kith.providers.protocols import Embedder, ModelError
+from kith.recall import embedding
+from kith.recall.embedding import Embedding
 from kith.runtime import Runtime
 
 _PAST = re.compile(
@@ -32,9 +30,17 @@ _PAST = re.compile(
 )
 _WHEN = re.compile(r"^(?:when|how long)\b|\b(?:what|which) (?:year|month|date|day)\b", re.IGNORECASE)
 _PRESENT = re.compile(r"\b(?:now|today|current(?:ly)?|these days|latest)\b", re.IGNORECASE)
-
-# After this long, an answer from the other arms is better than none.
-EMBEDDING_SECONDS = 5
+_NEWEST = re.compile(
+    r"\b(?:last (?:time|conversation|chat|session|call|meeting|talk)|(?:we|I|you) last|latest|le(?:ave|ft) off)\b",
+    re.IGNORECASE,
+)
+# "Can you ..." asks for something new. Any other "you" is about what the assistant said or did.
+_ADDRESSED = regex.compile(r"(?<!\b(?:can|could|would|will|do|thank) )\byour?\b", regex.IGNORECASE)
+_NAME = regex.compile(
+    rf"""\b\p{{Lu}}[\p{{Lu}}-]*\d[\w-]*
+    | (?: (?<=[^.!?:\s]\s{{1,3}}) | \b(?=\w{{1,40}}[{APOSTROPHES}]s\b) ) \p{{Lu}}\w+ (?:[ ]\p{{Lu}}\w+)*""",
+    regex.VERBOSE,
+)
 
 _WRAPPING = "\"'“”‘’()[]{}<>,;:.!?*`"
 _CAPITALISED = regex.compile(
@@ -63,27 +69,22 @@ _SPEAKERS = f"""
 
 
 @dataclass(frozen=True)
-class Embedding:
-    embedder: str = ""
-    dimensions: int = 0
-    # As pgvector reads it. None where there is no question, or the embedder failed.
-    vector: str | None = None
-    warnings: tuple[str, ...] = ()
-
-    @property
-    def params(self) -> dict[str, Any]:
-        """What a query needs to compare stored vectors with this one."""
-        return {"vector": self.vector, "embedder": self.embedder, "dimensions": self.dimensions}
-
-
-@dataclass(frozen=True)
 class Question:
+    now: datetime
     text: str = ""
+    names: list[str] = field(default_factory=list)
     terms: tuple[str, ...] = ()
     about_the_past: bool = False
     periods: list[Period] = field(default_factory=list)
     asks_when: bool = False
+    asks_for_newest: bool = False
+    asks_what_was_said: bool = False
     _embedding: Callable[[], Embedding] = Embedding
+
+    @property
+    def is_lookup(self) -> bool:
+        """Whether it asks for a code or for one word, which no other words can stand in for."""
+        return " " not in self.text or any(character.isdigit() for name in self.names for character in name)
 
     @property
     def embedding(self) -> Embedding:
@@ -94,38 +95,37 @@ class Question:
 def read(text: str, topic: str, rt: Runtime, scope_id: int, now: datetime) -> Question:
     """Call it with no connection held. `topic` is the part that keywords and meaning are searched by."""
     if not text:
-        return Question()
+        return Question(now)
     # A local model runs while the arms that need no vector query the database.
-    embedding = cache(partial(_awaited, rt.embedder_threads.submit(_embed, rt.embedder, topic)))
+    vector = cache(partial(embedding.awaited, embedding.start(rt, topic)))
     if not rt.embedder.is_local:
         # Wait now, so that no database connection is held through a call that may take seconds.
-        embedding()
+        vector()
     times = question_periods(text, now)
     past = bool(_PAST.search(text) or any(time.end <= now for time in times)) and not _PRESENT.search(text)
     return Question(
+        now=now,
         text=text,
+        names=_names(topic, now),
         terms=terms_to_search(rt.engine, scope_id, topic),
         about_the_past=past,
         periods=times,
         asks_when=bool(_WHEN.search(text)),
-        _embedding=embedding,
+        asks_for_newest=bool(_NEWEST.search(text)),
+        asks_what_was_said=bool(_ADDRESSED.search(text)),
+        _embedding=vector,
     )
 
 
-def _awaited(future: Future[Embedding]) -> Embedding:
-    try:
-        return future.result(EMBEDDING_SECONDS)
-    except TimeoutError:
-        future.cancel()
-        return Embedding(warnings=("Nothing was searched by meaning: the embedder did not answer in time.",))
-
-
-def _embed(embedder: Embedder, topic: str) -> Embedding:
-    try:
-        (vector,) = embedder.embed([topic])
-    except ModelError as error:
-        return Embedding(warnings=(f"Nothing was searched by meaning: the embedder failed. {error}",))
-    return Embedding(embedder=embedder.name, dimensions=len(vector), vector=vector_literal(vector))
+def _names(text: str, now: datetime) -> list[str]:
+    """Runs of capitalised words that do not just open a sentence or give a date, and codes."""
+    for mention in find_dates(text, now.date()):
+        start, end = mention.span
+        text = text[:start] + text[start:end].lower() + text[end:]
+    # Capitals mean nothing in a question that is written in them.
+    names = [] if text.isupper() and " " in text else _NAME.findall(text)
+    # "What's" and "Where's" look like possessives.
+    return [name for name in names if not is_stop_word(name.lower())][:_MAX_WORDS]
 
 
 def capitalised(text: str) -> set[str]:

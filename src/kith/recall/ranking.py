@@ -1,14 +1,16 @@
-"""Runs the arms in order, each on what the earlier ones found, and fuses their rankings for each source."""
+"""Runs the arms in order, each on what the earlier ones found, and gives each source's relevant results."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from kith.index.spaces import DOCUMENTS, MEMORIES
+from kith.recall import scoring, subjects
 from kith.recall.arms import entity, graph, keyword, vector
 from kith.recall.corpus import CorpusRanking
 from kith.recall.fusion import Fused, fuse
 from kith.recall.search import RecallSearch
+from kith.recall.subjects import Named, Subjects
 from kith.records.related import Trail
 
 # With `about` and no question, the record's own text comes before that of its company.
@@ -19,13 +21,22 @@ _SEEDS = 5
 # How many of the best texts boost their records, and how many of the best paths boost their ends' texts.
 _SHARED = 10
 # Less than a step costs, so that it only orders paths of one length.
-_RELEVANCE = 0.2
-# A search gives its nearest records however far off they are, so only its first few go into `context`.
-_CONTEXT_RANKS = 3
+_TIE_BREAK = 0.2
+
+# No set has labels for records and paths, so their relevance is set by rule.
+_ASKED_PATH = 0.95
+_NAMED_RECORD = 0.5
+# The share of relevance that is left after a path's first edge and each further one, and that a text
+# gives to its record.
+_FIRST_EDGE = 0.5
+_NEIGHBOUR = 0.3
+_OWNER = 0.15
 
 
 @dataclass(frozen=True)
 class Rankings:
+    """Records and paths are the relevant ones. Texts are all, because a fact may take a passage's place."""
+
     records: list[Fused[str]]
     memories: list[Fused[int]]
     sections: list[Fused[int]]
@@ -33,80 +44,129 @@ class Rankings:
 
 
 def rank(search: RecallSearch) -> Rankings:
-    request, focus, timings = search.request, search.focus, search.timings
-    # With `about` alone there is one record, and nothing to rank.
-    rank_records = focus is None or len(focus.record_ids) > 1
+    focus, timings, text = search.focus, search.timings, search.question.text
     # What needs no vector goes first, while the question is being embedded.
-    records: dict[str, Sequence[str]] = {}
     with timings.of("entity"):
-        by_name = rank_records and search.uses("entity")
-        named = entity.named(search) if by_name else {}
+        named = _named(search)
     with timings.of("keyword"):
-        records["keyword"] = keyword.records(search) if rank_records and search.uses("keyword") else []
-    corpora = {corpus: CorpusRanking(search, corpus) for corpus in _corpora(search) if search.question.text}
+        covered = keyword.records(search) if search.uses("keyword") else {}
+    corpora = {corpus: CorpusRanking(search, corpus, named) for corpus in _corpora(search) if text}
     with timings.of("vector"):
-        records["vector"] = vector.records(search) if rank_records and search.uses("vector") else []
+        near = vector.records(search) if search.uses("vector") else {}
 
     with timings.of("entity"):
-        if focus:
-            named = _named_in_focus(search, focus.record_ids[0], named)
-        records["entity"] = list(named)
-        if rank_records and MEMORIES in corpora:
+        records = {"keyword": list(covered), "vector": list(near), "entity": list(named.records)}
+        if MEMORIES in corpora:
             records["text"] = _inside(search, corpora[MEMORIES].owners(_SHARED))
         # The keyword and vector arms have applied the filters already.
-        allowed = {*records["keyword"], *records["vector"]}
-        allowed |= _filtered(search, {*records["entity"], *records.get("text", ())} - allowed)
-        for arm in records.keys() & {"entity", "text"}:
-            records[arm] = [record_id for record_id in records[arm] if record_id in allowed]
+        allowed = {*covered, *near}
+        allowed |= _filtered(search, {*named.records, *records.get("text", ())} - allowed)
+        records = {arm: [id_ for id_ in found if id_ in allowed] for arm, found in records.items()}
+        in_texts = {term for corpus in corpora.values() for term in corpus.terms.terms}
+        unknown = subjects.unknown_names(search, named, in_texts)
+        named = replace(named, records=dict(islice(named.records.items(), _SEEDS)))
 
     with timings.of("graph"):
         likely = fuse(records, _RECORD_WEIGHTS)
-        relevance = {record.key: _RELEVANCE * record.score / likely[0].score for record in likely}
-        named = dict(islice(named.items(), _SEEDS))
-        seeds = {focus.record_ids[0]: 1.0} if focus else named
-        seeds = seeds or {record.key: relevance[record.key] for record in likely[:2]}
-        paths = graph.find_paths(search, seeds, relevance) if search.uses("graph") else []
-        trails = [path.trail for path in paths]
+        order = {record.key: _TIE_BREAK * record.score / likely[0].score for record in likely}
+        seeds = {focus.record_ids[0]: 1.0} if focus else named.records
+        seeds = seeds or {record.key: order[record.key] for record in likely[:2]}
+        paths = graph.find_paths(search.at_time_asked(), seeds, order) if search.uses("graph") else []
         # Paths from a guessed start boost no records, or they would outvote the match that led to the guess.
-        ends = _inside(search, (path.trail.record_id for path in paths if named or path.asked))
+        ends = _inside(search, (path.trail.record_id for path in paths if named.records or path.asked))
         records["graph"] = ends[: search.depth]
-        if focus and rank_records:
+        if focus and len(focus.record_ids) > 1:
             allowed = _filtered(search, focus.record_ids)
             records["company"] = [id_ for id_ in focus.record_ids if id_ in allowed][: search.depth]
 
     asked = {path.trail.record_id for path in paths if path.asked}
-    path_ends = {record_id: record_id in asked for record_id in ends[:_SHARED]}
-    texts = {corpus: ranking.rank(named, path_ends) for corpus, ranking in corpora.items()}
-    if focus and not search.question.text:
+    about = Subjects(named, {id_: id_ in asked for id_ in ends[:_SHARED]}, unknown)
+    texts = {corpus: ranking.rank(about) for corpus, ranking in corpora.items()}
+    found = fuse(records, _RECORD_WEIGHTS)
+    trails = fuse({"graph": [path.trail for path in paths[: search.depth]]}, {"graph": 1})
+    if focus and not text:
         with timings.of("entity"):
             for corpus in _corpora(search):
                 own = entity.newest(search, corpus, focus.record_ids[:1], focus.mentions)
                 others = entity.newest(search, corpus, focus.record_ids[1:])
                 texts[corpus] = fuse({"entity": own, "company": others}, _DIGEST_WEIGHTS)
+    else:
+        relevance = _described(search, about, covered, near)
+        answered = 0.0
+        for corpus, ranking in corpora.items():
+            answered = max(answered, ranking.bearing_signals()["coverage"])
+            for hit in texts[corpus][:_SHARED]:
+                for id_ in ranking.found[hit.key].record_ids:
+                    share = 1 if focus and id_ == focus.record_ids[0] else _OWNER
+                    relevance[id_] = max(relevance.get(id_, 0), share * hit.relevance)
+        _judge_paths(trails, asked, relevance, answered=answered)
+        for record in found:
+            record.relevance = relevance.get(record.key, 0)
+    subject = focus.record_ids[0] if focus else None
+    found = [hit for hit in found if search.admits(hit) or hit.key == subject][: search.depth]
     return Rankings(
-        records=fuse(records, _RECORD_WEIGHTS) if "records" in request.sources else [],
+        records=found if search.wants("records") else [],
         memories=texts.get(MEMORIES, []),
         sections=texts.get(DOCUMENTS, []),
-        paths=fuse({"graph": trails[: request.limit]}, {"graph": 1}) if "graph" in request.sources else [],
+        paths=list(filter(search.admits, trails)) if search.wants("graph") else [],
     )
 
 
-def is_relevant(record: Fused[str]) -> bool:
-    """Whether a record bears enough on the question to take room in `context`."""
-    return any(arm not in ("vector", "text") or rank <= _CONTEXT_RANKS for arm, rank in record.ranks.items())
+def _described(
+    search: RecallSearch, about: Subjects, covered: Mapping[str, float], near: Mapping[str, float]
+) -> dict[str, float]:
+    """The relevance of records by their own descriptions, and by being named or of the type that was asked for."""
+    named, relevance = about.named, {}
+    for id_ in {*covered, *near}:
+        coverage = covered.get(id_, 0)
+        closeness = search.question.embedding.closeness(near[id_]) if id_ in near else coverage
+        signals = {"closeness": closeness, "coverage": coverage}
+        # A description is short, and shares a word with many questions, so half a match counts for little.
+        relevance[id_] = scoring.bearing(signals) * min(max(coverage, closeness, 0), 1) ** 2
+        if search.request.types and not about.unknown_names:
+            relevance[id_] = max(relevance[id_], _NEIGHBOUR)
+    if named.surely or about.are_strangers:
+        relevance = {id_: value for id_, value in relevance.items() if id_ in named.records}
+    for id_ in named.records.keys() - ({search.focus.record_ids[0]} if search.focus else set()):
+        least = _NAMED_RECORD if id_ in named.surely else _NAMED_RECORD * named.records[id_]
+        relevance[id_] = max(least * (1 - about.unknown_names / 2), relevance.get(id_, 0))
+    return relevance
 
 
-def _named_in_focus(search: RecallSearch, subject: str, named: dict[str, float]) -> dict[str, float]:
-    """A name that fits the record in `about` means that record, and not its namesakes."""
-    others = [record_id for record_id in _inside(search, named) if named[record_id] > named.get(subject, 0)]
-    return {subject: 1.0} | {record_id: named[record_id] for record_id in others}
+def _judge_paths(
+    trails: Sequence[Fused[Trail]], asked: Collection[str], records: dict[str, float], *, answered: float
+) -> None:
+    """A path has the relevance of its start, less for each edge. Its end matters as far as no text has `answered`."""
+    starts = dict(records)
+    for place, hit in enumerate(trails):
+        end, *_, start = hit.key.record_ids()
+        if end in asked:
+            hit.relevance, share = _ASKED_PATH, _NAMED_RECORD
+        else:
+            # The first path fits the question's words best, however long it is. Beside an answer, others matter less.
+            further = (hit.key.hops - 1 if place else 0) + bool(asked)
+            hit.relevance = starts.get(start, 0) * _FIRST_EDGE * _NEIGHBOUR**further
+            share = (1 - answered) ** 2
+        records[end] = max(records.get(end, 0), hit.relevance * share)
+
+
+def _named(search: RecallSearch) -> Named:
+    focus = search.focus
+    # With `about` alone there is one record, and nothing to tell apart.
+    by_name = search.uses("entity") and (focus is None or len(focus.record_ids) > 1)
+    named = entity.named(search) if by_name else Named()
+    if focus is None:
+        return named
+    # A name that fits the record in `about` means that record, and not its namesakes.
+    subject, found = focus.record_ids[0], named.records
+    others = {id_: found[id_] for id_ in _inside(search, found) if found[id_] > found.get(subject, 0)}
+    return Named({subject: 1.0} | others, terms=named.terms)
 
 
 def _corpora(search: RecallSearch) -> list[int]:
     """The corpora that were asked for and hold anything."""
-    sources = {MEMORIES: "memories", DOCUMENTS: "documents"}
-    asked = [corpus for corpus, source in sources.items() if source in search.request.sources]
-    return [corpus for corpus in asked if search.shelves(corpus) and search.within(corpus) != []]
+    wanted = [MEMORIES] * search.wants("memories") + [DOCUMENTS] * search.wants("documents")
+    return [corpus for corpus in wanted if search.shelves(corpus) and search.within(corpus) != []]
 
 
 def _inside(search: RecallSearch, record_ids: Iterable[str]) -> list[str]:

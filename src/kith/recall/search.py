@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cached_property
 from time import perf_counter
 from typing import Any
 
 from kith.db.sql import Row
+from kith.domain.roles import MACHINE_ROLES
 from kith.index import spaces
 from kith.recall.focus import Focus
+from kith.recall.fusion import Fused
 from kith.recall.question import Question
 from kith.records.moment import NOW, Moment
 from kith.records.reader import ScopeReader
-from kith.schemas.recall import Arm, Recall
+from kith.schemas.recall import Arm, Recall, Source
 
 
 class Timings:
@@ -39,6 +43,7 @@ class RecallSearch:
     question: Question
     focus: Focus | None
     timings: Timings
+    people_only: bool = False
 
     @property
     def moment(self) -> Moment:
@@ -60,6 +65,24 @@ class RecallSearch:
     def uses(self, arm: Arm) -> bool:
         return arm in self.request.arms
 
+    def wants(self, source: Source) -> bool:
+        """Only memories belong to a conversation."""
+        return source in self.request.sources and (
+            source == "memories" or self.request.conversation_id is None
+        )
+
+    def admits(self, result: Fused[Any]) -> bool:
+        return result.relevance >= self.request.min_relevance
+
+    def at_time_asked(self) -> "RecallSearch":
+        """The same search as of the end of a past period that the question names."""
+        periods = self.question.periods
+        if not periods or periods[0].end > self.question.now:
+            return self
+        reader = copy(self.reader)
+        reader.moment = replace(self.moment, as_of=periods[0].end - timedelta(microseconds=1))
+        return replace(self, reader=reader)
+
     def shelves(self, corpus: int) -> list[int]:
         """Those of the corpus's shelves that hold text which the request can find."""
         wanted = spaces.shelves_of(corpus, replaced=self.moment.known_at is not None)
@@ -78,6 +101,7 @@ class RecallSearch:
             terms=list(self.question.terms),
             types=request.types,
             tags=request.tags,
+            conversation=request.conversation_id,
             since=request.since,
             until=request.until,
             focus=self.focus and self.focus.record_ids,
@@ -92,10 +116,10 @@ class RecallSearch:
             LIMIT 1) AS s WHERE m.scope_id = :scope"""
         return self._best(scored, wanted, params)
 
-    def best_records(self, scored: str, /, *, condition: str = "TRUE", **params: Any) -> list[str]:
+    def best_records(self, scored: str, /, *, condition: str = "TRUE", **params: Any) -> dict[str, float]:
         """The best records that pass the filters and a condition on `r`, from a query of `id` and `score`."""
         wanted = f"SELECT r.id FROM records r WHERE r.scope_id = :scope AND {self.record_filter('r')} AND {condition}"
-        return list(self._best(scored, wanted, params))
+        return self._best(scored, wanted, params)
 
     def record_filter(self, record: str) -> str:
         """The request's filters, as a condition on a record that is looked up by its id."""
@@ -125,6 +149,10 @@ class RecallSearch:
             conditions.append(f"{source}.observed_at >= :since")
         if request.until:
             conditions.append(f"{source}.observed_at < :until")
+        if request.conversation_id is not None:
+            conditions.append(f"{source}.conversation_id || '' = :conversation")
+        if self.people_only:
+            conditions.append(f"lower(coalesce({source}.role, '')) NOT IN {tuple(sorted(MACHINE_ROLES))}")
         if request.tags:
             conditions.append(f"{source}.tags <> '{{}}' AND {source}.tags && CAST(:tags AS text[])")
         if request.types:

@@ -4,7 +4,7 @@ from kith.db.sql import Row
 from kith.domain.language.terms import analyse
 from kith.recall.fusion import Fused
 from kith.recall.search import RecallSearch
-from kith.records.memories import columns, superseded
+from kith.records.memories import columns, retired, superseded
 from kith.schemas.recall import FoundDocument, FoundMemory
 
 # The share of its score that a superseded memory keeps.
@@ -14,18 +14,18 @@ _SUPERSEDED_SHARE = 0.5
 def choose(
     search: RecallSearch, memories: list[Fused[int]], sections: list[Fused[int]]
 ) -> tuple[list[FoundMemory], list[FoundDocument]]:
-    limit = search.request.limit
-    memories, sections = memories[: search.depth], sections[:limit]
-    rows = _load(search, [result.key for result in memories[:limit] + sections])
-    # Lower ranks are loaded only if one of the first may be demoted or dropped.
-    if any(row.superseded or row.passage_id or row.has_facts for row in rows.values()):
-        rows |= _load(search, [result.key for result in memories[limit:]])
-    else:
-        memories = memories[:limit]
-    ranked = _facts_first(memories, rows, set(search.question.terms))
+    sections = list(filter(search.admits, sections))[: search.depth]
+    relevant = list(filter(search.admits, memories))[: search.depth]
+    rows = load(search, [result.key for result in relevant + sections])
+    # The others are loaded only if a fact among them may take its passage's place.
+    if any(row.has_facts for row in rows.values()):
+        rows |= load(search, [result.key for result in memories[: search.depth] if result.key not in rows])
+    ranked = _facts_first([hit for hit in memories if hit.key in rows], rows, set(search.question.terms))
+    ranked = list(filter(search.admits, ranked))
     if not search.question.about_the_past:
         ranked = _current_first(ranked, rows)
-    distinct = _without_overlap(ranked, rows, {hit.key for hit in sections})[:limit]
+    sections = [hit for hit in sections if not rows[hit.key].superseded]
+    distinct = _without_overlap(ranked, rows, {hit.key for hit in sections})
     fields = {
         hit.key: rows[hit.key]._asdict() | hit.reported(search.request.explain) for hit in distinct + sections
     }
@@ -35,12 +35,16 @@ def choose(
     )
 
 
-def _load(search: RecallSearch, ids: list[int]) -> dict[int, Row]:
+def load(search: RecallSearch, ids: list[int]) -> dict[int, Row]:
+    """A passage counts as superseded if any of its facts is, because it would show that one as current."""
     if not ids:
         return {}
     rows = search.fetch(
         f"""SELECT m.id, m.passage_id, m.heading, s.name, s.type, {columns("m", "s", search.moment)},
-            m.kind <> 'section' AND {superseded("m", search.moment)} AS superseded,
+            CASE WHEN m.kind = 'section' THEN {retired("m", search.moment)}
+            ELSE {superseded("m", search.moment)} OR EXISTS (
+                SELECT FROM memories part WHERE part.scope_id = :scope AND part.source_id = m.source_id
+                AND part.passage_id = m.id AND {superseded("part", search.moment)} OFFSET 0) END AS superseded,
             EXISTS (SELECT FROM memories fact WHERE fact.scope_id = :scope AND fact.source_id = m.source_id
                 AND fact.passage_id = m.id OFFSET 0) AS has_facts
         FROM memories m, LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = m.source_id LIMIT 1) AS s
@@ -51,7 +55,7 @@ def _load(search: RecallSearch, ids: list[int]) -> dict[int, Row]:
 
 
 def _facts_first(hits: list[Fused[int]], rows: dict[int, Row], asked: set[str]) -> list[Fused[int]]:
-    """A passage gives its place to its facts, unless it has words of the question that they lack."""
+    """A passage gives its place to its facts, unless it is current and has words of the question that they lack."""
     facts: dict[int, list[Fused[int]]] = {}
     for hit in hits:
         facts.setdefault(rows[hit.key].passage_id, []).append(hit)
@@ -59,7 +63,10 @@ def _facts_first(hits: list[Fused[int]], rows: dict[int, Row], asked: set[str]) 
     for hit in hits:
         if extracted := facts.get(hit.key):
             covered = analyse("\n".join(rows[fact.key].text for fact in extracted)).counts
-            if all(term in covered for term in analyse(rows[hit.key].text).counts.keys() & asked):
+            own = analyse(rows[hit.key].text).counts.keys() & asked
+            if rows[hit.key].superseded or all(term in covered for term in own):
+                for fact in extracted if rows[hit.key].superseded else extracted[:1]:
+                    fact.relevance = max(fact.relevance, hit.relevance)
                 extracted[0].score = max(extracted[0].score, hit.score)
                 continue
         kept.append(hit)

@@ -34,6 +34,15 @@ class Recall(When):
     )
     limit: int = Field(10, ge=1, le=MAX_PAGE, description="Results from each source.")
     max_tokens: int = Field(4000, ge=0, le=1_000_000, description="The size of `context`.")
+    min_relevance: float = Field(
+        0.1, ge=0, le=1, description="Leaves out less relevant results. 0 gives the nearest, however far."
+    )
+    profile: bool = Field(
+        True, description="Adds the pinned memories of `about`, or of the scope's one user."
+    )
+    conversation_id: str | None = Field(
+        None, max_length=1000, description="Keeps recall to this conversation."
+    )
     sources: list[Source] = Field(["records", "memories", "documents", "graph"], min_length=1, max_length=100)
     types: Tags = Field([], description="Types of records, or of documents.")
     tags: Tags = Field([], description="Keeps the memories and documents that have any of these.")
@@ -56,6 +65,12 @@ class Recall(When):
 
 class Ranked(Reply):
     score: float = Field(description="Orders the results of one source in one reply.")
+    relevance: float = Field(description="From 0 to 1, and comparable between sources and questions.")
+    signals: dict[str, float] | None = Field(
+        None,
+        exclude_if=lambda signals: signals is None,
+        description="With `explain`, what a text was scored by.",
+    )
     ranks: dict[str, int] | None = Field(
         None,
         exclude_if=lambda ranks: ranks is None,
@@ -72,6 +87,7 @@ class FoundMemory(Ranked, Memory):
 
 
 class FoundDocument(Ranked):
+    memory_id: str
     document_id: str
     name: str
     type: str | None
@@ -87,6 +103,8 @@ class FoundPath(Ranked, Path):
 
 
 class RecallReply(Reply):
+    found: bool = Field(description="False if nothing bears on the question.")
+    profile: list[Memory] = Field(description="The pinned memories, newest first.")
     records: list[FoundRecord]
     memories: list[FoundMemory]
     documents: list[FoundDocument]

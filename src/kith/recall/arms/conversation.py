@@ -3,19 +3,14 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from kith.recall.candidates import NEARBY_WORDS, TOPIC, Candidate, Candidates
+from kith.recall.candidates import Candidate, Candidates
 from kith.recall.search import RecallSearch
 
 # How many turns on each side count as neighbours.
 _REACH = 2
-# A turn gets these shares of the match of a question just before it, and of the turn before that.
-_REPLY = 0.6
-_CONTINUATION = 0.2
-# A turn shorter than this, in characters, loses up to a point: it is more often small talk.
-_SUBSTANTIAL = 200
 
 
-def neighbours(search: RecallSearch, turns: Sequence[Candidate]) -> list[list[int]]:
+def _neighbours(search: RecallSearch, turns: Sequence[Candidate]) -> list[list[int]]:
     """For each turn, the memories around it and itself, in the order in which they were said."""
     if not turns:
         return []
@@ -39,8 +34,10 @@ def neighbours(search: RecallSearch, turns: Sequence[Candidate]) -> list[list[in
     return [[id_ for id_ in (*reversed(row.before), row.id, *row.after) if id_] for row in rows]
 
 
-def add_gains(candidates: Candidates, runs: Sequence[Sequence[int]]) -> None:
-    """Scores each turn by its neighbours and its conversation, in place of its `solo_bonus`."""
+def measure(search: RecallSearch, candidates: Candidates, best: Sequence[Candidate]) -> None:
+    """Adds the neighbours of the best turns, and gives each turn the signals of what was said around it."""
+    runs = _neighbours(search, [hit for hit in best if hit.conversation_id is not None])
+    candidates.add(memory_id for run in runs for memory_id in run)
     before: dict[int, Candidate] = {}
     after: dict[int, Candidate] = {}
     for run in runs:
@@ -52,21 +49,23 @@ def add_gains(candidates: Candidates, runs: Sequence[Sequence[int]]) -> None:
     for turn in turns:
         topics[turn.conversation_id] = max(topics.get(turn.conversation_id, 0), turn.match)
     for turn in turns:
-        earlier = _follow(before, turn) if turn.id in before else []
-        words = turn.words
-        if earlier or turn.id in after:
-            terms = dict(turn.terms)
-            for other in earlier + _follow(after, turn):
-                for term, score in other.terms.items():
-                    if score > terms.get(term, 0):
-                        terms[term] = score
-            words = sum(terms.values())
-        gain = NEARBY_WORDS * words + TOPIC * topics[turn.conversation_id] - turn.solo_bonus
-        if earlier and ("?" in earlier[0].text or "\uff1f" in earlier[0].text):
-            gain += _REPLY * earlier[0].match
+        turn.signals["topic"] = topics[turn.conversation_id]
+        if turn.id not in before and turn.id not in after:
+            continue
+        earlier, later = _follow(before, turn), _follow(after, turn)
+        terms = dict(turn.terms)
+        for other in earlier + later:
+            for term, score in other.terms.items():
+                if score > terms.get(term, 0):
+                    terms[term] = score
+        turn.signals["nearby_words"] = sum(terms.values())
+        if earlier:
+            asks = "?" in earlier[0].text or "\uff1f" in earlier[0].text
+            turn.note("reply" if asks else "follows", earlier[0].match)
         if len(earlier) > 1:
-            gain += _CONTINUATION * earlier[1].match
-        turn.gains["conversation"] = gain + min(len(turn.text) / _SUBSTANTIAL, 1) - 1
+            turn.note("continues", earlier[1].match)
+        if later:
+            turn.note("precedes", later[0].match)
 
 
 def _follow(step: dict[int, Candidate], turn: Candidate) -> list[Candidate]:

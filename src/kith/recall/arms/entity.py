@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from itertools import islice
 
 from kith.domain.identity.names import words
+from kith.domain.language.terms import plain_terms
 from kith.index.phrases import Phrases, outermost
 from kith.index.spaces import DOCUMENTS
 from kith.recall import question
 from kith.recall.arms.vector import similarity_of
 from kith.recall.search import RecallSearch, in_corpus
+from kith.recall.subjects import Named
 from kith.records.memories import has_text
 from kith.records.mentions import unreplaced
 
@@ -26,11 +28,11 @@ _LOWER_CASE_WORD = 0.5
 _FIRST_WORD = 0.6
 
 
-def named(search: RecallSearch) -> dict[str, float]:
-    """The records whose key, name or first name stands in the question, with a confidence, highest first."""
+def named(search: RecallSearch) -> Named:
+    """The records whose key, name or first name stands in the question."""
     text = search.question.text
     if not text:
-        return {}
+        return Named()
     spans = list(islice(Phrases(text).every(), _MAX_SPANS))
     capitals = question.capitalised(text)
     # Someone who types no capitals gives no hint of what is a name.
@@ -63,14 +65,20 @@ def named(search: RecallSearch) -> dict[str, float]:
     )
     in_keys = {word for way, given in holders if way == "key" for word in words(given)}
     confidence: dict[str, float] = {}
+    surely: set[str] = set()
+    terms: set[str] = set()
     for (way, given), record_ids in holders.items():
         if way != "key" and (given not in longest or in_keys.issuperset(given.split())):
             continue
         plain = " " not in given and given not in capitals and given.islower()
         weight = {"key": _KEY, "first": _FIRST_WORD, "name": _LOWER_CASE_WORD if plain else _NAME}[way]
+        if way == "key" or not plain:
+            surely |= record_ids
+            terms.update(plain_terms(given))
         for record_id in record_ids:
             confidence[record_id] = max(confidence.get(record_id, 0), weight / len(record_ids) ** 0.5)
-    return dict(sorted(confidence.items(), key=lambda pair: (-pair[1], pair[0])))
+    ordered = dict(sorted(confidence.items(), key=lambda pair: (-pair[1], pair[0])))
+    return Named(ordered, frozenset(surely), frozenset(terms))
 
 
 def memories(search: RecallSearch, corpus: int, record_ids: Sequence[str]) -> list[int]:

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kith.domain.identity.names import name_key
-from kith.domain.registry import CONTACT
 from kith.recall.paths import cues
 from kith.recall.paths.english import Token, is_content, tokens
 from kith.recall.paths.meaning import Meanings, lexicon
 from kith.recall.paths.scores import Hop, PatternScore, score_pattern
 from kith.recall.search import RecallSearch
+from kith.recall.subjects import sole_user
 from kith.records import related
 from kith.records.related import EdgeGroup, SampledEdge, Trail
 
@@ -33,7 +32,6 @@ _FILTERED_EDGES = 200
 # A seed that is less sure than this is a guess from what the other arms found.
 _NAMED = 0.25
 _KEYS = 30
-_RECENT_SAVES = 100
 # Surer than a lower-case word that happens to be a name, and less sure than a full name.
 _SPEAKER = 0.7
 
@@ -204,26 +202,11 @@ def _distinct(trails: list[Trail]) -> list[Trail]:
 
 
 def _speaker(search: RecallSearch, question: list[Token]) -> dict[str, float]:
-    """The record that "my" means, where one person does all the speaking in the scope's latest saves."""
     if search.focus or cues.FIRST_PERSON.isdisjoint(token.word for token in question):
         return {}
-    rows = search.fetch(
-        f"""SELECT DISTINCT record_id, speaker, role FROM (
-            SELECT * FROM sources WHERE scope_id = :scope
-            AND EXISTS (SELECT FROM edges WHERE scope_id = :scope) ORDER BY id DESC LIMIT {_RECENT_SAVES}) AS s
-        WHERE kind = 'save' AND text_digest IS NOT NULL AND role IS DISTINCT FROM 'assistant'
-        AND {search.moment.current("s")}"""
-    )
-    spoken = [row for row in rows if row.speaker or row.role] or rows
-    speakers = {row.speaker for row in spoken if row.speaker}
-    if len(speakers) > 1:
-        return {}
-    if speakers:
-        sql = f"""SELECT record_id FROM identities i WHERE scope_id = :scope AND key = :key
-            AND kind = 'name' AND {search.moment.present("i")} LIMIT 2"""
-        spoken = search.fetch(sql, key=name_key(speakers.pop(), CONTACT)) or spoken
-    record_ids = {row.record_id for row in spoken}
-    return dict.fromkeys(record_ids, _SPEAKER) if len(record_ids) == 1 else {}
+    has_edges = search.fetch("SELECT FROM edges WHERE scope_id = :scope LIMIT 1")
+    user = sole_user(search) if has_edges else None
+    return {user: _SPEAKER} if user else {}
 
 
 def _starts(search: RecallSearch, question: list[Token], seeds: Mapping[str, float]) -> list[Start]:

@@ -7,6 +7,7 @@ the rare names in a match, whether or not they are records.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from heapq import nlargest
+from math import exp
 
 import regex
 
@@ -17,12 +18,7 @@ from kith.recall.search import RecallSearch
 from kith.records import mentions
 from kith.records.memories import has_text
 
-# The most points that each of the two arms gives.
-_MENTION = 3.0
-_FOLLOWUP = 4.0
-# The weight of the question's words that a candidate has and its seed lacks.
-_COMPLEMENT = 2.0
-
+_LEAST_SEED_WEIGHT = 0.1
 _TEXTS_OF_RECORD = 8
 _FOLLOWED = 3
 _NAMES_OF_TEXT = 30
@@ -43,9 +39,9 @@ class Seed:
 
 
 def follow(
-    search: RecallSearch, terms: keyword.QueryTerms, candidates: Candidates, seeds: Sequence[Seed]
+    search: RecallSearch, terms: keyword.QueryTerms, candidates: Candidates, best: Sequence[Candidate]
 ) -> None:
-    if not seeds:
+    if not (seeds := _seeds(best)):
         return
     steps = {
         "mention": _mentioned(search, seeds) if search.uses("mention") else {},
@@ -54,11 +50,24 @@ def follow(
     candidates.add(id_ for gains in steps.values() for id_ in nlargest(_KEPT, gains, key=gains.__getitem__))
     for arm, gains in steps.items():
         for memory_id in gains.keys() & candidates.keys():
-            candidates[memory_id].gains[arm] = gains[memory_id]
+            candidates[memory_id].note(arm, gains[memory_id])
     if search.uses("followup"):
         for candidate in candidates.values():
-            if added := candidate.terms and max(_complement(candidate, seed) for seed in seeds):
-                candidate.gains["followup"] = candidate.gains.get("followup", 0) + _COMPLEMENT * added
+            if candidate.terms:
+                candidate.note("complement", max(_complement(candidate, seed) for seed in seeds))
+    if seeds[0].candidate is best[0]:
+        # What was reached from the best match makes sense only beside it.
+        best[0].note("origin", 1)
+
+
+def _seeds(best: Sequence[Candidate]) -> list[Seed]:
+    """The matches to hop from. Turns use their conversation instead, and a full match needs no hop."""
+    seeds = [
+        Seed(one, min(1, 4 * (1 - one.signals["coverage"])) * exp((one.points - best[0].points) / 2))
+        for one in best
+        if one.conversation_id is None
+    ]
+    return [seed for seed in seeds if seed.weight >= _LEAST_SEED_WEIGHT]
 
 
 def _complement(candidate: Candidate, seed: Seed) -> float:
@@ -85,7 +94,7 @@ def _mentioned(search: RecallSearch, seeds: Sequence[Seed]) -> dict[int, float]:
         seed = by_id[row.id]
         if row.record_id not in seed.candidate.record_ids:
             for place, memory_id in enumerate(row.texts, 1):
-                gain = _MENTION * seed.weight / (place * len(row.texts) ** 0.5) ** 0.5
+                gain = seed.weight / (place * len(row.texts) ** 0.5) ** 0.5
                 gains[memory_id] = max(gain, gains.get(memory_id, 0))
     return gains
 
@@ -112,6 +121,6 @@ def _sharing_names(
     for row in rows:
         for seed in holders[row.term]:
             if row.memory_id != seed.candidate.id:
-                gain = _FOLLOWUP * seed.weight * row.rarity * row.frequency / (row.frequency + 1)
+                gain = seed.weight * row.rarity * row.frequency / (row.frequency + 1)
                 gains[row.memory_id] = max(gain, gains.get(row.memory_id, 0))
     return gains

@@ -1,7 +1,8 @@
 """The keyword arm: exact BM25 over the postings, and rare words in records' descriptions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from math import log
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,14 @@ class QueryTerms:
     holders: list[dict[int, int]]
     # BM25's k1 * b, divided by the corpus's mean length.
     per_length: float
+    # Each term's share of the rarity of all that the question asks, whether the corpus holds it or not.
+    # The names of records have none, unless the question has nothing else.
+    shares: list[float]
+    # The places of the terms that are names of records.
+    names: set[int]
+
+    def coverage(self, places: Iterable[int]) -> float:
+        return sum([self.shares[place] for place in places])
 
     @property
     def params(self) -> dict[str, Any]:
@@ -61,12 +70,18 @@ def term_statistics(shelves: Sequence[int], terms: str) -> str:
             GROUP BY term) AS c"""
 
 
-def look_up_terms(search: RecallSearch, corpus: int) -> QueryTerms:
+def look_up_terms(search: RecallSearch, corpus: int, names: Collection[str]) -> QueryTerms:
     shelves = search.shelves(corpus)
     rows: Sequence[Any] = ()
     if search.question.terms and search.uses("keyword"):
         rows = search.fetch(f"{term_statistics(shelves, ':terms')} ORDER BY memories, term")
+    asked = set(search.question.terms).difference(names) or set(search.question.terms)
+    rarities = [row.rarity * (row.term in asked) for row in rows]
+    # A term that no text holds counts as much as one that a single text holds.
+    absent = len(asked.difference(row.term for row in rows)) * log((rows[0].size + 1) / 1.5) if rows else 0
     return QueryTerms(
+        names={place for place, row in enumerate(rows) if row.term in names},
+        shares=[rarity / (sum(rarities) + absent) for rarity in rarities],
         corpus=corpus,
         shelves=shelves,
         terms=[row.term for row in rows],
@@ -132,14 +147,16 @@ def _all_scores(search: RecallSearch, query: QueryTerms) -> tuple[NDArray[np.int
     return ids[firsts], np.add.reduceat(scores[order], firsts)
 
 
-def records(search: RecallSearch) -> list[str]:
+def records(search: RecallSearch) -> dict[str, float]:
+    """Each with the share of the question that its description covers, where a common word counts for less."""
     # A description's terms are stored with its vector.
     described = any(space.shelf == RECORDS for space in search.contents.spaces)
     if not search.question.terms or (search.is_of_the_present and not described):
-        return []
+        return {}
     holders = _holders(search, "record_terms") if search.is_of_the_present else _holders_then(search)
     return search.best_records(
-        f"""SELECT p.record_id AS id, sum(ln(1 + CAST({_COMMON} AS float8) / p.holders)) AS score
+        f"""SELECT p.record_id AS id, sum(ln(1 + CAST({_COMMON} AS float8) / p.holders))
+            / ln(1 + {_COMMON}) / cardinality(CAST(:terms AS text[])) AS score
         FROM unnest(CAST(:terms AS text[])) AS asked, LATERAL (
             SELECT record_id, count(*) OVER () AS holders FROM ({holders}) AS held) AS p
         GROUP BY p.record_id""",

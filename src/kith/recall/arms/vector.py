@@ -34,9 +34,9 @@ def memories(search: RecallSearch, corpus: int) -> dict[int, float]:
     return dict(nlargest(search.depth, found, key=lambda pair: pair[::-1]))
 
 
-def records(search: RecallSearch) -> list[str]:
+def records(search: RecallSearch) -> dict[str, float]:
     if (space := _space_of(search, RECORDS)) is None:
-        return []
+        return {}
     best = partial(
         search.best_records, condition=_described_truly(search), **search.question.embedding.params
     )

@@ -1,0 +1,22 @@
+"""The standing memories that go into every context about a record."""
+
+from kith.recall import subjects, texts
+from kith.recall.search import RecallSearch
+from kith.records.memories import pinned_ids
+from kith.schemas.memories import Memory
+
+_MOST = 100
+
+
+def load(search: RecallSearch) -> list[Memory]:
+    """Those of the record in `about`, or else of the scope's one user, newest first."""
+    reader = search.reader
+    if not search.request.profile:
+        return []
+    if search.focus:
+        subject: str | None = search.focus.record_ids[0]
+    else:
+        subject = subjects.sole_user(search) if pinned_ids(reader, None, 1) else None
+    ids = pinned_ids(reader, subject, _MOST) if subject else []
+    rows = texts.load(search, ids)
+    return [Memory.model_validate(rows[memory_id]._asdict()) for memory_id in ids]
