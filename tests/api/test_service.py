@@ -49,10 +49,12 @@ def test_the_examples_in_the_docs_run(api):
             )
             if "$ref" in schema:
                 schema = document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+            in_path = {p["name"]: p["schema"] for p in spec.get("parameters", []) if p["in"] == "path"}
+            # An id that Kith makes has no example. test_every_route.py sends those routes' examples.
+            if not all("examples" in one for one in in_path.values()):
+                continue
+            names = {name: one["examples"][0] for name, one in in_path.items()}
             for example in schema.get("examples", []):
-                names = {
-                    p["name"]: p["schema"]["examples"][0] for p in spec["parameters"] if p["in"] == "path"
-                }
                 ok(api.request(method, path.format(**names), json=example))
                 ran.append(path)
     assert {"/v1/memory/save", "/v1/rules/{name}", "/v1/settings"} <= set(ran)

@@ -143,8 +143,8 @@ def _judge_paths(
         if end in asked:
             hit.relevance, share = _ASKED_PATH, _NAMED_RECORD
         else:
-            # The first path fits the question's words best, however long it is. Beside an answer, others matter less.
-            further = (hit.key.hops - 1 if place else 0) + bool(asked)
+            # The first path fits the question's words best, however long it is.
+            further = hit.key.hops - 1 if place else 0
             hit.relevance = starts.get(start, 0) * _FIRST_EDGE * _NEIGHBOUR**further
             share = (1 - answered) ** 2
         records[end] = max(records.get(end, 0), hit.relevance * share)

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from kith.schemas.base import Paging, Reply, Request, When
 from kith.schemas.records import RecordSummary
@@ -28,6 +28,8 @@ class Memory(Reply):
 
 
 class MemoryPatch(Request):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"pinned": True}]})
+
     pinned: bool | None = None
     superseded: bool | None = Field(None, description="True retires the memory, and false takes that back.")
 
