@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.harness.shapes import named, relation
 from tests.imports.files import keys, load, records
 
 BY_NAME = "Deal ID,Deal Name,Company,Deal Owner\n1,Renewal,Larkfield,Pia Holm\n2,Pilot,Quillon,Pia Holm\n"
@@ -51,3 +52,14 @@ def test_the_rep_is_found_beside_a_customer_of_that_name(api, order):
     contacts = "Name,Email,Company\nPia Holm,pia@larkfield.example,Larkfield\nPia Holm,pia@seller.example,\n"
     owner = owner_after(api, [(BY_NAME, "deal"), (contacts, "contact")][::order])
     assert (keys(owner, "email"), len(records(api, "contact"))) == (["pia@seller.example"], 2)
+
+
+def test_a_rep_is_looked_up_while_earlier_rows_of_the_batch_are_being_written(api):
+    names = [f"Pia {surname}" for surname in ("Holm", "Lind", "Dunn", "Osei", "Reyl", "Berg")]
+    owners = [relation("owned_by", named(name, "contact")) for name in names]
+    api.batch({"type": "deal", "name": f"Deal {n}", "relations": [owner]} for n, owner in enumerate(owners))
+    properties = {f"field_{n}": n for n in range(200)}
+    reps = [
+        {"name": name, "email": f"pia@s{n}.example", "properties": properties} for n, name in enumerate(names)
+    ]
+    assert [reply["promoted"] for reply in api.batch(reps)["items"]] == [True] * len(names)

@@ -14,7 +14,7 @@ from kith.ledger.slots import SlotAssertion
 from kith.ledger.transaction import Slot, Transaction
 
 TX = Transaction(
-    conn=None,
+    _conn=None,
     org_id=1,
     scope_id=1,
     registry=default_registry(),

@@ -1,7 +1,7 @@
 """One scope's write transaction: its lock, its time, its ids and the rows that it has staged."""
 
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -54,7 +54,7 @@ class Slot(NamedTuple):
 
 @dataclass(kw_only=True)
 class Transaction:
-    conn: Connection
+    _conn: Connection
     org_id: int
     scope_id: int
     registry: Registry
@@ -84,9 +84,17 @@ class Transaction:
     # Whether each thing was last announced as gone.
     _announced: dict[tuple[str, str], bool] = field(default_factory=dict)
     _times_given: int = 0
+    # The writes that `pipelined` has handed to its thread.
+    _sending: deque[Future[None]] = field(default_factory=deque)
 
     def __post_init__(self) -> None:
         self.staged = Staging(self.scope_id)
+
+    @property
+    def conn(self) -> Connection:
+        """Waits for the rows that `pipelined` is sending, because two threads cannot share a connection."""
+        self._await_sending()
+        return self._conn
 
     def next_id(self) -> int:
         """Ids rise through a scope's life, in commit order."""
@@ -190,20 +198,24 @@ class Transaction:
 
     @contextmanager
     def pipelined(self) -> Iterator[Callable[[], None]]:
-        """Gives a function to call between items. It has Postgres insert the rows staged so far while
-        this thread goes on to stage more. Nothing else may use the connection inside the block."""
-        sent: list[Future[None]] = []
+        """Gives a function to call between items, which has another thread send the rows staged so far.
+
+        Inside the block, use no connection that was taken from `conn` before that function's last call.
+        """
         with ThreadPoolExecutor(1) as writer:
 
             def send() -> None:
                 if self._unsent_rows >= _PIPELINED_ROWS:
-                    sent.append(writer.submit(self._take_staged().send, self.conn))
+                    self._sending.append(writer.submit(self._take_staged().send, self._conn))
                     # Lets the writer start now, and not at the interpreter's next switch.
                     time.sleep(0)
 
             yield send
-        for future in sent:
-            future.result()
+        self._await_sending()
+
+    def _await_sending(self) -> None:
+        while self._sending:
+            self._sending.popleft().result()
 
     def _take_staged(self) -> Staging:
         taken, self.staged, self._unsent_rows = self.staged, Staging(self.scope_id), 0
@@ -241,7 +253,7 @@ def _lock(
     if row is None:
         return None
     return Transaction(
-        conn=conn,
+        _conn=conn,
         org_id=row.org_id,
         scope_id=row.id,
         registry=registries.get(conn, row.org_id, row.version),

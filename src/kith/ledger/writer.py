@@ -39,8 +39,6 @@ class Ledger:
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
-        # For reading, and for tables that are not the ledger's. It sees what is staged only after `apply`.
-        self.conn = tx.conn
         self.scope_id = tx.scope_id
         self.registry = tx.registry
         self.registry_version = tx.registry_version
@@ -49,6 +47,11 @@ class Ledger:
         self._edge_rows: dict[int, int] = {}
         self._reply = idempotency.PendingReply()
         self._discarded = False
+
+    @property
+    def conn(self) -> Connection:
+        """For reading, and for tables that are not the ledger's. It sees what is staged only after `apply`."""
+        return self._tx.conn
 
     def _open_writers(self) -> None:
         self.records = Directory(self._tx)
