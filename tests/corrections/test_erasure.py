@@ -183,3 +183,12 @@ def test_an_erased_companys_name_goes_from_every_type_that_has_a_rule_for_it(api
     )
     ok(api.delete("/v1/records/halloway.example"))
     assert api.record(saved["recordId"])["properties"] == {}
+
+
+def test_a_shortened_text_does_not_come_to_mention_the_name_of_its_source(api):
+    api.save(email=INES, name="Ines Okafor")
+    api.document(name="Ines Okafor", value="The gate is green. # Code 4711\n\n# Code 4711")
+    (code,) = (one for one in api.recall(query="code")["documents"] if one["heading"])
+    ok(api.delete(f"/v1/memories/{code['memoryId']}"))
+    assert [one["text"] for one in api.recall(query="gate")["documents"]] == ["The gate is green."]
+    assert memories(api) == []

@@ -174,8 +174,9 @@ def _redact(tx: Transaction, version: Row, cuts: Sequence[tuple[int, int]]) -> i
             text = (lead_in if lead_in == had else "") + left.strip()
         tx.update("memories", row.id, span_start=start, span_end=end, text=text)
         if text != row.text:
+            title = version.name if row.kind == "passage" else None
             shortened[row.id] = UnindexedMemory(
-                version.id, row.kind, analysed(text, start, end, row.heading or version.name)
+                version.id, row.kind, analysed(text, start, end, row.heading, title)
             )
     ids = [row.id for row in gone]
     removal.remove_memories(conn, tx.scope_id, [*ids, *shortened])
