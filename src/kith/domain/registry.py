@@ -103,6 +103,12 @@ class Registry(RegistryEntry):
     rules: dict[str, Rule] = {}
     settings: OrgSettings = OrgSettings()
 
+    def rules_by_property(self) -> dict[str, list[Rule]]:
+        found: dict[str, list[Rule]] = {}
+        for rule in self.rules.values():
+            found.setdefault(rule.property, []).append(rule)
+        return found
+
 
 @cache
 def default_registry() -> Registry:

@@ -27,7 +27,7 @@ from kith.imports.tables import CUT_OFF
 from kith.ledger.writer import ensure_scope, write
 from kith.queue.steps import NewStep
 from kith.runtime import Caller, Runtime
-from kith.saves.declared import switches_on
+from kith.saves.work import switches_on
 from kith.schemas.imports import Import, ImportQuery, Mapping
 
 

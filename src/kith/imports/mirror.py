@@ -16,9 +16,8 @@ from kith.imports import row_versions
 from kith.imports.entries import Entry, RowMark, absent
 from kith.imports.row_versions import RowVersion
 from kith.ledger.writer import Ledger
-from kith.saves import saves
 from kith.saves.drafts import Draft, make_draft
-from kith.saves.saves import StoredSave
+from kith.saves.storage import StoredSave, store_all
 from kith.schemas.imports import Mapping
 from kith.schemas.saves import Save
 
@@ -117,7 +116,7 @@ def store(ledger: Ledger, plans: Sequence[Plan], arrival: Arrival) -> None:
     """It may merge records, so give it a ledger that has nothing else to store afterwards."""
     ledger.backdate({public_id: at for one in plans for public_id, at in one.backdated.items()})
     drafts = [(one, draft) for one in plans for draft in one.drafts]
-    results = saves.store_all(ledger, [draft for _, draft in drafts], arrival.has_model) if drafts else []
+    results = store_all(ledger, [draft for _, draft in drafts], arrival.has_model) if drafts else []
     ledger.apply()
     changed = ledger.changed_records()
     for (one, _), result in zip(drafts, results, strict=True):
@@ -131,7 +130,7 @@ def store(ledger: Ledger, plans: Sequence[Plan], arrival: Arrival) -> None:
             one.is_changed |= bool(result.plan.new and is_current and is_news)
     done = [one for one in plans if one.stored and not one.error]
     if moved := [draft for one in done if (draft := _moved(one, arrival, ledger.registry))]:
-        saves.store_all(ledger, moved, arrival.has_model)
+        store_all(ledger, moved, arrival.has_model)
         ledger.apply()
     ledger.retire_saves({one.stored[0].plan.source.public_id for one in done if one.is_retired})
     for one in done:

@@ -26,7 +26,7 @@ from kith.imports.cells import (
 from kith.imports.entries import KEYS, NAME, TEXT, Entry, Link
 from kith.imports.headers import plain, property_name
 from kith.imports.spellings import as_date, as_id, as_number, as_text, currency_of, is_rounded
-from kith.saves.drafts import sized
+from kith.saves.drafts import check_length
 from kith.schemas.base import MAX_RELATIONS, MAX_TEXT
 from kith.schemas.imports import Mapping, PropertyColumn
 
@@ -248,7 +248,7 @@ class RowReader:
     def _keep_as_property(self, parsed: ParsedRow, column: str, cell: Any, why: str) -> None:
         name = property_name(column)
         parsed.stated.properties[name] = typed(
-            sized(cell if isinstance(cell, list) else str(cell)), self.schema.get(name)
+            check_length(cell if isinstance(cell, list) else str(cell)), self.schema.get(name)
         )
         parsed.notes.append(f"The cell in {column!r} {why}, so it is the property {name} and no key")
 
@@ -281,7 +281,7 @@ class RowReader:
                 parsed.notes.append(
                     f"The cell in {column!r} is no {mapped.type}, and is kept as it is written"
                 )
-        value = typed(sized(value), schema)
+        value = typed(check_length(value), schema)
         with _Checking(parsed, column, rule.to_identity_kind if rule else None):
             if rule:
                 target_of(rule, value, self.region)

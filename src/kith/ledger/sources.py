@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from sqlalchemy import Connection
 
-from kith.db.sql import execute, fetch
+from kith.db.sql import Row, execute, fetch
 from kith.domain.claims import Channel
 from kith.index import replaced_text
 from kith.index.locks import lock_vectors
@@ -40,6 +40,11 @@ class SourceVersion:
     metadata: dict[str, Any] | None = None
     # It is set when the source is added.
     recorded_at: datetime | None = None
+
+    @classmethod
+    def of(cls, row: Row) -> "SourceVersion":
+        """From a row that has `VERSION_COLUMNS` among its columns."""
+        return cls(*_version_values(row))
 
     @property
     def series(self) -> str | None:

@@ -11,7 +11,7 @@ from kith.domain.identity.names import forms_differ, words
 from kith.domain.identity.resolution import ambiguous
 from kith.domain.registry import COMPANY, CONTACT
 from kith.errors import NotFound
-from kith.records import refs, users
+from kith.records import users
 from kith.records.reader import ScopeReader
 
 _MAX_NAMES = 1000
@@ -44,7 +44,7 @@ def find(reader: ScopeReader, ref: str) -> str:
         if user := users.find(reader):
             return user
         raise NotFound("unknown_record", "Nothing is saved on the user yet.")
-    if holder := refs.find_holder(reader.conn, reader.scope_id, ref, reader.registry, reader.moment):
+    if holder := reader.find_holder(ref):
         return holder.record_id
     fit, found = best_fits(reader, ref)
     if fit > Closeness.ALIKE:

@@ -34,6 +34,9 @@ class ScopeReader:
     def find(self, ref: str | Identity) -> str:
         return refs.find(self.conn, self.scope_id, ref, self.registry, self.moment)
 
+    def find_holder(self, ref: str) -> refs.Holder | None:
+        return refs.find_holder(self.conn, self.scope_id, ref, self.registry, self.moment)
+
     def fetch(self, sql: str, /, **params: Any) -> Sequence[Row]:
         return fetch(self.conn, sql, scope=self.scope_id, **self.moment.params, **params)
 

@@ -1,24 +1,23 @@
 """Resolves a ref: the one string, such as an id, an email or a name, with which a caller names a record."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from kith.db.sql import fetch_as, fetch_one
+from kith.db.sql import fetch_as
 from kith.domain.identity.addresses import ADDRESS_KINDS
-from kith.domain.identity.identifiers import guesses, resembles_own_id
+from kith.domain.identity.identifiers import guesses
 from kith.domain.identity.keys import Key, make_key, make_name
 from kith.domain.identity.resolution import ambiguous, same_name
 from kith.domain.registry import COMPANY, Registry
-from kith.errors import Conflict, NotFound
+from kith.errors import NotFound
 from kith.records.evidence import is_current
 from kith.records.moment import NOW, Moment
 from kith.schemas.records import Identity
-from kith.schemas.saves import Relation
 
-_ID_KINDS = ("id", "recordId")
-_STRONGEST_FIRST = (*_ID_KINDS, "customKey", "email", "linkedinUrl", "websiteUrl", "phone", "name")
+ID_KINDS = ("id", "recordId")
+_STRONGEST_FIRST = (*ID_KINDS, "customKey", "email", "linkedinUrl", "websiteUrl", "phone", "name")
 # Enough to list the candidates of a name that thousands share.
 _MAX_HOLDERS = 200
 
@@ -87,58 +86,6 @@ def find_holder(
     return None
 
 
-def as_subject(
-    conn: Connection, scope_id: int, ref: str, registry: Registry, stated: dict[str, str]
-) -> dict[str, Any]:
-    """The fields of a save that make it about the ref's record, or about a new one if there is none.
-
-    `stated` has any `email`, `name` and `type` that the caller gave beside the ref.
-    """
-    if ref == stated.get("email"):
-        return stated
-    try:
-        holder = find_holder(conn, scope_id, ref, registry)
-    except Conflict:
-        # The email tells the namesakes apart.
-        if "email" not in stated:
-            raise
-        holder = None
-    # To name a record by a former address is not to give it that address again.
-    if holder and (holder.kind in _ID_KINDS or not holder.is_current):
-        return {"record_id": holder.record_id} | stated
-    identity = _as_identity(ref, holder, stated.get("type"))
-    # A namesake must not be given this email, so the rules of a save decide whether the two are one.
-    may_be_namesake = identity.kind == "name" and "email" in stated
-    if holder and stated.get("type") in (None, holder.type) and not may_be_namesake:
-        stated = stated | {"record_id": holder.record_id}
-    # The key is given even for a known record, which would lose it once the saves that gave it were erased.
-    if identity.kind == "customKey":
-        return {"customKey": {"name": identity.name, "value": identity.value}, "type": identity.type} | stated
-    if identity.kind == "name":
-        name = stated.get("name") or (holder and holder.name) or ref
-        return stated | {"name": name, "aliases": [] if ref == name else [ref]}
-    if not holder and stated.get(identity.kind, ref).lower() != ref.lower():
-        raise NotFound(
-            "unknown_record", f"No record is known as {ref[:100]!r}. Give a new one only one email."
-        )
-    return {identity.kind: identity.value} | stated
-
-
-def as_relation(
-    conn: Connection, scope_id: int, ref: str, registry: Registry, relation_type: str
-) -> Relation:
-    """A save's relation to the ref's record, or to a new one if there is none."""
-    holder = find_holder(conn, scope_id, ref, registry)
-    # In a save, a name alone does not always find a record that has other keys, so such a record goes by its id.
-    if holder and (holder.kind in _ID_KINDS or (holder.kind == "name" and _has_keys(conn, scope_id, holder))):
-        return Relation(relation_type=relation_type, to_record_id=holder.record_id)
-    return Relation(
-        relation_type=relation_type,
-        to_identity=_as_identity(ref, holder),
-        to_entity_type=holder.type if holder else None,
-    )
-
-
 def _text_of(ref: str | Identity) -> str:
     return ref if isinstance(ref, str) else ref.value
 
@@ -171,22 +118,3 @@ def _matches(holder: Holder, wanted: Sequence[tuple[Key, str | None]], holders: 
         if other.kind == "name" and other.record_id == holder.record_id
     ]
     return any(same_name(make_name(key.value, holder.type), names, holder.type) for key in keys)
-
-
-def _as_identity(ref: str, holder: Holder | None, record_type: str | None = None) -> Identity:
-    """The kind of key by which the ref found its record, or else the kind that its shape makes sure."""
-    if not holder and resembles_own_id(ref):
-        raise NotFound(
-            "unknown_record", f"No record has the id {ref[:100]!r}. Give an email, domain or name."
-        )
-    for guess in guesses(ref):
-        suits_type = guess.kind != "websiteUrl" or record_type in (None, COMPANY)
-        if suits_type and (guess.kind == holder.kind if holder else guess.is_sure):
-            return Identity(kind=guess.kind, value=guess.value, name=guess.key_name, type=guess.record_type)
-    return Identity(kind="name", value=ref)
-
-
-def _has_keys(conn: Connection, scope_id: int, holder: Holder) -> bool:
-    sql = f"""SELECT i.id FROM identities i
-        WHERE i.scope_id = :scope AND i.record_id = :id AND i.kind <> 'name' AND {NOW.present("i")} LIMIT 1"""
-    return fetch_one(conn, sql, scope=scope_id, id=holder.record_id) is not None

@@ -3,7 +3,6 @@
 from kith.domain.identity.names import name_key
 from kith.domain.registry import CONTACT
 from kith.domain.roles import is_machine
-from kith.records import refs
 from kith.records.reader import ScopeReader
 
 # A key and no name, so that the user's real name can be given at any time.
@@ -17,7 +16,7 @@ def is_user(ref: str) -> bool:
 
 def find(reader: ScopeReader) -> str | None:
     """The record that has the user's key, or else the only one who chats. Notes alone make nobody the user."""
-    holder = refs.find_holder(reader.conn, reader.scope_id, USER, reader.registry, reader.moment)
+    holder = reader.find_holder(USER)
     return holder.record_id if holder else sole_user(reader, by_notes=False)
 
 

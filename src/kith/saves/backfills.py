@@ -13,16 +13,15 @@ from kith.domain.registry import Registry
 from kith.domain.roles import is_machine
 from kith.errors import Invalid
 from kith.ledger.assertions import held_by
-from kith.ledger.sources import VERSION_COLUMNS, VERSION_FIELDS, SourceVersion
+from kith.ledger.sources import VERSION_COLUMNS, SourceVersion
 from kith.ledger.writer import Ledger, write
 from kith.queue import leases
 from kith.runtime import NO_SCOPE, Caller, Runtime
 from kith.saves import work
-from kith.saves.declared import switches_on
-from kith.saves.work import RULES
+from kith.saves.work import RULES, switches_on
 from kith.schemas.backfills import Backfill, BackfillChannel, BackfillReply
 
-# Sources for one hold of the scope's lock, and chunks for one request.
+# The sources that one transaction reads, and the transactions that one request runs.
 _CHUNK = 250
 _CHUNKS = 40
 
@@ -60,7 +59,7 @@ def start(rt: Runtime, caller: Caller, backfill: Backfill) -> tuple[BackfillRepl
     registry = rt.registries.fresh(rt.engine, caller.org_id, caller.registry_version)
     switches_on(registry, has_model=rt.model is not None, entity_graph="entityGraph" in backfill.channels)
     run, after = _BackfillRun(rt, caller, backfill, registry), paging.after(backfill.cursor) or "0"
-    if not re.fullmatch(r"[0-9]{1,18}", after):
+    if not re.fullmatch(paging.NUMBER, after):
         raise Invalid("invalid_cursor", "The cursor is not one that a backfill gave out.")
     for part in range(_CHUNKS):
         run.chunk(part, after)
@@ -74,7 +73,7 @@ class _BackfillRun:
     def __init__(self, rt: Runtime, caller: Caller, backfill: Backfill, registry: Registry) -> None:
         self._rt, self._caller, self._backfill = rt, caller, backfill
         self._wanted = {_SWITCHES[channel] for channel in backfill.channels}
-        self._rule_properties = {rule.property for rule in registry.rules.values()}
+        self._rule_properties = registry.rules_by_property().keys()
         self._text_queue = "model" if rt.model else "rules"
         self.job_ids: list[str] = []
         self.reply = BackfillReply(
@@ -119,13 +118,16 @@ class _BackfillRun:
         for row in rows:
             text_work = self._text_work(row)
             for step in row.open_steps or ():
-                if step["queue"] == self._text_queue and text_work.intersection(step["work"]):
-                    failed.update([step["job_id"]] if step["status"] == "failed" else [])
-                    # A running step may have read the registry before it changed.
-                    text_work -= (
-                        {"extract"} & set(step["work"]) if step["status"] == "running" else set(step["work"])
-                    )
-            source = SourceVersion(**{name: getattr(row, name) for name in VERSION_FIELDS})
+                if step["queue"] != self._text_queue or text_work.isdisjoint(step["work"]):
+                    continue
+                if step["status"] == "failed":
+                    failed.add(step["job_id"])
+                covered = set(step["work"])
+                if step["status"] == "running":
+                    # It may have read the registry before that changed, so the other channels run again.
+                    covered &= {"extract"}
+                text_work -= covered
+            source = SourceVersion.of(row)
             plan = work.JobPlan(
                 kind=row.kind,
                 source=source,
@@ -146,7 +148,10 @@ class _BackfillRun:
         return plans, failed
 
     def _text_work(self, row: Row) -> set[str]:
-        """A save lacks `extract` if its text was only to be stored. A machine's text from an older release has it."""
+        """A save without the switch `extract` asked only to be stored.
+
+        The role is checked too, because an earlier release gave that switch to a machine's text.
+        """
         if (
             not row.characters
             or is_machine(row.role)

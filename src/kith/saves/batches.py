@@ -11,6 +11,7 @@ from kith.ledger.assertions import Outcome
 from kith.ledger.writer import Ledger, write
 from kith.records import edges
 from kith.runtime import Caller, Runtime
+from kith.schemas.base import Dropped
 from kith.schemas.documents import DocumentReply
 from kith.schemas.problems import problem_of
 from kith.schemas.records import Edge
@@ -59,11 +60,8 @@ def run(
         try:
             with write(rt, caller, part=part, urgent=awaited) as ledger:
                 scope_id = ledger.scope_id
-                stored = iter(
-                    kind.store(
-                        ledger, [item for item in prepared if not isinstance(item, KithError)], has_model
-                    )
-                )
+                valid = [item for item in prepared if not isinstance(item, KithError)]
+                stored = iter(kind.store(ledger, valid, has_model))
                 done = [item if isinstance(item, KithError) else next(stored) for item in prepared]
                 if all(isinstance(result, KithError) for result in done):
                     ledger.discard()
@@ -87,6 +85,10 @@ def declared_edges(ledger: Ledger, outcomes: Sequence[Outcome]) -> list[list[Edg
     rows = [dict.fromkeys(filter(None, map(row_of.get, outcome.edge_assertions))) for outcome in outcomes]
     found = edges.load(ledger.conn, ledger.scope_id, {row_id for ids in rows for row_id in ids})
     return [[found[row_id] for row_id in ids] for ids in rows]
+
+
+def dropped_of(outcome: Outcome) -> list[Dropped]:
+    return [Dropped(reason=drop.reason, detail=drop.detail) for drop in outcome.dropped]
 
 
 def _chunks(

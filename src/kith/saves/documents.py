@@ -1,7 +1,7 @@
 """Stores documents: their text, their links to records and their declared relations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kith.db.sql import fetch
 from kith.domain.claims import Claim, Drop
@@ -16,10 +16,10 @@ from kith.ledger.sources import VERSION_COLUMNS, SourceVersion
 from kith.ledger.writer import Ledger
 from kith.records import documents, refs
 from kith.saves import work
-from kith.saves.batches import BatchKind, declared_edges
-from kith.saves.declared import claims_of, switches_on
-from kith.schemas.base import Dropped
+from kith.saves.batches import BatchKind, declared_edges, dropped_of
+from kith.saves.relations import claims_of
 from kith.schemas.documents import DocumentReply, DocumentSave
+from kith.schemas.records import Identity
 
 _CURRENT = f"""
     SELECT octet_length(content) AS text_bytes, {VERSION_COLUMNS} FROM sources
@@ -35,17 +35,19 @@ class _DocumentDraft:
     switches: set[str]
     digest: str
     outcome: Outcome
+    # The records that its refs name. They are looked up under the lock.
+    linked: list[Party] = field(default_factory=list)
 
 
 def _make_draft(document: DocumentSave, registry: Registry, has_model: bool) -> _DocumentDraft:
-    on = switches_on(
+    on = work.switches_on(
         registry,
         has_model=has_model,
         extract_entities=document.extract_entities,
         entity_graph=document.entity_graph,
     )
     relations, dropped = claims_of(document.relations, registry.settings.phone_region)
-    # Absent metadata is no part of the digest, as in the digests that earlier releases stored.
+    # Empty metadata is left out, so that the digest equals one that an earlier release stored.
     unstated = {"extract_entities", "entity_graph", *(() if document.metadata else ["metadata"])}
     return _DocumentDraft(
         document=document,
@@ -58,41 +60,34 @@ def _make_draft(document: DocumentSave, registry: Registry, has_model: bool) -> 
 
 
 def _store(ledger: Ledger, drafts: Sequence[_DocumentDraft], has_model: bool) -> list[DocumentReply]:
-    linked = _linked(ledger, drafts)
+    _find_linked(ledger, drafts)
     ledger.records.prepare(
-        [party for parties in linked for party in parties],
+        [party for draft in drafts for party in draft.linked],
         [
             (party, claim)
-            for draft, parties in zip(drafts, linked, strict=True)
+            for draft in drafts
             for claim in draft.relations
-            for party in ([claim.subject] if claim.subject else parties)
+            for party in ([claim.subject] if claim.subject else draft.linked)
         ],
     )
-    names = [draft.document.name for draft in drafts]
-    rows = fetch(ledger.conn, _CURRENT, scope=ledger.scope_id, names=names)
-    stored, text_bytes = [SourceVersion(*row[1:]) for row in rows], {row.id: row.text_bytes for row in rows}
-    ledger.assertions.load([source.id for source in stored])
-    current = {source.name: source for source in stored}
+    rows = fetch(
+        ledger.conn, _CURRENT, scope=ledger.scope_id, names=[draft.document.name for draft in drafts]
+    )
+    current = {row.name: SourceVersion.of(row) for row in rows}
+    text_bytes = {row.id: row.text_bytes for row in rows}
+    ledger.assertions.load(text_bytes.keys())
 
-    plans: list[work.JobPlan] = []
-    created: list[bool] = []
-    for draft, parties in zip(drafts, linked, strict=True):
+    plans, created = [], []
+    for draft in drafts:
         before = current.get(draft.document.name)
         # A stored text is shorter than the same text sent again if words have been erased from it.
         size = len(draft.document.value.encode())
         is_same = before and before.stated_digest == draft.digest and text_bytes.get(before.id, size) >= size
-        unchanged = before if is_same else None
-        source = current[draft.document.name] = unchanged or _add_version(ledger, draft, before)
-        about = [
-            Referent(record, record.id)
-            for party in parties
-            if (record := ledger.records.by_id(party.record_id))
-        ]
-        for referent in about:
-            ledger.sources.link(source.id, referent, "declared")
-        ledger.assertions.add(source.id, about, draft.relations, draft.outcome)
+        source = before if before and is_same else _add_version(ledger, draft, before)
+        current[draft.document.name] = source
+        _store_relations(ledger, draft, source.id)
         plan = work.JobPlan(
-            kind="document", source=source, text=source if draft.sections else None, new=not unchanged
+            kind="document", source=source, text=source if draft.sections else None, new=not is_same
         )
         plan.add_steps(ledger, draft.switches, (), has_model=has_model)
         plans.append(plan)
@@ -107,33 +102,38 @@ def _store(ledger: Ledger, drafts: Sequence[_DocumentDraft], has_model: bool) ->
             created=is_new,
             links=links.get(plan.source.id, []),
             edges=declared,
-            dropped=[Dropped(reason=drop.reason, detail=drop.detail) for drop in draft.outcome.dropped],
+            dropped=dropped_of(draft.outcome),
             job=job,
         )
         for draft, plan, is_new, declared, job in zip(drafts, plans, created, edges, jobs, strict=True)
     ]
 
 
-def _linked(ledger: Ledger, drafts: Sequence[_DocumentDraft]) -> list[list[Party]]:
-    """The records that each document's refs name."""
+def _find_linked(ledger: Ledger, drafts: Sequence[_DocumentDraft]) -> None:
+    """A ref that several documents share is looked up once."""
     found: dict[str, Party | Drop] = {}
-    linked = []
     for draft in drafts:
-        parties: dict[Party, None] = {}
         for ref in draft.document.record_ids:
             if repr(ref) not in found:
-                try:
-                    found[repr(ref)] = Party(
-                        record_id=refs.find(ledger.conn, ledger.scope_id, ref, ledger.registry)
-                    )
-                except KithError as error:
-                    found[repr(ref)] = Drop(error.code, error.detail)
-            if isinstance(result := found[repr(ref)], Drop):
-                draft.outcome.dropped.append(result)
-            else:
-                parties[result] = None
-        linked.append(list(parties))
-    return linked
+                found[repr(ref)] = _find(ledger, ref)
+        results = [found[repr(ref)] for ref in draft.document.record_ids]
+        draft.linked = list(dict.fromkeys(result for result in results if isinstance(result, Party)))
+        draft.outcome.dropped += [result for result in results if isinstance(result, Drop)]
+
+
+def _find(ledger: Ledger, ref: str | Identity) -> Party | Drop:
+    try:
+        return Party(record_id=refs.find(ledger.conn, ledger.scope_id, ref, ledger.registry))
+    except KithError as error:
+        return Drop(error.code, error.detail)
+
+
+def _store_relations(ledger: Ledger, draft: _DocumentDraft, source_id: int) -> None:
+    records = (ledger.records.by_id(party.record_id) for party in draft.linked)
+    about = [Referent(record, record.id) for record in records if record]
+    for referent in about:
+        ledger.sources.link(source_id, referent, "declared")
+    ledger.assertions.add(source_id, about, draft.relations, draft.outcome)
 
 
 def _add_version(ledger: Ledger, draft: _DocumentDraft, before: SourceVersion | None) -> SourceVersion:

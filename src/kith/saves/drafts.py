@@ -16,11 +16,13 @@ from kith.domain.roles import is_machine
 from kith.domain.values import typed
 from kith.errors import Invalid
 from kith.ledger.memories import AnalysedText, split_and_analyse
-from kith.saves.declared import claims_of, switches_on
+from kith.saves.relations import claims_of
+from kith.saves.work import RULES, switches_on
 from kith.schemas.base import MAX_TEXT
 from kith.schemas.messages import Message
 from kith.schemas.saves import Save
 
+# The fields that decide whether a save repeats another. The text has a digest of its own.
 _STATED = set(Save.model_fields) - {
     "content",
     "messages",
@@ -34,7 +36,7 @@ _STATED = set(Save.model_fields) - {
 @dataclass(kw_only=True)
 class Draft:
     save: Save
-    # With the website among its keys, which is wrong for a contact: see `about`.
+    # The record's type may not be known yet. Use `party_as` once it is.
     party: Party
     default_type: str
     properties: dict[str, Any]
@@ -42,26 +44,32 @@ class Draft:
     text: str | None
     passages: list[AnalysedText]
     switches: set[str]
+    # It finds the earlier versions of this save.
     digest: str
+    # It is equal only for a save that states exactly the same.
     stated_digest: str
     text_digest: str | None
     dropped: list[Drop]
     warnings: list[str]
-    # What it speaks of, as `field_of` names it. A new version goes on stating the rest, as a row that lacks a
-    # column does.
+    # The fields that an imported row has columns for, as `field_of` names them. All others keep the values of the
+    # previous version.
     fields: Container[str] | None = None
     # Other records that its text is about.
     links: list[Party] = field(default_factory=list)
-    # For a note or an edge that is only attached to its record, and so leaves a stub a stub: what it is.
+    # The type of an imported note or edge that is only attached to its record. It does not promote a stub.
     attachment_type: str | None = None
     import_id: str | None = None
     import_row: int | None = None
     import_mark: dict[str, Any] | None = None
     # For a save with `messages`, which has no text of its own.
-    chat: "Chat | None" = None
+    chat: "ChatDraft | None" = None
 
-    def about(self, record_type: str) -> Party:
-        keys = tuple(key for key in self.party.keys if key.kind != "websiteUrl" or record_type != CONTACT)
+    def keys_as(self, record_type: str) -> tuple[Key, ...]:
+        """A contact's website is its employer's, so it is not the contact's key."""
+        return tuple(key for key in self.party.keys if key.kind != "websiteUrl" or record_type != CONTACT)
+
+    def party_as(self, record_type: str) -> Party:
+        keys = self.keys_as(record_type)
         if not (keys or self.party.name or self.party.record_id):
             hint = " On a contact, websiteUrl is the employer's site." if self.party.keys else ""
             raise Invalid(
@@ -82,7 +90,7 @@ class Draft:
         claims = []
         for name, value in given.items():
             try:
-                value = typed(sized(value), schema.get(name))
+                value = typed(check_length(value), schema.get(name))
             except ValueError as error:
                 raise Invalid("invalid_property", f"properties.{name}: {error}.", property=name) from None
             claims.append(
@@ -98,7 +106,7 @@ class Draft:
             )
         return claims + self.relations
 
-    def removed(self, record_type: str, region: str) -> list[Key]:
+    def removed_keys(self, record_type: str, region: str) -> list[Key]:
         keys = (
             make_name(identity.value, record_type)
             if identity.kind == "name"
@@ -109,14 +117,14 @@ class Draft:
 
 
 class TurnDraft(NamedTuple):
-    # Its place in `messages`.
-    place: int
+    # Its position in `messages`.
+    position: int
     draft: Draft
     # Whether the message has a timestamp of its own, which is then part of its digest.
     is_dated: bool
 
 
-class Chat(NamedTuple):
+class ChatDraft(NamedTuple):
     conversation_id: str
     turns: list[TurnDraft]
 
@@ -125,8 +133,8 @@ def length_of(value: Any) -> int:
     return len(value if isinstance(value, str) else orjson.dumps(value).decode())
 
 
-def sized(value: Any) -> Any:
-    """Gives a property's value back, or raises ValueError."""
+def check_length(value: Any) -> Any:
+    """Returns a property's value, or raises ValueError if it is too long."""
     if length_of(value) > MAX_TEXT:
         raise ValueError(f"expected at most {MAX_TEXT:,} characters")
     return value
@@ -155,10 +163,10 @@ def make_draft(save: Save, registry: Registry, has_model: bool) -> Draft:
     )
 
     def draft_of(part: Save, said_at: datetime | None) -> Draft:
-        """It states nothing yet. `said_at` is the time that tells its text from the same words elsewhere."""
+        """A draft of the text alone. The same words with another `said_at` are another text."""
         text = part.content if part.content and not part.content.isspace() else None
         if text is None or is_machine(part.role):
-            wanted = switches & {"collection_graph"}
+            wanted = switches & {RULES}
         else:
             wanted = switches | ({"extract"} if part.extract else set())
         at = said_at and said_at.timestamp()
@@ -191,8 +199,8 @@ def make_draft(save: Save, registry: Registry, has_model: bool) -> Draft:
 
 def _chat(
     save: Save, messages: list[Message], party: Party, draft_of: Callable[[Save, datetime | None], Draft]
-) -> Chat:
-    # Made from what was sent, so that the same request again finds its turns.
+) -> ChatDraft:
+    # The id is a digest of the request, so that a retry finds the same turns.
     conversation_id = save.conversation_id or "conv_" + digest(
         party.record_id,
         party.name,
@@ -210,13 +218,13 @@ def _chat(
     shared = save.model_copy(update=unstated | {"conversation_id": conversation_id})
     turns, at = [], save.timestamp
     # Backwards, because a message with no time of its own is no later than the next one that has one.
-    for place, message in reversed(list(enumerate(messages))):
+    for position, message in reversed(list(enumerate(messages))):
         at = message.timestamp or at
         said = {"content": message.content, "role": message.role, "speaker": message.name or None}
         draft = draft_of(shared.model_copy(update=said | {"timestamp": at}), message.timestamp)
         if draft.text:
-            turns.append(TurnDraft(place, draft, message.timestamp is not None))
-    return Chat(conversation_id, turns[::-1])
+            turns.append(TurnDraft(position, draft, is_dated=message.timestamp is not None))
+    return ChatDraft(conversation_id, turns[::-1])
 
 
 def _keys(save: Save, region: str, properties: dict[str, Any], warnings: list[str]) -> tuple[Key, ...]:

@@ -1,6 +1,5 @@
-"""Keeps imports and syncs from bringing back an erased record, by its own row or by another's."""
+"""Keeps imports and syncs from bringing back an erased record, by its own row or by a row that names it."""
 
-from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from kith.domain.identity.identifiers import find_addresses, find_phones
 from kith.domain.identity.keys import Key, Party, search_keys
 from kith.domain.identity.marks import ROW, spoken_mark, sync_mark
 from kith.domain.redaction import strings, without
-from kith.domain.registry import COMPANY, CONTACT, Rule
+from kith.domain.registry import COMPANY, CONTACT
 from kith.domain.rules import target_of
 from kith.errors import Conflict, Invalid
 from kith.ledger.writer import Ledger
@@ -26,22 +25,22 @@ _NAME_WORDS = (2, 3, 4)
 
 
 class ErasedRecords:
-    """It has a say only in saves with an externalId. Any other is somebody's deliberate act."""
+    """It checks only saves with an externalId. Any other save is deliberate, and may bring a record back."""
 
     def __init__(self, ledger: Ledger, drafts: Sequence[Draft]) -> None:
         self._ledger, self._tombstones = ledger, ledger.tombstones()
         self._region = ledger.registry.settings.phone_region
         synced = [draft for draft in drafts if draft.save.external_id]
-        self._is_idle = not (synced and self._tombstones.exist())
-        if self._is_idle:
-            return
-        self._rules: dict[str, list[Rule]] = defaultdict(list)
-        for rule in ledger.registry.rules.values():
-            self._rules[rule.property].append(rule)
+        self._is_needed = bool(synced) and self._tombstones.exist()
+        if self._is_needed:
+            self._load(synced)
+
+    def _load(self, synced: Sequence[Draft]) -> None:
+        self._rules = self._ledger.registry.rules_by_property()
         texts = {text for draft in synced for text in strings([*draft.properties.values(), *_labels(draft)])}
-        # For each text, whoever in it may have been erased. Only digests are kept to compare them with.
-        self._named = {text: list(self._keyed_in(text)) for text in texts}
-        runs = {text: list(_runs_of_words(text)) for text in texts}
+        # Tombstones hold only digests, so each key and possible name in a text has to be looked up.
+        self._named = {text: list(self._parties_in(text)) for text in texts}
+        runs = {text: list(_possible_names(text)) for text in texts}
         people = self._tombstones.people_among({run for found in runs.values() for run in found})
         for text, found in runs.items():
             self._named[text] += (Party(CONTACT, name=" ".join(run)) for run in found if run in people)
@@ -54,16 +53,16 @@ class ErasedRecords:
                 *(party for claim in draft.relations for party in self._targets(claim)),
             ]
             for name, value in draft.properties.items():
-                parties += (party for item in _items(value) for party in self._ruled(name, item))
-            marks += [_sync(draft, "own"), _sync(draft, "cut"), spoken_mark(draft.text_digest)]
+                parties += (party for item in _items(value) for party in self._rule_targets(name, item))
+            marks += [_sync_mark(draft, "own"), _sync_mark(draft, "cut"), spoken_mark(draft.text_digest)]
         self._tombstones.load(parties, marks)
 
-    def screen(self, draft: Draft) -> None:
-        """Refuses the erased record's own row. From another's, it takes out what names an erased record."""
-        if self._is_idle or not draft.save.external_id:
+    def redact(self, draft: Draft) -> None:
+        """Refuses the erased record's own row. From any other row, it removes what names an erased record."""
+        if not (self._is_needed and draft.save.external_id):
             return
         tombstones, subject = self._tombstones, _subject(draft)
-        is_repeat = tombstones.has(_sync(draft, "own")) and not tombstones.is_back(subject)
+        is_repeat = tombstones.has(_sync_mark(draft, "own")) and not tombstones.is_back(subject)
         if is_repeat or (draft.import_id and tombstones.is_erased(subject)):
             raise Conflict(
                 ERASED,
@@ -71,21 +70,8 @@ class ErasedRecords:
                 "To bring it back, save it without an externalId.",
             )
         own = {key[:2] for key in search_keys(subject)}
-        for name, value in list(draft.properties.items()):
-            if (left := self._property(name, value, own)) != value:
-                draft.dropped.append(Drop(ERASED, f"{name}: {_LEFT_OUT}"))
-                draft.properties[name] = left
-                if left is None:
-                    del draft.properties[name]
-        relations = []
-        for claim in draft.relations:
-            is_erased = any(map(tombstones.is_erased, self._targets(claim)))
-            label = without(claim.label, partial(self._spans, own=own))
-            if is_erased or label != claim.label:
-                draft.dropped.append(Drop(ERASED, f"{claim.predicate}: {_LEFT_OUT}"))
-            if not is_erased:
-                relations.append(replace(claim, label=label))
-        draft.relations = relations
+        self._redact_properties(draft, own)
+        self._redact_relations(draft, own)
         if (links := [party for party in draft.links if not tombstones.is_erased(party)]) != draft.links:
             draft.dropped.append(Drop(ERASED, f"about: {_LEFT_OUT}"))
             draft.links = links
@@ -96,8 +82,11 @@ class ErasedRecords:
             draft.switches &= {work.RULES}
 
     def still_stated(self, draft: Draft, source_id: int, claims: list[Claim]) -> list[Claim]:
-        """For a version that came again unchanged. Only its erasure knew all that meant the record."""
-        if self._is_idle or not self._tombstones.has(_sync(draft, "cut")):
+        """Drops the claims that an erasure removed from a version that is sent again unchanged.
+
+        The erasure also knew indirect references to the record, which the tombstones cannot recognise.
+        """
+        if not (self._is_needed and self._tombstones.has(_sync_mark(draft, "cut"))):
             return claims
         kept = []
         for claim in claims:
@@ -107,11 +96,32 @@ class ErasedRecords:
                 draft.dropped.append(drop)
         return kept
 
-    def _property(self, name: str, value: Any, own: Container[tuple[str, str]]) -> Any:
+    def _redact_properties(self, draft: Draft, own: Container[tuple[str, str]]) -> None:
+        for name, value in list(draft.properties.items()):
+            if (left := self._redacted(name, value, own)) != value:
+                draft.dropped.append(Drop(ERASED, f"{name}: {_LEFT_OUT}"))
+                draft.properties[name] = left
+                if left is None:
+                    del draft.properties[name]
+
+    def _redact_relations(self, draft: Draft, own: Container[tuple[str, str]]) -> None:
+        relations = []
+        for claim in draft.relations:
+            is_erased = any(map(self._tombstones.is_erased, self._targets(claim)))
+            label = without(claim.label, partial(self._spans, own=own))
+            if is_erased or label != claim.label:
+                draft.dropped.append(Drop(ERASED, f"{claim.predicate}: {_LEFT_OUT}"))
+            if not is_erased:
+                relations.append(replace(claim, label=label))
+        draft.relations = relations
+
+    def _redacted(self, name: str, value: Any, own: Container[tuple[str, str]]) -> Any:
         if name not in self._rules and not any(map(self._named.get, strings(value))):
             return value
         items = _items(value)
-        left = [item for item in items if not any(map(self._tombstones.is_erased, self._ruled(name, item)))]
+        left = [
+            item for item in items if not any(map(self._tombstones.is_erased, self._rule_targets(name, item)))
+        ]
         if left != items:
             value = left or None
         return without(value, partial(self._spans, own=own))
@@ -123,7 +133,7 @@ class ErasedRecords:
             return []
         return Forms(keys, self._region, is_person=True).spans(text, keys.__contains__)
 
-    def _keyed_in(self, text: str) -> Iterator[Party]:
+    def _parties_in(self, text: str) -> Iterator[Party]:
         for written in (*(find_addresses(text) if "." in text else ()), *find_phones(text)):
             if key := written.key(self._region):
                 yield Party({"websiteUrl": COMPANY, "phone": CONTACT}.get(key.kind), keys=(key,))
@@ -131,7 +141,7 @@ class ErasedRecords:
             if not (word.isalpha() or word.isdigit()) and is_distinctive(word := word.strip("()<>[],;.")):
                 yield Party(keys=(Key("recordId", word, word),))
 
-    def _ruled(self, name: str, item: Any) -> Iterator[Party]:
+    def _rule_targets(self, name: str, item: Any) -> Iterator[Party]:
         for rule in self._rules.get(name, ()):
             with suppress(Invalid):
                 if party := target_of(rule, item, self._region):
@@ -148,12 +158,11 @@ class ErasedRecords:
 def _subject(draft: Draft) -> Party:
     record_type = draft.party.type or draft.default_type
     row = [Key(ROW, draft.save.external_id or "", "")] if draft.import_id else []
-    keys = (key for key in draft.party.keys if key.kind != "websiteUrl" or record_type != CONTACT)
-    return replace(draft.party, type=record_type, keys=(*keys, *row))
+    return replace(draft.party, type=record_type, keys=(*draft.keys_as(record_type), *row))
 
 
-def _runs_of_words(text: str) -> Iterator[tuple[str, ...]]:
-    """Those that could be a full name."""
+def _possible_names(text: str) -> Iterator[tuple[str, ...]]:
+    """The runs of words that could be a full name."""
     words = folded_words(text)
     for size in _NAME_WORDS:
         for start in range(len(words) - size + 1):
@@ -161,7 +170,7 @@ def _runs_of_words(text: str) -> Iterator[tuple[str, ...]]:
                 yield run
 
 
-def _sync(draft: Draft, fate: str) -> str:
+def _sync_mark(draft: Draft, fate: str) -> str:
     return sync_mark(fate, draft.save.external_id, draft.stated_digest)
 
 

@@ -24,7 +24,7 @@ def store_identities(
     if draft.save.external_id and not placement.new:
         return
     if draft.attachment_type:
-        # It only points at its record. The keys need its evidence, or they would go with the record's own saves.
+        # An attachment is evidence for the keys that it used, so that they stay if the record's own saves are erased.
         for key in resolution.keys:
             records.add_key(about, key, source.id)
         if name and not about.record.name:
@@ -50,23 +50,21 @@ def _store_addresses(
 ) -> None:
     records, about, source = ledger.records, placement.about, placement.source
     record = about.record
-    if source.series and source.id != placement.first_id:
-        held = {key for key in record.keys if key.kind in ADDRESS_KINDS}
-        if not record.former and held == set(given):
-            for key in given:
-                records.add_key(about, key, placement.first_id)
-            return
-        # A version that keeps its address does not take it back from somebody who has had it since.
-        whole, given = given, [key for key in given if key not in held]
-    else:
-        whole = ()
-    for key in given:
+    is_later_version = source.series and source.id != placement.first_id
+    held = {key for key in record.keys if key.kind in ADDRESS_KINDS}
+    if is_later_version and not record.former and held == set(given):
+        for key in given:
+            records.add_key(about, key, placement.first_id)
+        return
+    # A version that keeps its address does not take it back from somebody who has had it since.
+    new = [key for key in given if key not in held] if is_later_version else given
+    for key in new:
         if rival := records.give_address(about, key, source.id, at):
             draft.warnings.append(
                 f"{key.value} stays with record {rival.id}, which was given it later. Here it is a former address."
                 if key in record.former
                 else f"{key.value} moved here from record {rival.id}, which has another name or custom key."
             )
-    if whole:
+    if is_later_version and given:
         after = next(((version.observed_at, version.id) for version in placement.later), None)
-        records.note_version(about, whole, source.public_id, (at, source.id), after)
+        records.note_version(about, given, source.public_id, (at, source.id), after)

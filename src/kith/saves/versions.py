@@ -1,7 +1,7 @@
-"""Decides what a save is to those before it: a new save, a new version of one, or a repeat."""
+"""Decides whether a save is new, a new version of a stored save, or a repeat, and stores its source."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -10,7 +10,7 @@ from kith.domain.ids import new_id
 from kith.ledger.directory import Referent
 from kith.ledger.sources import VERSION_COLUMNS, SourceVersion
 from kith.ledger.writer import Ledger
-from kith.saves.conversations import Conversations
+from kith.saves.conversations import TurnOrder
 from kith.saves.drafts import Draft
 
 _OLDER = "A version of this externalId with a later timestamp is stored, and stays the current one."
@@ -33,26 +33,27 @@ _STORED = f"""
 class _History:
     """The versions of one save, oldest first."""
 
-    # Of the records that are merged into one, that to which it was saved.
+    # The record that it was saved to, which may have been merged into another since.
     given_id: str
     public_id: str = field(default_factory=lambda: new_id("save"))
-    first_id: int | None = None
+    # The id of its first version, which `versions` may lack. It is 0 until there is one.
+    first_id: int = 0
     versions: list[SourceVersion] = field(default_factory=list)
-    # The size of its current text. It is less than that of the text that was sent if words have been erased.
+    # The size of its current text. An erasure can make it shorter than the text that was sent.
     text_bytes: int | None = None
 
     @property
     def text(self) -> SourceVersion | None:
-        return next(
-            (
-                version
-                for version in reversed(self.versions)
-                if version.text_digest and not version.withdrawn_at
-            ),
-            None,
-        )
+        current = (version for version in reversed(self.versions) if not version.withdrawn_at)
+        return next((version for version in current if version.text_digest), None)
 
-    def has_lost_words_of(self, draft: Draft) -> bool:
+    def add(self, version: SourceVersion) -> None:
+        self.first_id = self.first_id or version.id
+        self.versions.append(version)
+        self.versions.sort(key=lambda version: (version.observed_at, version.id))
+
+    def is_redacted(self, draft: Draft) -> bool:
+        """Whether words of the draft's text have been erased from the stored copy."""
         return bool(draft.text and self.text_bytes is not None and self.text_bytes < len(draft.text.encode()))
 
     def predecessor(self, draft: Draft, now: datetime) -> SourceVersion | None:
@@ -67,6 +68,8 @@ class _History:
 
 @dataclass(kw_only=True)
 class Placement:
+    """Where a save went among the stored versions."""
+
     about: Referent
     source: SourceVersion
     # The version that holds the save's text, while that text is current.
@@ -79,70 +82,64 @@ class Placement:
     later: list[SourceVersion] = field(default_factory=list)
 
 
+def _load_histories(
+    ledger: Ledger, candidates: Sequence[tuple[str, Draft]]
+) -> dict[tuple[str, str], list[_History]]:
+    """By record id and digest."""
+    since: dict[tuple[str, str], datetime] = {}
+    for record_id, draft in candidates:
+        key = (record_id, draft.digest)
+        since[key] = min(draft.save.timestamp or ledger.now, since.get(key, ledger.now))
+    probes = [
+        {"record": record_id, "digest": digest, "since": at} for (record_id, digest), at in since.items()
+    ]
+    rows = fetch(ledger.conn, _STORED, scope=ledger.scope_id, probes=as_json(probes)) if probes else ()
+    histories: dict[tuple[str, str], list[_History]] = defaultdict(list)
+    by_public_id: dict[str, _History] = {}
+    for row in rows:
+        if (history := by_public_id.get(row.public_id)) is None:
+            history = _History(row.given_record_id, public_id=row.public_id, first_id=row.first_id)
+            by_public_id[row.public_id] = history
+            histories[row.record, row.digest].append(history)
+        history.versions.append(SourceVersion.of(row))
+        if row.text_digest and not row.withdrawn_at:
+            history.text_bytes = row.text_bytes
+    return histories
+
+
 class SaveVersions:
-    def __init__(self, ledger: Ledger, candidates: Iterable[tuple[str, Draft]]) -> None:
-        """`candidates` pairs each draft with the ids of the records that it may be about."""
+    def __init__(
+        self, ledger: Ledger, drafts: Sequence[Draft], candidates: Sequence[tuple[str, Draft]]
+    ) -> None:
+        """Loads the versions that the drafts could repeat or follow, and their assertions.
+
+        `candidates` pairs each draft with the id of each record that it may be about.
+        """
         self._ledger = ledger
-        self._histories: dict[tuple[str, str], list[_History]] = defaultdict(list)
-        since: dict[tuple[str, str], datetime] = {}
-        for record_id, draft in candidates:
-            at = min(draft.save.timestamp or ledger.now, ledger.now)
-            since[record_id, draft.digest] = min(at, since.get((record_id, draft.digest), at))
-        probes = [
-            {"record": record_id, "digest": digest, "since": at} for (record_id, digest), at in since.items()
+        self._histories = _load_histories(ledger, candidates)
+        stored = [
+            (draft, history)
+            for record_id, draft in candidates
+            for history in self._histories.get((record_id, draft.digest), ())
         ]
-        by_public_id: dict[str, _History] = {}
-        for row in (
-            fetch(ledger.conn, _STORED, scope=ledger.scope_id, probes=as_json(probes)) if probes else ()
-        ):
-            if (history := by_public_id.get(row.public_id)) is None:
-                history = by_public_id[row.public_id] = _History(
-                    row.given_record_id, row.public_id, row.first_id
-                )
-                self._histories[row.record, row.digest].append(history)
-            history.versions.append(SourceVersion(*row[5:]))
-            if row.text_digest and not row.withdrawn_at:
-                history.text_bytes = row.text_bytes
-        self.conversations = Conversations(ledger)
-
-    def stored(self, record_id: str, draft: Draft) -> list[SourceVersion]:
-        """The stored sources that this save could repeat or follow."""
-        histories = self._histories.get((record_id, draft.digest), ())
-        return [version for history in histories if (version := history.predecessor(draft, self._ledger.now))]
-
-    def has_text_of(self, record_id: str, draft: Draft) -> bool:
-        return bool(self._histories.get((record_id, draft.digest)))
+        self._turns = TurnOrder(ledger, drafts, [draft for draft, _ in stored])
+        ledger.assertions.load(
+            {version.id for draft, history in stored if (version := history.predecessor(draft, ledger.now))}
+        )
 
     def place(self, about: Referent, draft: Draft, now: datetime) -> Placement:
         history = self._history(about, draft)
         about = about._replace(given_id=history.given_id)
         if draft.save.external_id:
             return self._place_version(about, history, draft, now)
-        sources, text, previous = self._ledger.sources, history.text, history.predecessor(draft, now)
-        if text:
-            sources.set_tags(text, list(dict.fromkeys([*text.tags, *draft.save.tags])))
-            sources.set_metadata(text, draft.save.metadata or text.metadata)
-            sources.repeat_text(text, now)
-        if previous:
-            sources.repeat_statements(previous, now)
-        source = previous or self._add(about, history, draft, now, with_text=not text)
-        if self.conversations.note_turn(draft, history.public_id) and not text and draft.save.timestamp:
-            # A dated turn has no other trace of having come after the repeats of its batch.
-            sources.repeat_text(source, now)
-        return Placement(
-            about=about,
-            source=source,
-            text_version=history.text,
-            new=not previous,
-            first_id=history.first_id or source.id,
-        )
+        return self._place_text(about, history, draft, now)
 
     def add_turn(self, about: Referent, draft: Draft, now: datetime) -> Placement:
         """For a turn that is known to be new, whatever its words."""
         history = _History(about.given_id)
         self._histories[about.record.id, draft.digest].append(history)
         source = self._add(about, history, draft, now, with_text=True)
-        self.conversations.note_turn(draft, history.public_id)
+        self._turns.note_turn(draft, history.public_id)
         return Placement(about=about, source=source, text_version=source, new=True, first_id=source.id)
 
     def _history(self, about: Referent, draft: Draft) -> _History:
@@ -157,19 +154,42 @@ class SaveVersions:
             if history.given_id == given_id
         ]
         if not draft.save.external_id:
-            own = [history for history in own if not history.has_lost_words_of(draft)]
-            resent = self.conversations.resent_among(draft, [history.public_id for history in own])
+            own = [history for history in own if not history.is_redacted(draft)]
+            resent = self._turns.resent_among(draft, [history.public_id for history in own])
             own = [history for history in own if history.public_id in resent]
         if not own:
             own = [_History(about.given_id)]
             histories += own
         return own[0]
 
+    def _place_text(self, about: Referent, history: _History, draft: Draft, now: datetime) -> Placement:
+        """Without an externalId, saves with the same text are one save, and only its first version holds the text."""
+        sources, text, previous = self._ledger.sources, history.text, history.predecessor(draft, now)
+        if text:
+            sources.set_tags(text, list(dict.fromkeys([*text.tags, *draft.save.tags])))
+            sources.set_metadata(text, draft.save.metadata or text.metadata)
+            sources.repeat_text(text, now)
+        if previous:
+            sources.repeat_statements(previous, now)
+        source = previous or self._add(about, history, draft, now, with_text=not text)
+        if self._turns.note_turn(draft, history.public_id) and not text and draft.save.timestamp:
+            # A dated turn is ordered by `recorded_at`, which its whole batch shares. This puts it after the
+            # repeats that came before it in that batch.
+            sources.repeat_text(source, now)
+        return Placement(
+            about=about,
+            source=source,
+            text_version=history.text,
+            new=not previous,
+            first_id=history.first_id,
+        )
+
     def _place_version(self, about: Referent, history: _History, draft: Draft, now: datetime) -> Placement:
+        """With an externalId, a save that differs from the version before its time becomes a new version."""
         sources, at = self._ledger.sources, draft.save.timestamp or now
         previous, text = history.predecessor(draft, now), history.text
         unchanged = previous if previous and previous.stated_digest == draft.stated_digest else None
-        # An unchanged save leaves only the time at which it was last seen.
+        # An unchanged sync stores no version, only the time at which it was last seen.
         seen_later = bool(previous and previous.repeats and previous.repeats[-1] > at)
         if previous and seen_later and not unchanged:
             self._restate(about, history, draft, previous)
@@ -177,7 +197,7 @@ class SaveVersions:
         if later or seen_later:
             draft.warnings.append(_OLDER)
         same_text = text if text and text.text_digest == draft.text_digest and not later else None
-        if same_text and history.has_lost_words_of(draft):
+        if same_text and history.is_redacted(draft):
             draft.warnings.append(_ERASED)
         if unchanged:
             if not draft.save.timestamp:
@@ -187,7 +207,7 @@ class SaveVersions:
                 source=unchanged,
                 text_version=None if later else text,
                 new=False,
-                first_id=history.first_id or unchanged.id,
+                first_id=history.first_id,
             )
         if previous:
             sources.supersede(previous, at)
@@ -204,7 +224,7 @@ class SaveVersions:
             source=source,
             text_version=None if later else history.text,
             new=True,
-            first_id=history.first_id or source.id,
+            first_id=history.first_id,
             follows=previous,
             later=later,
         )
@@ -229,7 +249,7 @@ class SaveVersions:
         ledger.assertions.carry_over(
             version, again, None, [other for other in history.versions if other.observed_at > seen]
         )
-        _append(history, again)
+        history.add(again)
 
     def _add(
         self,
@@ -275,11 +295,5 @@ class SaveVersions:
         ledger.assertions.begin(source)
         if with_text and not until:
             history.text_bytes = None
-        _append(history, source)
+        history.add(source)
         return source
-
-
-def _append(history: _History, version: SourceVersion) -> None:
-    history.first_id = history.first_id or version.id
-    history.versions.append(version)
-    history.versions.sort(key=lambda version: (version.observed_at, version.id))

@@ -1,18 +1,72 @@
 """Plans the background work that a save or a document still needs, and queues it as a job."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from kith.db.sql import fetch
+from kith.db.sql import as_json, fetch
 from kith.domain.ids import new_id
+from kith.domain.registry import Registry
+from kith.errors import Invalid
 from kith.ledger.sources import SourceKind, SourceVersion
 from kith.ledger.writer import Ledger
 from kith.queue import jobs, leases
 from kith.queue.steps import NewStep
 from kith.schemas.jobs import Job
 
-# The switch that has the org's rules run.
+# The switch that runs the org's rules.
 RULES = "collection_graph"
+
+_RAN_RULES = """
+    SELECT probe.* FROM json_to_recordset(CAST(:probes AS json)) AS probe(record text, property text) WHERE EXISTS (
+        SELECT FROM assertions a WHERE scope_id = :scope AND subject_id = probe.record AND predicate = probe.property
+            AND (SELECT :rules = ANY(switches) FROM sources WHERE scope_id = :scope AND id = a.source_id) OFFSET 0)
+"""
+_UNFINISHED_JOBS = """
+    SELECT source_id, job_id FROM (
+        SELECT source_id, job_id, status FROM job_steps
+        WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) OFFSET 0) steps
+    WHERE status <> 'done' ORDER BY job_id
+"""
+
+
+def switches_on(registry: Registry, *, has_model: bool, **given: bool | None) -> set[str]:
+    """The switches that are on, by the request or else by the org's defaults."""
+    on = {
+        name
+        for name, value in given.items()
+        if (getattr(registry.settings.defaults, name) if value is None else value)
+    }
+    if "entity_graph" in on and not has_model:
+        raise Invalid(
+            "model_not_configured", "entityGraph needs a language model. Set KITH_LLM on the server."
+        )
+    return on
+
+
+class RuleHistory:
+    """Knows on which properties of which records the org's rules have run.
+
+    An edge that a rule drew from a property must follow that property, even if a later save does not ask for rules.
+    """
+
+    def __init__(self, ledger: Ledger, properties: Iterable[tuple[str, str]]) -> None:
+        """`properties` are the pairs of a record's id and a property's name to look up."""
+        self._rules = ledger.registry.rules_by_property()
+        self._ran: set[tuple[str, str]] = set()
+        probes = [
+            {"record": record_id, "property": name} for record_id, name in properties if name in self._rules
+        ]
+        if probes:
+            rows = fetch(ledger.conn, _RAN_RULES, scope=ledger.scope_id, probes=as_json(probes), rules=RULES)
+            self._ran = {(row.record, row.property) for row in rows}
+
+    def update(self, record_id: str, names: Iterable[str], switches: set[str]) -> None:
+        """Turns the rules on if they have run on one of these properties before, or notes that they run now."""
+        properties = {(record_id, name) for name in names if name in self._rules}
+        if properties & self._ran:
+            switches.add(RULES)
+        elif RULES in switches:
+            self._ran |= properties
 
 
 @dataclass(kw_only=True)
@@ -21,16 +75,16 @@ class JobPlan:
     source: SourceVersion
     # The version that holds the text, which may be an earlier one.
     text: SourceVersion | None
-    # Whether the source is new, and no repeat of a stored one.
+    # False where the source is a repeat of a stored one.
     new: bool
     record_id: str | None = None
-    # By queue, what its step is to do.
+    # The work of each queue's step: switches, or for `embed` the ids of records.
     steps: dict[str, set[str]] = field(default_factory=dict)
 
     def add_steps(
         self, ledger: Ledger, switches: set[str], properties: Collection[str], *, has_model: bool
     ) -> None:
-        """Asks only for what has not been done for the same source already."""
+        """Leaves out the work that was already requested for the same source."""
         source, text = self.source, self.text
         if text and (fresh := switches - {RULES, *text.switches}):
             self.steps["model" if has_model else "rules"] = fresh
@@ -84,13 +138,10 @@ def _enqueue(ledger: Ledger, plan: JobPlan) -> Job:
     )
 
 
-def _open_jobs(ledger: Ledger, source_ids: Sequence[int]) -> dict[int, Job]:
+def _open_jobs(ledger: Ledger, source_ids: list[int]) -> dict[int, Job]:
     """Sending a save again also retries its failed job."""
-    sql = """SELECT source_id, job_id FROM (
-            SELECT source_id, job_id, status FROM job_steps
-            WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) OFFSET 0) steps
-        WHERE status <> 'done' ORDER BY job_id"""
-    if not source_ids or not (rows := fetch(ledger.conn, sql, scope=ledger.scope_id, ids=list(source_ids))):
+    rows = fetch(ledger.conn, _UNFINISHED_JOBS, scope=ledger.scope_id, ids=source_ids) if source_ids else ()
+    if not rows:
         return {}
     job_ids = {row.job_id for row in rows}
     ledger.wake(leases.retry(ledger.conn, ledger.scope_id, job_ids))

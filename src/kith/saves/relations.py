@@ -1,11 +1,10 @@
-"""What saves and documents have in common: declared relations, and the switches of the other channels."""
+"""Turns the relations that a save or a document declares into claims."""
 
 from collections.abc import Iterable
 from datetime import datetime
 
 from kith.domain.claims import Claim, Drop
 from kith.domain.identity.keys import Party, make_party
-from kith.domain.registry import Registry
 from kith.errors import Invalid
 from kith.schemas.documents import DocumentRelation
 from kith.schemas.records import Identity
@@ -62,17 +61,3 @@ def _party(
             "invalid_identity", f"The {identity.kind} {identity.value[:100]!r} stands for no one record."
         )
     return party
-
-
-def switches_on(registry: Registry, *, has_model: bool, **given: bool | None) -> set[str]:
-    """The switches that are on, by the request or else by the org's defaults."""
-    on = {
-        name
-        for name, value in given.items()
-        if (getattr(registry.settings.defaults, name) if value is None else value)
-    }
-    if "entity_graph" in on and not has_model:
-        raise Invalid(
-            "model_not_configured", "entityGraph needs a language model. Set KITH_LLM on the server."
-        )
-    return on
