@@ -70,7 +70,7 @@ def keys_of(person):
     return {"type": "lead", "email": PEOPLE[0]} if person == LEAD else {"email": person}
 
 
-class Ledger(RuleBasedStateMachine):
+class LedgerMachine(RuleBasedStateMachine):
     def __init__(self, org, name):
         super().__init__()
         self.org, self.api = org, org.scope(name)
@@ -186,5 +186,5 @@ class Ledger(RuleBasedStateMachine):
 def test_any_history_reads_as_the_reference_says(api):
     names = (f"run-{n}" for n in count())
     run_state_machine_as_test(
-        lambda: Ledger(api, next(names)), settings=settings(max_examples=14, stateful_step_count=14)
+        lambda: LedgerMachine(api, next(names)), settings=settings(max_examples=14, stateful_step_count=14)
     )

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from kith.domain.registry import default_registry
-from kith.ledger.archiving import Archive, Spell
+from kith.ledger.archiving import Archive, ArchivedPeriod
 from kith.ledger.erasure import replay, shortcuts
 from kith.ledger.slots import SlotAssertion
 from kith.ledger.transaction import Slot, Transaction
@@ -24,7 +24,10 @@ TX = Transaction(
     has_text=False,
 )
 UNMERGED = SimpleNamespace(
-    relatives=lambda record: {record}, times=lambda records: set(), canonical_at=lambda record, time: record
+    relatives=lambda record: {record},
+    all_relatives=set,
+    times=lambda records: set(),
+    canonical_at=lambda record, time: record,
 )
 PROPERTY, LIST = Slot("ines", "firm", False), Slot("ines", "firms", False)
 EDGE = Slot("ines", "works_at", True)
@@ -34,7 +37,7 @@ def day(number):
     return datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=number)
 
 
-def said(slot, number, value, observed, recorded, **more):
+def assertion(slot, number, value, observed, recorded, **more):
     target = value if slot.is_edge else None
     value = {"A": ["a"], "B": ["b"], "C": ["a", "b"]}[value] if slot == LIST else value
     row = dict.fromkeys(("label", "via", "valid_from", "valid_to", "series", "until", "withdrawn_at"))
@@ -68,7 +71,7 @@ def random_slot(rng, slot):
         value = rng.choice("ABC") if rng.random() < 0.5 else value
         observed = rng.randint(0, 24) if rng.random() < 2 * odd else 2 * number
         recorded += rng.random() < 0.85
-        row = said(slot, number, value, observed, recorded + 10)
+        row = assertion(slot, number, value, observed, recorded + 10)
         if rng.random() < synced:
             row.series = "save"
         elif rng.random() < 0.3:
@@ -89,12 +92,12 @@ def random_slot(rng, slot):
 
 
 def random_archive(rng):
-    def spell(record):
+    def period(record):
         start, learned = rng.randint(0, 24), rng.randint(8, 20)
         end, revised = (rng.choice([None, day(time + rng.randint(1, 8))]) for time in (start, learned))
-        return Spell(record, day(start), end, day(learned), revised)
+        return ArchivedPeriod(record, day(start), end, day(learned), revised)
 
-    return Archive({record: [spell(record)] for record in ("ines", "A", "B") if rng.random() < 0.25})
+    return Archive({record: [period(record)] for record in ("ines", "A", "B") if rng.random() < 0.25})
 
 
 def history(slot, rows, next_versions, archive):
@@ -102,10 +105,10 @@ def history(slot, rows, next_versions, archive):
     return sorted(repr(replace(version, edge_id=None)) for version in versions)
 
 
-def every_time(rows, next_versions, of_ends):
+def every_time(rows, next_versions, record_events):
     times = {
         time for row in rows for time in (row.recorded_at, row.withdrawn_at, *row.repeats) if time
-    } | of_ends
+    } | record_events
     return [
         [time] for time in sorted(times | {one.recorded_at for own in next_versions.values() for one in own})
     ]
@@ -126,7 +129,7 @@ def test_shortcuts_give_the_history_of_the_full_replay(slot, monkeypatch):
 @pytest.mark.parametrize("same_for", [1, 40, 1000])
 def test_a_long_history_is_not_folded_once_for_each_save(series, same_for, monkeypatch):
     count, folded, fold = 1000, [], replay.timeline_of
-    rows = [said(EDGE, n, "AB"[n // same_for % 2], n, n, series=series) for n in range(count)]
+    rows = [assertion(EDGE, n, "AB"[n // same_for % 2], n, n, series=series) for n in range(count)]
 
     def counted(slot, rows, *more):
         folded.extend(rows)
@@ -144,7 +147,7 @@ def test_a_long_history_is_not_folded_once_for_each_save(series, same_for, monke
 
 @pytest.mark.parametrize("erased", range(6))
 def test_the_edges_that_outlive_an_erasure_keep_their_ids(erased):
-    rows = stored([said(EDGE, n, value, n, n) for n, value in enumerate("AABBAA")], {})
+    rows = stored([assertion(EDGE, n, value, n, n) for n, value in enumerate("AABBAA")], {})
     old = replay.replay(TX, EDGE, rows, [], UNMERGED, {}, Archive())
     new = replay.replay(TX, EDGE, rows[:erased] + rows[erased + 1 :], old, UNMERGED, {}, Archive())
 

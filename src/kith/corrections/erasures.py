@@ -28,7 +28,7 @@ def erase_record(rt: Runtime, caller: Caller, ref: str, *, dry_run: bool = False
     with write(rt, caller) as ledger:
         record_id = refs.find(ledger.conn, ledger.scope_id, ref, ledger.registry)
         naming = fetch(ledger.conn, mentions.naming(":record", NOW), scope=ledger.scope_id, record=record_id)
-        erased = ledger.erase_record(record_id, [(row.memory_id, row.source_id) for row in naming])
+        erased = ledger.erase_record(record_id, {row.memory_id: row.source_id for row in naming})
         if dry_run:
             ledger.discard()
             erased.dry_run, erased.erasure_id, erased.next_cursor = True, None, None

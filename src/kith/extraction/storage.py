@@ -12,7 +12,7 @@ from kith.extraction.contract import Extraction, Fact
 from kith.extraction.texts import SourceText
 from kith.ledger.assertions import Outcome
 from kith.ledger.directory import Referent
-from kith.ledger.memories import AnalysedText, analysed
+from kith.ledger.memories import AnalysedText, analyse_memory
 from kith.ledger.writer import Ledger
 from kith.queue.jobs import BUILT_IN
 from kith.queue.steps import LeasedStep, NewStep
@@ -40,7 +40,7 @@ class _JobOutcome(Outcome):
 def prepare(text: SourceText, extraction: Extraction, extractor: str) -> ExtractedText:
     """The slow part, which needs no lock. Facts are stored only by the step that was asked to extract."""
     wanted = extraction.facts if text.request.extract and not text.fact_ids else []
-    facts = [analysed(fact.text, fact.start, fact.end) for fact in wanted]
+    facts = [analyse_memory(fact.text, fact.start, fact.end) for fact in wanted]
     content, quote_starts, last = text.request.text, [], 0
     for claim in extraction.claims:
         # Claims come mostly in the text's order, so searching on from the last keeps this linear.

@@ -9,7 +9,7 @@ from kith.domain.claims import ARCHIVED, field_of
 from kith.domain.identity.keys import Key, Party
 from kith.imports.entries import TEXT, Entry, Link
 from kith.imports.row_versions import RowVersion
-from kith.ledger.assertions import held_by, party_from_json
+from kith.ledger.assertion_rows import held_by, party_from_json
 
 _THESE = "s.scope_id = :scope AND s.id = ANY(CAST(:ids AS bigint[]))"
 _STATED = f"""

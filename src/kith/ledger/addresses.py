@@ -1,4 +1,4 @@
-"""Keeps track of which addresses are current and which are former."""
+"""Keeps track of which addresses (emails and LinkedIn profiles) are current and which are former."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -14,7 +14,7 @@ from kith.domain.identity.addresses import ADDRESS_KINDS, Assignment, Holding, h
 _ADDRESS = f"i.scope_id = :scope AND i.removed_at IS NULL AND i.kind IN {ADDRESS_KINDS}"
 _KEYS_AT_ONCE = 2_000
 
-# Sending a save again gives its address again, unless a timestamp or an externalId shows it to be old news.
+# Sending a save again gives its address again, unless a timestamp or an externalId shows that it is a repeat.
 _HOLDINGS = f"""
     SELECT i.id, i.record_id, r.type, i.kind, i.key, r.removed_at IS NOT NULL AS is_unused,
         latest.is_current IS NOT FALSE AS is_current, latest.recorded_at AS changed_at, s.*
@@ -51,16 +51,22 @@ _OVERWRITE = """ON CONFLICT (scope_id, identity_id, recorded_at)
     DO UPDATE SET is_current = excluded.is_current, source_id = excluded.source_id"""
 
 
+class VersionPosition(NamedTuple):
+    """Orders the versions of a sync."""
+
+    at: datetime
+    source_id: int
+
+
 class SyncedAddresses(NamedTuple):
     """The addresses that a new version of a sync gives, as ids of identities."""
 
     record_id: str
     series: str
-    source_id: int
-    at: datetime
+    position: VersionPosition
     identity_ids: frozenset[int]
-    # For a version that came late: the time and the id of the one after it.
-    next_version: tuple[datetime, int] | None
+    # For a version that came late: the one after it.
+    next_version: VersionPosition | None
 
 
 def is_current(identity: str, known_at: str | None = None) -> str:
@@ -81,16 +87,16 @@ def holdings(conn: Connection, scope_id: int, record_ids: Collection[str]) -> li
         own = sorted(assignment for assignment, source in given.items() if source.is_own)
         found.append(
             Holding(
-                row.id,
-                row.record_id,
-                row.type,
-                row.kind,
-                row.key,
-                row.is_current,
-                row.changed_at,
-                first,
-                row.is_unused,
-                own,
+                id=row.id,
+                record_id=row.record_id,
+                record_type=row.type,
+                kind=row.kind,
+                key=row.key,
+                is_current=row.is_current,
+                changed_at=row.changed_at,
+                first=first,
+                is_unused=row.is_unused,
+                assignments=own,
             )
         )
     return found
@@ -99,27 +105,26 @@ def holdings(conn: Connection, scope_id: int, record_ids: Collection[str]) -> li
 def store_versions(conn: Connection, scope_id: int, versions: Sequence[SyncedAddresses]) -> set[str]:
     """Adds evidence for the versions whose addresses differ from those before. Gives the addresses concerned."""
     keys: dict[int, str] = {}
-    stated: dict[str | None, dict[tuple[datetime, int], set[int]]] = defaultdict(lambda: defaultdict(set))
+    # By sync and version, the identities that it is evidence for.
+    stated: dict[str | None, dict[VersionPosition, set[int]]] = defaultdict(lambda: defaultdict(set))
     for holding in holdings(conn, scope_id, {version.record_id for version in versions}):
         keys[holding.id] = holding.key
         for assignment in holding.assignments:
-            stated[assignment.series][assignment.at, assignment.source_id].add(holding.id)
+            stated[assignment.series][VersionPosition(assignment.at, assignment.source_id)].add(holding.id)
     added: list[tuple[int, int]] = []
     touched: set[int] = set()
     for version in versions:
-        known, place = stated[version.series], (version.at, version.source_id)
-        earlier = max(
-            (other for other in known if other[0] <= version.at and other[1] != place[1]), default=None
-        )
-        before = known[earlier] if earlier else set()
+        known, own, following = stated[version.series], version.position, version.next_version
+        earlier = [other for other in known if other.at <= own.at and other.source_id != own.source_id]
+        before = known[max(earlier)] if earlier else set()
         if before == version.identity_ids:
             continue
-        changes = {place: set(version.identity_ids)}
+        changes = {own: set(version.identity_ids)}
         # The next version added no evidence because it changed nothing. Now it does.
-        if before and version.next_version and all(other[1] != version.next_version[1] for other in known):
-            changes[version.next_version] = before
+        if before and following and all(other.source_id != following.source_id for other in known):
+            changes[following] = before
         known.update(changes)
-        added += [(id_, source_id) for (_, source_id), ids in changes.items() for id_ in ids]
+        added += [(id_, position.source_id) for position, ids in changes.items() for id_ in ids]
         touched |= before | version.identity_ids
     rows = [
         {"scope_id": scope_id, "identity_id": id_, "source_id": source_id, "names": False}
@@ -145,7 +150,7 @@ def settle(conn: Connection, scope_id: int, keys: Collection[str], now: datetime
             by_address[holding.record_type, holding.key].append(holding)
     rows, changed = [], set()
     for rivals in by_address.values():
-        replaced = {one: replacement(one, by_record[one.record_id]) for one in rivals}
+        replaced = {rival: replacement(rival, by_record[rival.record_id]) for rival in rivals}
         for holding, (current, cause) in holder_statuses(rivals, replaced).items():
             if current != holding.is_current:
                 changed.add(holding.record_id)

@@ -2,119 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import orjson
-
-from kith.db.sql import fetch
-from kith.domain.claims import ARCHIVED, DESCRIPTION, Channel, Claim, Drop, Stance
-from kith.domain.identity.employers import COMPANY_NAME, WORKS_AT
-from kith.domain.identity.keys import Key, Party
-from kith.domain.registry import COMPANY
+from kith.domain.claims import ARCHIVED, DESCRIPTION, Claim, Drop
+from kith.domain.identity.keys import Party
 from kith.domain.rules import infer, still_follows
 from kith.errors import Invalid, KithError
-from kith.ledger.claim_ends import ClaimEnd, ClaimEnds, check_edge, is_new, type_of
-from kith.ledger.departures import employer_left
+from kith.ledger import departures
+from kith.ledger.assertion_rows import ASSERTION_COLUMNS, AssertionRow, Statement, held_by, party_from_json
+from kith.ledger.claim_ends import ClaimEnd, ClaimEnds, is_new
 from kith.ledger.directory import Directory, Referent
 from kith.ledger.sources import SourceVersion
 from kith.ledger.transaction import Transaction
 
-
-@dataclass
-class AssertionRow:
-    """A row of `assertions`. The table explains the fields."""
-
-    source_id: int
-    predicate: str
-    is_edge: bool
-    channel: Channel
-    stated: bool
-    stance: Stance
-    valid_from: datetime | None
-    valid_to: datetime | None
-    value: Any = None
-    label: str | None = None
-    via: str | None = None
-    rule: str | None = None
-    confidence: float = 1.0
-    quote: str | None = None
-    memory_id: int | None = None
-    # These are set once the claim's ends have been resolved.
-    id: int = 0
-    subject_id: str = ""
-    given_subject_id: str = ""
-    object_id: str | None = None
-    given_object_id: str | None = None
-    series: str | None = None
-    last_source_id: int | None = None
-    until: datetime | None = None
-
-    @classmethod
-    def of(cls, source_id: int, claim: Claim) -> "AssertionRow":
-        return cls(
-            source_id=source_id,
-            predicate=claim.predicate,
-            is_edge=claim.is_edge,
-            channel=claim.channel,
-            stated=claim.stated,
-            stance=claim.stance,
-            valid_from=claim.valid_from,
-            valid_to=claim.valid_to,
-            value=_party_as_json(claim.target) if claim.is_edge and not claim.via else claim.value,
-            label=claim.label,
-            via=claim.via,
-            rule=claim.rule,
-            confidence=claim.confidence,
-            quote=claim.quote,
-            memory_id=claim.memory_id,
-        )
-
-    @property
-    def statement(self) -> tuple[object, ...]:
-        """What it says. Two assertions of one source and subject are the same if this is."""
-        what = (
-            self.predicate,
-            self.is_edge,
-            self.label,
-            orjson.dumps(self.value, option=orjson.OPT_SORT_KEYS),
-        )
-        return (*what, self.channel, self.stated, self.stance, self.valid_from, self.valid_to)
-
-    def insert(
-        self, tx: Transaction, *, since: datetime | None = None, recorded_at: datetime | None = None
-    ) -> None:
-        self.id = tx.next_id()
-        tx.insert("assertions", vars(self) | {"recorded_at": recorded_at or tx.now})
-        self.mark_dirty(tx, since)
-
-    def mark_dirty(self, tx: Transaction, since: datetime | None = None) -> None:
-        tx.mark_dirty(self.subject_id, self.predicate, self.is_edge, self.object_id, since)
-
-
-ASSERTION_COLUMNS = ", ".join(column.name for column in fields(AssertionRow))
-
-
-def held_by(source: str) -> str:
-    """SQL for the assertions of a source: its own, and those of earlier versions that it still states."""
-
-    def position(source_id: str) -> str:
-        return f"(SELECT observed_at, id FROM sources WHERE scope_id = :scope AND id = {source_id})"
-
-    carried = f"scope_id = :scope AND series = {source}.public_id AND source_id <> {source}.id"
-    return f"""
-        SELECT * FROM assertions WHERE scope_id = :scope AND source_id = {source}.id
-        UNION ALL SELECT * FROM assertions
-        WHERE {source}.external_id IS NOT NULL AND {source}.until IS NULL AND {carried} AND last_source_id IS NULL
-        UNION ALL SELECT * FROM assertions earlier WHERE {source}.until IS NOT NULL AND {carried}
-            AND (until < {source}.until) IS NOT TRUE
-            AND ({source}.observed_at, {source}.id) > {position("earlier.source_id")}
-            AND (last_source_id IS NULL OR ({source}.observed_at, {source}.id) <= {position("earlier.last_source_id")})
-        OFFSET 0"""
-
-
-_OF_SOURCES = f"""
+_HELD = f"""
     SELECT s.id AS version_id, s.observed_at, CASE WHEN s.external_id IS NOT NULL THEN s.public_id END, s.until, a.*
     FROM sources s LEFT JOIN LATERAL (SELECT {ASSERTION_COLUMNS} FROM ({held_by("s")}) held
         WHERE NOT stated OR dismissed_at IS NULL) a ON TRUE
@@ -122,7 +25,13 @@ _OF_SOURCES = f"""
 """
 
 
+# A subject's id and a statement. A source holds one assertion at most for each.
+_RowKey = tuple[str, Statement]
+
+
 class _SourceSpan(NamedTuple):
+    """The time for which a version of a save is the latest. Any other source has only a start."""
+
     observed_at: datetime
     series: str | None
     until: datetime | None
@@ -147,20 +56,18 @@ class AssertionWriter:
         self._tx = tx
         self._directory = directory
         self._ends = ClaimEnds(tx, directory)
-        # By source, and then by subject and statement.
-        self._rows: dict[int, dict[tuple[str, tuple[object, ...]], AssertionRow]] = defaultdict(dict)
+        # By source. The versions of a save share the rows that they all state.
+        self._rows: dict[int, dict[_RowKey, AssertionRow]] = defaultdict(dict)
         self._spans: dict[int, _SourceSpan] = {}
-        # The new assertions that somebody's `company_name` has ended, as a text says.
+        # The new assertions in which a text says that somebody has left a company.
         self._departures: list[AssertionRow] = []
 
     def load(self, source_ids: Collection[int]) -> None:
         """Reads the assertions of stored sources. The other methods know only of those that were loaded."""
+        if not source_ids:
+            return
         shared: dict[int, AssertionRow] = {}
-        for found in (
-            fetch(self._tx.conn, _OF_SOURCES, scope=self._tx.scope_id, ids=list(source_ids))
-            if source_ids
-            else ()
-        ):
+        for found in self._tx.fetch(_HELD, ids=list(source_ids)):
             self._spans[found.version_id] = _SourceSpan(*found[1:4])
             if found.id:
                 row = shared.setdefault(found.id, AssertionRow(*found[4:]))
@@ -179,13 +86,7 @@ class AssertionWriter:
 
     def left_out(self, source_id: int, claims: Iterable[Claim]) -> list[Claim]:
         """The properties that the source declared and these claims lack, and likewise the edges, by target."""
-
-        def of(predicate: str, target: Party | None) -> str:
-            return repr(
-                (predicate, target and (target.type, [key.key for key in target.keys] or target.name))
-            )
-
-        given = {of(claim.predicate, claim.target) for claim in claims}
+        given = {_topic(claim) for claim in claims}
         declared = (
             Claim(
                 row.predicate,
@@ -199,7 +100,7 @@ class AssertionWriter:
             for row in self.of_source(source_id)
             if (row.channel, row.stance) == ("declared", "holds")
         )
-        return [claim for claim in declared if of(claim.predicate, claim.target) not in given]
+        return [claim for claim in declared if _topic(claim) not in given]
 
     def carry_over(
         self,
@@ -217,19 +118,24 @@ class AssertionWriter:
         by_statement = {AssertionRow.of(source.id, claim).statement: claim for claim in claims or ()}
         properties = {claim.predicate: claim for claim in claims or () if not claim.is_edge}
         values = {name: claim.value for name, claim in properties.items()}
+
+        def new_columns(row: AssertionRow, statement: Statement) -> dict[str, Any] | None:
+            """The columns that the new version gives the assertion, or None if it no longer states it."""
+            if claims is None:
+                return {}
+            if claim := by_statement.get(statement):
+                return {"confidence": claim.confidence}
+            if row.via and still_follows(row.value, values):
+                read = properties[row.via]
+                return {"valid_from": read.valid_from, "valid_to": read.valid_to}
+            return None
+
         for key, row in list(self._rows[previous.id].items()):
             if not row.series:
                 continue
-            changes: dict[str, Any] | None = {} if claims is None else None
-            if claim := by_statement.get(key[1]):
-                changes = {"confidence": claim.confidence}
-            elif row.via and still_follows(row.value, values):
-                changes = {
-                    "valid_from": properties[row.via].valid_from,
-                    "valid_to": properties[row.via].valid_to,
-                }
+            columns = new_columns(row, key[1])
             goes_on = row.last_source_id != previous.id
-            if goes_on and changes is not None and changes.items() <= vars(row).items():
+            if goes_on and columns is not None and columns.items() <= vars(row).items():
                 self._rows[source.id][key] = row
                 continue
             if goes_on and later:
@@ -237,13 +143,11 @@ class AssertionWriter:
             row.last_source_id, row.until = previous.id, source.observed_at
             self._tx.update("assertions", row.id, last_source_id=row.last_source_id, until=row.until)
             row.mark_dirty(self._tx, None if later or row.valid_from else row.until)
-            if changes is not None:
+            if columns is not None:
                 # A copy keeps the record that a name was resolved to.
-                self.insert(replace(row, source_id=source.id, **changes))
+                self.insert(replace(row, source_id=source.id, **columns))
 
-    def _resume(
-        self, row: AssertionRow, key: tuple[str, tuple[object, ...]], later: Sequence[SourceVersion]
-    ) -> None:
+    def _resume(self, row: AssertionRow, key: _RowKey, later: Sequence[SourceVersion]) -> None:
         """A late version interrupts an assertion. The versions after it get a copy, as known since they came."""
         rest = replace(row, source_id=later[0].id)
         rest.insert(self._tx, recorded_at=later[0].recorded_at)
@@ -302,14 +206,11 @@ class AssertionWriter:
             self.add(source_id, (), claims, outcomes[source_id])
 
     def finish(self) -> None:
-        """Ends the `works_at` edge of each leaver, whatever made it."""
+        """Ends the `works_at` edge of each person who has left a company, whichever source made that edge."""
         for row in self._departures:
             self._tx.flush()
             person = self._directory.by_id(row.subject_id)
-            if person and (employer := employer_left(self._tx, row.source_id, person.id, row.value)):
-                target = _party_as_json(Party(COMPANY, name=row.value))
-                edge = replace(row, predicate=WORKS_AT, is_edge=True, value=target, subject_id=person.id)
-                edge.object_id, edge.given_object_id = employer
+            if person and (edge := departures.ended_edge(self._tx, row, person.id)):
                 self.insert(edge)
         self._departures = []
 
@@ -359,43 +260,44 @@ class AssertionWriter:
             return
         target = None
         if relation and (claim.target or not claim.via):
-            # A bare name is most likely a record of the first type, or in a symmetric relation a peer.
-            types = sorted(
-                relation.to_types, key=lambda type_: not (relation.symmetric and type_ == type_of(start))
-            )
-            target = self._ends.look_up(source_id, claim.target, about, claim, types, start)
-            check_edge(claim, relation, start, target)
+            target = self._ends.look_up_target(source_id, claim, relation, about, start)
         if claim.stance == "ended" and not claim.stated and any(is_new(end) for end in (start, target)):
             if claim.via or not claim.is_edge:
                 raise Invalid("unknown_record", "It is said to have ended, but no such record is known.")
-            # It is news that the edge ever held. The memory that tells of its end does not go out of date with it.
+            # There is no edge to end, so store one that held until then. It gets no memory, because the
+            # memory that tells of the end must not go out of date with the edge.
             until = claim.valid_from or self._spans[source_id].observed_at
             held = replace(claim, stance="holds", valid_from=None, valid_to=until, memory_id=None)
             self._add(source_id, about, held, outcome)
             return
-        subject = self._materialise(start, source_id, outcome)
-        row.subject_id, row.given_subject_id = subject.record.id, subject.given_id
-        if claim.predicate == ARCHIVED and not (self._spans[source_id].series and _is_duplicate(subject)):
-            # The fold heeds only what is said of the record as it stands.
-            row.given_subject_id = subject.record.id
-        if target:
-            end = self._materialise(target, source_id, outcome)
-            row.object_id, row.given_object_id = end.record.id, end.given_id
+        self._set_ends(row, start, target, outcome)
         if (row.subject_id, statement) not in stored:
             self.insert(row, statement)
-            is_departure = (row.predicate, row.stance, row.stated) == (COMPANY_NAME, "ended", False)
-            if is_departure and isinstance(row.value, str):
+            if departures.is_departure(row):
                 self._departures.append(row)
             outcome.edges += claim.is_edge and claim.stance == "holds"
             outcome.properties += not claim.is_edge and claim.predicate not in (DESCRIPTION, ARCHIVED)
         if claim.is_edge:
             outcome.edge_assertions.append(stored[row.subject_id, statement].id)
 
+    def _set_ends(
+        self, row: AssertionRow, start: ClaimEnd, target: ClaimEnd | None, outcome: Outcome
+    ) -> None:
+        subject = self._materialise(start, row.source_id, outcome)
+        row.subject_id, row.given_subject_id = subject.record.id, subject.given_id
+        if row.predicate == ARCHIVED and not (self._spans[row.source_id].series and _is_duplicate(subject)):
+            # The fold ignores the archiving of a record that was merged in, so this one is given to the survivor.
+            # Not so for the sync of a duplicate, whose end says nothing about the survivor.
+            row.given_subject_id = subject.record.id
+        if target:
+            end = self._materialise(target, row.source_id, outcome)
+            row.object_id, row.given_object_id = end.record.id, end.given_id
+
     def _materialise(self, end: ClaimEnd, source_id: int, outcome: Outcome) -> Referent:
         outcome.stubs += is_new(end)
         return self._ends.materialise(end, source_id)
 
-    def insert(self, row: AssertionRow, statement: tuple[object, ...] | None = None) -> None:
+    def insert(self, row: AssertionRow, statement: Statement | None = None) -> None:
         """Adds an assertion whose ends are resolved to its source. Give its `statement` if that is at hand."""
         since = None
         if span := self._spans.get(row.source_id):
@@ -407,23 +309,17 @@ class AssertionWriter:
         self._rows[row.source_id][row.subject_id, statement or row.statement] = row
 
 
+def _topic(claim: Claim) -> str:
+    """The property, or the relation and its target, whatever the claim says of it."""
+    target = claim.target
+    return repr((claim.predicate, target and (target.type, [key.key for key in target.keys] or target.name)))
+
+
 def _is_duplicate(referent: Referent) -> bool:
-    """Whether it was merged into a record with its own key of the same kind, which its source may well still have."""
+    """Whether it and the record that it was merged into have keys of one kind, as two rows of one CRM do."""
     record = referent.record
     own, survivors = (
         {key.kind for key, held in record.keys.items() if held.given_record_id == given_id}
         for given_id in (referent.given_id, record.id)
     )
     return bool((own & survivors) - {"name"})
-
-
-def _party_as_json(party: Party | None) -> list[str | None] | None:
-    """An edge's target as the source gave it."""
-    if party is None:
-        return None
-    return [party.type, party.record_id, party.name, *(f"{key.kind}:{key.key}" for key in party.keys)]
-
-
-def party_from_json(record_type: str | None, record_id: str | None, name: str | None, *keys: str) -> Party:
-    parts = (key.partition(":") for key in keys)
-    return Party(record_type, record_id, name, tuple(Key(kind, key, key) for kind, _, key in parts))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from sqlalchemy import Connection
 
 from kith.db.sql import Row, fetch
-from kith.domain.identity.employers import WORKS_AT, employer_from, mail_domains
+from kith.domain.identity.employers import DEAL_WITH, WORKS_AT, employer_from, mail_domains
 from kith.domain.identity.keys import Key
 from kith.domain.identity.names import words
 from kith.domain.identity.people import Acquaintance, Person
@@ -24,9 +24,9 @@ _CENTRES = f"""
         SELECT id, type FROM records WHERE scope_id = :scope AND id = coalesce(given.canonical_id, given.id) LIMIT 1) r,
     LATERAL (SELECT CASE r.type WHEN '{COMPANY}' THEN ARRAY[r.id] ELSE ARRAY(
         SELECT to_id FROM edges WHERE scope_id = :scope AND from_id = r.id AND {_HOLDS}
-            AND relation_type = CASE r.type WHEN '{CONTACT}' THEN '{WORKS_AT}' ELSE 'deal_with' END
+            AND relation_type = CASE r.type WHEN '{CONTACT}' THEN '{WORKS_AT}' ELSE '{DEAL_WITH}' END
         UNION SELECT from_id FROM edges WHERE scope_id = :scope AND to_id = r.id AND {_HOLDS}
-            AND relation_type = 'deal_with' AND r.type <> '{CONTACT}') END AS ids) firms
+            AND relation_type = '{DEAL_WITH}' AND r.type <> '{CONTACT}') END AS ids) firms
     WHERE given.scope_id = :scope AND given.id = ANY(CAST(:ids AS text[]))
 """
 _NEIGHBOURS = f"""

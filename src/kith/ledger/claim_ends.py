@@ -39,7 +39,7 @@ def _record(end: ClaimEnd | None) -> KnownRecord | None:
     return end and end.record
 
 
-def type_of(end: ClaimEnd) -> str:
+def _type_of(end: ClaimEnd) -> str:
     return end.record.type if isinstance(end, Referent) else end.resolution.type
 
 
@@ -60,8 +60,8 @@ def _context(
     )
 
 
-def check_edge(claim: Claim, relation: RelationType, start: ClaimEnd, target: ClaimEnd) -> None:
-    from_type, to_type = type_of(start), type_of(target)
+def _check_edge(claim: Claim, relation: RelationType, start: ClaimEnd, target: ClaimEnd) -> None:
+    from_type, to_type = _type_of(start), _type_of(target)
     keys = claim.target.keys if claim.target else ()
     if not relation.allows(from_type, to_type):
         raise Invalid("type_not_allowed", f"It cannot lead from a {from_type} to a {to_type}.")
@@ -79,7 +79,7 @@ class ClaimEnds:
         self._tx = tx
         self._directory = directory
         # Within one text, a name means one record.
-        self._meant: dict[tuple[int, Party], Referent] = {}
+        self._referents: dict[tuple[int, Party], Referent] = {}
         # The ids of the records that each record's texts have named in this transaction.
         self._named: dict[str, dict[Party, str]] = defaultdict(dict)
 
@@ -106,7 +106,7 @@ class ClaimEnds:
         if party.record_id:
             raise Invalid("unknown_record", f"No record has the id {party.record_id!r}.")
         trusted = claim is not None and (claim.stated or claim.via is not None)
-        if not trusted and (meant := self._meant.get((source_id, party))):
+        if not trusted and (meant := self._referents.get((source_id, party))):
             return meant._replace(record=self._directory.by_id(meant.record.id) or meant.record)
         # A first name from a document that is linked to nobody belongs to that document.
         owner = about.record if about else _record(start) if claim and claim.via else None
@@ -121,6 +121,18 @@ class ClaimEnds:
             raise Invalid("erased", "It points at a record that has been erased since.")
         return found
 
+    def look_up_target(
+        self, source_id: int, claim: Claim, relation: RelationType, about: Referent | None, start: ClaimEnd
+    ) -> ClaimEnd:
+        """Raises Invalid if the relation does not allow an edge from `start` to it."""
+        # A bare name is most likely a record of the first type, or in a symmetric relation a peer.
+        types = sorted(
+            relation.to_types, key=lambda type_: not (relation.symmetric and type_ == _type_of(start))
+        )
+        target = self.look_up(source_id, claim.target, about, claim, types, start)
+        _check_edge(claim, relation, start, target)
+        return target
+
     def materialise(self, end: ClaimEnd, source_id: int) -> Referent:
         """Makes the stub that the end needs, if any, and gives its record the keys that it was named by."""
         if isinstance(end, Referent):
@@ -129,15 +141,18 @@ class ClaimEnds:
             end.party, end.resolution, source_id, end.context, trusted=end.trusted
         )
         referent.record.is_owner |= end.context.as_owner
-        self._meant[source_id, end.party] = referent
+        self._referents[source_id, end.party] = referent
         self._named[end.owner_id][end.party.also or end.party] = referent.record.id
         return referent
 
     def with_known_person(
         self, source_id: int, owner: KnownRecord, edge: Claim, named: Iterable[str]
     ) -> Claim:
-        """A rule's edge from an extracted value. Its target is looked for first among the records that the text
-        has `named`, then among those that the same write has, and then in the owner's circle."""
+        """Points an edge that a rule drew from an extracted value at a person whom Kith knows, if it can.
+
+        It looks among the records that the text has `named`, then among those that the owner's other texts
+        in this write have named, and then in the owner's circle.
+        """
         if edge.stated or not edge.target or edge.target.type != CONTACT:
             return edge
         person = Person.of(edge.target, frozenset([edge.predicate]))
@@ -152,9 +167,8 @@ class ClaimEnds:
             if len(alike) == 1:
                 return replace(edge, target=replace(edge.target, same_as=alike[0].id))
         circle = circles.around(self._tx.conn, self._tx.scope_id, [owner.id], [source_id], person.names)
-        known = recognise(
-            person, [one for one in circle if one.type == CONTACT and person.resembles(one.person)]
-        )
+        similar = [other for other in circle if other.type == CONTACT and person.resembles(other.person)]
+        known = recognise(person, similar)
         return replace(edge, target=replace(edge.target, same_as=known.record_id)) if known else edge
 
 

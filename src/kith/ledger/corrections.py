@@ -7,23 +7,30 @@ source of its own. Undoing it withdraws that source, and history keeps what Kith
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
-from kith.db.sql import Row, fetch, fetch_as, fetch_one
+from kith.db.sql import Row
 from kith.domain.claims import Stance
 from kith.domain.ids import new_id
 from kith.errors import Conflict, Invalid, NotFound
 from kith.ledger import archiving, facts, slots
-from kith.ledger.assertions import ASSERTION_COLUMNS, AssertionRow, AssertionWriter
-from kith.ledger.sources import SourceVersion, SourceWriter, mark_slots_dirty, mark_targets_maybe_unused
+from kith.ledger.assertion_rows import AssertionRow, load_assertions
+from kith.ledger.assertions import AssertionWriter
+from kith.ledger.sources import (
+    CORRECTION_PREFIX,
+    SourceVersion,
+    SourceWriter,
+    mark_slots_dirty,
+    mark_targets_maybe_unused,
+)
 from kith.ledger.transaction import Transaction
 
-SELECT_ASSERTIONS = f"SELECT {ASSERTION_COLUMNS} FROM assertions WHERE scope_id = :scope"
-BY_IDS = "id = ANY(CAST(:ids AS bigint[]))"
 _LAST_ROW = (
     "SELECT * FROM edges WHERE scope_id = :scope AND edge_id = :id ORDER BY recorded_from DESC LIMIT 1"
 )
-# The other intervals between the same two records, on either side of an edge, and the next to any other record.
-_AROUND = """
+# When the edge before this one between the same records ended, when the next one starts, and when the next edge
+# of this type to any record starts.
+_NEIGHBOURS = """
     SELECT max(valid_to) FILTER (WHERE to_id = :to_id AND valid_to <= :valid_from) AS since,
         min(valid_from) FILTER (WHERE to_id = :to_id AND valid_from >= :valid_to) AS until,
         min(valid_from) FILTER (WHERE valid_from >= :valid_to) AS successor
@@ -66,33 +73,33 @@ def end_edge(tx: Transaction, edge_id: str, at: datetime | None) -> None:
         )
     if at == edge.valid_to:
         return
-    restart = _around(tx, edge).until
+    restart = _neighbours(tx, edge).until
     _refuse_overlap(at, restart)
-    edge = _without_ends(tx, edge)
-    statements = with_properties(load_assertions(tx, edge.evidence_ids))
-    rows = as_corrections(statements, "ended", at, min(filter(None, (edge.valid_to, restart)), default=None))
+    edge = _undo_ends(tx, edge)
+    evidence = with_properties(load_assertions(tx, edge.evidence_ids))
+    rows = as_corrections(evidence, "ended", at, min(filter(None, (edge.valid_to, restart)), default=None))
     if edge.valid_to and at >= edge.valid_to:
         # Its own source ended it, so the correction also has to make it last.
-        if tx.slot(edge.from_id, edge.relation_type, True, edge.to_id).object is None:
-            _refuse_overlap(at, _around(tx, edge).successor, touching=True)
-        lasting = [row for row in statements if row.is_edge or not _is_list_item(tx, row)]
-        rows = as_corrections(statements, "ended", at, restart) + as_corrections(
-            lasting, "holds", edge.valid_to, None
-        )
+        if tx.is_single_valued(edge.relation_type):
+            _refuse_overlap(at, _neighbours(tx, edge).successor, may_touch=True)
+        lasting = [row for row in evidence if row.is_edge or not _is_list_item(tx, row)]
+        rows = as_corrections(evidence, "ended", at, restart)
+        rows += as_corrections(lasting, "holds", edge.valid_to, None)
     store_correction(tx, rows)
 
 
 def reject_edge(tx: Transaction, edge_id: str) -> None:
     """It covers all time up to the neighbouring intervals, so that no backfill brings the edge back."""
     edge = _current_edge(tx, edge_id)
-    around = _around(tx, edge)
-    statements = with_properties(load_assertions(tx, edge.evidence_ids))
-    rows = as_corrections(statements, "rejected", around.since, around.until)
-    spells = archiving.load(tx, (edge.from_id, edge.to_id)).by_record.values()
-    returns = {spell.valid_to for own in spells for spell in own if spell.recorded_to is None}
-    if around.since and edge.valid_from in returns:
-        # It came back with an archived record, and what states it also states the edge from before.
-        rows += as_corrections(statements, "ended", edge.valid_from, around.until)
+    neighbours = _neighbours(tx, edge)
+    evidence = with_properties(load_assertions(tx, edge.evidence_ids))
+    rows = as_corrections(evidence, "rejected", neighbours.since, neighbours.until)
+    ends = (edge.from_id, edge.to_id)
+    periods = archiving.load(tx, ends).periods_of(ends)
+    unarchived_at = {period.valid_to for period in periods if period.recorded_to is None}
+    if neighbours.since and edge.valid_from in unarchived_at:
+        # The edge resumed when a record was unarchived. Its assertions also support the part before, which stays.
+        rows += as_corrections(evidence, "ended", edge.valid_from, neighbours.until)
     store_correction(tx, rows)
 
 
@@ -100,9 +107,9 @@ def restore_edge(tx: Transaction, edge_id: str) -> None:
     """Undoes the rejection of an edge, or else its end."""
     edge = _last_row(tx, edge_id)
     if edge.recorded_to is None:
-        restored = _without_ends(tx, edge)
+        restored = _undo_ends(tx, edge)
     else:
-        found = fetch(tx.conn, _CORRECTIONS, scope=tx.scope_id, ids=edge.evidence_ids)
+        found = tx.fetch(_CORRECTIONS, ids=edge.evidence_ids)
         withdraw_corrections(tx, {row.source_id for row in found if row.recorded_at == edge.recorded_to})
         restored = _last_row(tx, edge_id)
     if restored == edge or restored.recorded_to:
@@ -115,18 +122,16 @@ def restore_edge(tx: Transaction, edge_id: str) -> None:
 def end_displaced_properties(tx: Transaction, writer: AssertionWriter, declared_ids: Collection[int]) -> None:
     """Where a save's relation has ended a rule's edge, the save also ends the properties that the rule read."""
     single_valued = [name for name, relation in tx.registry.relation_types.items() if relation.single_valued]
-    for edge in fetch(
-        tx.conn, _DISPLACED, scope=tx.scope_id, ids=list(declared_ids), single_valued=single_valued
-    ):
+    for edge in tx.fetch(_DISPLACED, ids=list(declared_ids), single_valued=single_valued):
         stated = {row.predicate for row in writer.of_source(edge.source_id) if not row.is_edge}
-        statements = with_properties(load_assertions(tx, edge.evidence_ids))
-        properties = [row for row in statements if not row.is_edge and row.predicate not in stated]
+        evidence = with_properties(load_assertions(tx, edge.evidence_ids))
+        properties = [row for row in evidence if not row.is_edge and row.predicate not in stated]
         for row in as_corrections(properties, "ended", edge.valid_to, None):
             writer.insert(replace(row, source_id=edge.source_id, channel="property_inference"))
 
 
 def _last_row(tx: Transaction, edge_id: str) -> Row:
-    if not (edge := fetch_one(tx.conn, _LAST_ROW, scope=tx.scope_id, id=edge_id)):
+    if not (edge := tx.fetch_one(_LAST_ROW, id=edge_id)):
         raise _unknown_edge(edge_id)
     return edge
 
@@ -141,63 +146,40 @@ def _unknown_edge(edge_id: str) -> NotFound:
     return NotFound("unknown_edge", f"No edge has the id {edge_id[:100]!r}.")
 
 
-def _around(tx: Transaction, edge: Row) -> Row:
-    return fetch(tx.conn, _AROUND, scope=tx.scope_id, **edge._asdict())[0]
+def _neighbours(tx: Transaction, edge: Row) -> Row:
+    return tx.fetch(_NEIGHBOURS, **edge._asdict())[0]
 
 
-def _refuse_overlap(end: datetime, next_start: datetime | None, *, touching: bool = False) -> None:
-    if next_start and (end > next_start if touching else end >= next_start):
+def _refuse_overlap(end: datetime, next_start: datetime | None, *, may_touch: bool = False) -> None:
+    if next_start and (end > next_start if may_touch else end >= next_start):
         raise Invalid(
             "ends_after_next",
             f"The next edge of this type starts at {next_start.isoformat()}. End this one earlier, or delete that one.",
         )
 
 
-def _without_ends(tx: Transaction, edge: Row) -> Row:
+def _undo_ends(tx: Transaction, edge: Row) -> Row:
     """Undoes the corrections that ended an edge, and gives it as it then is."""
     while edge.valid_to:
-        found = fetch(tx.conn, _CORRECTIONS, scope=tx.scope_id, ids=edge.evidence_ids)
-        if not (
-            ends := {
-                row.source_id for row in found if (row.stance, row.valid_from) == ("ended", edge.valid_to)
-            }
-        ):
+        found = tx.fetch(_CORRECTIONS, ids=edge.evidence_ids)
+        ends = {row.source_id for row in found if (row.stance, row.valid_from) == ("ended", edge.valid_to)}
+        if not ends:
             break
         withdraw_corrections(tx, ends)
         edge = _current_edge(tx, edge.edge_id)
     return edge
 
 
-def load_assertions(tx: Transaction, ids: Collection[int]) -> list[AssertionRow]:
-    return fetch_as(
-        AssertionRow,
-        tx.conn,
-        f"{SELECT_ASSERTIONS} AND {BY_IDS} ORDER BY id",
-        scope=tx.scope_id,
-        ids=list(ids),
-    )
-
-
 def with_properties(rows: Sequence[AssertionRow]) -> list[AssertionRow]:
     """Adds, for each edge that a rule drew, the property values that the rule read."""
-    return [
-        *rows,
-        *(
-            replace(
-                row,
-                is_edge=False,
-                predicate=name,
-                value=value,
-                via=None,
-                rule=None,
-                object_id=None,
-                given_object_id=None,
-            )
-            for row in rows
-            if row.via
-            for name, value in row.value.items()
-        ),
-    ]
+    no_edge: dict[str, Any] = dict.fromkeys(("via", "rule", "object_id", "given_object_id"))
+    properties = (
+        replace(row, is_edge=False, predicate=name, value=value, **no_edge)
+        for row in rows
+        if row.via
+        for name, value in row.value.items()
+    )
+    return [*rows, *properties]
 
 
 def _is_list_item(tx: Transaction, row: AssertionRow) -> bool:
@@ -208,7 +190,7 @@ def _is_list_item(tx: Transaction, row: AssertionRow) -> bool:
 def as_corrections(
     rows: Iterable[AssertionRow], stance: Stance, valid_from: datetime | None, valid_to: datetime | None
 ) -> list[AssertionRow]:
-    """One for each value, and each pair of records that it was said of, so that it stays with them in an unmerge."""
+    """One correction for each value and each pair of given records, so that an unmerge leaves each its own."""
     distinct = {}
     for row in rows:
         # An edge that is made to hold stays one fact with the properties that its rule read.
@@ -235,7 +217,9 @@ def as_corrections(
 
 
 def store_correction(tx: Transaction, rows: Iterable[AssertionRow], *, accepts: int | None = None) -> None:
-    source = SourceVersion(tx.next_id(), f"fix_{accepts}" if accepts else new_id("fix"), tx.now)
+    """`accepts` is the extracted assertion that the correction accepts. The correction's id is made from it."""
+    public_id = f"{CORRECTION_PREFIX}_{accepts}" if accepts else new_id(CORRECTION_PREFIX)
+    source = SourceVersion(tx.next_id(), public_id, tx.now)
     SourceWriter(tx).add(source, "correction", "", tx.now, type="acceptance" if accepts else None)
     for row in rows:
         replace(row, source_id=source.id).insert(tx)
@@ -250,7 +234,7 @@ def withdraw_corrections(tx: Transaction, source_ids: Collection[int]) -> None:
     # A stub may have gone with the edge that now comes back. The fold removes those again that stay unused.
     sql = """UPDATE records SET removed_at = NULL
         WHERE scope_id = :scope AND id = ANY(CAST(:ids AS text[])) AND removed_at IS NOT NULL RETURNING id"""
-    for row in fetch(tx.conn, sql, scope=tx.scope_id, ids=list(tx.maybe_unused)):
+    for row in tx.fetch(sql, ids=list(tx.maybe_unused)):
         tx.announce("record", row.id, "created")
     _refold(tx)
 

@@ -1,9 +1,12 @@
-"""Finds the employer that a text means when it says that somebody has left a company."""
+"""Ends the right `works_at` edge when a text says that somebody has left a company."""
 
-from kith.db.sql import fetch
-from kith.domain.identity.employers import WORKS_AT, Employer, employer_from
-from kith.domain.identity.keys import Key
+from dataclasses import replace
+
+from kith.domain.identity.employers import COMPANY_NAME, WORKS_AT, Employer, employer_from
+from kith.domain.identity.keys import Key, Party
 from kith.domain.identity.names import company_parts, forms_differ
+from kith.domain.registry import COMPANY
+from kith.ledger.assertion_rows import AssertionRow, party_as_json
 from kith.ledger.transaction import Transaction
 
 _EMPLOYERS = f"""
@@ -17,16 +20,33 @@ _EMPLOYERS = f"""
 """
 
 
-def employer_left(tx: Transaction, source_id: int, person_id: str, name: str) -> tuple[str, str] | None:
-    """The id and given id of the person's one employer of this name, unless the source already ends that edge."""
-    rows = fetch(tx.conn, _EMPLOYERS, scope=tx.scope_id, source=source_id, person=person_id)
+def is_departure(row: AssertionRow) -> bool:
+    return (
+        row.predicate == COMPANY_NAME
+        and row.stance == "ended"
+        and not row.stated
+        and isinstance(row.value, str)
+    )
+
+
+def ended_edge(tx: Transaction, departure: AssertionRow, person_id: str) -> AssertionRow | None:
+    """The end of the edge to the person's one employer of that name, unless the source already ends that edge."""
+    name = departure.value
+    rows = tx.fetch(_EMPLOYERS, source=departure.source_id, person=person_id)
     employers = [(row, employer_from(Key(*key) for key in row.keys or ())) for row in rows]
     named = [row for row, employer in employers if employer.is_also(Employer(frozenset([name])))]
-    named = named or [
-        row for row, employer in employers if any(_shortens(name, own) for own in employer.names)
-    ]
-    return (
-        (named[0].object_id, named[0].given_object_id) if len(named) == 1 and not named[0].is_ended else None
+    if not named:
+        named = [row for row, employer in employers if any(_shortens(name, own) for own in employer.names)]
+    if len(named) != 1 or named[0].is_ended:
+        return None
+    return replace(
+        departure,
+        predicate=WORKS_AT,
+        is_edge=True,
+        value=party_as_json(Party(COMPANY, name=name)),
+        subject_id=person_id,
+        object_id=named[0].object_id,
+        given_object_id=named[0].given_object_id,
     )
 
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from kith.db.comparable import folded_copy
-from kith.db.sql import as_json, execute, fetch
+from kith.db.sql import as_json
 from kith.domain.identity.addresses import ADDRESS_KINDS
 from kith.domain.identity.keys import Key, Party, make_name
 from kith.domain.identity.resolution import HeldKey, KnownRecord, Resolution, ResolutionContext, may_be_called
@@ -16,7 +16,7 @@ from kith.index import mentions
 from kith.index.mentions import NewIdentity
 from kith.index.phrases import MENTION_KINDS, short_key
 from kith.ledger import addresses, merges
-from kith.ledger.addresses import SyncedAddresses
+from kith.ledger.addresses import SyncedAddresses, VersionPosition
 from kith.ledger.finder import Finder
 from kith.ledger.transaction import Transaction
 
@@ -74,8 +74,9 @@ class Directory(Finder):
         self._last_stored_id = tx.last_id
         self._gained_keys: list[NewIdentity] = []
         self._lost_keys: set[str] = set()
-        # Each stub that was found to be another record, and the source that showed it once that is known.
+        # For each stub and the record that it turned out to be, the source that showed this, once it is known.
         self._merges: dict[tuple[str, str], int | None] = {}
+        # The rows of `identity_evidence`, by identity and source.
         self._evidence: dict[tuple[int, int], dict[str, Any]] = {}
         self._evidence_maybe_stored: list[dict[str, Any]] = []
         self._spellings: list[_GivenSpelling] = []
@@ -147,7 +148,7 @@ class Directory(Finder):
             self._tx.maybe_unused.add(record.id)
             self._tx.update("records", record.id, removed_at=None)
             self._tx.announce("record", record.id, "created")
-        given = self._meant(party, resolution, record)
+        given = self._given_id(party, resolution, record)
         for stub in resolution.fits:
             if stub is not record:
                 self._absorb(record, stub)
@@ -224,13 +225,12 @@ class Directory(Finder):
         referent: Referent,
         given: Sequence[Key],
         series: str,
-        version: tuple[datetime, int],
-        next_version: tuple[datetime, int] | None,
+        version: VersionPosition,
+        next_version: VersionPosition | None,
     ) -> None:
         """The addresses of a sync's later version, which the record holds. They are evidence only if they changed."""
         ids = frozenset(held.id for key in given if (held := _row_of(referent, key)))
-        at, source_id = version
-        self._synced.append(SyncedAddresses(referent.record.id, series, source_id, at, ids, next_version))
+        self._synced.append(SyncedAddresses(referent.record.id, series, version, ids, next_version))
 
     def note_date(self, record: KnownRecord, keys: Sequence[Key], at: datetime) -> None:
         """The save that gave these keys has a timestamp, so it may be older than one that removed them."""
@@ -246,37 +246,35 @@ class Directory(Finder):
             self._rename(record, name, at)
 
     def remove_key(self, record: KnownRecord, key: Key, source_id: int) -> None:
-        held = [one for one in record.keys if one[:2] == key[:2]]
-        for one in held:
-            for row in {record.keys.pop(one), *record.copies.pop(one, {}).values()}:
+        spellings = [own for own in record.keys if (own.kind, own.key) == (key.kind, key.key)]
+        for spelling in spellings:
+            for row in {record.keys.pop(spelling), *record.copies.pop(spelling, {}).values()}:
                 self._tx.update("identities", row.id, removed_at=self._tx.now, removed_by=source_id)
-            record.former.discard(one)
+            record.former.discard(spelling)
             self._holders[key.kind, key.key].pop(record, None)
-            self._lost_keys.update(filter(None, (one.key, short_key(one, record.type))))
+            self._lost_keys.update(filter(None, (spelling.key, short_key(spelling, record.type))))
             self._tx.record_changed(record.id)
-        if any(one.kind == "name" and one.value == record.name for one in held):
+        if key.kind == "name" and any(spelling.value == record.name for spelling in spellings):
             self._rename(record, record.names[-1].value if record.names else None, None)
 
     def finish(self) -> None:
-        """Merges stubs, and finds the new names in earlier text."""
+        """Does the work that needs the new rows in Postgres. A usual save has none, and so flushes nothing."""
         tx = self._tx
         tx.staged.insert_missing("identity_evidence", self._evidence_maybe_stored)
-        if (
-            self._merges
-            or self._dated
-            or self._synced
-            or self._unsettled
-            or self._spellings
-            or self._lost_keys
-        ):
+        if any((self._merges, self._dated, self._synced, self._unsettled, self._spellings, self._lost_keys)):
             tx.flush()
         for (stub_id, record_id), source_id in self._merges.items():
             merges.merge(tx, stub_id, record_id, source_id)
         if self._dated:
             dated = as_json([{"id": id_, "at": at} for id_, at in self._dated.items()])
-            execute(
-                tx.conn, _GIVEN_UP_SINCE, scope=tx.scope_id, now=tx.now, given=dated, ids=list(self._dated)
-            )
+            tx.execute(_GIVEN_UP_SINCE, now=tx.now, given=dated, ids=list(self._dated))
+        self._evidence_maybe_stored, self._merges, self._dated = [], {}, {}
+        self._settle_addresses()
+        self._respell_names()
+        self._relink_mentions()
+
+    def _settle_addresses(self) -> None:
+        tx = self._tx
         synced = [
             version._replace(record_id=record.id)
             for version in self._synced
@@ -285,18 +283,24 @@ class Directory(Finder):
         self._unsettled |= addresses.store_versions(tx.conn, tx.scope_id, synced)
         for record_id in addresses.settle(tx.conn, tx.scope_id, self._unsettled, tx.now):
             tx.record_changed(record_id)
-        self._unsettled, self._synced, self._dated = set(), [], {}
+        self._unsettled, self._synced = set(), []
+
+    def _respell_names(self) -> None:
         if self._spellings:
             given = as_json([spelling._asdict() for spelling in self._spellings])
             ids = list({spelling.record_id for spelling in self._spellings})
-            for row in fetch(tx.conn, _RESPELL, scope=tx.scope_id, given=given, ids=ids):
-                tx.record_changed(row.id)
+            for row in self._tx.fetch(_RESPELL, given=given, ids=ids):
+                self._tx.record_changed(row.id)
+        self._spellings = []
+
+    def _relink_mentions(self) -> None:
+        """Earlier text may hold a key that a record has gained or lost."""
+        tx = self._tx
         if tx.has_text and (self._gained_keys or self._lost_keys):
             tx.flush_for("memory_terms")
             if affected := mentions.affected_by(tx.conn, tx.scope_id, self._gained_keys, self._lost_keys):
                 tx.flush()
                 mentions.relink(tx.conn, tx.scope_id, affected)
-        self._evidence_maybe_stored, self._merges, self._spellings = [], {}, []
         self._gained_keys, self._lost_keys = [], set()
 
     def _rivals(self, record: KnownRecord, address: Key) -> list[KnownRecord]:
@@ -308,11 +312,15 @@ class Directory(Finder):
         if any(name.key == own.key for own in record.names):
             return True
         # Not where that would make a company's name ambiguous.
-        if not is_new and record.type == COMPANY and any(one.type == COMPANY for one in self.holders(name)):
+        if (
+            not is_new
+            and record.type == COMPANY
+            and any(other.type == COMPANY for other in self.holders(name))
+        ):
             return False
         return not record.names or (trusted and may_be_called(record, name))
 
-    def _meant(self, party: Party, resolution: Resolution, record: KnownRecord) -> str:
+    def _given_id(self, party: Party, resolution: Resolution, record: KnownRecord) -> str:
         """Of the records that were merged into this one, that to which the party's strongest key was given."""
         if party.record_id in self._merged:
             return party.record_id

@@ -1,122 +1,133 @@
 """Brings edges and property values into line with the assertions of the dirty slots."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain
+from typing import NamedTuple
 
-from kith.db.sql import execute
 from kith.db.together import together
 from kith.domain.assertions import Assertion
 from kith.domain.claims import ARCHIVED, DESCRIPTION
-from kith.domain.ids import new_id
 from kith.domain.timeline import Interval, fold, same
 from kith.ledger import archiving, slots, stubs
+from kith.ledger.archiving import Archive
+from kith.ledger.differences import Difference, assign_edge_ids, compare, stage
 from kith.ledger.slots import FactVersion, NewAssertions, SlotAssertion
 from kith.ledger.transaction import Slot, Transaction
 
-# Each interval of a description stores all its sentences, so without a limit they would grow with their square.
+# Each interval of a description stores all its sentences, so without a limit storage would be quadratic.
 _MAX_SENTENCES = 30
 _SLOTS_AT_ONCE = 100
 
 Timeline = list[tuple[Interval, FactVersion]]
 
 
+class _SlotFold(NamedTuple):
+    stored: list[FactVersion]
+    timeline: Timeline
+
+
 @dataclass
-class Folded:
+class FoldResult:
     # For each assertion of an edge, the latest row that it supports.
     edge_rows: dict[int, int] = field(default_factory=dict)
-    # The times at which an interval starts or ends, in the slots that were folded whole.
+    # The times at which an interval starts or ends, for edges and for the properties that were dirty for all time.
     boundaries: set[datetime | None] = field(default_factory=set)
     # The records whose times of being archived have changed.
-    archived_anew: set[str] = field(default_factory=set)
+    archive_changes: set[str] = field(default_factory=set)
+
+    def add_boundaries(self, timeline: Timeline) -> None:
+        self.boundaries.update(time for interval, _ in timeline for time in (interval.start, interval.end))
 
 
-@dataclass
-class Difference:
-    # Each stored row that stays, beside its new form, which may have more evidence.
-    kept: list[tuple[FactVersion, FactVersion]] = field(default_factory=list)
-    closed: list[FactVersion] = field(default_factory=list)
-    opened: list[FactVersion] = field(default_factory=list)
-
-
-def fold_dirty_slots(tx: Transaction, *, reuse_edge_ids: bool = False) -> Folded:
+def fold_dirty_slots(tx: Transaction, *, reuse_edge_ids: bool = False) -> FoldResult:
     """With `reuse_edge_ids`, an edge that comes back takes the id that it once had."""
-    folded = Folded()
+    result = FoldResult()
     if tx.dirty_slots:
         new = slots.new_assertions(tx)
-        if archivings := archiving.take_dirty(tx):
-            _fold(tx, archivings, new, folded, reuse_edge_ids)
+        if archive_slots := archiving.take_dirty(tx):
+            _fold(tx, archive_slots, new, result, reuse_edge_ids)
             tx.flush()
-            archiving.mark_edges_dirty(tx, folded.archived_anew)
-        _fold(tx, slots.take_dirty(tx), new, folded, reuse_edge_ids)
+            archiving.mark_edges_dirty(tx, result.archive_changes)
+        _fold(tx, slots.take_dirty(tx), new, result, reuse_edge_ids)
     tx.forget_new()
     stubs.remove_unused(tx)
-    return folded
+    return result
 
 
 def _fold(
     tx: Transaction,
     dirty: Mapping[Slot, datetime | None],
     new: NewAssertions,
-    folded: Folded,
+    result: FoldResult,
     reuse_edge_ids: bool,
 ) -> None:
-    """Stages the changes, and notes the intervals of edges and of the properties that were dirty for all time."""
-    folds = _fold_tails(tx, {slot: time for slot, time in dirty.items() if slot not in new.new_slots}, new)
-    whole = [slot for slot in dirty if slot not in folds and slot not in new.new_slots]
-    stored, assertions = together(lambda: slots.versions(tx, whole), lambda: slots.assertions(tx, whole))
-
-    def fold_of(slot: Slot) -> tuple[list[FactVersion], Timeline]:
-        return folds.get(slot) or (
-            stored.get(slot, []),
-            _live_timeline(slot, new.beside(slot, assertions.get(slot))),
-        )
-
+    """It reads everything first, so that Postgres can write some properties while the next are folded."""
+    fold_of = _read_slots(tx, dirty, new)
     edges = {slot: fold_of(slot) for slot in dirty if slot.is_edge}
     former = list(chain(*slots.versions(tx, edges, history=True).values())) if reuse_edge_ids else []
-    versions = (version for _, timeline in edges.values() for _, version in timeline)
-    archive = archiving.load(tx, {end for one in versions for end in (one.subject_id, one.object_id) if end})
-    intervals: Timeline = []
-    transient: list[FactVersion] = []
-
-    def stage(group: Mapping[Slot, tuple[list[FactVersion], Timeline]]) -> None:
-        difference = Difference()
-        for slot, (before, timeline) in group.items():
-            parts = [(interval, part) for interval, one in timeline for part in archive.cut(one, tx.now)]
-            if compare(before, [part for _, part in parts], difference) and slot.predicate == ARCHIVED:
-                folded.archived_anew.add(slot.subject)
-            if slot.is_edge or dirty[slot] is None:
-                intervals.extend(parts)
-                folded.boundaries.update(time for one, _ in timeline for time in (one.start, one.end))
-        if group is edges:
-            assign_edge_ids(difference, former)
-        transient.extend(version for version in difference.closed if version.recorded_from == tx.now)
-        _stage(tx, difference)
-
+    versions = (version for edge in edges.values() for _, version in edge.timeline)
+    ends = {end for version in versions for end in (version.subject_id, version.object_id) if end}
+    archive = archiving.load(tx, ends)
     properties = [slot for slot in dirty if not slot.is_edge]
     with tx.pipelined() as send_staged:
         for start in range(0, len(properties), _SLOTS_AT_ONCE):
-            stage({slot: fold_of(slot) for slot in properties[start : start + _SLOTS_AT_ONCE]})
+            difference = Difference()
+            for slot in properties[start : start + _SLOTS_AT_ONCE]:
+                stored, timeline = fold_of(slot)
+                has_changed = compare(stored, [version for _, version in timeline], difference)
+                if has_changed and slot.predicate == ARCHIVED:
+                    result.archive_changes.add(slot.subject)
+                if dirty[slot] is None:
+                    result.add_boundaries(timeline)
+            stage(tx, difference)
             send_staged()
-        # Edges are written together, because an edge keeps its id when a merge moves it to another slot.
-        stage(edges)
-    # Rows from an earlier fold of this transaction, which nobody has seen.
-    for version in transient:
-        execute(
-            tx.conn,
-            f"DELETE FROM {version.table} WHERE scope_id = :scope AND id = :id",
-            scope=tx.scope_id,
-            id=version.id,
-        )
-    for interval, version in intervals:
+        _stage_edges(tx, edges.values(), former, archive, result)
+
+
+def _stage_edges(
+    tx: Transaction,
+    folds: Iterable[_SlotFold],
+    former: Iterable[FactVersion],
+    archive: Archive,
+    result: FoldResult,
+) -> None:
+    """Edges are compared all at once, because an edge keeps its id when a merge moves it to another slot."""
+    difference = Difference()
+    all_parts: Timeline = []
+    for stored, timeline in folds:
+        parts = [(interval, part) for interval, version in timeline for part in archive.cut(version, tx.now)]
+        compare(stored, [part for _, part in parts], difference)
+        all_parts += parts
+        result.add_boundaries(timeline)
+    assign_edge_ids(difference, former)
+    stage(tx, difference)
+    for interval, part in all_parts:
         for assertion in interval.evidence.values():
-            folded.edge_rows |= dict.fromkeys((assertion.id, *assertion.restated_by), version.id)
+            result.edge_rows |= dict.fromkeys((assertion.id, *assertion.restated_by), part.id)
+
+
+def _read_slots(
+    tx: Transaction, dirty: Mapping[Slot, datetime | None], new: NewAssertions
+) -> Callable[[Slot], _SlotFold]:
+    """Gives a function that folds any of these slots without a query."""
+    old = {slot: since for slot, since in dirty.items() if slot not in new.new_slots}
+    tails = _fold_tails(tx, old, new)
+    whole = [slot for slot in old if slot not in tails]
+    stored, assertions = together(lambda: slots.versions(tx, whole), lambda: slots.assertions(tx, whole))
+
+    def fold_of(slot: Slot) -> _SlotFold:
+        if slot in tails:
+            return tails[slot]
+        return _SlotFold(stored.get(slot, []), _live_timeline(slot, new.added_to(slot, assertions.get(slot))))
+
+    return fold_of
 
 
 def _fold_tails(
     tx: Transaction, dirty: Mapping[Slot, datetime | None], new: NewAssertions
-) -> dict[Slot, tuple[list[FactVersion], Timeline]]:
+) -> dict[Slot, _SlotFold]:
     """Folds only the end of a timeline where only that has changed, so that a long history costs a save little.
 
     The tail starts with the last stored interval that began before the change. A new value resets the fold, so the
@@ -134,12 +145,15 @@ def _fold_tails(
     assertions = slots.assertions(tx, list(cuts), cuts)
     tails = {}
     for slot, cut in cuts.items():
-        rows = new.beside(slot, assertions[slot])
-        tail = [pair for pair in _live_timeline(slot, rows) if pair[0].start and pair[0].start >= cut]
+        rows = new.added_to(slot, assertions[slot])
+        timeline = _live_timeline(slot, rows)
+        tail = [
+            (interval, version) for interval, version in timeline if interval.start and interval.start >= cut
+        ]
         # An assertion with only an end date looks at all the others to find its start.
         looks_back = any(row.valid_to and not row.valid_from for row in rows)
         if tail and not looks_back and _same_start(first[slot], tail[0][1]):
-            tails[slot] = (stored[slot], tail)
+            tails[slot] = _SlotFold(stored[slot], tail)
     return tails
 
 
@@ -217,85 +231,3 @@ def timeline_of(
             version.value = interval.target
         timeline.append((interval, version))
     return timeline
-
-
-def compare(old: Iterable[FactVersion], new: Iterable[FactVersion], difference: Difference) -> bool:
-    """Adds to the difference, and says whether a row was opened or closed."""
-    by_start, opened = {version.valid_from: version for version in old}, len(difference.opened)
-    for version in new:
-        before = by_start.get(version.valid_from)
-        if before and _continues(before, version):
-            difference.kept.append((by_start.pop(version.valid_from), version))
-        else:
-            difference.opened.append(version)
-    difference.closed += by_start.values()
-    return bool(by_start) or len(difference.opened) > opened
-
-
-def _continues(before: FactVersion, after: FactVersion) -> bool:
-    """A row stays where its meaning is the same and it has lost no evidence. Otherwise a new version follows."""
-    return (
-        (before.subject_id, before.object_id, before.label)
-        == (after.subject_id, after.object_id, after.label)
-        and (before.valid_to, before.channel, before.confidence)
-        == (after.valid_to, after.channel, after.confidence)
-        and same(before.value, after.value)
-        and set(before.evidence_ids) <= set(after.evidence_ids)
-        and set(before.conflict_ids) <= set(after.conflict_ids)
-        and set(before.document_ids) <= set(after.document_ids)
-    )
-
-
-def assign_edge_ids(difference: Difference, former: Iterable[FactVersion]) -> None:
-    """Gives each opened edge row the id of the closed or `former` row that it continues, or else a new one."""
-
-    def ends(version: FactVersion) -> Hashable:
-        return version.subject_id, version.predicate, version.object_id
-
-    # From the closest likeness to the loosest. The third follows an edge through a merge.
-    likenesses: tuple[Callable[[FactVersion], Iterable[Hashable]], ...] = (
-        lambda version: [(ends(version), version.valid_from)],
-        lambda version: [(ends(version), assertion_id) for assertion_id in version.evidence_ids],
-        lambda version: version.evidence_ids,
-        lambda version: [ends(version)],
-    )
-    earlier = [*former, *difference.closed]
-    used = {before.edge_id for before, _ in difference.kept}
-    for likeness in likenesses if earlier else ():
-        ids = {trait: old.edge_id for old in earlier if old.edge_id not in used for trait in likeness(old)}
-        for version in difference.opened:
-            free = (ids[trait] for trait in likeness(version) if trait in ids and ids[trait] not in used)
-            if not version.edge_id and (edge_id := next(free, None)):
-                version.edge_id = edge_id
-                used.add(edge_id)
-    for version in difference.opened:
-        version.edge_id = version.edge_id or new_id("edge")
-
-
-def announce(tx: Transaction, difference: Difference) -> None:
-    """Puts the rows that went and the rows that came into the change feed."""
-    before = {version.edge_id for version in difference.closed}
-    after = {version.edge_id for version in difference.opened}
-    for version in (*difference.closed, *difference.opened):
-        if not (version.edge_id and version.object_id):
-            tx.record_changed(version.subject_id)
-        elif version.edge_id not in after:
-            tx.announce("edge", version.edge_id, "deleted")
-            tx.maybe_unused.update((version.subject_id, version.object_id))
-        else:
-            tx.announce("edge", version.edge_id, "updated" if version.edge_id in before else "created")
-
-
-def _stage(tx: Transaction, difference: Difference) -> None:
-    for before, after in difference.kept:
-        after.id = before.id
-        if (evidence := after.evidence_columns()) != before.evidence_columns():
-            tx.update(before.table, before.id, **evidence)
-            tx.announce("edge" if before.is_edge else "record", before.edge_id or before.subject_id)
-    for version in difference.closed:
-        if version.recorded_from != tx.now:
-            tx.update(version.table, version.id, recorded_to=tx.now)
-    for version in difference.opened:
-        version.recorded_from = tx.now
-        version.insert(tx)
-    announce(tx, difference)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from kith.db.sql import Row, as_json, fetch
+from kith.db.sql import Row, as_json
 from kith.domain.claims import Claim
 from kith.domain.identity.addresses import ADDRESS_KINDS
 from kith.domain.identity.employers import (
@@ -18,7 +18,16 @@ from kith.domain.identity.employers import (
     mail_domains,
 )
 from kith.domain.identity.identifiers import usual_type
-from kith.domain.identity.keys import ROW_KEY, UNIQUE_KINDS, Key, Party, is_first_name, make_name, search_keys
+from kith.domain.identity.keys import (
+    ROW_KEY,
+    UNIQUE_KINDS,
+    Key,
+    Party,
+    id_key,
+    is_first_name,
+    make_name,
+    search_keys,
+)
 from kith.domain.identity.owners import OWNED_BY, owner_called, same_rep
 from kith.domain.identity.resolution import (
     HeldKey,
@@ -91,7 +100,7 @@ _EMPLOYERS = f"""
             SELECT subject_id FROM assertions
             WHERE scope_id = :scope AND object_id = asked AND predicate = ANY(:workplace) LIMIT 5) colleague
     )
-    SELECT people.id, people.person, said.* FROM people, LATERAL (
+    SELECT people.id, people.person, found.* FROM people, LATERAL (
         SELECT CASE name WHEN '{COMPANY_NAME}' THEN 'name' ELSE 'websiteUrl' END AS kind, value #>> '{{}}' AS value
         FROM property_values
         WHERE scope_id = :scope AND record_id = people.person AND {_CURRENT}
@@ -105,7 +114,7 @@ _EMPLOYERS = f"""
         WHERE scope_id = :scope AND kind IN ('name', 'websiteUrl') AND removed_at IS NULL AND record_id = ANY(ARRAY(
             SELECT to_id FROM edges
             WHERE scope_id = :scope AND from_id = people.person AND relation_type = '{WORKS_AT}' AND {_CURRENT}))
-    ) said
+    ) found
 """
 
 
@@ -120,19 +129,25 @@ def _load_records(tx: Transaction, parties: Sequence[Party]) -> Sequence[Row]:
                 shared.add((key.key, unique.kind, prefix))
             else:
                 keys.add(key.key)
-    return fetch(
-        tx.conn,
+    return tx.fetch(
         _RECORDS,
-        scope=tx.scope_id,
         keys=as_json(list(keys)),
         shared=as_json([{"key": key, "kind": kind, "prefix": prefix} for key, kind, prefix in shared]),
-        ids=as_json(list({one for party in parties for one in (party.record_id, party.same_as) if one})),
+        ids=as_json(list({id_ for party in parties for id_ in (party.record_id, party.same_as) if id_})),
     )
 
 
-def _known(row: Row) -> KnownRecord:
-    record = KnownRecord(row.id, row.type, row.name, row.named_at, row.is_stub, row.removed, row.owner_id)
-    record.is_owner = row.is_owner
+def _known_record(row: Row) -> KnownRecord:
+    record = KnownRecord(
+        id=row.id,
+        type=row.type,
+        name=row.name,
+        named_at=row.named_at,
+        is_stub=row.is_stub,
+        removed=row.removed,
+        owner_id=row.owner_id,
+        is_owner=row.is_owner,
+    )
     for identity_id, given_id, kind, normal, value, is_current in row.held or ():
         key, held = Key(kind, normal, value), HeldKey(identity_id, given_id)
         other = record.keys.get(key)
@@ -150,20 +165,20 @@ def _known(row: Row) -> KnownRecord:
 def _load_employers(tx: Transaction, people: Sequence[KnownRecord]) -> None:
     if not people:
         return
-    rows = fetch(
-        tx.conn,
+    rows = tx.fetch(
         _EMPLOYERS,
-        scope=tx.scope_id,
         now=tx.now,
         ids=[known.id for known in people],
         unkeyed=[known.id for known in people if not any(key.kind in UNIQUE_KINDS for key in known.keys)],
         workplace=list(WORKPLACE_RELATIONS),
     )
-    said: dict[str, dict[str, list[Key]]] = {}
+    keys_by_person: dict[str, dict[str, list[Key]]] = {}
     for row in rows:
-        said.setdefault(row.id, {}).setdefault(row.person, []).append(Key(row.kind, row.value, row.value))
+        keys_by_person.setdefault(row.id, {}).setdefault(row.person, []).append(
+            Key(row.kind, row.value, row.value)
+        )
     for known in people:
-        by_person = said.get(known.id, {})
+        by_person = keys_by_person.get(known.id, {})
         own, presumed = employer_from(by_person.pop(known.id, [])), Employer()
         for keys in by_person.values():
             presumed |= employer_from(keys).with_mail(keys)
@@ -175,8 +190,11 @@ class Finder:
         self._tx = tx
         self._records: dict[str, KnownRecord] = {}
         self._loaded: set[Party] = set()
+        # For each erased key, the id below which a source came before the erasure.
         self._erased: dict[tuple[str, str], int] = {}
+        # For each merged record, the one that it went into.
         self._merged: dict[str, str] = {}
+        # By kind and key, the records that hold it, each with the id of its identity, which says who was first.
         self._holders: dict[tuple[str, str], dict[KnownRecord, int]] = defaultdict(dict)
         self._customers = Customers(tx)
         # The parties that have a key beside their name, by that name.
@@ -192,18 +210,19 @@ class Finder:
         """Reads all that `find` will need for these parties, and for claims, each beside its save's party."""
         ends = {
             *parties,
-            *(referent for _, claim in claims for referent in (claim.subject, claim.target) if referent),
+            *(end for _, claim in claims for end in (claim.subject, claim.target) if end),
         }
         self.load(ends)
         self._load_disputed(ends)
-        self._customers.note(claim for _, claim in claims)
+        self._customers.add_deals(claim for _, claim in claims)
         for party in ends:
             if party.name and party.type in (CONTACT, None) and has_unique_key(party.keys):
                 self._keyed[make_name(party.name, CONTACT).key].add(party)
         if inferred:
-            self._erased |= tombstones.find(
-                self._tx, (key for referent in ends for key in search_keys(referent))
-            )
+            self._erased |= tombstones.find(self._tx, (key for end in ends for key in search_keys(end)))
+        self._load_workplaces(ends, claims)
+
+    def _load_workplaces(self, ends: Iterable[Party], claims: Sequence[tuple[Party | None, Claim]]) -> None:
         # Who works where matters only for names, and most saves have keys.
         naming = {
             subject
@@ -229,7 +248,7 @@ class Finder:
                 self._tx.has_archived = row.scope_has_archived
             self._merged.update(dict.fromkeys(row.merged or (), row.id))
             if row.id not in self._records and row.id not in self._merged:
-                record = self._records[row.id] = _known(row)
+                record = self._records[row.id] = _known_record(row)
                 for key, held in record.keys.items():
                     self._holders[key.kind, key.key].setdefault(record, held.id)
 
@@ -253,7 +272,7 @@ class Finder:
         canonical = record_id
         while canonical in self._merged:
             canonical = self._merged[canonical]
-        return self._records.get(canonical) or next(iter(self.holders(_id_key(record_id))), None)
+        return self._records.get(canonical) or next(iter(self.holders(id_key(record_id))), None)
 
     def find(self, party: Party, context: ResolutionContext, types: Sequence[str] = ()) -> Resolution:
         """Says which record the party is, and changes nothing. `types` are those that it may have."""
@@ -263,21 +282,31 @@ class Finder:
         if party.record_id and not anchor:
             if not party.keys and not party.name:
                 raise NotFound("unknown_record", f"No record has the id {party.record_id!r}.")
-            party = replace(party, keys=(_id_key(party.record_id), *party.keys))
+            party = replace(party, keys=(id_key(party.record_id), *party.keys))
         record_type = anchor.type if anchor else party.type or self._likely_type(party, types)
         if any(key.key.startswith(f"{ROW_KEY}:") for key in party.keys):
             return resolve(party, record_type, anchor, self._holders_except_by_name, context)
-        judged = self.by_id(party.same_as)
-        if judged is None or judged.removed:
-            if party.name and record_type == CONTACT and context.owner_id is None:
-                return self._find_person(party, make_name(party.name, CONTACT), anchor, context)
-            return resolve(party, record_type, anchor, self.holders, context)
+        if (judged := self.by_id(party.same_as)) and not judged.removed:
+            return self._find_judged(party, record_type, anchor, judged, context)
+        if party.name and record_type == CONTACT and context.owner_id is None:
+            return self._find_person(party, make_name(party.name, CONTACT), anchor, context)
+        return resolve(party, record_type, anchor, self.holders, context)
+
+    def _find_judged(
+        self,
+        party: Party,
+        record_type: str,
+        anchor: KnownRecord | None,
+        judged: KnownRecord,
+        context: ResolutionContext,
+    ) -> Resolution:
+        """`judged` is the record that the party's name was taken to mean. The party's own keys come first."""
         if party.keys or (judged.owner_id and judged.type == record_type and not is_first_name(party)):
-            fuller = resolve(party, record_type, anchor, self.holders, context)
-            if _can_absorb(fuller, judged):
-                fuller.absorbs = judged
+            resolution = resolve(party, record_type, anchor, self.holders, context)
+            if _can_absorb(resolution, judged):
+                resolution.absorbs = judged
             if party.keys or judged.is_stub:
-                return fuller
+                return resolution
         name = make_name(party.name or "", judged.type)
         if judged.type != record_type or any(key.key == name.key for key in judged.names):
             return Resolution(judged.type, [name], [judged])
@@ -289,27 +318,27 @@ class Finder:
     def _find_person(
         self, party: Party, name: Key, anchor: KnownRecord | None, context: ResolutionContext
     ) -> Resolution:
-        """The usual rules, and those of `owners` where the party or a namesake is an owner."""
-        namesakes = [one for one in self.holders(name) if one.type == CONTACT and one.owner_id is None]
-        stubs = [one for one in namesakes if one.is_owner and one.is_stub and not one.company]
-        if not (namesakes and context.as_owner) and not stubs:
+        """An owner who is known only by name is the sales rep of that name, and never a customer of that name."""
+        namesakes = [
+            record for record in self.holders(name) if record.type == CONTACT and record.owner_id is None
+        ]
+        owner_stubs = [
+            record for record in namesakes if record.is_owner and record.is_stub and not record.company
+        ]
+        if not (namesakes and context.as_owner) and not owner_stubs:
             return resolve(party, CONTACT, anchor, self.holders, context)
+
+        def holders_except_owners(key: Key) -> list[KnownRecord]:
+            return [record for record in self.holders(key) if key.kind != "name" or record not in owner_stubs]
+
         found = resolve(party, CONTACT, anchor, self._holders_except_by_name, context)
         if not context.as_owner:
-            is_customer = not any(one.is_owner for one in found.fits) and (
-                context.as_customer
-                or bool(context.employer)
-                or self._customers.have_address(party.keys)
-                or any(map(self._customers.include, found.fits))
-            )
-
-            def others(key: Key) -> list[KnownRecord]:
-                return [one for one in self.holders(key) if key.kind != "name" or one not in stubs]
-
-            if is_customer or not has_unique_key(found.all_keys):
-                return resolve(party, CONTACT, anchor, others if is_customer else self.holders, context)
-        reps = [one for one in namesakes if one.is_owner or not self._customers.include(one)]
-        reps = [one for one in reps if not one.removed] or reps
+            if self._is_customer(party, found, context):
+                return resolve(party, CONTACT, anchor, holders_except_owners, context)
+            if not has_unique_key(found.all_keys):
+                return resolve(party, CONTACT, anchor, self.holders, context)
+        reps = [record for record in namesakes if record.is_owner or not self._customers.is_customer(record)]
+        reps = [record for record in reps if not record.removed] or reps
         if has_unique_key(found.all_keys):
             rep = None if self._is_contested(name, found) else same_rep(found, reps)
         else:
@@ -318,10 +347,18 @@ class Finder:
             found.fits.append(rep)
         return found
 
+    def _is_customer(self, party: Party, found: Resolution, context: ResolutionContext) -> bool:
+        return not any(record.is_owner for record in found.fits) and (
+            context.as_customer
+            or bool(context.employer)
+            or self._customers.has_account_email(party.keys)
+            or any(map(self._customers.is_customer, found.fits))
+        )
+
     def _is_contested(self, name: Key, found: Resolution) -> bool:
         """Whether the same write has another person of this name who may be a rep."""
         return any(
-            keys_differ(found.all_keys, other.keys) and not self._customers.have_address(other.keys)
+            keys_differ(found.all_keys, other.keys) and not self._customers.has_account_email(other.keys)
             for other in self._keyed[name.key]
         )
 
@@ -379,7 +416,3 @@ def _may_differ(party: Party, record: KnownRecord) -> bool:
         or party.record_id not in (None, record.id)
         or any(key.kind == "customKey" and key not in record.keys for key in party.keys)
     )
-
-
-def _id_key(record_id: str) -> Key:
-    return Key("recordId", record_id, record_id)

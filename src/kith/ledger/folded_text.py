@@ -1,4 +1,4 @@
-"""Rewrites the keys and mentions that data of version 1 holds in an earlier folding.
+"""An upgrade: version 1 folded case and accents differently, so its keys and mentions are rewritten.
 
 Records stay as they are, so two whose names come to have one key are namesakes. Tombstones stay too: they are
 digests, so one of a name whose key has changed no longer matches that name. Those of other keys still match.

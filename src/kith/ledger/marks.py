@@ -1,17 +1,17 @@
-"""What a caller sets on a memory by hand: that it is pinned, or retired."""
+"""What a caller sets on a memory by hand: that it is pinned, or retired.
+
+A mark is stored as the times at which it was switched, so that a read with knownAt can tell how it stood.
+"""
 
 from collections.abc import Collection
 
-from kith.db.sql import execute, fetch, fetch_one
 from kith.errors import NotFound
-from kith.ledger.transaction import Transaction
+from kith.ledger.transaction import BY_IDS, OF_SOURCES, Transaction
 
 _CURRENT = """
     SELECT id, source_id, passage_id FROM memories m WHERE scope_id = :scope AND public_id = :id
         AND (SELECT withdrawn_at IS NULL FROM sources WHERE scope_id = :scope AND id = m.source_id)
 """
-_OF_SOURCES = "source_id = ANY(CAST(:ids AS bigint[]))"
-_BY_ID = "id = ANY(CAST(:ids AS bigint[]))"
 
 
 def is_on(toggles: str) -> str:
@@ -21,15 +21,15 @@ def is_on(toggles: str) -> str:
 
 def mark(tx: Transaction, memory_id: str, *, pinned: bool | None, retired: bool | None) -> int:
     """Gives the memory's internal id. None leaves a mark as it is."""
-    if not (memory := fetch_one(tx.conn, _CURRENT, scope=tx.scope_id, id=memory_id)):
+    if not (memory := tx.fetch_one(_CURRENT, id=memory_id)):
         raise NotFound("unknown_memory", f"No current memory has the id {memory_id[:100]!r}.")
     changed = 0
     if pinned is not None:
-        changed += _toggle(tx, "pin_toggles", _BY_ID, [memory.id], on=pinned)
+        changed += _toggle(tx, "pin_toggles", BY_IDS, [memory.id], on=pinned)
     if pinned:
         tx.update("sources", memory.source_id, has_pins=True)
     if retired:
-        changed += _toggle(tx, "retirement_toggles", _BY_ID, [memory.id], on=True)
+        changed += _toggle(tx, "retirement_toggles", BY_IDS, [memory.id], on=True)
     elif retired is not None:
         changed += _restore(tx, memory.source_id, memory.id, memory.passage_id)
     if changed:
@@ -39,22 +39,22 @@ def mark(tx: Transaction, memory_id: str, *, pinned: bool | None, retired: bool 
 
 def pin_passages(tx: Transaction, source_ids: Collection[int], *, pinned: bool) -> None:
     if source_ids:
-        _toggle(tx, "pin_toggles", f"{_OF_SOURCES} AND kind = 'passage'", source_ids, on=pinned)
+        _toggle(tx, "pin_toggles", f"{OF_SOURCES} AND kind = 'passage'", source_ids, on=pinned)
 
 
 def _restore(tx: Transaction, source_id: int, memory_id: int, passage_id: int | None) -> int:
-    """A passage comes back with its facts. A fact comes back alone, so the others keep its passage's mark."""
+    """A passage comes back with its facts. A fact comes back alone: its passage's mark moves to the others."""
     sql = "SELECT id FROM memories WHERE scope_id = :scope AND source_id = :source AND passage_id = :passage"
-    rows = fetch(tx.conn, sql, scope=tx.scope_id, source=source_id, passage=passage_id or memory_id)
+    rows = tx.fetch(sql, source=source_id, passage=passage_id or memory_id)
     facts, column = {row.id for row in rows}, "retirement_toggles"
     if passage_id is None:
-        return _toggle(tx, column, _BY_ID, {memory_id, *facts}, on=False)
-    if changed := _toggle(tx, column, _BY_ID, [passage_id], on=False):
-        _toggle(tx, column, _BY_ID, facts - {memory_id}, on=True)
-    return changed + _toggle(tx, column, _BY_ID, [memory_id], on=False)
+        return _toggle(tx, column, BY_IDS, {memory_id, *facts}, on=False)
+    if changed := _toggle(tx, column, BY_IDS, [passage_id], on=False):
+        _toggle(tx, column, BY_IDS, facts - {memory_id}, on=True)
+    return changed + _toggle(tx, column, BY_IDS, [memory_id], on=False)
 
 
-def _toggle(tx: Transaction, column: str, chosen: str, ids: Collection[int], *, on: bool) -> int:
+def _toggle(tx: Transaction, column: str, where: str, ids: Collection[int], *, on: bool) -> int:
     sql = f"""UPDATE memories SET {column} = array_append({column}, CAST(:now AS timestamptz))
-        WHERE scope_id = :scope AND {chosen} AND {is_on(column)} <> :on"""
-    return execute(tx.conn, sql, scope=tx.scope_id, now=tx.now, ids=list(ids), on=on)
+        WHERE {where} AND {is_on(column)} <> :on"""
+    return tx.execute(sql, now=tx.now, ids=list(ids), on=on)

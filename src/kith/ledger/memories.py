@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from kith.db.sql import execute, fetch
 from kith.domain.ids import new_id
 from kith.domain.language.dates import DateExpressions, date_expressions
 from kith.domain.language.terms import Terms, analyse
@@ -12,11 +11,11 @@ from kith.index import keywords, mentions, periods
 from kith.index.passages import split
 from kith.index.phrases import Phrases
 from kith.ledger import marks
-from kith.ledger.transaction import Transaction
+from kith.ledger.transaction import BY_IDS, Transaction
 
 MemoryKind = Literal["passage", "section", "fact"]
 
-# It passes over a memory that was erased while a model read it.
+# It skips a memory that was erased while a model read it.
 _CONTRADICT = """
     INSERT INTO contradictions (scope_id, memory_id, other_id, recorded_at)
     SELECT :scope, one, other, :now
@@ -24,10 +23,7 @@ _CONTRADICT = """
     WHERE (SELECT count(*) FROM memories WHERE scope_id = :scope AND id = ANY(ARRAY[one, other])) = 2
     ON CONFLICT DO NOTHING
 """
-_ORIGINS = """
-    SELECT id, observed_at, utc_offset, withdrawn_at FROM sources
-    WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))
-"""
+_SOURCE_TIMES = f"SELECT id, observed_at, utc_offset, withdrawn_at FROM sources WHERE {BY_IDS}"
 
 
 class AnalysedText(NamedTuple):
@@ -48,7 +44,7 @@ class UnindexedMemory(NamedTuple):
     text: AnalysedText
 
 
-class _Origin(NamedTuple):
+class _SourceTime(NamedTuple):
     """What the indexes need to know of a memory's source."""
 
     observed_at: datetime
@@ -58,15 +54,15 @@ class _Origin(NamedTuple):
 
 def split_and_analyse(text: str, *, markdown: bool, title: str | None = None) -> list[AnalysedText]:
     return [
-        analysed(part.lead_in + part.text, part.start, part.end, part.heading, title)
+        analyse_memory(part.lead_in + part.text, part.start, part.end, part.heading, title)
         for part in split(text, markdown=markdown)
     ]
 
 
-def analysed(
+def analyse_memory(
     text: str, start: int, end: int, heading: str | None = None, title: str | None = None
 ) -> AnalysedText:
-    """The words of `title` find the memory too."""
+    """The words of `title` find the memory too, but they do not count as mentions."""
     searched = f"{heading}\n{text}" if heading else text
     terms = analyse(f"{title}\n{searched}" if title else searched)
     return AnalysedText(text, start, end, heading, terms, Phrases(searched), date_expressions(text))
@@ -131,7 +127,7 @@ class MemoryWriter:
             tx.flush()
         if self._contradictions:
             ones, others = map(list, zip(*self._contradictions, strict=True))
-            execute(tx.conn, _CONTRADICT, scope=tx.scope_id, now=tx.now, ones=ones, others=others)
+            tx.execute(_CONTRADICT, now=tx.now, ones=ones, others=others)
         for pinned in (True, False):
             marks.pin_passages(tx, [id_ for id_, on in self._pins.items() if on is pinned], pinned=pinned)
         self._unindexed, self._contradictions, self._pins = {}, [], {}
@@ -141,27 +137,27 @@ def index(tx: Transaction, memories: Mapping[int, UnindexedMemory]) -> None:
     """Stages the rows of the keyword, mention and period indexes for these memories, given by id."""
     if not memories:
         return
-    origins = _origins(tx, {memory.source_id for memory in memories.values()})
-    replaced = {id_ for id_, memory in memories.items() if origins[memory.source_id].withdrawn_at}
+    sources = _source_times(tx, {memory.source_id for memory in memories.values()})
+    replaced = {id_ for id_, memory in memories.items() if sources[memory.source_id].withdrawn_at}
     keywords.stage(
         tx.staged, [(id_, kind, text.terms) for id_, (_, kind, text) in memories.items()], replaced
     )
     phrases = {id_: memory.text.phrases for id_, memory in memories.items()}
     mentions.stage(tx.conn, tx.staged, phrases, replaced)
     for memory_id, (source_id, _, text) in memories.items():
-        origin = origins[source_id]
-        periods.stage(tx.staged, memory_id, text.dates, origin.observed_at, origin.utc_offset)
+        source = sources[source_id]
+        periods.stage(tx.staged, memory_id, text.dates, source.observed_at, source.utc_offset)
     if not tx.has_text:
-        execute(tx.conn, "UPDATE scopes SET has_text = TRUE WHERE id = :scope", scope=tx.scope_id)
+        tx.execute("UPDATE scopes SET has_text = TRUE WHERE id = :scope")
         tx.has_text = True
 
 
-def _origins(tx: Transaction, source_ids: Collection[int]) -> dict[int, _Origin]:
+def _source_times(tx: Transaction, source_ids: Collection[int]) -> dict[int, _SourceTime]:
     new = tx.new_rows("sources")
-    found = {id_: _Origin._make(map(new[id_].get, _Origin._fields)) for id_ in source_ids if id_ in new}
+    found = {
+        id_: _SourceTime._make(map(new[id_].get, _SourceTime._fields)) for id_ in source_ids if id_ in new
+    }
     if stored := [id_ for id_ in source_ids if id_ not in new]:
         tx.flush_for("sources")
-        found |= {
-            row.id: _Origin(*row[1:]) for row in fetch(tx.conn, _ORIGINS, scope=tx.scope_id, ids=stored)
-        }
+        found |= {row.id: _SourceTime(*row[1:]) for row in tx.fetch(_SOURCE_TIMES, ids=stored)}
     return found

@@ -1,16 +1,16 @@
-"""Joins two records, and parts them again. Rows keep the id that they were given, so nothing is lost."""
+"""Joins two records, and separates them again. Rows keep the id that they were given, so nothing is lost."""
 
 from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
 from kith.db.engine import lift_timeouts
-from kith.db.sql import execute, fetch, fetch_as
 from kith.index import blocks, removal
 from kith.ledger import addresses, facts
-from kith.ledger.transaction import Transaction
+from kith.ledger.transaction import OF_SOURCES, SLOT_COLUMNS, Transaction
 
-_POINTERS = ("identities", "sources", "links")
+# The tables whose `record_id` follows a merge, and the columns of `assertions` that do.
+_TABLES = ("identities", "sources", "links")
 _ENDS = (("subject_id", "given_subject_id"), ("object_id", "given_object_id"))
 
 # A record and all that are merged into it.
@@ -59,10 +59,11 @@ MERGE_COLUMNS = ", ".join(MergeRow._fields)
 
 
 def merge_by_request(tx: Transaction, record_id: str, into: str, source_id: int | None = None) -> None:
+    """Like `merge`, and the survivor also takes the other's name if it has none, and stops being a stub."""
     sql = (
         "SELECT id, name, promoted_at FROM records WHERE scope_id = :scope AND id = ANY(CAST(:ids AS text[]))"
     )
-    rows = {row.id: row for row in fetch(tx.conn, sql, scope=tx.scope_id, ids=[record_id, into])}
+    rows = {row.id: row for row in tx.fetch(sql, ids=[record_id, into])}
     merge(tx, record_id, into, source_id)
     if rows[into].name is None:
         tx.update("records", into, name=rows[record_id].name)
@@ -72,23 +73,30 @@ def merge_by_request(tx: Transaction, record_id: str, into: str, source_id: int 
 
 
 def merge_for(tx: Transaction, source_id: int, record_id: str, into: str) -> bool:
-    """Merges the records that stand for these two now, as a source says, unless they are one."""
+    """Either record may have been merged already. It gives False if they are one."""
     sql = "SELECT id, coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = ANY(:ids)"
-    standing: dict[str, str] = dict(fetch(tx.conn, sql, scope=tx.scope_id, ids=[record_id, into]))
-    if is_new := standing[record_id] != standing[into]:
-        merge_by_request(tx, standing[record_id], standing[into], source_id)
-    return is_new
+    canonical: dict[str, str] = dict(tx.fetch(sql, ids=[record_id, into]))
+    if are_two := canonical[record_id] != canonical[into]:
+        merge_by_request(tx, canonical[record_id], canonical[into], source_id)
+    return are_two
 
 
 def unmerge_by_request(tx: Transaction, record_id: str) -> str | None:
     sql = f"SELECT {MERGE_COLUMNS} FROM merges WHERE scope_id = :scope AND record_id = :id AND undone_at IS NULL"
-    if not (found := fetch_as(MergeRow, tx.conn, sql, scope=tx.scope_id, id=record_id)):
+    if not (found := tx.fetch_as(MergeRow, sql, id=record_id)):
         return None
     survivor = unmerge(tx, found[0])
     removal.remove_records(tx.conn, tx.scope_id, [survivor])
     facts.fold_dirty_slots(tx, reuse_edge_ids=True)
     tx.embed_again([record_id, survivor])
     return survivor
+
+
+def caused_by(tx: Transaction, source_ids: Collection[int], condition: str = "TRUE") -> list[MergeRow]:
+    """The merges in force that these sources led to, the latest first. `condition` is SQL on the merge `m`."""
+    sql = f"""SELECT {MERGE_COLUMNS} FROM merges m
+        WHERE {OF_SOURCES} AND undone_at IS NULL AND {condition} ORDER BY id DESC"""
+    return tx.fetch_as(MergeRow, sql, ids=list(source_ids))
 
 
 def merge(tx: Transaction, record_id: str, into: str, source_id: int | None = None) -> None:
@@ -105,7 +113,7 @@ def unmerge(tx: Transaction, merge: MergeRow, *, as_if_never: bool = False) -> s
     tx.update("merges", merge.id, undone_at=merge.merged_at if as_if_never else tx.now)
     tx.flush()
     sql = "SELECT canonical_id FROM records WHERE scope_id = :scope AND id = :id"
-    survivor: str = fetch(tx.conn, sql, scope=tx.scope_id, id=merge.record_id)[0].canonical_id
+    survivor: str = tx.fetch(sql, id=merge.record_id)[0].canonical_id
     tx.announce("record", merge.record_id, "unmerged")
     # An erasure of the record that leaves would not find its names in the survivor's profile.
     blocks.forget(tx.conn, tx.scope_id, [survivor])
@@ -119,36 +127,29 @@ def recompute_records(tx: Transaction, record_ids: Collection[str]) -> list[str]
     """Works out each record's name, current addresses and being a stub from its sources. Gives those renamed."""
     for record_id in addresses.settle_again(tx.conn, tx.scope_id, record_ids):
         tx.record_changed(record_id)
-    return [
-        row.id for row in fetch(tx.conn, _RECOMPUTE, scope=tx.scope_id, ids=list(record_ids)) if row.renamed
-    ]
+    return [row.id for row in tx.fetch(_RECOMPUTE, ids=list(record_ids)) if row.renamed]
 
 
 def _family(tx: Transaction, record_id: str) -> list[str]:
-    return [row.id for row in fetch(tx.conn, _FAMILY, scope=tx.scope_id, record=record_id)]
+    return [row.id for row in tx.fetch(_FAMILY, record=record_id)]
 
 
 def _move(tx: Transaction, family: list[str], old: str, new: str) -> None:
     """Points the rows that were given these records at `new`, where they pointed at `old`."""
     lift_timeouts(tx.conn)
     tx.forget_new()
-    ends = {"scope": tx.scope_id, "family": family, "old": old, "new": new}
+    params = {"family": family, "old": old, "new": new}
     sql = "UPDATE records SET canonical_id = nullif(:new, id) WHERE scope_id = :scope AND id = ANY(:family)"
-    execute(tx.conn, sql, **ends)
-    where = "WHERE scope_id = :scope AND {} = :old AND {} || '' = ANY(CAST(:family AS text[]))"
-    for table in _POINTERS:
-        execute(
-            tx.conn,
-            f"UPDATE {table} SET record_id = :new {where.format('record_id', 'given_record_id')}",
-            **ends,
-        )
+    tx.execute(sql, **params)
+
+    def repoint(table: str, column: str, given: str) -> str:
+        return f"""UPDATE {table} SET {column} = :new
+            WHERE scope_id = :scope AND {column} = :old AND {given} || '' = ANY(CAST(:family AS text[]))"""
+
+    for table in _TABLES:
+        tx.execute(repoint(table, "record_id", "given_record_id"), **params)
     for column, given in _ENDS:
-        moved = fetch(
-            tx.conn,
-            f"""UPDATE assertions SET {column} = :new {where.format(column, given)}
-            RETURNING subject_id, predicate, is_edge, object_id""",
-            **ends,
-        )
+        moved = tx.fetch(f"{repoint('assertions', column, given)} RETURNING {SLOT_COLUMNS}", **params)
         for row in set(moved):
             tx.mark_dirty(*row)
             tx.mark_dirty(*row._replace(**{column: old}))

@@ -1,4 +1,4 @@
-"""The places at which a record stood or still stands. They are kept by row id, which holds no name."""
+"""The places that named an erased record, or still name it. Only row ids are stored, so no name is kept."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from kith.schemas.erasures import Naming, PlaceKind
 
 class Place(NamedTuple):
     kind: PlaceKind
-    # Of a memory, an assertion, an identity or else a source. All come from the scope's one series.
+    # Of a memory, an assertion, an identity or a source. No two of a scope's rows have the same id.
     row_id: int
 
 
@@ -50,7 +50,7 @@ _KEPT = f"""
 
 
 def describe(conn: Connection, scope_id: int, places: Sequence[Place | KeptPlace]) -> list[Naming]:
-    """It leaves out those that are gone."""
+    """It leaves out the places whose rows are gone."""
     given = as_json([{"kind": place.kind, "row_id": place.row_id} for place in places])
     return [Naming(**row._asdict()) for row in fetch(conn, _DESCRIBED, scope=scope_id, places=given)]
 
@@ -67,7 +67,7 @@ def keep(tx: Transaction, places: Sequence[Place]) -> str:
 def kept(
     conn: Connection, scope_id: int, erasure_id: str, after: int = 0, limit: int | None = None
 ) -> list[KeptPlace]:
-    """Those that have not been erased since."""
+    """The places of an erasure whose rows have not been erased since."""
     return fetch_as(KeptPlace, conn, _KEPT, scope=scope_id, erasure=erasure_id, after=after, limit=limit)
 
 

@@ -10,9 +10,8 @@ from sqlalchemy import Connection
 from kith.db.sql import execute, fetch, fetch_one, insert
 from kith.domain.ids import new_id
 from kith.domain.language.terms import Terms
-from kith.index import hnsw, keywords, periods, tasks, valid_time, vectors
-from kith.ledger.sources import set_replaced_aside
-from kith.ledger.upgrades import DATA_VERSION, upgrade_scope
+from kith.index import hnsw, keywords, tasks, valid_time, vectors
+from kith.ledger.upgrades import DATA_VERSION, derive_unexported, upgrade_scope
 from kith.queue import leases
 from kith.queue.steps import QUEUES, NewStep
 from kith.runtime import Runtime
@@ -89,11 +88,9 @@ def add_rows(scope: RestoredScope, table: str, rows: TableRows) -> None:
 def finish(scope: RestoredScope, export_version: int) -> None:
     """Upgrades the rows, derives what no export holds, and queues the build of any HNSW indexes."""
     upgrade_scope(scope.conn, scope.id, export_version)
-    # The upgrade of an older export ends with the same steps.
+    # The upgrade of an older export has done this already.
     if export_version == DATA_VERSION:
-        set_replaced_aside(scope.conn, scope.id)
-        valid_time.update_all(scope.conn, scope.id)
-        periods.add_all(scope.conn, scope.id)
+        derive_unexported(scope.conn, scope.id)
     rt = scope.rt
     if hnsw.outdated_spaces(scope.conn, scope.id, rt.embedder.name, rt.settings.hnsw_from, loading=False):
         tasks.add_index_step(scope.conn, scope.id, datetime.now(UTC))

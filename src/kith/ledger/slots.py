@@ -1,14 +1,14 @@
 """Reads what slots hold: their assertions, and the rows that were folded from them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from kith.db.comparable import folded_copy
-from kith.db.sql import Row, as_json, fetch
+from kith.db.sql import Row, as_json
 from kith.db.staging import StagedRow
 from kith.domain.claims import ARCHIVED, Channel, Stance
 from kith.ledger.transaction import Slot, Transaction
@@ -16,8 +16,8 @@ from kith.ledger.transaction import Slot, Transaction
 _PROBES = """json_to_recordset(CAST(:probes AS json))
     AS probe(place int, subject text, predicate text, is_edge bool, object text, since timestamptz)"""
 
-# With `since`, it leaves out the assertions that have had their last say before then. `_with_source` makes the same
-# columns of rows that are at hand.
+# With `since`, it leaves out the assertions whose times are all earlier. `_with_source` makes the same columns
+# for staged rows, so change the two together.
 _ASSERTIONS = f"""
     SELECT probe.place, a.id, a.source_id, a.subject_id, a.object_id, a.given_subject_id, a.given_object_id,
         a.value, a.label, a.stance, a.channel, a.stated, a.via, a.confidence, a.valid_from, a.valid_to,
@@ -117,8 +117,8 @@ class NewAssertions:
     # The slots of records that are just as new. Postgres has nothing else in them.
     new_slots: Collection[Slot] = ()
 
-    def beside(self, slot: Slot, stored: list[SlotAssertion] | None) -> list[SlotAssertion]:
-        """Some of the new ones may have been sent already, and so be among the stored."""
+    def added_to(self, slot: Slot, stored: list[SlotAssertion] | None) -> list[SlotAssertion]:
+        """The slot's stored and new assertions, each once: a new one may have been sent already."""
         new = self.by_slot.get(slot, [])
         return list({row.id: row for row in (*stored, *new)}.values()) if stored else new
 
@@ -153,9 +153,6 @@ class FactVersion:
     @property
     def table(self) -> str:
         return "edges" if self.is_edge else "property_values"
-
-    def slot(self, tx: Transaction) -> Slot:
-        return tx.slot(self.subject_id, self.predicate, self.is_edge, self.object_id)
 
     def evidence_columns(self) -> dict[str, Sequence[object]]:
         """The columns that may grow in place, with no new version."""
@@ -194,8 +191,15 @@ class FactVersion:
             tx.has_archived = True
 
 
+def group_by_slot(tx: Transaction, rows: Iterable[FactVersion]) -> dict[Slot, list[FactVersion]]:
+    grouped: dict[Slot, list[FactVersion]] = defaultdict(list)
+    for row in rows:
+        grouped[tx.slot(row.subject_id, row.predicate, row.is_edge, row.object_id)].append(row)
+    return grouped
+
+
 def new_assertions(tx: Transaction) -> NewAssertions:
-    """It sends the staged rows only if a fold would miss something without them."""
+    """Takes the new assertions from memory. It flushes only if the fold needs other rows that are still staged."""
     rows, sources, records = tx.new_rows("assertions"), tx.new_rows("sources"), tx.new_rows("records")
     by_slot: dict[Slot, list[SlotAssertion]] = defaultdict(list)
     for row in rows.values():
@@ -206,14 +210,14 @@ def new_assertions(tx: Transaction) -> NewAssertions:
             return NewAssertions()
         slot = tx.slot(row["subject_id"], row["predicate"], row["is_edge"], row["object_id"])
         by_slot[slot].append(_with_source(row, source))
-    is_left_over = any(row["id"] not in rows for row in tx.staged.inserts["assertions"])
-    if is_left_over or tx.staged.updates["assertions"] or tx.staged.updates["sources"]:
+    has_older_rows = any(row["id"] not in rows for row in tx.staged.inserts["assertions"])
+    if has_older_rows or tx.staged.updates["assertions"] or tx.staged.updates["sources"]:
         tx.flush()
     tx.flush_for("edges", "property_values")
     new_slots = {
         slot
         for slot in by_slot
-        if slot.subject in records and (slot.object in records or not _is_two_way(tx, slot))
+        if slot.subject in records and (slot.object in records or not _is_symmetric(tx, slot))
     }
     return NewAssertions(by_slot, new_slots)
 
@@ -233,7 +237,7 @@ def _with_source(row: StagedRow, source: StagedRow) -> SlotAssertion:
     )
 
 
-def _is_two_way(tx: Transaction, slot: Slot) -> bool:
+def _is_symmetric(tx: Transaction, slot: Slot) -> bool:
     """Whether the slot also holds what was said from its object to its subject."""
     relation = tx.registry.relation_types.get(slot.predicate) if slot.object else None
     return bool(relation and relation.symmetric and slot.object != slot.subject)
@@ -242,8 +246,11 @@ def _is_two_way(tx: Transaction, slot: Slot) -> bool:
 def take_dirty(tx: Transaction) -> dict[Slot, datetime | None]:
     """The dirty slots. One of a many-valued relation with no object stands for all of its objects."""
     dirty, tx.dirty_slots = tx.dirty_slots, {}
-    edges = (slot for slot in dirty if slot.is_edge and slot.object is None)
-    wide = [slot for slot in edges if tx.slot(*slot[:3], "").object is not None]
+    wide = [
+        slot
+        for slot in dirty
+        if slot.is_edge and slot.object is None and not tx.is_single_valued(slot.predicate)
+    ]
     for slot in wide:
         del dirty[slot]
     for slot, (object_id,) in _probe(tx, _OBJECTS, wide):
@@ -281,7 +288,7 @@ def _probe(
     probes = []
     for place, slot in enumerate(slots):
         probes.append({"place": place, "since": since.get(slot), **slot._asdict()})
-        if _is_two_way(tx, slot):
+        if _is_symmetric(tx, slot):
             probes.append({**probes[-1], "subject": slot.object, "object": slot.subject})
-    rows = fetch(tx.conn, sql, scope=tx.scope_id, probes=as_json(probes)) if probes else ()
+    rows = tx.fetch(sql, probes=as_json(probes)) if probes else ()
     return [(slots[row.place], row[1:]) for row in rows]

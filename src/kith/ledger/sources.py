@@ -13,10 +13,10 @@ from kith.domain.claims import Channel
 from kith.index import replaced_text
 from kith.index.locks import lock_vectors
 from kith.ledger.directory import Directory, Referent
-from kith.ledger.transaction import Transaction
+from kith.ledger.transaction import OF_SOURCES, SLOT_COLUMNS, Transaction
 
 SourceKind = Literal["save", "document", "correction"]
-_OF_SOURCES = "WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))"
+CORRECTION_PREFIX = "fix"
 
 
 @dataclass(slots=True, eq=False)
@@ -190,19 +190,17 @@ class SourceWriter:
 def mark_slots_dirty(tx: Transaction, source_ids: Collection[int]) -> None:
     """Marks every slot that these stored sources have an assertion in."""
     if source_ids:
-        sql = f"SELECT DISTINCT subject_id, predicate, is_edge, object_id FROM assertions {_OF_SOURCES}"
-        for row in fetch(tx.conn, sql, scope=tx.scope_id, ids=list(source_ids)):
+        sql = f"SELECT DISTINCT {SLOT_COLUMNS} FROM assertions WHERE {OF_SOURCES}"
+        for row in tx.fetch(sql, ids=list(source_ids)):
             tx.mark_dirty(*row)
 
 
 def mark_targets_maybe_unused(tx: Transaction, source_ids: Collection[int]) -> None:
     """Marks every record that these sources point at, in case it is a stub that only they kept."""
     if source_ids:
-        sql = f"""SELECT unnest(ARRAY[subject_id, object_id]) AS id FROM assertions {_OF_SOURCES}
-            UNION SELECT record_id FROM links {_OF_SOURCES}"""
-        tx.maybe_unused.update(
-            row.id for row in fetch(tx.conn, sql, scope=tx.scope_id, ids=list(source_ids)) if row.id
-        )
+        sql = f"""SELECT unnest(ARRAY[subject_id, object_id]) AS id FROM assertions WHERE {OF_SOURCES}
+            UNION SELECT record_id FROM links WHERE {OF_SOURCES}"""
+        tx.maybe_unused.update(row.id for row in tx.fetch(sql, ids=list(source_ids)) if row.id)
 
 
 def set_replaced_aside(conn: Connection, scope_id: int) -> None:
@@ -212,6 +210,6 @@ def set_replaced_aside(conn: Connection, scope_id: int) -> None:
 
 
 def _set_aside(conn: Connection, scope_id: int, source_ids: Collection[int]) -> None:
-    sql = f"UPDATE links SET replaced = TRUE {_OF_SOURCES} AND replaced IS DISTINCT FROM TRUE"
+    sql = f"UPDATE links SET replaced = TRUE WHERE {OF_SOURCES} AND replaced IS DISTINCT FROM TRUE"
     execute(conn, sql, scope=scope_id, ids=list(source_ids))
     replaced_text.set_aside(conn, scope_id, source_ids)

@@ -1,4 +1,4 @@
-"""Rewrites the keyword terms of memories and records, where today's analysis gives others than those stored."""
+"""An upgrade: rewrites the keyword terms of the memories and records that are analysed differently today."""
 
 from sqlalchemy import Connection
 

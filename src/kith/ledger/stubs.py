@@ -1,6 +1,5 @@
 """Removes stubs that nothing refers to any more."""
 
-from kith.db.sql import fetch
 from kith.ledger.transaction import Transaction
 
 
@@ -33,6 +32,6 @@ def remove_unused(tx: Transaction) -> None:
     """The row stays, marked, for reads with knownAt."""
     if tx.maybe_unused:
         tx.flush()
-        for row in fetch(tx.conn, _REMOVE, scope=tx.scope_id, ids=list(tx.maybe_unused), now=tx.now):
+        for row in tx.fetch(_REMOVE, ids=list(tx.maybe_unused), now=tx.now):
             tx.announce("record", row.id, "deleted")
         tx.maybe_unused.clear()

@@ -2,23 +2,31 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
 from kith.db.engine import usual_lock_timeout
 from kith.db.registries import Registries, org_row
-from kith.db.sql import execute, fetch_one
+from kith.db.sql import Row, execute, fetch, fetch_as, fetch_one
 from kith.db.staging import StagedRow, Staging
 from kith.domain.ids import new_id
 from kith.domain.registry import Registry
 from kith.precedence import give_way
 from kith.queue.steps import NewStep
+
+T = TypeVar("T")
+
+# Conditions that many statements share.
+BY_IDS = "scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
+OF_SOURCES = "scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))"
+# The columns of `assertions` that `mark_dirty` takes, in its order.
+SLOT_COLUMNS = "subject_id, predicate, is_edge, object_id"
 
 # A transaction reserves this many ids at once. That is far more rows than any of them writes.
 _ID_BLOCK = 2**26
@@ -37,9 +45,9 @@ _LOCK = f"""
         greatest(registry_version, (SELECT o.registry_version FROM orgs o WHERE o.id = org_id)) AS version, has_text
         {{also}}
 """
-_BY_ID = "id = :scope AND org_id IS NOT NULL"
-# The timeout is set before the row is locked, and reset after. It spares two statements.
-_SHORT_WAIT = "(SELECT set_config('lock_timeout', :patience, true)) IS NOT NULL"
+_LIVE_SCOPE = "id = :scope AND org_id IS NOT NULL"
+# The locking statement itself sets the timeout and then resets it, which saves two statements.
+_SHORT_WAIT = "(SELECT set_config('lock_timeout', :timeout, true)) IS NOT NULL"
 _USUAL_WAIT = ", set_config('lock_timeout', :usual, true)"
 
 
@@ -80,6 +88,7 @@ class Transaction:
     _unsent: dict[str, dict[Any, StagedRow]] = field(default_factory=lambda: defaultdict(dict))
     _new: dict[str, dict[Any, StagedRow]] = field(default_factory=lambda: defaultdict(dict))
     _unsent_rows: int = 0
+    # The entries for the change feed, each a kind, an id and an action.
     _changes: list[tuple[str, str, str]] = field(default_factory=list)
     # Whether each thing was last announced as gone.
     _announced: dict[tuple[str, str], bool] = field(default_factory=dict)
@@ -95,6 +104,24 @@ class Transaction:
         """Waits for the rows that `pipelined` is sending, because two threads cannot share a connection."""
         self._await_sending()
         return self._conn
+
+    def fetch(self, sql: str, /, **params: Any) -> Sequence[Row]:
+        """This and the next three are the functions of `db.sql`, with `:scope` filled in."""
+        return fetch(self.conn, sql, scope=self.scope_id, **params)
+
+    def fetch_one(self, sql: str, /, **params: Any) -> Row | None:
+        return fetch_one(self.conn, sql, scope=self.scope_id, **params)
+
+    def fetch_as(self, row_type: Callable[..., T], sql: str, /, **params: Any) -> list[T]:
+        return fetch_as(row_type, self.conn, sql, scope=self.scope_id, **params)
+
+    def execute(self, sql: str, /, **params: Any) -> int:
+        return execute(self.conn, sql, scope=self.scope_id, **params)
+
+    def delete_stored(self, table: str, ids: Collection[int]) -> None:
+        """Unlike `insert` and `update`, it runs at once."""
+        if ids:
+            self.execute(f"DELETE FROM {table} WHERE {BY_IDS}", ids=list(ids))
 
     def next_id(self) -> int:
         """Ids rise through a scope's life, in commit order."""
@@ -168,6 +195,10 @@ class Transaction:
             )
         )
 
+    def is_single_valued(self, relation_type: str) -> bool:
+        relation = self.registry.relation_types.get(relation_type)
+        return bool(relation and relation.single_valued)
+
     def slot(self, subject: str, predicate: str, is_edge: bool, target: str | None) -> Slot:
         relation = self.registry.relation_types.get(predicate) if is_edge else None
         if not is_edge or target is None or (relation and relation.single_valued):
@@ -179,9 +210,16 @@ class Transaction:
     def mark_dirty(
         self, subject: str, predicate: str, is_edge: bool, target: str | None, since: datetime | None = None
     ) -> None:
+        """`since` is the valid time from which the slot has changed. Without it, all of it is folded."""
         slot = self.slot(subject, predicate, is_edge, target)
         before = self.dirty_slots.get(slot, since)
         self.dirty_slots[slot] = min(since, before) if since and before else None
+
+    def assertions_changed(self, rows: Iterable[Row]) -> None:
+        """For assertions that were deleted, dismissed or given another end. The rows need the `SLOT_COLUMNS`."""
+        for row in rows:
+            self.mark_dirty(row.subject_id, row.predicate, row.is_edge, row.object_id)
+            self.maybe_unused.update(filter(None, (row.subject_id, row.object_id)))
 
     def flush(self) -> None:
         """Sends the staged rows to Postgres."""
@@ -234,15 +272,15 @@ def lock_or_create_scope(conn: Connection, registries: Registries, org_id: int, 
 
 def lock_scope(conn: Connection, registries: Registries, scope_id: int) -> Transaction | None:
     """Gives None for a deleted scope, which has lost its org while its rows are being purged."""
-    return _lock(conn, registries, _BY_ID, scope=scope_id)
+    return _lock(conn, registries, _LIVE_SCOPE, scope=scope_id)
 
 
 def lock_scope_within(
     conn: Connection, registries: Registries, scope_id: int, seconds: float
 ) -> Transaction | None:
     """Like `lock_scope`, but it fails if the lock is not free in time."""
-    where = f"{_BY_ID} AND {_SHORT_WAIT}"
-    waits = {"patience": f"{seconds}s", "usual": usual_lock_timeout(conn)}
+    where = f"{_LIVE_SCOPE} AND {_SHORT_WAIT}"
+    waits = {"timeout": f"{seconds}s", "usual": usual_lock_timeout(conn)}
     return _lock(conn, registries, where, _USUAL_WAIT, scope=scope_id, **waits)
 
 

@@ -46,6 +46,13 @@ def _name_rules(conn: Connection, scope_id: int) -> None:
     )
 
 
+def derive_unexported(conn: Connection, scope_id: int) -> None:
+    """Derives the parts of the indexes that version 1 lacked, and that no export holds."""
+    sources.set_replaced_aside(conn, scope_id)
+    valid_time.update_all(conn, scope_id)
+    periods.add_all(conn, scope_id)
+
+
 # By the version that they lead to.
 _STEPS: dict[int, list[Callable[[Connection, int], None]]] = {
     2: [
@@ -55,9 +62,7 @@ _STEPS: dict[int, list[Callable[[Connection, int], None]]] = {
         folded_text.rewrite,
         mentions.drop_ordinary_words,
         addresses.find_former,
-        sources.set_replaced_aside,
-        valid_time.update_all,
-        periods.add_all,
+        derive_unexported,
     ]
 }
 

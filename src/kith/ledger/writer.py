@@ -79,9 +79,9 @@ class Ledger:
         self.sources.finish(self.records)
         self.memories.finish()
         self.assertions.finish()
-        folded = facts.fold_dirty_slots(tx)
-        self._edge_rows |= folded.edge_rows
-        self.sources.drop_needless_repeats(folded.boundaries)
+        result = facts.fold_dirty_slots(tx)
+        self._edge_rows |= result.edge_rows
+        self.sources.drop_needless_repeats(result.boundaries)
 
     def edge_rows(self) -> Mapping[int, int]:
         """For each assertion of an edge that this write has folded, the row of `edges` that it supports."""
@@ -106,7 +106,7 @@ class Ledger:
         corrections.restore_edge(self._tx, edge_id)
 
     def end_displaced_properties(self, declared_ids: Collection[int]) -> None:
-        """Give the assertions of the relations that saves have just declared."""
+        """`declared_ids` are the assertions of the relations that saves have just declared."""
         if declared_ids:
             self.apply()
             corrections.end_displaced_properties(self._tx, self.assertions, declared_ids)
@@ -129,7 +129,7 @@ class Ledger:
         merges.merge_by_request(self._tx, record_id, into)
 
     def merge_for(self, source_id: int, record_id: str, into: str) -> bool:
-        """A merge that a source tells of. Says whether the records were two."""
+        """A merge that a source asks for. It gives False if the records are one already."""
         self.apply()
         return merges.merge_for(self._tx, source_id, record_id, into)
 
@@ -159,8 +159,8 @@ class Ledger:
         self.apply()
         return memory_erasure.erase_memory(self._tx, memory_id)
 
-    def erase_record(self, record_id: str, mentions: Collection[tuple[int, int]]) -> ErasedRecord:
-        """`mentions` are the memories that name the record, each with its source."""
+    def erase_record(self, record_id: str, mentions: Mapping[int, int]) -> ErasedRecord:
+        """`mentions` gives the source of each memory that names the record."""
         self.apply()
         return record_erasure.erase_record(self._tx, record_id, mentions)
 
@@ -235,8 +235,8 @@ def write_in_background(rt: Runtime, scope_id: int) -> Iterator[Ledger | None]:
     """
     with rt.engine.begin() as conn:
         # It must end before the query's own timeout, which would count as the job's failure.
-        patience = min(1, rt.settings.query_timeout / 2)
-        tx = lock_scope_within(conn, rt.registries, scope_id, patience)
+        timeout = min(1, rt.settings.query_timeout / 2)
+        tx = lock_scope_within(conn, rt.registries, scope_id, timeout)
         ledger = Ledger(tx) if tx else None
         yield ledger
         if ledger:

@@ -2,7 +2,7 @@
 
 from kith.domain.claims import ARCHIVED
 from kith.errors import NotFound
-from kith.ledger.assertions import held_by
+from kith.ledger.assertion_rows import held_by
 from kith.records.evidence import summary
 from kith.records.moment import NOW
 from kith.records.reader import read_scope

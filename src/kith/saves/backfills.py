@@ -12,7 +12,7 @@ from kith.db.sql import Row, fetch
 from kith.domain.registry import Registry
 from kith.domain.roles import is_machine
 from kith.errors import Invalid
-from kith.ledger.assertions import held_by
+from kith.ledger.assertion_rows import held_by
 from kith.ledger.sources import VERSION_COLUMNS, SourceVersion
 from kith.ledger.writer import Ledger, write
 from kith.queue import leases

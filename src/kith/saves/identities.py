@@ -6,6 +6,7 @@ from datetime import datetime
 from kith.domain.identity.addresses import ADDRESS_KINDS
 from kith.domain.identity.keys import Key, is_filler, make_name
 from kith.domain.identity.resolution import Resolution
+from kith.ledger.addresses import VersionPosition
 from kith.ledger.writer import Ledger
 from kith.saves.drafts import Draft
 from kith.saves.versions import Placement
@@ -66,5 +67,5 @@ def _store_addresses(
                 else f"{key.value} moved here from record {rival.id}, which has another name or custom key."
             )
     if is_later_version and given:
-        after = next(((version.observed_at, version.id) for version in placement.later), None)
-        records.note_version(about, given, source.public_id, (at, source.id), after)
+        after = next((VersionPosition(version.observed_at, version.id) for version in placement.later), None)
+        records.note_version(about, given, source.public_id, VersionPosition(at, source.id), after)

@@ -9,6 +9,7 @@ from kith.domain.identity.names import forms_differ, name_fits_domain, name_key
 from kith.domain.registry import COMPANY
 
 WORKS_AT = "works_at"
+DEAL_WITH = "deal_with"
 COMPANY_NAME = "company_name"
 COMPANY_DOMAIN = "company_domain"
 # Both ends of these relations are taken to be at one company.

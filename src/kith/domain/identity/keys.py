@@ -63,6 +63,10 @@ class Party:
     also: "Party | None" = None
 
 
+def id_key(record_id: str) -> Key:
+    return Key("recordId", record_id, record_id)
+
+
 def is_first_name(party: Party) -> bool:
     return party.type == CONTACT and not party.keys and " " not in (party.name or " ")
 

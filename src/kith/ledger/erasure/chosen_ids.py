@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Iterable
+from itertools import filterfalse
 
-from kith.db.sql import as_json, execute, fetch
+from kith.db.sql import as_json
 from kith.domain.identity.identifiers import own_id_prefix
 from kith.ledger.transaction import Transaction
 
 _FEED = (
     "SELECT id, entries FROM changes WHERE scope_id = :scope AND strpos(CAST(entries AS text), :quoted) > 0"
 )
-_ELSEWHERE = (
+_OTHER_USES = (
     "UPDATE records SET owner_id = :hidden WHERE scope_id = :scope AND owner_id = :id",
     """UPDATE job_steps SET lane = CASE WHEN lane = :id THEN :hidden ELSE lane END,
         work = CASE WHEN queue = 'embed' THEN array_remove(work, CAST(:id AS text)) ELSE work END
@@ -23,18 +24,18 @@ _REPORTS = (
 
 def hide(tx: Transaction, record_ids: Iterable[str]) -> None:
     """A mirror that has the id can work out the digest. The feed keeps its order, so its cursors stay good."""
-    for record_id in (one for one in record_ids if not own_id_prefix(one)):
+    for record_id in filterfalse(own_id_prefix, record_ids):
         hidden = f"erased_{hashlib.sha256(record_id.encode()).hexdigest()}"
-        this = {"scope": tx.scope_id, "id": record_id, "hidden": hidden, "quoted": as_json(record_id)}
-        for row in fetch(tx.conn, _FEED, **this):
+        params = {"id": record_id, "hidden": hidden, "quoted": as_json(record_id)}
+        for row in tx.fetch(_FEED, **params):
             entries = [
                 (kind, hidden if (kind, target) == ("record", record_id) else target, action)
                 for kind, target, action in row.entries
             ]
             tx.update("changes", row.id, entries=entries)
-        for sql in _ELSEWHERE:
-            execute(tx.conn, sql, **this)
-        for row in fetch(tx.conn, _REPORTS, **this):
+        for sql in _OTHER_USES:
+            tx.execute(sql, **params)
+        for row in tx.fetch(_REPORTS, **params):
             for rejected in row.progress["rejected"]:
                 reason, lead, named = rejected["reason"].partition(" They are ")
                 if record_id in named.removesuffix(".").split(" and "):

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
-from kith.db.sql import fetch_as
 from kith.ledger.merges import MERGE_COLUMNS, MergeRow
 from kith.ledger.transaction import Transaction
 
@@ -30,9 +29,7 @@ class Lineage:
         self.include(record_ids)
 
     def include(self, record_ids: Iterable[str]) -> None:
-        for row in fetch_as(
-            MergeRow, self._tx.conn, _MERGES, scope=self._tx.scope_id, ids=list(set(record_ids))
-        ):
+        for row in self._tx.fetch_as(MergeRow, _MERGES, ids=list(set(record_ids))):
             self._merges[row.record_id][row.id] = row
             family = self.relatives(row.record_id) | self.relatives(row.into_id)
             self._families |= dict.fromkeys(family, family)
@@ -41,12 +38,14 @@ class Lineage:
         """The record, and all that it was ever one with."""
         return self._families.get(record_id) or {record_id}
 
+    def all_relatives(self, record_ids: Iterable[str]) -> set[str]:
+        return {relative for record_id in record_ids for relative in self.relatives(record_id)}
+
     def times(self, record_ids: Iterable[str]) -> set[datetime]:
         """When any of these, or their relatives, were merged or unmerged."""
         merges = (
             merge
-            for record_id in set(record_ids)
-            for relative in self.relatives(record_id)
+            for relative in self.all_relatives(record_ids)
             for merge in self._merges.get(relative, {}).values()
         )
         return {time for merge in merges for time in (merge.merged_at, merge.undone_at) if time}

@@ -8,27 +8,34 @@ from itertools import accumulate
 
 from kith.db import idempotency
 from kith.db.engine import lift_timeouts
-from kith.db.sql import Row, execute, fetch, fetch_one
+from kith.db.sql import Row
 from kith.errors import NotFound
 from kith.index import removal
 from kith.index.lead_ins import LeadIns
 from kith.ledger import memories
 from kith.ledger.erasure.sources import drop_identities, rebuild_derived, restart_jobs
-from kith.ledger.memories import UnindexedMemory, analysed
-from kith.ledger.transaction import Transaction
+from kith.ledger.memories import UnindexedMemory, analyse_memory
+from kith.ledger.transaction import BY_IDS, SLOT_COLUMNS, Transaction
 from kith.schemas.erasures import Erased
 
 _WORD = re.compile(r"\w+")
 _PHRASE_WORDS = 3
 
-_OF_SOURCE = "scope_id = :scope AND source_id = :source"
-_IDS = "scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
+# The start and the end of a piece of text.
+_Span = tuple[int, int]
 
+_OF_SOURCE = "scope_id = :scope AND source_id = :source"
+
+_VERSIONS = """
+    SELECT id, kind, public_id, content, withdrawn_at, CASE WHEN speaker IS NULL THEN name END AS name
+    FROM sources WHERE scope_id = :scope AND content IS NOT NULL
+        AND public_id = (SELECT public_id FROM sources WHERE scope_id = :scope AND id = :source)
+"""
 # What was drawn from memories that go, or quotes words that go.
 _DELETE_EXTRACTED = f"""
     DELETE FROM assertions WHERE {_OF_SOURCE} AND NOT stated
         AND (memory_id = ANY(CAST(:ids AS bigint[])) OR strpos(:content, quote) = 0)
-    RETURNING subject_id, predicate, is_edge, object_id
+    RETURNING {SLOT_COLUMNS}
 """
 # A found record stays linked while the text still holds one of its keys.
 _DELETE_LINKS = f"""
@@ -49,7 +56,7 @@ _DELETE_KEY_EVIDENCE = f"""
     ) || CAST('' AS text))
     RETURNING identity_id
 """
-# A guess at the erased words could be checked against these. A sync or a conversation needs them to know a resend.
+# A digest would let somebody check a guess at the erased words. Syncs and conversations need theirs for resends.
 _DROP_DIGESTS = """
     UPDATE sources SET digest = public_id, stated_digest = public_id,
         text_digest = CASE WHEN text_digest IS NOT NULL THEN public_id END
@@ -60,22 +67,14 @@ _DROP_DIGESTS = """
 def erase_memory(tx: Transaction, memory_id: str) -> Erased:
     """The words go wherever they stand in any version of the save or document.
 
-    A replaced version may hold only some of them, and no list shows it. So it also loses each of their phrases
+    A replaced version may hold only some of them, and no list shows that version. So it also loses each of their phrases
     that the rest of the memory's own version lacks.
     """
     sql = "SELECT * FROM memories WHERE scope_id = :scope AND public_id = :id"
-    if not (memory := fetch_one(tx.conn, sql, scope=tx.scope_id, id=memory_id)):
+    if not (memory := tx.fetch_one(sql, id=memory_id)):
         raise NotFound("unknown_memory", f"No memory has the id {memory_id[:100]!r}.")
     lift_timeouts(tx.conn)
-    versions = fetch(
-        tx.conn,
-        """SELECT id, kind, public_id, content, record_id, withdrawn_at,
-            CASE WHEN speaker IS NULL THEN name END AS name
-        FROM sources WHERE scope_id = :scope AND content IS NOT NULL
-            AND public_id = (SELECT public_id FROM sources WHERE scope_id = :scope AND id = :source)""",
-        scope=tx.scope_id,
-        source=memory.source_id,
-    )
+    versions = tx.fetch(_VERSIONS, source=memory.source_id)
     own = next(version for version in versions if version.id == memory.source_id)
     words = own.content[memory.span_start : memory.span_end]
     distinctive = {phrase for phrase, _ in _phrases(words)}
@@ -85,7 +84,9 @@ def erase_memory(tx: Transaction, memory_id: str) -> Erased:
     for version in versions:
         cuts = _cuts(version.content, words, memory if version is own else None)
         if version.withdrawn_at and version is not own:
-            cuts = _joined([*cuts, *(span for one, span in _phrases(version.content) if one in distinctive)])
+            cuts = _joined(
+                [*cuts, *(span for phrase, span in _phrases(version.content) if phrase in distinctive)]
+            )
         if cuts:
             erased += _redact(tx, version, cuts)
             changed |= _withdraw_keys(tx, version.id)
@@ -101,8 +102,8 @@ def erase_texts(tx: Transaction, source_ids: Collection[int]) -> tuple[int, set[
 
     Gives the number of memories, and the records that lost a key. The caller rebuilds what was derived.
     """
-    sql = f"SELECT id, public_id, content, NULL AS name FROM sources WHERE {_IDS}"
-    versions = fetch(tx.conn, sql, scope=tx.scope_id, ids=list(source_ids))
+    sql = f"SELECT id, public_id, content, NULL AS name FROM sources WHERE {BY_IDS}"
+    versions = tx.fetch(sql, ids=list(source_ids))
     erased, changed = 0, set()
     for version in versions:
         tx.update("sources", version.id, speaker=None, metadata=None)
@@ -115,7 +116,7 @@ def erase_texts(tx: Transaction, source_ids: Collection[int]) -> tuple[int, set[
     return erased, changed
 
 
-def _cuts(content: str, words: str, memory: Row | None) -> list[tuple[int, int]]:
+def _cuts(content: str, words: str, memory: Row | None) -> list[_Span]:
     """The memory's own span, and each other place at which its words stand whole."""
     cuts = [(memory.span_start, memory.span_end)] if memory else []
     start = content.find(words)
@@ -128,16 +129,16 @@ def _cuts(content: str, words: str, memory: Row | None) -> list[tuple[int, int]]
     return sorted(cuts)
 
 
-def _phrases(text: str) -> Iterator[tuple[tuple[str, ...], tuple[int, int]]]:
+def _phrases(text: str) -> Iterator[tuple[tuple[str, ...], _Span]]:
     run: deque[re.Match[str]] = deque(maxlen=_PHRASE_WORDS)
     for word in _WORD.finditer(text):
         run.append(word)
         if len(run) == _PHRASE_WORDS:
-            yield tuple(one[0].casefold() for one in run), (run[0].start(), word.end())
+            yield tuple(match[0].casefold() for match in run), (run[0].start(), word.end())
 
 
-def _joined(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    joined: list[tuple[int, int]] = []
+def _joined(spans: Iterable[_Span]) -> list[_Span]:
+    joined: list[_Span] = []
     for start, end in sorted(spans):
         if joined and start <= joined[-1][1]:
             joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
@@ -146,49 +147,32 @@ def _joined(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     return joined
 
 
-def _redact(tx: Transaction, version: Row, cuts: Sequence[tuple[int, int]]) -> int:
-    conn, this = tx.conn, {"scope": tx.scope_id, "source": version.id}
-    starts, ends = [0, *(end for _, end in cuts)], [*(start for start, _ in cuts), len(version.content)]
-    content = "".join(version.content[start:end] for start, end in zip(starts, ends, strict=True))
-    removed = [0, *accumulate(end - start for start, end in cuts)]
+class _CutText:
+    """A text without some of its spans, which must be in order."""
 
-    def moved(place: int) -> int:
-        passed = bisect_right(starts, place) - 1
-        return min(place, ends[passed]) - removed[passed]
+    def __init__(self, original: str, cuts: Sequence[_Span]) -> None:
+        self._starts = [0, *(end for _, end in cuts)]
+        self._ends = [*(start for start, _ in cuts), len(original)]
+        self._removed = [0, *accumulate(end - start for start, end in cuts)]
+        self.text = "".join(original[start:end] for start, end in zip(self._starts, self._ends, strict=True))
 
-    lead_ins = LeadIns(content)
-    gone: list[Row] = []
-    shortened: dict[int, UnindexedMemory] = {}
-    for row in fetch(conn, f"SELECT * FROM memories WHERE {_OF_SOURCE}", **this):
-        start, end = moved(row.span_start), moved(row.span_end)
-        left = content[start:end]
-        is_cut = end - start < row.span_end - row.span_start
-        if is_cut and (row.kind == "fact" or not any(map(str.isalnum, left))):
-            gone.append(row)
-            continue
-        text = row.text
-        if row.kind != "fact":
-            # A lead-in copies words from further up, so it stays only while they all do.
-            lead_in = lead_ins.at(start)
-            had = row.text.removesuffix(version.content[row.span_start : row.span_end].strip())
-            text = (lead_in if lead_in == had else "") + left.strip()
-        tx.update("memories", row.id, span_start=start, span_end=end, text=text)
-        if text != row.text:
-            title = version.name if row.kind == "passage" else None
-            shortened[row.id] = UnindexedMemory(
-                version.id, row.kind, analysed(text, start, end, row.heading, title)
-            )
-    ids = [row.id for row in gone]
-    removal.remove_memories(conn, tx.scope_id, [*ids, *shortened])
-    for row in fetch(conn, _DELETE_EXTRACTED, **this, ids=ids, content=content):
-        tx.mark_dirty(*row)
-        tx.maybe_unused.update(filter(None, (row.subject_id, row.object_id)))
-    execute(conn, f"DELETE FROM memories WHERE {_IDS}", scope=tx.scope_id, ids=ids)
-    tx.update("sources", version.id, content=content)
+    def position_of(self, original: int) -> int:
+        piece = bisect_right(self._starts, original) - 1
+        return min(original, self._ends[piece]) - self._removed[piece]
+
+
+def _redact(tx: Transaction, version: Row, cuts: Sequence[_Span]) -> int:
+    """Cuts the spans out of a source's text and its memories. Gives the number of memories that went whole."""
+    content = _CutText(version.content, cuts)
+    gone, shortened = _cut_memories(tx, version, content)
+    removal.remove_memories(tx.conn, tx.scope_id, [*gone, *shortened])
+    tx.assertions_changed(tx.fetch(_DELETE_EXTRACTED, source=version.id, ids=gone, content=content.text))
+    tx.delete_stored("memories", gone)
+    tx.update("sources", version.id, content=content.text)
     tx.flush()
-    execute(conn, _DROP_DIGESTS, scope=tx.scope_id, id=version.public_id)
+    tx.execute(_DROP_DIGESTS, id=version.public_id)
     sql = "DELETE FROM mentions WHERE scope_id = :scope AND memory_id = ANY(CAST(:ids AS bigint[]))"
-    execute(conn, sql, scope=tx.scope_id, ids=list(shortened))
+    tx.execute(sql, ids=list(shortened))
     memories.index(tx, shortened)
     tx.flush()
     restart_jobs(tx, [version.id])
@@ -197,7 +181,35 @@ def _redact(tx: Transaction, version: Row, cuts: Sequence[tuple[int, int]]) -> i
     return len(gone)
 
 
+def _cut_memories(
+    tx: Transaction, version: Row, content: _CutText
+) -> tuple[list[int], dict[int, UnindexedMemory]]:
+    """Stages the new spans and texts. Gives the memories that must go, and those that must be indexed again."""
+    lead_ins = LeadIns(content.text)
+    gone, shortened = [], {}
+    for row in tx.fetch(f"SELECT * FROM memories WHERE {_OF_SOURCE}", source=version.id):
+        start, end = content.position_of(row.span_start), content.position_of(row.span_end)
+        left = content.text[start:end]
+        is_cut = end - start < row.span_end - row.span_start
+        if is_cut and (row.kind == "fact" or not any(map(str.isalnum, left))):
+            gone.append(row.id)
+            continue
+        text = row.text
+        if row.kind != "fact":
+            # A lead-in copies words from further up, so it stays only while they all do.
+            lead_in = lead_ins.at(start)
+            old_lead_in = row.text.removesuffix(version.content[row.span_start : row.span_end].strip())
+            text = (lead_in if lead_in == old_lead_in else "") + left.strip()
+        tx.update("memories", row.id, span_start=start, span_end=end, text=text)
+        if text != row.text:
+            title = version.name if row.kind == "passage" else None
+            shortened[row.id] = UnindexedMemory(
+                version.id, row.kind, analyse_memory(text, start, end, row.heading, title)
+            )
+    return gone, shortened
+
+
 def _withdraw_keys(tx: Transaction, source_id: int) -> set[str]:
-    this = {"scope": tx.scope_id, "source": source_id}
-    tx.maybe_unused.update(row.record_id for row in fetch(tx.conn, _DELETE_LINKS, **this))
-    return drop_identities(tx, {row.identity_id for row in fetch(tx.conn, _DELETE_KEY_EVIDENCE, **this)})
+    """Deletes the links and keys that came from words which are gone. Gives the records that lost a key."""
+    tx.maybe_unused.update(row.record_id for row in tx.fetch(_DELETE_LINKS, source=source_id))
+    return drop_identities(tx, {row.identity_id for row in tx.fetch(_DELETE_KEY_EVIDENCE, source=source_id)})

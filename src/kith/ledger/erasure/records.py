@@ -1,25 +1,26 @@
 """Erases a record: its own saves, its words on other records, and what other sources state about it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
 
 from kith.db import idempotency, paging
 from kith.db.engine import lift_timeouts
-from kith.db.sql import execute, fetch
-from kith.domain.identity.keys import Key
+from kith.domain.identity.forms import Forms
+from kith.domain.identity.keys import Key, id_key
 from kith.ledger import places
 from kith.ledger.erasure import memories, sources, tombstones
-from kith.ledger.erasure.references import References
+from kith.ledger.erasure.references import DeletedAssertion, References
 from kith.ledger.places import Place
 from kith.ledger.transaction import Transaction
 from kith.schemas.base import MAX_PAGE
-from kith.schemas.erasures import ErasedRecord
+from kith.schemas.erasures import Erased, ErasedRecord, Naming
 
 _OF_RECORD = "scope_id = :scope AND record_id = :record"
-_IDS = "scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))"
-_STATEMENTS = """
-    DELETE FROM assertions WHERE scope_id = :scope AND {} = :record
-    RETURNING subject_id, predicate, is_edge, object_id, source_id, via, value
+_DELETE_ASSERTIONS = f"""
+    DELETE FROM assertions WHERE scope_id = :scope AND {{end}} = :record RETURNING {", ".join(DeletedAssertion._fields)}
+"""
+_DELETE_KEY_EVIDENCE = """
+    DELETE FROM identity_evidence WHERE scope_id = :scope AND identity_id = ANY(CAST(:ids AS bigint[]))
 """
 _FAMILY = """
     SELECT id, type FROM records WHERE scope_id = :scope AND id = :record
@@ -34,56 +35,62 @@ _LABELLED = """
 """
 
 
-def erase_record(tx: Transaction, record_id: str, mentions: Collection[tuple[int, int]]) -> ErasedRecord:
-    """`mentions` are the memories, each with its source, that the mention index takes to name the record."""
-    conn, this = tx.conn, {"scope": tx.scope_id, "record": record_id}
-    lift_timeouts(conn)
-    family = fetch(conn, _FAMILY, **this)
-    identities = fetch(conn, f"SELECT id, kind, key, value FROM identities WHERE {_OF_RECORD}", **this)
-    keys = [Key(*row[1:]) for row in identities] + [Key("recordId", row.id, row.id) for row in family]
-    said = [
-        row for end in ("subject_id", "object_id") for row in fetch(conn, _STATEMENTS.format(end), **this)
+def erase_record(tx: Transaction, record_id: str, mentions: Mapping[int, int]) -> ErasedRecord:
+    """`mentions` gives the source of each memory that the mention index takes to name the record."""
+    lift_timeouts(tx.conn)
+    family = tx.fetch(_FAMILY, record=record_id)
+    record_type, record_ids = family[0].type, [row.id for row in family]
+    identities = tx.fetch(f"SELECT id, kind, key, value FROM identities WHERE {_OF_RECORD}", record=record_id)
+    keys = [*(Key(row.kind, row.key, row.value) for row in identities), *map(id_key, record_ids)]
+    deleted = [
+        row
+        for end in ("subject_id", "object_id")
+        for row in tx.fetch_as(DeletedAssertion, _DELETE_ASSERTIONS.format(end=end), record=record_id)
     ]
-    for row in said:
-        tx.mark_dirty(*row[:4])
-        tx.maybe_unused.update(filter(None, (row.subject_id, row.object_id)))
-    references = References(tx, record_id, family[0].type, keys, said)
-    found = references.search()
-    saves = fetch(conn, _OWN, **this)
+    tx.assertions_changed(deleted)
+    references = References(tx, record_id, record_type, keys, deleted)
+    found = references.find_and_cut()
+
+    # The places, the tombstones and the edges with labels are read from rows that are about to go.
+    saves = tx.fetch(_OWN, record=record_id)
     own = {source_id for save in saves for source_id in save.versions}
     taken = [*(Place("save", save.id) for save in saves), *found.taken]
-    taken_from = places.describe(conn, tx.scope_id, taken[:MAX_PAGE])
-    cut = {*found.cut, *found.spoken, *(row.source_id for row in said)} - own
-    tombstones.add(tx, family[0].type, keys, own=own, cut=cut, spoken=found.spoken)
+    taken_from = places.describe(tx.conn, tx.scope_id, taken[:MAX_PAGE])
+    cut = {*found.cut, *found.spoken, *(row.source_id for row in deleted)} - own
+    tombstones.add(tx, record_type, keys, own=own, cut=cut, spoken=found.spoken)
+    _forget_replies(tx, record_ids, references.forms, found.taken)
 
-    labels = [place.row_id for place in found.taken if place.kind == "label"]
-    idempotency.forget(conn, tx.scope_id, [row.edge_id for row in fetch(conn, _LABELLED, **this, ids=labels)])
-    ids = re.compile("|".join(rf"\b{re.escape(row.id)}\b" for row in family))
-    idempotency.forget_remarks(
-        conn, tx.scope_id, lambda text: references.forms.names(text) or bool(ids.search(text))
-    )
-    execute(conn, f"DELETE FROM assertions WHERE {_IDS}", **this, ids=found.emptied)
+    tx.delete_stored("assertions", found.emptied)
     spoken_memories, changed = memories.erase_texts(tx, found.spoken)
-    execute(conn, f"DELETE FROM links WHERE {_OF_RECORD}", **this)
-    sql = (
-        "DELETE FROM identity_evidence WHERE scope_id = :scope AND identity_id = ANY(CAST(:ids AS bigint[]))"
-    )
-    execute(conn, sql, **this, ids=[row.id for row in identities])
-    sources.drop_identities(tx, [row.id for row in identities])
-    sources.restart_jobs(tx, {*cut, *found.naming, *(source_id for _, source_id in mentions)})
+    tx.execute(f"DELETE FROM links WHERE {_OF_RECORD}", record=record_id)
+    identity_ids = [row.id for row in identities]
+    tx.execute(_DELETE_KEY_EVIDENCE, ids=identity_ids)
+    sources.drop_identities(tx, identity_ids)
+    sources.restart_jobs(tx, {*cut, *found.naming, *mentions.values()})
     erased = sources.erase_sources(tx, own, also=[record_id, *changed])
     erased.memories += spoken_memories
+    return _report(tx, erased, taken_from, {*found.left, *(Place("memory", id_) for id_ in mentions)})
 
-    left = {*found.left, *(Place("memory", memory_id) for memory_id, _ in mentions)}
+
+def _forget_replies(tx: Transaction, record_ids: Iterable[str], forms: Forms, taken: Iterable[Place]) -> None:
+    """A reply that is kept for an Idempotency-Key may show a label that was cut, or name the record."""
+    labelled = tx.fetch(_LABELLED, ids=[place.row_id for place in taken if place.kind == "label"])
+    idempotency.forget(tx.conn, tx.scope_id, [row.edge_id for row in labelled])
+    ids = re.compile("|".join(rf"\b{re.escape(record_id)}\b" for record_id in record_ids))
+    idempotency.forget_remarks(tx.conn, tx.scope_id, lambda text: forms.names(text) or bool(ids.search(text)))
+
+
+def _report(tx: Transaction, erased: Erased, taken_from: list[Naming], left: Iterable[Place]) -> ErasedRecord:
+    """Stores the places that still name the record, so that the caller can page through them."""
     erasure_id = places.keep(
         tx, sorted(left, key=lambda place: (place.kind != "memory", place.row_id, place.kind))
     )
-    remaining = places.kept(conn, tx.scope_id, erasure_id)
+    remaining = places.kept(tx.conn, tx.scope_id, erasure_id)
     first, cursor = paging.cut(remaining, MAX_PAGE, lambda place: str(place.id))
     return ErasedRecord(
         **vars(erased),
         taken_from=taken_from,
-        still_named_in=places.describe(conn, tx.scope_id, first),
+        still_named_in=places.describe(tx.conn, tx.scope_id, first),
         still_named_count=len(remaining),
         erasure_id=erasure_id if remaining else None,
         next_cursor=cursor,

@@ -1,4 +1,4 @@
-"""Finds a record's names and keys outside that record. What surely means it goes, and the rest is listed.
+"""Finds a record's names and keys outside that record. It cuts the certain ones and lists the rest.
 
 No index leads from a name to the values and texts that hold it in some form, so each table is read once.
 """
@@ -7,24 +7,24 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from kith.db.sql import Row, fetch
+from kith.db.sql import Row
 from kith.domain.identity.forms import Certainty, Forms, folded_words
 from kith.domain.identity.keys import Key, search_keys
 from kith.domain.redaction import strings, without
-from kith.domain.registry import COMPANY, CONTACT, Rule
+from kith.domain.registry import COMPANY, CONTACT, DEAL, Rule
 from kith.domain.rules import target_of
 from kith.errors import Invalid
 from kith.ledger.places import Place
 from kith.ledger.transaction import Transaction
 from kith.schemas.erasures import PlaceKind
 
-_NO_PEOPLE = (COMPANY, "deal")
+_NO_PEOPLE = (COMPANY, DEAL)
 _PERSONAL_KINDS = ("email", "linkedinUrl")
 
 _IDENTITIES = """
-    SELECT i.*, r.type, r.promoted_at IS NULL AS is_stub, r.removed_at IS NULL AS stands FROM (
+    SELECT i.*, r.type, r.promoted_at IS NULL AS is_stub, r.removed_at IS NULL AS is_live FROM (
         SELECT id, record_id, kind, key, short_key, value FROM identities
         WHERE scope_id = :scope AND record_id <> :record
             AND (value ~ :pattern OR short_key || '' = ANY(CAST(:first_names AS text[]))) OFFSET 0) i,
@@ -54,8 +54,33 @@ _MEMORIES = """
 """
 
 
+class DeletedAssertion(NamedTuple):
+    """An assertion that had the erased record at one end."""
+
+    subject_id: str
+    predicate: str
+    is_edge: bool
+    object_id: str | None
+    source_id: int
+    via: str | None
+    value: Any
+
+
+class _RuleInput(NamedTuple):
+    """A property value from which a rule may draw an edge."""
+
+    subject_id: str
+    property: str
+    value: str
+
+
+# For each value, the sources in which a rule drew an edge from it.
+_RuleInputs = dict[_RuleInput, set[int]]
+
+
 @dataclass
 class Findings:
+    # The places that the record was cut from, and those that may still name it.
     taken: list[Place] = field(default_factory=list)
     left: list[Place] = field(default_factory=list)
     # The sources whose text the record said, those that lost a value or a label, and those that may name it.
@@ -68,20 +93,25 @@ class Findings:
 
 class References:
     def __init__(
-        self, tx: Transaction, record_id: str, record_type: str, keys: Sequence[Key], said: Sequence[Row]
+        self,
+        tx: Transaction,
+        record_id: str,
+        record_type: str,
+        keys: Sequence[Key],
+        deleted: Sequence[DeletedAssertion],
     ) -> None:
-        """`said` are the assertions that had the record at one end."""
         self._tx, self._type, self._keys = tx, record_type, {key[:2] for key in keys}
         self._is_person = record_type == CONTACT or (
             record_type not in _NO_PEOPLE and any(key.kind == "email" for key in keys)
         )
         self.forms = Forms(keys, tx.registry.settings.phone_region, is_person=self._is_person)
-        self._this = {"scope": tx.scope_id, "record": record_id, "pattern": self.forms.pattern}
+        self._params = {"record": record_id, "pattern": self.forms.pattern}
         self._first_names = {key.key.split()[0] for key in keys if key.kind == "name" and key.key}
-        pointing = [row for row in said if row.object_id == record_id]
+        pointing = [row for row in deleted if row.object_id == record_id]
         self._linked = {(row.subject_id, row.predicate) for row in pointing}
-        self._neighbours = {end for row in said for end in (row.subject_id, row.object_id)}
-        self._read = _read_by_rules(pointing)
+        self._neighbours = {end for row in deleted for end in (row.subject_id, row.object_id)}
+        # The values from which rules drew edges to the record.
+        self._inputs = _rule_inputs(pointing)
         self._rules: dict[str, list[Rule]] = defaultdict(list)
         for rule in tx.registry.rules.values():
             self._rules[rule.property].append(rule)
@@ -90,7 +120,7 @@ class References:
         self._shares_first_name = False
         self._found = Findings()
 
-    def search(self) -> Findings:
+    def find_and_cut(self) -> Findings:
         """Cuts values and labels. The caller erases what is `emptied` or `spoken`."""
         self._find_rivals()
         self._erase_from_assertions()
@@ -100,49 +130,57 @@ class References:
 
     def _find_rivals(self) -> None:
         listed: dict[str, int] = {}
-        for row in fetch(self._tx.conn, _IDENTITIES, **self._this, first_names=list(self._first_names)):
-            self._shares_first_name |= row.stands and row.short_key in self._first_names
-            occurrences = [one for one in self.forms.find(row.value) if one.certainty >= Certainty.LOOSE]
+        for row in self._tx.fetch(_IDENTITIES, **self._params, first_names=list(self._first_names)):
+            self._shares_first_name |= row.is_live and row.short_key in self._first_names
+            occurrences = [
+                match for match in self.forms.find(row.value) if match.certainty >= Certainty.LOOSE
+            ]
             if row.kind != "name":
                 shared = {(row.kind, row.key)} & self._keys
                 is_listed = bool(shared) and row.kind in _PERSONAL_KINDS
             else:
                 may_be_namesake = row.type == self._type or (self._is_person and row.type not in _NO_PEOPLE)
-                whole = [one for one in occurrences if one.end - one.start >= len(row.value.strip(" ."))]
-                shared = ({one.key[:2] for one in whole} | {("name", row.key)}) & self._keys
+                whole = [
+                    match for match in occurrences if match.end - match.start >= len(row.value.strip(" ."))
+                ]
+                shared = ({match.key[:2] for match in whole} | {("name", row.key)}) & self._keys
                 shared = shared if may_be_namesake else set()
                 # A namesake with saves of its own is somebody else. A stub may be the same.
                 is_listed = bool(occurrences) and (row.is_stub or not shared or row.type != self._type)
-            for key in shared if row.stands else ():
+            for key in shared if row.is_live else ():
                 self._rivals[key].add(row.type)
             if is_listed:
                 listed.setdefault(row.record_id, row.id)
         self._found.left += [Place("record", identity_id) for identity_id in listed.values()]
 
-    def _is_sure(self, key: Key) -> bool:
-        """Whether the key means the record wherever it stands. A deal's name or website may mean anything."""
+    def _is_unambiguous(self, key: Key) -> bool:
+        """Whether the key means the record wherever it appears. A deal's name or website may mean anything."""
         if self._rivals.get(key[:2]):
             return False
         if key.kind == "name":
             return self._is_person and len(folded_words(key.value)) > 1
         return key.kind != "websiteUrl" or self._type == COMPANY
 
-    def _without_sure(self, value: Any) -> Any:
-        return without(value, partial(self.forms.spans, is_sure=self._is_sure))
+    def _redacted(self, value: Any) -> Any:
+        return without(value, partial(self.forms.spans, is_sure=self._is_unambiguous))
 
     def _erase_from_assertions(self) -> None:
         tx, found = self._tx, self._found
-        rows = fetch(tx.conn, _ASSERTIONS, **self._this, readers=list({read[0] for read in self._read}))
-        elsewhere = _read_by_rules([row for row in rows if row.object_id])
+        rows = tx.fetch(
+            _ASSERTIONS, **self._params, readers=list({value.subject_id for value in self._inputs})
+        )
+        other_inputs = _rule_inputs([row for row in rows if row.object_id])
         taken: dict[tuple[str, ...], Place] = {}
         left: dict[tuple[str, ...], Place] = {}
         for row in rows:
-            label = self._without_sure(row.label)
+            label = self._redacted(row.label)
             value, is_named = row.value, bool(label and self.forms.names(label))
             if not row.is_edge:
-                value, is_named = self._property(row, row.predicate, value, elsewhere)
+                value, is_named = self._redact_value(row, row.predicate, value, other_inputs)
             elif row.via:
-                value = {name: self._property(row, name, one, elsewhere)[0] for name, one in value.items()}
+                value = {
+                    name: self._redact_value(row, name, read, other_inputs)[0] for name, read in value.items()
+                }
             place = Place("label" if row.is_edge else "property", row.id)
             # The versions of one save are one place, and a correction only copies what a save holds.
             where = (row.public_id, row.subject_id, row.predicate)
@@ -161,27 +199,29 @@ class References:
         found.taken += taken.values()
         found.left += left.values()
 
-    def _property(
-        self, row: Row, name: str, value: Any, elsewhere: dict[tuple[str, str, str], set[int]]
-    ) -> tuple[Any, bool]:
-        """What is left of a value, and whether that may still name the record."""
+    def _redact_value(self, row: Row, name: str, value: Any, other_inputs: _RuleInputs) -> tuple[Any, bool]:
+        """What is left of a value, and whether that may still name the record.
+
+        `other_inputs` are the values from which rules drew edges to other records.
+        """
         left, is_named = [], False
         items = value if isinstance(value, list) else [value]
         for item in items:
-            read = (row.subject_id, name, str(item))
-            if read in self._read and (read not in elsewhere or row.source_id in self._read[read]):
+            given = _RuleInput(row.subject_id, name, str(item))
+            leads_elsewhere = given in other_inputs
+            if given in self._inputs and (not leads_elsewhere or row.source_id in self._inputs[given]):
                 continue
             named = list(self._named_by_rules(name, item))
-            if read not in elsewhere and any(self._points_at_it(row, *one) for one in named):
+            if not leads_elsewhere and any(self._points_at_it(row, rule, key) for rule, key in named):
                 continue
-            if read in elsewhere or any(self._points_away(*one) for one in named):
+            if leads_elsewhere or any(self._points_away(rule, key) for rule, key in named):
                 # The key is another record's. With a name, that record may be the same person.
                 left.append(item)
                 occurrences = self.forms.find(str(item))
                 is_named |= any(
-                    one.key.kind == "name" and one.certainty >= Certainty.LOOSE for one in occurrences
+                    match.key.kind == "name" and match.certainty >= Certainty.LOOSE for match in occurrences
                 )
-            elif (rest := self._without_sure(item)) is not None or item is None:
+            elif (rest := self._redacted(item)) is not None or item is None:
                 left.append(rest)
                 is_named |= any(map(self.forms.names, strings(rest)))
         if left == items:
@@ -215,7 +255,7 @@ class References:
         texts: set[int] = set()
         taken: dict[str, Place] = {}
         left: dict[tuple[str, str], Place] = {}
-        for row in fetch(tx.conn, _SOURCES, **self._this, speakers=self.forms.speaker_pattern):
+        for row in tx.fetch(_SOURCES, **self._params, speakers=self.forms.speaker_pattern):
             if row.speaker and self._is_speaker(row):
                 found.spoken.add(row.id)
                 taken.setdefault(row.public_id, Place("speaker", row.id))
@@ -235,7 +275,7 @@ class References:
                 if any(map(self.forms.names, strings(value))):
                     left.setdefault((row.public_id, kind), Place(kind, row.id))
         found.naming |= texts
-        for row in fetch(tx.conn, _MEMORIES, scope=tx.scope_id, ids=list(texts)):
+        for row in tx.fetch(_MEMORIES, ids=list(texts)):
             if self.forms.names(row.text):
                 found.left.append(Place("memory", row.id))
                 texts.discard(row.source_id)
@@ -246,25 +286,26 @@ class References:
     def _is_speaker(self, row: Row) -> bool:
         """A first name is enough only if nobody else has it, and it is all their name or the record is tied to them."""
         # "Marek Dunn (Quillon)" is him, and "Marek Dunn's lawyer" is not.
-        if None in map(self._without_sure, (row.speaker, row.speaker.partition(" (")[0])):
+        if None in map(self._redacted, (row.speaker, row.speaker.partition(" (")[0])):
             return True
-        whole = [one for one in self.forms.find(row.speaker) if one.end - one.start == len(row.speaker)]
+        whole = [
+            match for match in self.forms.find(row.speaker) if match.end - match.start == len(row.speaker)
+        ]
         return (
             self._is_person
             and len(folded_words(row.speaker)) == 1
             and not self._shares_first_name
             and any(
-                not self._rivals.get(one.key[:2])
-                and (one.certainty == Certainty.EXACT or row.record_id in self._neighbours)
-                for one in whole
+                not self._rivals.get(match.key[:2])
+                and (match.certainty == Certainty.EXACT or row.record_id in self._neighbours)
+                for match in whole
             )
         )
 
 
-def _read_by_rules(edges: Collection[Row]) -> dict[tuple[str, str, str], set[int]]:
-    """By subject, property and value, the sources in which a rule drew one of these edges from it."""
-    read: dict[tuple[str, str, str], set[int]] = defaultdict(set)
+def _rule_inputs(edges: Collection[Row]) -> _RuleInputs:
+    inputs: _RuleInputs = defaultdict(set)
     for row in edges:
         for name, value in row.value.items() if row.via else ():
-            read[row.subject_id, name, str(value)].add(row.source_id)
-    return dict(read)
+            inputs[_RuleInput(row.subject_id, name, str(value))].add(row.source_id)
+    return dict(inputs)

@@ -10,11 +10,12 @@ from operator import attrgetter
 from typing import Any
 
 from kith.ledger.archiving import Archive
+from kith.ledger.differences import Difference, assign_edge_ids, compare
 from kith.ledger.erasure import shortcuts
 from kith.ledger.erasure.lineage import Lineage
 from kith.ledger.erasure.shortcuts import NextVersions, Segment
-from kith.ledger.facts import Difference, assign_edge_ids, compare, timeline_of
-from kith.ledger.slots import FactVersion, SlotAssertion
+from kith.ledger.facts import timeline_of
+from kith.ledger.slots import FactVersion, SlotAssertion, group_by_slot
 from kith.ledger.transaction import Slot, Transaction
 
 
@@ -30,6 +31,7 @@ def replay(
     """`rows` are those of `first_slot` and of the slots that merges joined it to. Edges keep the ids in `old`."""
 
     def target(row: SlotAssertion) -> Any:
+        """The value, or one id for all the records that the object was ever merged with."""
         if not first_slot.is_edge:
             return row.value
         relatives = lineage.relatives(row.given_object_id) if row.given_object_id else None
@@ -43,8 +45,8 @@ def replay(
     for segment, earlier in zip(segments, _edges_by_segment(old, segments), strict=True):
         state = _Replay(tx, first_slot, segment, earlier, lineage, next_versions, archive)
         ends = {end for row in segment.rows for end in (row.given_subject_id, row.given_object_id) if end}
-        archivings = archive.times({relative for end in ends for relative in lineage.relatives(end)})
-        for run in shortcuts.runs(segment.rows, next_versions, lineage.times(ends) | archivings):
+        record_events = lineage.times(ends) | archive.times(lineage.all_relatives(ends))
+        for run in shortcuts.runs(segment.rows, next_versions, record_events):
             state.advance(run)
         written += state.written
     return written
@@ -101,9 +103,7 @@ class _Replay:
         for version in difference.opened:
             version.recorded_from = time
         self.written += difference.opened
-        self._live = defaultdict(list)
-        for version in (*(kept for kept, _ in difference.kept), *difference.opened):
-            self._live[version.slot(self.tx)].append(version)
+        self._live = group_by_slot(self.tx, [*(kept for kept, _ in difference.kept), *difference.opened])
 
     def _difference(self, time: datetime) -> Difference:
         first_slot, end, ends = self.first_slot, self.segment.end, partial(self._ends, time)
@@ -112,9 +112,8 @@ class _Replay:
             if row.recorded_at <= time and not (row.withdrawn_at and row.withdrawn_at <= time):
                 subject, target = ends(row)
                 if subject != target:
-                    known[self.tx.slot(subject, first_slot.predicate, first_slot.is_edge, target)].append(
-                        self._as_known(time, row)
-                    )
+                    slot = self.tx.slot(subject, first_slot.predicate, first_slot.is_edge, target)
+                    known[slot].append(self._as_known(time, row))
         difference = Difference()
         for slot in {*known, *self._live}:
             # An ending with no object belongs to every slot of its subject.
@@ -136,7 +135,7 @@ class _Replay:
     def _as_known(self, time: datetime, row: SlotAssertion) -> SlotAssertion:
         if not (row.repeats or row.until):
             return row
-        next_versions = shortcuts.ends_of(row, self.next_versions)
+        next_versions = shortcuts.end_times(row, self.next_versions)
         return row._replace(
             repeats=[again for again in row.repeats if again <= time],
             until=next((until.observed_at for until in next_versions if until.recorded_at <= time), None),

@@ -55,7 +55,8 @@ def segments(
 ) -> list[Segment]:
     """Cuts valid time where a caller stated another value, so that neither side can bear on the other.
 
-    The statement must have come no later than all on one side of it, or the two sides once met.
+    The statement must have been recorded no later than everything on one of its sides. Otherwise there was a
+    time at which Kith knew both sides with nothing between them.
     """
     if not rows or any(row.corrects or (row.valid_to and not row.valid_from) for row in rows):
         return [Segment(list(rows), None)]
@@ -66,21 +67,21 @@ def segments(
     held: list[SlotAssertion] = []
     values: set[Hashable] = set()
     added_items: set[Hashable] = set()
-    last_said = last_until = groups[0][0]
-    for place, (at, group) in enumerate(groups):
+    last_stated = last_until = groups[0][0]
+    for index, (at, group) in enumerate(groups):
         if (
-            last_said < at
+            last_stated < at
             and last_until <= at
-            and (change := _sure_change(at, group, next_versions, target))
+            and (change := _certain_change(at, group, next_versions, target))
             and _is_new(target(change), values, added_items)
-            and change.recorded_at <= max(first_before[place], first_after[place])
+            and change.recorded_at <= max(first_before[index], first_after[index])
         ):
             found.append(Segment([*held, change], at))
             held, values, added_items = [], set(), set()
         held += group
         for row in group:
-            last_said = max(last_said, row.observed_at, row.valid_from or at, *row.repeats)
-            last_until = max([last_until, *(until.observed_at for until in ends_of(row, next_versions))])
+            last_stated = max(last_stated, row.observed_at, row.valid_from or at, *row.repeats)
+            last_until = max([last_until, *(until.observed_at for until in end_times(row, next_versions))])
             values.add(_comparable(target(row)))
             if not row.stated and isinstance(target(row), list):
                 added_items.update(map(_comparable, target(row)))
@@ -88,19 +89,19 @@ def segments(
 
 
 def runs(
-    rows: Sequence[SlotAssertion], next_versions: NextVersions, of_ends: Iterable[datetime]
+    rows: Sequence[SlotAssertion], next_versions: NextVersions, record_events: Iterable[datetime]
 ) -> list[list[datetime]]:
     """The times at which the fold may change, in runs that only add to the evidence for one value.
 
     No change is undone within a run, so one that ends as it began changed nothing on the way.
-    `of_ends` are the times at which the records were merged, parted, archived or restored.
+    `record_events` are the times at which the records were merged, unmerged, archived or restored.
     """
-    # What each time adds evidence for. None stands for any other news.
-    news: dict[datetime, set[str | None]] = defaultdict(set, {time: {None} for time in of_ends})
+    # What each time adds evidence for. None stands for any other change.
+    events: dict[datetime, set[str | None]] = defaultdict(set, {time: {None} for time in record_events})
     arriving = {(_statement(row), row.observed_at, row.recorded_at): row.id for row in rows if row.series}
     restating = set()
     for row in rows:
-        own = ends_of(row, next_versions)
+        own = end_times(row, next_versions)
         if len(own) == 1 and not row.withdrawn_at and row.recorded_at <= own[0].recorded_at:
             again = arriving.get((_statement(row), own[0].observed_at, own[0].recorded_at), row.id)
             if again > row.id:
@@ -108,19 +109,19 @@ def runs(
                 continue
         for time in (row.withdrawn_at, *(until.recorded_at for until in own)):
             if time:
-                news[max(time, row.recorded_at)].add(None)
+                events[max(time, row.recorded_at)].add(None)
     for row in rows:
         is_plain = row.stance == "holds" and not row.valid_to and not (row.series and row.valid_from)
         for time in () if row.id in restating else (row.recorded_at, *row.repeats):
-            news[time].add(repr(row.given_object_id or row.value) if is_plain else None)
+            events[time].add(repr(row.given_object_id or row.value) if is_plain else None)
 
     def run_of(time: datetime) -> object:
-        return news[time] if len(news[time]) == 1 and None not in news[time] else time
+        return events[time] if len(events[time]) == 1 and None not in events[time] else time
 
-    return [list(run) for _, run in groupby(sorted(news), key=run_of)]
+    return [list(run) for _, run in groupby(sorted(events), key=run_of)]
 
 
-def _sure_change(
+def _certain_change(
     at: datetime,
     group: Sequence[SlotAssertion],
     next_versions: NextVersions,
@@ -128,19 +129,19 @@ def _sure_change(
 ) -> SlotAssertion | None:
     """Of the assertions that begin at one time, a statement whose value is sure to hold from then."""
     stated = [row for row in group if row.stated]
-    is_sure = all(
+    is_certain = all(
         row.stance == "holds"
         and not row.withdrawn_at
         and (row.valid_from or at) == at
         and target(row) is not None
         and target(row) == target(stated[0])
-        and all(until.observed_at > at for until in ends_of(row, next_versions))
+        and all(until.observed_at > at for until in end_times(row, next_versions))
         for row in stated
     )
-    return min(stated, key=lambda row: row.recorded_at) if stated and is_sure else None
+    return min(stated, key=lambda row: row.recorded_at) if stated and is_certain else None
 
 
-def ends_of(row: SlotAssertion, next_versions: NextVersions) -> Sequence[NextVersion]:
+def end_times(row: SlotAssertion, next_versions: NextVersions) -> Sequence[NextVersion]:
     """When a save stopped stating it, as Kith knew that at each time."""
     return next_versions[row.last_source_id] if row.last_source_id else ()
 

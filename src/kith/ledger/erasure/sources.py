@@ -4,24 +4,15 @@ from collections.abc import Collection
 
 from kith.db import idempotency
 from kith.db.engine import lift_timeouts
-from kith.db.sql import execute, fetch, fetch_as
 from kith.domain.identity.employers import EMPLOYMENT
 from kith.domain.identity.keys import UNIQUE_KINDS
 from kith.errors import NotFound
 from kith.index import blocks, mentions, removal
 from kith.ledger import merges, sources, stubs
 from kith.ledger.erasure import chosen_ids, copies, history
-from kith.ledger.merges import MERGE_COLUMNS, MergeRow
-from kith.ledger.transaction import Transaction
+from kith.ledger.transaction import BY_IDS, OF_SOURCES, Transaction
 from kith.schemas.erasures import Erased
 
-_OF_SOURCES = "scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[]))"
-
-_MERGED_BY = f"""
-    SELECT {MERGE_COLUMNS} FROM merges
-    WHERE scope_id = :scope AND source_id = ANY(CAST(:ids AS bigint[])) AND undone_at IS NULL
-    ORDER BY id DESC
-"""
 # A source that is left, and that gives keys of both a merged stub and its record.
 _ALSO_SHOWN_BY = """
     SELECT min(v.source_id) AS id FROM identities i
@@ -42,36 +33,54 @@ _UNUSED = """
         AND NOT EXISTS (SELECT FROM assertions WHERE scope_id = :scope AND object_id = r.id OFFSET 0)
         AND NOT EXISTS (SELECT FROM links WHERE scope_id = :scope AND record_id = r.id OFFSET 0)
 """
+_FAMILIES = "scope_id = :scope AND (id = ANY(CAST(:ids AS text[])) OR canonical_id = ANY(:ids))"
+_RESTART = f"""
+    UPDATE job_steps SET result = result - 'dropped', lease = NULL,
+        error = CASE WHEN error IS NOT NULL THEN 'The reason was erased with the text.' END,
+        due_at = CASE status WHEN 'running' THEN now() ELSE due_at END,
+        status = CASE status WHEN 'running' THEN 'queued' ELSE status END
+    WHERE scope_id = :scope AND source_id = ANY(ARRAY(
+        SELECT id FROM sources WHERE scope_id = :scope AND public_id = ANY(ARRAY(
+            SELECT public_id FROM sources WHERE {BY_IDS}))))
+"""
+_DROP_IDENTITIES = f"""
+    DELETE FROM identities i WHERE {BY_IDS}
+        AND NOT EXISTS (SELECT FROM identity_evidence WHERE scope_id = :scope AND identity_id = i.id OFFSET 0)
+    RETURNING record_id, key, short_key
+"""
+_RESTORE_KEYS = """
+    UPDATE identities i SET removed_at = NULL, removed_by = NULL FROM records r
+    WHERE i.scope_id = :scope AND i.removed_by = ANY(CAST(:ids AS bigint[]))
+        AND r.scope_id = :scope AND r.id = i.record_id AND NOT EXISTS (
+            SELECT FROM identities other JOIN records holder ON holder.scope_id = :scope
+                AND holder.id = other.record_id AND holder.type = r.type
+            WHERE other.scope_id = :scope AND other.key = i.key AND other.kind = i.kind
+                AND other.removed_at IS NULL AND (i.kind = ANY(:unique) OR holder.id = r.id))
+    RETURNING i.record_id, i.id, r.type, i.key, i.short_key, i.value
+"""
 
 
 def erase_source(tx: Transaction, kind: str, public_id: str) -> Erased:
     """Erases every version of a save or a document."""
     sql = "SELECT id FROM sources WHERE scope_id = :scope AND public_id = :id AND kind = :kind"
-    if not (versions := fetch(tx.conn, sql, scope=tx.scope_id, id=public_id, kind=kind)):
+    if not (versions := tx.fetch(sql, id=public_id, kind=kind)):
         raise NotFound(f"unknown_{kind}", f"No {kind} has the id {public_id[:100]!r}.")
     return erase_sources(tx, [row.id for row in versions])
 
 
 def erase_sources(tx: Transaction, source_ids: Collection[int], also: Collection[str] = ()) -> Erased:
     """Give every version of a save or document. `also` are further records that have lost something."""
-    conn, these = tx.conn, {"scope": tx.scope_id, "ids": list(source_ids)}
-    lift_timeouts(conn)
+    ids = list(source_ids)
+    lift_timeouts(tx.conn)
     sources.mark_slots_dirty(tx, source_ids)
     sources.mark_targets_maybe_unused(tx, source_ids)
-    memories = fetch(conn, f"SELECT id FROM memories WHERE {_OF_SOURCES}", **these)
-    removal.remove_memories(conn, tx.scope_id, [row.id for row in memories])
-    identities = fetch(
-        conn, f"DELETE FROM identity_evidence WHERE {_OF_SOURCES} RETURNING identity_id", **these
-    )
-    execute(conn, f"DELETE FROM job_steps WHERE {_OF_SOURCES}", **these)
+    memories = tx.fetch(f"SELECT id FROM memories WHERE {OF_SOURCES}", ids=ids)
+    removal.remove_memories(tx.conn, tx.scope_id, [row.id for row in memories])
+    identities = tx.fetch(f"DELETE FROM identity_evidence WHERE {OF_SOURCES} RETURNING identity_id", ids=ids)
+    tx.execute(f"DELETE FROM job_steps WHERE {OF_SOURCES}", ids=ids)
     if read_together := _drop_answers(tx, source_ids):
         restart_jobs(tx, read_together)
-    gone = fetch(
-        conn,
-        """DELETE FROM sources WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))
-        RETURNING kind, public_id, record_id""",
-        **these,
-    )
+    gone = tx.fetch(f"DELETE FROM sources WHERE {BY_IDS} RETURNING kind, public_id, record_id", ids=ids)
     erased = {(row.kind, row.public_id) for row in gone}
     for kind, public_id in erased:
         tx.announce(kind, public_id, "deleted")
@@ -87,10 +96,11 @@ def erase_sources(tx: Transaction, source_ids: Collection[int], also: Collection
 
 
 def rebuild_derived(tx: Transaction, record_ids: Collection[str], public_ids: Collection[str]) -> Erased:
-    """Mends what was derived: the dirty slots, these records, their indexes, and replies with these ids."""
+    """Rebuilds what was derived: the dirty slots, these records, their indexes, and replies with these ids."""
     conn = tx.conn
     copies.erase_orphans(tx)
     changed = {*record_ids, *(end for slot in tx.dirty_slots for end in (slot.subject, slot.object) if end)}
+    # The records whose descriptions, and so their vectors, are out of date.
     described = {slot.subject for slot in tx.dirty_slots if not slot.is_edge} | set(record_ids)
     blocks.forget(
         conn, tx.scope_id, {slot.subject for slot in tx.dirty_slots if slot.predicate in EMPLOYMENT}
@@ -98,24 +108,18 @@ def rebuild_derived(tx: Transaction, record_ids: Collection[str], public_ids: Co
     lost = history.rewrite(tx)
     renamed = merges.recompute_records(tx, record_ids)
     tx.maybe_unused.update(record_ids)
-    unused = [row.id for row in fetch(conn, _UNUSED, scope=tx.scope_id, ids=list(tx.maybe_unused))]
-    family = "scope_id = :scope AND (id = ANY(CAST(:ids AS text[])) OR canonical_id = ANY(:ids))"
-    merged = fetch(
-        conn,
-        f"SELECT id, coalesce(canonical_id, id) AS canonical FROM records WHERE {family}",
-        scope=tx.scope_id,
-        ids=[*described, *unused],
-    )
-    removal.remove_records(conn, tx.scope_id, [row.id for row in merged])
-    execute(conn, f"DELETE FROM records WHERE {family}", scope=tx.scope_id, ids=unused)
-    for record_id in unused:
+    unused = {row.id for row in tx.fetch(_UNUSED, ids=list(tx.maybe_unused))}
+    sql = f"SELECT id, coalesce(canonical_id, id) AS canonical FROM records WHERE {_FAMILIES}"
+    members = tx.fetch(sql, ids=[*described, *unused])
+    removal.remove_records(conn, tx.scope_id, [row.id for row in members])
+    tx.execute(f"DELETE FROM records WHERE {_FAMILIES}", ids=list(unused))
+    for record_id in sorted(unused):
         tx.announce("record", record_id, "deleted")
-    described.difference_update(unused)
+    described -= unused
     for record_id in described:
         tx.announce("record", record_id)
     stubs.remove_unused(tx)
-    canonical = set(unused)
-    gone = [row.id for row in merged if row.canonical in canonical]
+    gone = [row.id for row in members if row.canonical in unused]
     blocks.forget(conn, tx.scope_id, gone)
     idempotency.forget(conn, tx.scope_id, [*public_ids, *gone, *renamed], changed)
     if described:
@@ -127,55 +131,35 @@ def rebuild_derived(tx: Transaction, record_ids: Collection[str], public_ids: Co
 
 def restart_jobs(tx: Transaction, source_ids: Collection[int]) -> None:
     """Drops what models and jobs kept of these sources. A step that has read them must read them again."""
-    these = {"scope": tx.scope_id, "ids": [*source_ids, *_drop_answers(tx, source_ids)]}
-    execute(
-        tx.conn,
-        """UPDATE job_steps SET result = result - 'dropped', lease = NULL,
-            error = CASE WHEN error IS NOT NULL THEN 'The reason was erased with the text.' END,
-            due_at = CASE status WHEN 'running' THEN now() ELSE due_at END,
-            status = CASE status WHEN 'running' THEN 'queued' ELSE status END
-        WHERE scope_id = :scope AND source_id = ANY(ARRAY(
-            SELECT id FROM sources WHERE scope_id = :scope AND public_id = ANY(ARRAY(
-                SELECT public_id FROM sources WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[]))))))""",
-        **these,
-    )
+    tx.execute(_RESTART, ids=[*source_ids, *_drop_answers(tx, source_ids)])
 
 
 def _drop_answers(tx: Transaction, source_ids: Collection[int]) -> set[int]:
     """Gives the other sources that a model read in the same calls, whose jobs may quote these."""
     sql = f"""DELETE FROM model_answers WHERE scope_id = :scope
-        AND digest = ANY(ARRAY(SELECT digest FROM model_answers WHERE {_OF_SOURCES})) RETURNING source_id"""
-    return {row.source_id for row in fetch(tx.conn, sql, scope=tx.scope_id, ids=list(source_ids))} - set(
-        source_ids
-    )
+        AND digest = ANY(ARRAY(SELECT digest FROM model_answers WHERE {OF_SOURCES})) RETURNING source_id"""
+    return {row.source_id for row in tx.fetch(sql, ids=list(source_ids))} - set(source_ids)
 
 
 def _undo_merges(tx: Transaction, source_ids: Collection[int]) -> set[str]:
     """Undoes the merges that only these sources were the reason for, and gives the records on both sides."""
-    parted = set()
-    for merge in fetch_as(MergeRow, tx.conn, _MERGED_BY, scope=tx.scope_id, ids=list(source_ids)):
-        (other,) = fetch(tx.conn, _ALSO_SHOWN_BY, scope=tx.scope_id, stub=merge.record_id)
+    unmerged = set()
+    for merge in merges.caused_by(tx, source_ids):
+        (other,) = tx.fetch(_ALSO_SHOWN_BY, stub=merge.record_id)
         if other.id:
             tx.update("merges", merge.id, source_id=other.id)
         else:
-            parted |= {merge.record_id, merges.unmerge(tx, merge, as_if_never=True)}
+            unmerged |= {merge.record_id, merges.unmerge(tx, merge, as_if_never=True)}
     tx.flush()
-    return parted
+    return unmerged
 
 
 def drop_identities(tx: Transaction, identity_ids: Collection[int]) -> set[str]:
-    """Deletes those that no source gives any more. Returns the records that held them."""
-    rows = fetch(
-        tx.conn,
-        """WITH dropped AS (
-            DELETE FROM identities i WHERE scope_id = :scope AND id = ANY(CAST(:ids AS bigint[])) AND NOT EXISTS (
-                SELECT FROM identity_evidence WHERE scope_id = :scope AND identity_id = i.id OFFSET 0)
-            RETURNING record_id, key, short_key)
-        SELECT * FROM dropped""",
-        scope=tx.scope_id,
-        ids=list(identity_ids),
+    """Deletes those that no source gives any more. Gives the records that held them."""
+    rows = tx.fetch(_DROP_IDENTITIES, ids=list(identity_ids))
+    mentions.rescan(
+        tx.conn, tx.scope_id, (), {key for row in rows for key in (row.key, row.short_key) if key}
     )
-    mentions.rescan(tx.conn, tx.scope_id, (), {key for row in rows for key in row[1:] if key})
     holders = {row.record_id for row in rows}
     blocks.forget(tx.conn, tx.scope_id, holders)
     return holders
@@ -183,19 +167,6 @@ def drop_identities(tx: Transaction, identity_ids: Collection[int]) -> set[str]:
 
 def _restore_taken_keys(tx: Transaction, source_ids: Collection[int]) -> set[str]:
     """Restores the identities that these sources took, unless a record of the type holds the unique key now."""
-    rows = fetch(
-        tx.conn,
-        """UPDATE identities i SET removed_at = NULL, removed_by = NULL FROM records r
-        WHERE i.scope_id = :scope AND i.removed_by = ANY(CAST(:ids AS bigint[]))
-            AND r.scope_id = :scope AND r.id = i.record_id AND NOT EXISTS (
-                SELECT FROM identities other JOIN records holder ON holder.scope_id = :scope
-                    AND holder.id = other.record_id AND holder.type = r.type
-                WHERE other.scope_id = :scope AND other.key = i.key AND other.kind = i.kind
-                    AND other.removed_at IS NULL AND (i.kind = ANY(:unique) OR holder.id = r.id))
-        RETURNING i.record_id, i.id, r.type, i.key, i.short_key, i.value""",
-        scope=tx.scope_id,
-        ids=list(source_ids),
-        unique=list(UNIQUE_KINDS),
-    )
+    rows = tx.fetch(_RESTORE_KEYS, ids=list(source_ids), unique=list(UNIQUE_KINDS))
     mentions.rescan(tx.conn, tx.scope_id, [mentions.NewIdentity(*row[1:]) for row in rows], ())
     return {row.record_id for row in rows}

@@ -1,11 +1,14 @@
-"""Digests of what was erased, so that work on earlier text, imports and syncs do not bring it back."""
+"""Digests of what was erased, so that work on earlier text, imports and syncs do not bring it back.
+
+A tombstone is a digest, called its mark, and a number from the scope's ids, which tells what came before the erasure.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from kith.db.sql import fetch, insert
+from kith.db.sql import insert
 from kith.domain.identity.forms import folded_words, id_of
-from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, search_keys
+from kith.domain.identity.keys import UNIQUE_KINDS, Key, Party, id_key, search_keys
 from kith.domain.identity.marks import ROW, spoken_mark, sync_mark
 from kith.domain.identity.names import share_a_word
 from kith.domain.ids import digest
@@ -14,7 +17,7 @@ from kith.ledger.transaction import Transaction
 
 # Strongest first.
 _KINDS = (*UNIQUE_KINDS, ROW, "websiteUrl", "phone", "name")
-# These may pass to somebody else, whom an unrelated name gives away.
+# These may pass to somebody else. A name that shares no word with the erased record's shows that they have.
 _REUSED_KINDS = ("email", ROW, "websiteUrl", "phone")
 
 _SOURCES = """
@@ -34,7 +37,7 @@ _HOLDERS = """
 """
 
 
-class _Holder(NamedTuple):
+class _KeyHolder(NamedTuple):
     identity_id: int
     name: str | None
 
@@ -48,35 +51,31 @@ def add(
     cut: Collection[int],
     spoken: Collection[int],
 ) -> None:
-    """Give the record's own sources, the others that lost something, and those whose text it said."""
-    marks = {_mark(key) for key in keys if key.kind != "websiteUrl" or record_type == COMPANY}
-    rows = set()
-    for source in fetch(tx.conn, _SOURCES, scope=tx.scope_id, ids=[*own, *spoken]):
+    """`own` are the record's sources, `cut` the others that lost something, and `spoken` its own words."""
+    marks = {_untyped_mark(key) for key in keys if key.kind != "websiteUrl" or record_type == COMPANY}
+    row_keys = set()
+    for source in tx.fetch(_SOURCES, ids=[*own, *spoken]):
         if source.id in spoken:
             marks.add(spoken_mark(source.text_digest))
         else:
             marks.add(sync_mark("own", source.external_id, source.stated_digest))
-            rows.add(Key(ROW, source.external_id, ""))
-    marks.update(
-        sync_mark("cut", *row) for row in fetch(tx.conn, _VERSIONS, scope=tx.scope_id, ids=list(cut))
-    )
+            row_keys.add(Key(ROW, source.external_id, ""))
+    marks.update(sync_mark("cut", *row) for row in tx.fetch(_VERSIONS, ids=list(cut)))
     words = {word for key in keys if key.kind == "name" for word in folded_words(key.key)}
-    for key in (*keys, *rows):
-        marks.update(_typed(kind, key) for kind in (record_type, None))
+    for key in (*keys, *row_keys):
+        marks.update(_typed_mark(kind, key) for kind in (record_type, None))
         if key.kind in _REUSED_KINDS and words:
-            marks.update(_typed(record_type, key, word) for word in ("", *words))
+            marks.update(_typed_mark(record_type, key, word) for word in ("", *words))
         if key.kind == "customKey":
             # A cell holds the value without the key's name.
-            marks.add(_typed(None, Key("recordId", id_of(key), "")))
-    stones = [{"scope_id": tx.scope_id, "mark": mark, "number": tx.next_id()} for mark in marks]
-    insert(
-        tx.conn, "tombstones", stones, "ON CONFLICT (scope_id, mark) DO UPDATE SET number = excluded.number"
-    )
+            marks.add(_typed_mark(None, id_key(id_of(key))))
+    rows = [{"scope_id": tx.scope_id, "mark": mark, "number": tx.next_id()} for mark in marks]
+    insert(tx.conn, "tombstones", rows, "ON CONFLICT (scope_id, mark) DO UPDATE SET number = excluded.number")
 
 
 def find(tx: Transaction, keys: Iterable[Key]) -> dict[tuple[str, str], int]:
     """For each erased key, the number below which a source came before the erasure."""
-    marks = {key: _mark(key) for key in keys}
+    marks = {key: _untyped_mark(key) for key in keys}
     numbers = _numbers(tx, marks.values())
     return {key[:2]: numbers[mark] for key, mark in marks.items() if mark in numbers}
 
@@ -88,12 +87,12 @@ class Tombstones:
         self._tx = tx
         self._numbers: dict[str, int] = {}
         # The parties that have a key of an erased record.
-        self._hit: set[Party] = set()
-        self._holders: dict[tuple[str | None, str, str], list[_Holder]] = {}
+        self._matched: set[Party] = set()
+        self._holders: dict[tuple[str | None, str, str], list[_KeyHolder]] = {}
 
     def exist(self) -> bool:
         sql = "SELECT FROM tombstones WHERE scope_id = :scope LIMIT 1"
-        return bool(fetch(self._tx.conn, sql, scope=self._tx.scope_id))
+        return bool(self._tx.fetch(sql))
 
     def people_among(self, names: Iterable[tuple[str, ...]]) -> set[tuple[str, ...]]:
         """Those of these runs of folded words that an erased contact was called."""
@@ -108,26 +107,21 @@ class Tombstones:
             mark
             for party, keys in wanted.items()
             for key in keys
-            for mark in (_typed(party.type, key), _typed(None, key), _mark(key))
+            for mark in (_typed_mark(party.type, key), _typed_mark(None, key), _untyped_mark(key))
         )
         self._numbers = _numbers(tx, [*marks, *of_keys])
-        hit = [party for party, keys in wanted.items() if any(self._number(party, key) for key in keys)]
-        self._hit = set(hit)
-        if not hit:
+        matched = [party for party, keys in wanted.items() if any(self._number(party, key) for key in keys)]
+        self._matched = set(matched)
+        if not matched:
             return
-        for row in fetch(
-            tx.conn,
-            _HOLDERS,
-            scope=tx.scope_id,
-            keys=list({key.key for party in hit for key in wanted[party]}),
-        ):
+        for row in tx.fetch(_HOLDERS, keys=list({key.key for party in matched for key in wanted[party]})):
             for kind in (row.type, None):
-                self._holders.setdefault((kind, row.kind, row.key), []).append(_Holder(row.id, row.name))
+                self._holders.setdefault((kind, row.kind, row.key), []).append(_KeyHolder(row.id, row.name))
         self._numbers |= _numbers(
             tx,
             (
-                _typed(party.type, key, word)
-                for party in hit
+                _typed_mark(party.type, key, word)
+                for party in matched
                 for key in wanted[party]
                 for name in (party.name, *(holder.name for holder in self._holders_of(party, key)))
                 for word in ("", *folded_words(name or ""))
@@ -138,17 +132,17 @@ class Tombstones:
         return mark in self._numbers
 
     def is_erased(self, party: Party) -> bool:
-        """The strongest key decides that a record holds now, or that an erased one held."""
-        if party not in self._hit:
+        """Of the keys that a record holds now or that an erased one held, the strongest decides."""
+        if party not in self._matched:
             return False
         keys = list(_keys(party))
         has_unique_key = any(key.kind in UNIQUE_KINDS for key in keys)
         for key in keys:
-            if _is_telling(key, party, has_unique_key=has_unique_key):
+            if _is_identifying(key, party, has_unique_key=has_unique_key):
                 names = [holder.name for holder in self._holders_of(party, key)]
                 if any(not (name and party.name) or share_a_word(name, party.name) for name in names):
                     return False
-                if self._number(party, key) and self._fits(party, key, party.name):
+                if self._number(party, key) and self._name_fits(party, key, party.name):
                     return not self.is_back(party)
         return False
 
@@ -156,26 +150,28 @@ class Tombstones:
         """Whether a save has made the record again since."""
         keys = list(_keys(party))
         return any(
-            0 < self._number(party, key) < holder.identity_id and self._fits(party, key, holder.name)
+            0 < self._number(party, key) < holder.identity_id and self._name_fits(party, key, holder.name)
             for key in [key for key in keys if key.kind in UNIQUE_KINDS] or keys
             for holder in self._holders_of(party, key)
         )
 
     def _number(self, party: Party, key: Key) -> int:
         """An erasure by version 1 left no type, and counts for all."""
-        return self._numbers.get(_typed(party.type, key) if self.has(_typed(None, key)) else _mark(key), 0)
+        return self._numbers.get(
+            _typed_mark(party.type, key) if self.has(_typed_mark(None, key)) else _untyped_mark(key), 0
+        )
 
-    def _holders_of(self, party: Party, key: Key) -> Sequence[_Holder]:
+    def _holders_of(self, party: Party, key: Key) -> Sequence[_KeyHolder]:
         return self._holders.get((party.type, key.kind, key.key), ())
 
-    def _fits(self, party: Party, key: Key, name: str | None) -> bool:
+    def _name_fits(self, party: Party, key: Key, name: str | None) -> bool:
         """Whether somebody of this name may be the erased holder of the key."""
-        if not name or not self.has(_typed(party.type, key, "")):
+        if not name or not self.has(_typed_mark(party.type, key, "")):
             return True
-        return any(self.has(_typed(party.type, key, word)) for word in folded_words(name))
+        return any(self.has(_typed_mark(party.type, key, word)) for word in folded_words(name))
 
 
-def _is_telling(key: Key, party: Party, *, has_unique_key: bool) -> bool:
+def _is_identifying(key: Key, party: Party, *, has_unique_key: bool) -> bool:
     """Strangers share names and switchboards, and many deals share a name or a website."""
     if key.kind in (*UNIQUE_KINDS, ROW):
         return True
@@ -187,20 +183,20 @@ def _is_telling(key: Key, party: Party, *, has_unique_key: bool) -> bool:
 
 def _keys(party: Party) -> Iterator[Key]:
     if party.record_id:
-        yield Key("recordId", party.record_id, party.record_id)
+        yield id_key(party.record_id)
     yield from sorted(search_keys(party), key=lambda key: _KINDS.index(key.kind))
 
 
 def _numbers(tx: Transaction, marks: Iterable[str]) -> dict[str, int]:
     sql = "SELECT mark, number FROM tombstones WHERE scope_id = :scope AND mark = ANY(CAST(:marks AS text[]))"
-    return dict(fetch(tx.conn, sql, scope=tx.scope_id, marks=wanted) if (wanted := list(set(marks))) else ())
+    return dict(tx.fetch(sql, marks=wanted) if (wanted := list(set(marks))) else ())
 
 
-def _mark(key: Key) -> str:
+def _untyped_mark(key: Key) -> str:
     return digest(key.kind, key.key)
 
 
-def _typed(record_type: str | None, key: Key, *word: str) -> str:
+def _typed_mark(record_type: str | None, key: Key, *word: str) -> str:
     """With a `word`, the key's holder had that in a name, or with "" any name."""
     if key.kind == "name" and not word:
         return _name_mark(record_type, folded_words(key.key))
