@@ -135,7 +135,7 @@ def store(ledger: Ledger, plans: Sequence[Plan], arrival: Arrival) -> None:
     ledger.retire_saves({one.stored[0].plan.source.public_id for one in done if one.is_retired})
     for one in done:
         if one.entry.kind == "merged" and (linked := one.stored[0].linked):
-            one.has_merged = ledger.merge_for(
+            one.has_merged = ledger.merge_from_source(
                 one.version_id, one.stored[0].about.record.id, linked[0].record.id
             )
 

@@ -104,7 +104,7 @@ def _undo(ledger: Ledger, step: LeasedStep, external_ids: Collection[str], *, ha
         id_: min(one.id for one in own if id_ in with_text or one.import_id == import_id)
         for id_, own in saves.items()
     }
-    ledger.take_back([one.id for one in versions.values() if one.id >= oldest[one.external_id]])
+    ledger.erase_versions([one.id for one in versions.values() if one.id >= oldest[one.external_id]])
     left = row_versions.load(conn, scope_id, dict.fromkeys(external_ids))
     current = filter(None, map(row_versions.current, left.values()))
     row_versions.remember(conn, scope_id, ((one.external_id, "", one.id) for one in current))
@@ -171,7 +171,7 @@ def _store_again(ledger: Ledger, arrival: Arrival, again: Sequence[Entry]) -> di
     """Gives the new versions by externalId."""
     if not again:
         return {}
-    ledger.start_afresh()
+    ledger.clear_caches()
     plans = mirror.plan(ledger.conn, ledger.scope_id, again, arrival, ledger.registry, ledger.now)
     mirror.store(ledger, plans, arrival)
     ledger.apply()

@@ -72,7 +72,7 @@ def merge_by_request(tx: Transaction, record_id: str, into: str, source_id: int 
     tx.embed_again([into])
 
 
-def merge_for(tx: Transaction, source_id: int, record_id: str, into: str) -> bool:
+def merge_from_source(tx: Transaction, source_id: int, record_id: str, into: str) -> bool:
     """Either record may have been merged already. It gives False if they are one."""
     sql = "SELECT id, coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = ANY(:ids)"
     canonical: dict[str, str] = dict(tx.fetch(sql, ids=[record_id, into]))

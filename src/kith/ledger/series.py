@@ -58,7 +58,7 @@ def backdate(tx: Transaction, latest: Mapping[str, datetime]) -> None:
     tx.execute(_BACKDATE, given=_as_times(latest), series=list(latest))
 
 
-def take_back(tx: Transaction, source_ids: Collection[int]) -> None:
+def erase_versions(tx: Transaction, source_ids: Collection[int]) -> None:
     """Erases versions, and lets each one before them last until the next that stays.
 
     With any version, give all of its save that arrived later. Give all of a save whose text they replaced.

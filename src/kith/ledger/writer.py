@@ -59,7 +59,7 @@ class Ledger:
         self.memories = MemoryWriter(self._tx)
         self.assertions = AssertionWriter(self._tx, self.records)
 
-    def start_afresh(self) -> None:
+    def clear_caches(self) -> None:
         """Forgets the records that were looked up. Call it to store more after a merge or an erasure."""
         self.apply()
         self._open_writers()
@@ -128,10 +128,10 @@ class Ledger:
         self.apply()
         merges.merge_by_request(self._tx, record_id, into)
 
-    def merge_for(self, source_id: int, record_id: str, into: str) -> bool:
+    def merge_from_source(self, source_id: int, record_id: str, into: str) -> bool:
         """A merge that a source asks for. It gives False if the records are one already."""
         self.apply()
-        return merges.merge_for(self._tx, source_id, record_id, into)
+        return merges.merge_from_source(self._tx, source_id, record_id, into)
 
     def retire_saves(self, public_ids: Collection[str]) -> None:
         if public_ids:
@@ -142,9 +142,9 @@ class Ledger:
         if latest:
             series.backdate(self._tx, latest)
 
-    def take_back(self, source_ids: Collection[int]) -> None:
+    def erase_versions(self, source_ids: Collection[int]) -> None:
         self.apply()
-        series.take_back(self._tx, source_ids)
+        series.erase_versions(self._tx, source_ids)
 
     def unmerge(self, record_id: str) -> str | None:
         """Gives the record that it was part of, or None if it is not merged."""

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from kith.db.sql import fetch_as
 from kith.domain.identity.addresses import ADDRESS_KINDS
 from kith.domain.identity.identifiers import guesses
-from kith.domain.identity.keys import Key, make_key, make_name
+from kith.domain.identity.keys import Key, id_key, make_key, make_name
 from kith.domain.identity.resolution import ambiguous, same_name
 from kith.domain.registry import COMPANY, Registry
 from kith.errors import NotFound
@@ -94,7 +94,7 @@ def _possible_keys(ref: str | Identity, region: str) -> list[tuple[Key, str | No
     """Each key that the ref could be, with the record type that it requires, if any."""
     if isinstance(ref, str):
         guessed = [(key, guess.record_type) for guess in guesses(ref) if (key := guess.key(region))]
-        return [(Key("recordId", ref, ref), None), *guessed, *((name, None) for name in _as_names(ref))]
+        return [(id_key(ref), None), *guessed, *((name, None) for name in _as_names(ref))]
     if ref.kind == "name":
         return [(name, ref.type) for name in _as_names(ref.value)]
     key = make_key(ref.kind, ref.value, name=ref.name, region=region)

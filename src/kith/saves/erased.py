@@ -9,7 +9,7 @@ from typing import Any
 from kith.domain.claims import Claim, Drop
 from kith.domain.identity.forms import Forms, folded_words, is_distinctive
 from kith.domain.identity.identifiers import find_addresses, find_phones
-from kith.domain.identity.keys import Key, Party, search_keys
+from kith.domain.identity.keys import Key, Party, id_key, search_keys
 from kith.domain.identity.marks import ROW, spoken_mark, sync_mark
 from kith.domain.redaction import strings, without
 from kith.domain.registry import COMPANY, CONTACT
@@ -139,7 +139,7 @@ class ErasedRecords:
                 yield Party({"websiteUrl": COMPANY, "phone": CONTACT}.get(key.kind), keys=(key,))
         for word in text.split():
             if not (word.isalpha() or word.isdigit()) and is_distinctive(word := word.strip("()<>[],;.")):
-                yield Party(keys=(Key("recordId", word, word),))
+                yield Party(keys=(id_key(word),))
 
     def _rule_targets(self, name: str, item: Any) -> Iterator[Party]:
         for rule in self._rules.get(name, ()):
