@@ -10,7 +10,7 @@ from kith.schemas.memories import Memory, MemoryPatch
 def patch_memory(rt: Runtime, caller: Caller, memory_id: str, patch: MemoryPatch) -> Memory:
     with write(rt, caller) as ledger:
         row_id = ledger.mark_memory(memory_id, pinned=patch.pinned, retired=patch.superseded)
-        return ledger.reply(memories.load(ledger.conn, ledger.scope_id, row_id))
+        return ledger.reply(memories.load(ledger.conn, ledger.scope_id, [row_id])[0])
 
 
 def pin(rt: Runtime, caller: Caller, public_id: str, pinned: bool) -> list[str]:

@@ -39,7 +39,7 @@ _RECORDS = f"""
         WHERE scope_id = :scope AND record_id = r.id AND removed_at IS NULL) AS keys
     FROM unnest(CAST(:ids AS text[])) AS wanted, LATERAL (
         SELECT id, type FROM records r
-        WHERE scope_id = :scope AND id = wanted AND {NOW.stands("r")} AND owner_id IS NULL LIMIT 1) r,
+        WHERE scope_id = :scope AND id = wanted AND {NOW.canonical("r")} AND owner_id IS NULL LIMIT 1) r,
     LATERAL (
         SELECT json_agg(json_build_array(name, value)) FILTER (WHERE {NOW.valid("fact")}) AS facts,
             min(CASE WHEN valid_from > {NOW.time} THEN valid_from WHEN valid_to > {NOW.time} THEN valid_to END)

@@ -63,7 +63,7 @@ def _summaries(
     conn: Connection, scope_id: int, record_ids: Collection[str], condition: str = "TRUE"
 ) -> dict[str, RecordSummary]:
     sql = f"""SELECT r.id, {summary("r.id", NOW)} AS record FROM records r
-        WHERE scope_id = :scope AND id = ANY(:ids) AND {NOW.stands("r")} AND {condition}"""
+        WHERE scope_id = :scope AND id = ANY(:ids) AND {NOW.canonical("r")} AND {condition}"""
     rows = fetch(conn, sql, scope=scope_id, ids=list(record_ids))
     return {row.id: RecordSummary.model_validate(row.record) for row in rows}
 

@@ -25,7 +25,7 @@ def shape(rt: Runtime, caller: Caller, moment: Moment) -> Shape:
     with read_scope(rt, caller, moment) as reader:
         types = reader.fetch(
             f"""SELECT type, count(*) AS records, count(*) FILTER (WHERE {moment.is_stub("r")}) AS stubs
-            FROM records r WHERE scope_id = :scope AND {moment.stands("r")} AND NOT {moment.archived("r.id")}
+            FROM records r WHERE scope_id = :scope AND {moment.canonical("r")} AND NOT {moment.archived("r.id")}
             GROUP BY type ORDER BY 2 DESC, 1"""
         )
         groups = reader.fetch(

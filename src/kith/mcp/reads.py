@@ -40,7 +40,7 @@ def look_up(rt: Runtime, caller: Caller, given: arguments.LookUp) -> str:
     record = _find(rt, caller, given.record, moment)
     with read_scope(rt, caller, moment) as reader:
         pins = memories.pinned_ids(reader, record.record_id, _SHOWN_MEMORIES)
-        pinned = [memories.load(reader.conn, reader.scope_id, pin, moment) for pin in pins]
+        pinned = memories.load(reader.conn, reader.scope_id, pins, moment)
         brief = briefs.of_company(reader, record) if record.type == COMPANY else None
     related = edges.page(
         rt, caller, EdgesQuery(record=record.record_id, as_of=given.as_of, limit=_SHOWN_EDGES)

@@ -143,7 +143,7 @@ class RecallSearch:
         """The request's filters, as a condition on a record that is looked up by its id."""
         typed = f" AND {record}.type || '' = ANY(CAST(:types AS text[]))" if self.request.types else ""
         live = f" AND NOT {self.is_hidden(f'{record}.id')}" if self.hides_archived else ""
-        return self.moment.stands(record) + typed + live
+        return self.moment.canonical(record) + typed + live
 
     def text_filter(self, memory: str, source: str) -> str:
         """The request's filters, as a condition on a memory and its source."""

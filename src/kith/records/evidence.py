@@ -1,11 +1,10 @@
 """SQL for the parts that many replies share: a record's name and summary, and a fact's evidence."""
 
 from kith.domain.claims import CONFLICT_PREFIX
-from kith.ledger import addresses
 from kith.records.moment import Moment
 
 # An edge that every turn of a long conversation restates would otherwise fill the reply.
-MAX_EVIDENCE = 100
+_MAX_EVIDENCE = 100
 
 
 def name_of(record: str, moment: Moment) -> str:
@@ -16,32 +15,8 @@ def name_of(record: str, moment: Moment) -> str:
         SELECT i.value FROM identities i
         JOIN identity_evidence v ON v.scope_id = i.scope_id AND v.identity_id = i.id
         JOIN sources s ON s.scope_id = i.scope_id AND s.id = v.source_id
-        WHERE {held_by("i", record, moment)} AND i.kind = 'name' AND s.recorded_at <= :known_at
+        WHERE {moment.identifies("i", f"{record}.id")} AND i.kind = 'name' AND s.recorded_at <= :known_at
         ORDER BY v.names DESC, CASE WHEN v.names THEN s.observed_at END DESC, i.id LIMIT 1)"""
-
-
-def held_by(identity: str, record: str, moment: Moment) -> str:
-    """The record had the identity."""
-    return f"{moment.present(identity)} AND {points_at(identity, record, moment)}"
-
-
-def points_at(row: str, record: str, moment: Moment) -> str:
-    """The identity, source or link was the record's, by the merges that were known."""
-    if moment.known_at is None:
-        return f"{row}.scope_id = :scope AND {row}.record_id = {record}.id"
-    return f"""{row}.scope_id = :scope AND {moment.stood_as(f"{row}.given_record_id")} = {record}.id
-        AND {row}.record_id = ANY(ARRAY(
-            WITH RECURSIVE part (id) AS (
-                SELECT {record}.id
-                UNION SELECT step.record_id FROM part, LATERAL (
-                    SELECT record_id FROM merges WHERE scope_id = :scope AND into_id = part.id OFFSET 0) step)
-            SELECT (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = part.id)
-            FROM part))"""
-
-
-def is_current(identity: str, moment: Moment) -> str:
-    """The identity was no former address."""
-    return addresses.is_current(identity, ":known_at" if moment.known_at else None)
 
 
 def summary(record_id: str, moment: Moment) -> str:
@@ -71,7 +46,7 @@ def evidence(assertion_ids: str, moment: Moment, *, with_claims: bool = False) -
                 FROM sources s WHERE s.scope_id = :scope AND s.id = a.source_id) AS item
             FROM assertions a WHERE {assertion_ids} <> '{{}}' AND a.scope_id = :scope
                 AND a.id = ANY({assertion_ids}) AND {moment.recorded("a")}
-            ORDER BY a.id DESC LIMIT {MAX_EVIDENCE}) newest), '[]')"""
+            ORDER BY a.id DESC LIMIT {_MAX_EVIDENCE}) newest), '[]')"""
 
 
 def conflicts(assertion_ids: str, moment: Moment) -> str:

@@ -1,38 +1,18 @@
-"""What has changed over time: a record's history, the scope's conflicts, and its feed of changes."""
+"""Lists versions of property values and edges: a record's history, and the facts that are in conflict."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from functools import lru_cache
 
 from kith.db import paging
 from kith.domain.claims import ARCHIVED, DESCRIPTION
-from kith.errors import Invalid
 from kith.records.evidence import conflicts, evidence, summary
 from kith.records.moment import Moment
 from kith.records.reader import ScopeReader, read_scope
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Paging
-from kith.schemas.history import Change, Changes, Versions, VersionsQuery
+from kith.schemas.history import Versions, VersionsQuery
 
 _RECORD_COLUMNS = (("property_values", "record_id"), ("edges", "from_id"), ("edges", "to_id"))
-
-# A row's time, its id, and how many of that row's entries have been read.
-_CURSOR = f"{paging.NUMBER}:{paging.NUMBER}:[0-9]{{1,9}}"
-_RECORDED_AT = "SELECT recorded_at FROM changes WHERE scope_id = :scope AND id = :row"
-
-# One row can hold thousands of entries, so rows are read one by one until the page is full.
-_AFTER = """
-    WITH RECURSIVE taken (id, entries, recorded_at, unread) AS (
-        SELECT CAST(:row AS bigint) - 1, CAST('[]' AS json), CAST(NULL AS timestamptz), -CAST(:read AS integer)
-        UNION ALL
-        SELECT next.id, next.entries, next.recorded_at, taken.unread + json_array_length(next.entries)
-        FROM taken, LATERAL (
-            SELECT * FROM changes WHERE scope_id = :scope AND id > taken.id ORDER BY id LIMIT 1) AS next
-        WHERE taken.unread < :limit)
-    SELECT id, position, entry, recorded_at
-    FROM taken, json_array_elements(entries) WITH ORDINALITY AS each (entry, position)
-    WHERE id > :row OR position > :read ORDER BY id, position LIMIT :limit
-"""
 
 
 def history(rt: Runtime, caller: Caller, ref: str, query: VersionsQuery) -> Versions:
@@ -43,7 +23,7 @@ def history(rt: Runtime, caller: Caller, ref: str, query: VersionsQuery) -> Vers
     if query.known_at:
         where.append("f.recorded_from <= :known_at")
         family = f"""SELECT record_id FROM merges m
-            WHERE scope_id = :scope AND {moment.stood_as("m.record_id")} = :record"""
+            WHERE scope_id = :scope AND {moment.canonical_id("m.record_id")} = :record"""
     if query.as_of:
         where.append(moment.valid("f"))
     selects = [
@@ -107,32 +87,3 @@ def _select(moment: Moment) -> str:
         for table, fields in fields_by_table.items()
     )
     return f"{' UNION ALL '.join(selects)} ORDER BY id"
-
-
-def feed(rt: Runtime, caller: Caller, query: Paging) -> Changes:
-    start = paging.after(query.cursor, _CURSOR) or "0:0:0"
-    stamp, row_id, read = map(int, start.split(":"))
-    with read_scope(rt, caller) as reader:
-        # A scope that is made again counts from the start, so its old cursors would skip changes. A row's
-        # time tells the two apart, and unlike the scope's id it outlasts an export and restore.
-        if row_id and [stamp] != [_micros(row.recorded_at) for row in reader.fetch(_RECORDED_AT, row=row_id)]:
-            raise Invalid(
-                "invalid_cursor", "The cursor is from another scope, or a deleted one. Start without it."
-            )
-        rows = reader.fetch(_AFTER, row=row_id, read=read, limit=query.limit + 1)
-    shown = rows[: query.limit]
-    cursor = paging.cursor_of(
-        f"{_micros(shown[-1].recorded_at)}:{shown[-1].id}:{shown[-1].position}" if shown else start
-    )
-    return Changes(
-        items=[
-            Change(kind=row.entry[0], id=row.entry[1], action=row.entry[2], recorded_at=row.recorded_at)
-            for row in shown
-        ],
-        next_cursor=cursor if len(rows) > query.limit else None,
-        resume_cursor=cursor,
-    )
-
-
-def _micros(time: datetime) -> int:
-    return round(time.timestamp() * 1_000_000)

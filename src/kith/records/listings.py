@@ -6,8 +6,8 @@ from pydantic import TypeAdapter
 
 from kith.domain.registry import COMPANY, DEAL
 from kith.records import memories, mentions
-from kith.records.conditions import ACCOUNT_ACTIVITY, LAST_ACTIVITY, Conditions
 from kith.records.evidence import conflicts
+from kith.records.properties import ACCOUNT_ACTIVITY, LAST_ACTIVITY, Properties, account
 from kith.records.reader import ScopeReader
 from kith.schemas.memories import Memory
 from kith.schemas.records import Conflict, Record
@@ -21,16 +21,16 @@ _CONFLICTS = TypeAdapter(list[Conflict])
 
 
 def as_rows(reader: ScopeReader, records: Sequence[Record]) -> list[Record]:
-    """Copies that have the days of their activity and some edges as properties, and those edges' conflicts."""
+    """Copies of the records, with their activity dates and main edges as properties, and those edges' conflicts."""
     moment = reader.moment
-    conditions = Conditions("r", reader.registry, None, moment)
+    properties = Properties(reader)
     edges = f"""(SELECT relation_type, conflict_ids,
             (SELECT name FROM records WHERE scope_id = :scope AND id = e.to_id)
         FROM edges e WHERE scope_id = :scope AND from_id = r.id AND relation_type IN ({_RELATIONS})
             AND {moment.holds("e")} LIMIT {_MAX_EDGES}) e"""
 
     def day(name: str) -> str:
-        return f"(SELECT left(p.value #>> '{{}}', 10) FROM {conditions.values_of(name)})"
+        return f"(SELECT left(p.value #>> '{{}}', 10) FROM {properties.values_of(name)})"
 
     sql = f"""SELECT r.id, {conflicts("disputed.ids", moment)} AS conflicts,
             json_strip_nulls(json_build_object('{LAST_ACTIVITY}', {day(LAST_ACTIVITY)}, '{ACCOUNT_ACTIVITY}',
@@ -41,7 +41,7 @@ def as_rows(reader: ScopeReader, records: Sequence[Record]) -> list[Record]:
         FROM records r, LATERAL (SELECT ARRAY(SELECT unnest(conflict_ids) FROM {edges}) AS ids OFFSET 0) disputed
         WHERE r.scope_id = :scope AND r.id = ANY(CAST(:ids AS text[]))"""
     ids = [record.record_id for record in records]
-    added = {row.id: row for row in reader.fetch(sql, ids=ids, **conditions.params)}
+    added = {row.id: row for row in reader.fetch(sql, ids=ids, **properties.params)}
     return [
         record.model_copy(
             update={
@@ -63,9 +63,7 @@ def mentioning(reader: ScopeReader, records: Sequence[Record], ref: str) -> list
         for record in records
         for memory_id in texts.get(record.record_id, [])[place : place + 1]
     )
-    return [
-        memories.load(reader.conn, reader.scope_id, id_, reader.moment) for id_ in list(ids)[:_MAX_QUOTES]
-    ]
+    return memories.load(reader.conn, reader.scope_id, list(ids)[:_MAX_QUOTES], reader.moment)
 
 
 def latest_notes(reader: ScopeReader, records: Sequence[Record]) -> dict[str, list[Memory]]:
@@ -73,7 +71,7 @@ def latest_notes(reader: ScopeReader, records: Sequence[Record]) -> dict[str, li
     moment = reader.moment
     rows = reader.fetch(
         f"""SELECT r.id, ARRAY(
-            SELECT m.id FROM {Conditions("r", reader.registry, None, moment).account()}, LATERAL (
+            SELECT m.id FROM {account(moment)}, LATERAL (
                 SELECT s.id, s.observed_at FROM sources s WHERE s.scope_id = :scope AND s.record_id = member.id
                     AND s.kind = 'save' AND {memories.has_text("s", moment)} AND s.observed_at <= {moment.time}
                 ORDER BY s.observed_at DESC LIMIT {_MAX_QUOTES}) s, LATERAL (
@@ -84,7 +82,4 @@ def latest_notes(reader: ScopeReader, records: Sequence[Record]) -> dict[str, li
         FROM records r WHERE r.scope_id = :scope AND r.id = ANY(CAST(:ids AS text[]))""",
         ids=[record.record_id for record in records[:_MAX_QUOTES]],
     )
-    return {
-        row.id: [memories.load(reader.conn, reader.scope_id, id_, moment) for id_ in row.memory_ids]
-        for row in rows
-    }
+    return {row.id: memories.load(reader.conn, reader.scope_id, row.memory_ids, moment) for row in rows}

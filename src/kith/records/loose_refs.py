@@ -80,7 +80,7 @@ def best_fits(
             ORDER BY cardinality(ARRAY(SELECT unnest(string_to_array(key, ' '))
                 INTERSECT SELECT unnest(CAST(:words AS text[])))) DESC, id LIMIT {_MAX_NAMES}) i,
             LATERAL (SELECT id, type, name FROM records r WHERE scope_id = :scope AND id = i.record_id
-                AND {moment.stands("r")} AND NOT {moment.archived("r.id")} LIMIT 1) r
+                AND {moment.canonical("r")} AND NOT {moment.archived("r.id")} LIMIT 1) r
         ORDER BY r.name, r.id""",
         stems=stems,
         words=given,

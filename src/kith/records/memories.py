@@ -1,5 +1,6 @@
 """Reads memories, and lists those about a record and those that are pinned."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from sqlalchemy import Connection
@@ -10,13 +11,12 @@ from kith.errors import NotFound
 from kith.ledger.marks import is_on
 from kith.records import mentions
 from kith.records.moment import NOW, Moment
-from kith.records.reader import ScopeReader, read_scope
+from kith.records.reader import ScopeReader, read_scope, time_key
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page
 from kith.schemas.memories import MemoriesQuery, Memory
 
-# Sorts as text by time and then by id, for any year from 1 on.
-_CURSOR = "to_char(s.observed_at, 'YYYYMMDDHH24MISSUS') || lpad(m.id::text, 19, '0') COLLATE \"C\""
+_CURSOR = time_key("s.observed_at", "m.id")
 
 
 def columns(memory: str, source: str, moment: Moment = NOW) -> str:
@@ -30,7 +30,7 @@ def columns(memory: str, source: str, moment: Moment = NOW) -> str:
 
 
 def _marked(toggles: str, moment: Moment, *, by_as_of: bool = False) -> str:
-    """The mark was set, as Kith knew it. With `by_as_of`, it does not reach back before it was set."""
+    """The pin or retirement was in force. With `by_as_of`, it does not apply to times before it was set."""
     if moment.known_at:
         toggles = f"ARRAY(SELECT at FROM unnest({toggles}) AS at WHERE at <= :known_at)"
     since = f" AND :as_of >= ALL({toggles})" if by_as_of and moment.as_of else ""
@@ -94,7 +94,7 @@ def has_text(source: str, moment: Moment) -> str:
 
 
 def about(record_id: str, moment: Moment) -> str:
-    """SQL for the `memory_id` of what is on a record, linked to it or names it. The caller checks that it shows."""
+    """SQL for each `memory_id` that is on a record, is linked to it or names it. Filter by `Moment.shows`."""
     return f"""SELECT own.id AS memory_id FROM sources s, LATERAL (
             SELECT id FROM memories WHERE scope_id = :scope AND source_id = s.id OFFSET 0) own
         WHERE s.scope_id = :scope AND s.record_id = {record_id} AND s.kind = 'save' AND {has_text("s", moment)}
@@ -105,12 +105,15 @@ def about(record_id: str, moment: Moment) -> str:
         UNION SELECT memory_id FROM ({mentions.naming(record_id, moment, all_versions=False)}) naming"""
 
 
-def load(conn: Connection, scope_id: int, memory_id: int, moment: Moment = NOW) -> Memory:
-    sql = f"""SELECT {columns("m", "s", moment)}, {superseded("m", moment)} AS superseded FROM memories m,
+def load(conn: Connection, scope_id: int, memory_ids: Sequence[int], moment: Moment = NOW) -> list[Memory]:
+    """In the order of the ids."""
+    if not memory_ids:
+        return []
+    sql = f"""SELECT m.id, {columns("m", "s", moment)}, {superseded("m", moment)} AS superseded FROM memories m,
         LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = m.source_id LIMIT 1) s
-        WHERE m.scope_id = :scope AND m.id = :id"""
-    (row,) = fetch(conn, sql, scope=scope_id, id=memory_id, **moment.params)
-    return Memory.model_validate(row._asdict())
+        WHERE m.scope_id = :scope AND m.id = ANY(CAST(:ids AS bigint[]))"""
+    rows = {row.id: row for row in fetch(conn, sql, scope=scope_id, ids=list(memory_ids), **moment.params)}
+    return [Memory.model_validate(rows[memory_id]._asdict()) for memory_id in memory_ids]
 
 
 def named(reader: ScopeReader, public_id: str) -> list[Memory]:
@@ -125,7 +128,7 @@ def named(reader: ScopeReader, public_id: str) -> list[Memory]:
     )
     if not rows:
         raise NotFound("unknown_memory", f"No current memory has the id {public_id[:100]!r}.")
-    return [load(reader.conn, reader.scope_id, row.id) for row in rows]
+    return load(reader.conn, reader.scope_id, [row.id for row in rows])
 
 
 def pinned_ids(reader: ScopeReader, record_id: str, limit: int) -> list[int]:

@@ -15,7 +15,6 @@ from kith.domain.registry import CONTACT
 from kith.errors import NotFound
 from kith.index.phrases import MENTION_KINDS
 from kith.index.spaces import DOCUMENTS, MEMORIES, shelves_of
-from kith.records.evidence import is_current
 from kith.records.moment import Moment
 from kith.records.reader import ScopeReader
 from kith.records.related import ENDS
@@ -55,7 +54,7 @@ def _resolved(key: str, source_id: str, moment: Moment) -> str:
     live = f"i.scope_id = :scope AND i.kind IN {MENTION_KINDS} AND {moment.present('i')}"
 
     def holders(column: str) -> str:
-        return f"""(SELECT i.record_id, '{column}' = 'key' AND {is_current("i", moment)} AS whole,
+        return f"""(SELECT i.record_id, '{column}' = 'key' AND {moment.is_current_key("i")} AS whole,
                 r.type = '{CONTACT}' AND i.short_key IS NOT DISTINCT FROM {key} AS first_name
             FROM identities i, LATERAL (
                 SELECT type FROM records r
@@ -152,7 +151,7 @@ def _owners(reader: ScopeReader, memory_ids: Collection[int]) -> dict[str, list[
     """The records that the memories are saved on or linked to, and their employers."""
     moment = reader.moment
     sql = f"""WITH owners AS (
-            SELECT DISTINCT {moment.stood_as("own.given_record_id") if moment.known_at else "own.record_id"} AS id,
+            SELECT DISTINCT {moment.owner("own")} AS id,
                 m.id AS memory_id, s.observed_at
             FROM unnest(CAST(:ids AS bigint[])) AS memory_id,
             LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = memory_id LIMIT 1) m,

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from kith.domain.claims import ARCHIVED
+from kith.ledger import addresses
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,11 @@ class Moment:
         """The record or identity had been recorded, and not removed."""
         return self._between(f"{row}.recorded_at", f"{row}.removed_at")
 
-    def stands(self, record: str) -> str:
+    def canonical(self, record: str) -> str:
         """The record was present, and not merged into another."""
         if self.known_at is None:
             return f"{self.present(record)} AND {record}.canonical_id IS NULL"
-        return f"{self.present(record)} AND {self.stood_as(f'{record}.id')} = {record}.id"
+        return f"{self.present(record)} AND {self.canonical_id(f'{record}.id')} = {record}.id"
 
     def archived(self, record_id: str) -> str:
         """The record with this id was archived."""
@@ -57,7 +58,7 @@ class Moment:
             AND archiving.record_id = {record_id} AND archiving.name = '{ARCHIVED}' AND {self.holds("archiving")}
             OFFSET 0)"""
 
-    def stood_as(self, record_id: str) -> str:
+    def canonical_id(self, record_id: str) -> str:
         """SQL for the id of the record that this one had been merged into, or else its own."""
         return f"""(
             WITH RECURSIVE chain (id, depth) AS (
@@ -66,6 +67,28 @@ class Moment:
                     SELECT into_id FROM merges WHERE scope_id = :scope AND record_id = chain.id
                         AND {self._between("merged_at", "undone_at")} LIMIT 1) step)
             SELECT id FROM chain ORDER BY depth DESC LIMIT 1)"""
+
+    def owner(self, row: str) -> str:
+        """SQL for the id of the record that an identity, source or link belonged to."""
+        return self.canonical_id(f"{row}.given_record_id") if self.known_at else f"{row}.record_id"
+
+    def belongs_to(self, row: str, record_id: str) -> str:
+        """The identity, source or link was the record's."""
+        owned = f"{row}.scope_id = :scope AND {self.owner(row)} = {record_id}"
+        if self.known_at is None:
+            return owned
+        # The indexes have only today's owners.
+        return f"""{owned} AND {row}.record_id = ANY(ARRAY(
+            SELECT (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = part.id)
+            FROM ({_ever_merged_into(record_id)}) part))"""
+
+    def identifies(self, identity: str, record_id: str) -> str:
+        """The record had the identity."""
+        return f"{self.present(identity)} AND {self.belongs_to(identity, record_id)}"
+
+    def is_current_key(self, identity: str) -> str:
+        """The identity was not a former address."""
+        return addresses.is_current(identity, ":known_at" if self.known_at else None)
 
     def current(self, source: str) -> str:
         """The source's text had been recorded, and not replaced."""
@@ -88,6 +111,15 @@ class Moment:
         if self.known_at is None:
             return f"{end} IS NULL"
         return f"{start} <= :known_at AND ({end} IS NULL OR {end} > :known_at)"
+
+
+def _ever_merged_into(record_id: str) -> str:
+    """SQL for the `id` of a record and of all that were merged into it at any time, directly or not."""
+    return f"""WITH RECURSIVE part (id) AS (
+            SELECT CAST({record_id} AS text) COLLATE "C"
+            UNION SELECT step.record_id FROM part, LATERAL (
+                SELECT record_id FROM merges WHERE scope_id = :scope AND into_id = part.id OFFSET 0) step)
+        SELECT id FROM part"""
 
 
 NOW = Moment()

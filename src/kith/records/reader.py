@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 from kith.db import paging
 from kith.db.engine import snapshot
 from kith.db.sql import Row, fetch, fetch_as
-from kith.domain.registry import Registry
+from kith.domain.registry import Registry, RelationType
+from kith.errors import Invalid
 from kith.records import refs
 from kith.records.moment import NOW, Moment
 from kith.runtime import Caller, Runtime
@@ -31,6 +32,11 @@ class ScopeReader:
     def registry(self) -> Registry:
         return self.rt.registry(self.conn, self._caller)
 
+    def relation_type(self, name: str) -> RelationType:
+        if relation := self.registry.relation_types.get(name):
+            return relation
+        raise Invalid("unknown_relation_type", f"There is no relation type {name!r}.")
+
     def find(self, ref: str | Identity) -> str:
         return refs.find(self.conn, self.scope_id, ref, self.registry, self.moment)
 
@@ -47,6 +53,11 @@ class ScopeReader:
         """A page's rows and the next cursor. `sql` sorts by the text column `key`, and uses `:after` and `:limit`."""
         rows = self.fetch(sql, after=paging.after(query.cursor), limit=query.limit + 1, **params)
         return paging.cut(rows, query.limit, attrgetter(key))
+
+
+def time_key(time: str, row_id: str) -> str:
+    """SQL for a key for `ScopeReader.page` that sorts by time and then by id, for any year from 1 on."""
+    return f"to_char({time}, 'YYYYMMDDHH24MISSUS') || lpad({row_id}::text, 19, '0') COLLATE \"C\""
 
 
 @contextmanager

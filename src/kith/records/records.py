@@ -10,12 +10,19 @@ from kith.domain.claims import ARCHIVED, DESCRIPTION
 from kith.domain.identity.keys import make_name
 from kith.domain.identity.names import words
 from kith.domain.registry import COMPANY
-from kith.records.evidence import conflicts, held_by, is_current, name_of, origin
+from kith.records.evidence import conflicts, name_of, origin
 from kith.records.moment import NOW, Moment
 from kith.records.reader import read_scope
 from kith.runtime import Caller, Runtime
-from kith.schemas.base import Page
-from kith.schemas.records import KnownIdentity, Record, RecordsQuery
+from kith.schemas.base import Page, Paging
+from kith.schemas.records import KnownIdentity, MergedRecord, Record, RecordsQuery
+
+_MERGED = f"""
+    SELECT r.id, r.type, r.name, {NOW.is_stub("r")} AS is_stub, (
+        SELECT json_agg(json_build_array(kind, value, {NOW.is_current_key("i")}) ORDER BY id) FROM identities i
+        WHERE {NOW.identifies("i", ":record")} AND given_record_id = r.id) AS identities
+    FROM records r WHERE scope_id = :scope AND canonical_id = :record AND id > :after ORDER BY id LIMIT :limit
+"""
 
 
 @lru_cache(maxsize=64)
@@ -23,16 +30,16 @@ def _select(moment: Moment) -> str:
     return f"""
         SELECT r.id, r.type, {name_of("r", moment)} AS name, {moment.is_stub("r")} AS is_stub,
             ARRAY(SELECT id FROM records WHERE scope_id = :scope AND canonical_id = r.id
-                {f"AND {moment.stood_as('records.id')} = r.id" if moment.known_at else ""}) AS merged_ids,
+                {f"AND {moment.canonical_id('records.id')} = r.id" if moment.known_at else ""}) AS merged_ids,
             r.recorded_at, held.properties, {conflicts("held.conflict_ids", moment)} AS conflicts,
-            (SELECT json_agg(json_build_array(kind, value, {is_current("i", moment)}) ORDER BY id) FROM identities i
-                WHERE {held_by("i", "r", moment)}) AS identities,
+            (SELECT json_agg(json_build_array(kind, value, {moment.is_current_key("i")}) ORDER BY id) FROM identities i
+                WHERE {moment.identifies("i", "r.id")}) AS identities,
             CASE WHEN {moment.is_stub("r")} THEN (
                 SELECT json_build_object({origin("s")}) FROM sources s WHERE s.scope_id = :scope AND s.id = (
                     SELECT min((
                         SELECT source_id FROM identity_evidence
                         WHERE scope_id = :scope AND identity_id = i.id ORDER BY identity_id, source_id LIMIT 1))
-                    FROM identities i WHERE {held_by("i", "r", moment)})) END AS created_by
+                    FROM identities i WHERE {moment.identifies("i", "r.id")})) END AS created_by
         FROM records r, LATERAL (
             SELECT json_object_agg(name, value ORDER BY name) AS properties,
                 array_agg(conflict) FILTER (WHERE conflict IS NOT NULL) AS conflict_ids
@@ -50,10 +57,10 @@ def load(
     return {row.id: _record(row) for row in rows}
 
 
-def known_identities(held: Iterable[tuple[str, str, bool]]) -> list[KnownIdentity]:
+def _known_identities(held: Iterable[tuple[str, str, bool]]) -> list[KnownIdentity]:
     """The keys among rows of kind, value and whether it is current. Current ones come first."""
     identities: dict[tuple[str, str], KnownIdentity] = {}
-    for kind, value, current in sorted(held, key=lambda one: not one[2]):
+    for kind, value, current in sorted(held, key=lambda row: not row[2]):
         if kind == "customKey":
             name, _, key = value.partition(":")
             identities[kind, value] = KnownIdentity(kind=kind, name=name, value=key)
@@ -82,7 +89,7 @@ def _record(row: Row) -> Record:
         is_stub=row.is_stub,
         is_archived=is_archived,
         aliases=list(names.values()),
-        identities=known_identities(row.identities or ()),
+        identities=_known_identities(row.identities or ()),
         description=" ".join(map(str, sentences)) if isinstance(sentences, list) else None,
         properties=properties,
         merged_ids=sorted(row.merged_ids),
@@ -100,7 +107,7 @@ def get(rt: Runtime, caller: Caller, ref: str, moment: Moment) -> Record:
 
 def page(rt: Runtime, caller: Caller, query: RecordsQuery) -> Page[Record]:
     moment = Moment(query.as_of, query.known_at)
-    where = ["r.scope_id = :scope", "r.id > :after", moment.stands("r")]
+    where = ["r.scope_id = :scope", "r.id > :after", moment.canonical("r")]
     if not query.include_archived:
         where.append(f"NOT {moment.archived('r.id')}")
     if query.type:
@@ -124,3 +131,20 @@ def page(rt: Runtime, caller: Caller, query: RecordsQuery) -> Page[Record]:
         )
         found = load(reader.conn, reader.scope_id, [row.id for row in rows], moment)
     return Page(items=[found[row.id] for row in rows], next_cursor=cursor)
+
+
+def merged(rt: Runtime, caller: Caller, ref: str, query: Paging) -> Page[MergedRecord]:
+    """The records that were merged into one, each with the name and keys that it brought."""
+    with read_scope(rt, caller) as reader:
+        rows, cursor = reader.page(_MERGED, query, "id", record=reader.find(ref))
+    items = [
+        MergedRecord(
+            record_id=row.id,
+            type=row.type,
+            name=row.name,
+            is_stub=row.is_stub,
+            identities=_known_identities(row.identities or ()),
+        )
+        for row in rows
+    ]
+    return Page(items=items, next_cursor=cursor)

@@ -12,7 +12,6 @@ from kith.domain.identity.keys import Key, id_key, make_key, make_name
 from kith.domain.identity.resolution import ambiguous, same_name
 from kith.domain.registry import COMPANY, Registry
 from kith.errors import NotFound
-from kith.records.evidence import is_current
 from kith.records.moment import NOW, Moment
 from kith.schemas.records import Identity
 
@@ -52,17 +51,18 @@ def find_holder(
         conn,
         f"""SELECT found.kind, found.key, found.value, r.id, r.type, r.name, found.is_current FROM (
             SELECT 0 AS id, 'id' AS kind, id AS key, id AS value, id AS given_id,
-                coalesce(canonical_id, id) AS standing, TRUE AS is_current
+                coalesce(canonical_id, id) AS canonical_id, TRUE AS is_current
             FROM records WHERE scope_id = :scope AND id = :id
             UNION ALL
             SELECT i.* FROM unnest(CAST(:keys AS text[])) AS wanted, LATERAL (
-                SELECT id, kind, key, value, given_record_id, record_id, {is_current("i", moment)} AS is_current
+                SELECT id, kind, key, value, given_record_id, record_id, {moment.is_current_key("i")} AS is_current
                 FROM identities i
                 WHERE scope_id = :scope AND key = wanted AND {moment.present("i")}
                 ORDER BY is_current DESC, id LIMIT {_MAX_HOLDERS}) i
         ) found, LATERAL (
             SELECT id, type, name FROM records r WHERE scope_id = :scope AND {moment.present("r")}
-                AND id = {moment.stood_as("found.given_id") if moment.known_at else "found.standing"} OFFSET 0) r
+                AND id = {moment.canonical_id("found.given_id") if moment.known_at else "found.canonical_id"}
+            OFFSET 0) r
         ORDER BY found.id""",
         scope=scope_id,
         id=ref if isinstance(ref, str) else "",

@@ -5,14 +5,12 @@ from kith.errors import NotFound
 from kith.ledger.assertion_rows import held_by
 from kith.records.evidence import summary
 from kith.records.moment import NOW
-from kith.records.reader import read_scope
+from kith.records.reader import read_scope, time_key
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Paging
 from kith.schemas.saves import SavedSave
 
 _OF_SAVE = "scope_id = :scope AND public_id = :id AND kind = 'save'"
-# Sorts as text by time and then by id, for any year from 1 on.
-_POSITION = "to_char(observed_at, 'YYYYMMDDHH24MISSUS') || lpad(id::text, 19, '0') COLLATE \"C\""
 # A version that repeats the text of an earlier one does not hold it again.
 _VERSIONS = f"""
     SELECT s.position, s.public_id AS save_id, s.record_id, s.external_id, s.observed_at AS timestamp, s.recorded_at,
@@ -20,7 +18,8 @@ _VERSIONS = f"""
         coalesce(CASE WHEN s.external_id IS NULL THEN text.metadata END, s.metadata, '{{}}') AS metadata,
         coalesce(s.speaker, text.speaker) AS speaker, coalesce(s.role, text.role) AS role,
         coalesce(s.conversation_id, text.conversation_id) AS conversation_id, stated.*
-    FROM (SELECT * FROM (SELECT *, {_POSITION} AS position FROM sources WHERE {_OF_SAVE} OFFSET 0) versions
+    FROM (SELECT * FROM (
+            SELECT *, {time_key("observed_at", "id")} AS position FROM sources WHERE {_OF_SAVE} OFFSET 0) versions
         WHERE :after = '' OR position < :after ORDER BY position DESC LIMIT :limit) s
     LEFT JOIN LATERAL (
         SELECT content, speaker, role, conversation_id, metadata

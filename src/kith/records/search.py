@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 from kith.db import paging
 from kith.errors import Invalid
 from kith.records import records
-from kith.records.conditions import NAME, Conditions
+from kith.records.properties import NAME, Parameters, Properties
 from kith.records.reader import read_scope
 from kith.records.selection import Selection
 from kith.runtime import Caller, Runtime
@@ -18,7 +18,7 @@ _CURSOR = TypeAdapter(list[Annotated[str, Field(pattern=r"^[^\x00]*$")] | None])
 _NUMBER = TypeAdapter[str | None](Annotated[str, Field(pattern=r"^-?[0-9]+(\.[0-9]+)?$")] | None)
 
 
-class SortKey(NamedTuple):
+class _SortKey(NamedTuple):
     column: str
     sql: str
     sql_type: str
@@ -28,14 +28,13 @@ class SortKey(NamedTuple):
 def search(rt: Runtime, caller: Caller, request: Search) -> Matches:
     with read_scope(rt, caller, request) as reader:
         selection = Selection(reader, request)
-        conditions = selection.conditions
-        sort = _sort_keys(request.sort, conditions, "r")
+        sort = _sort_keys(request.sort, selection.properties)
         if selection.typed_text and not request.sort:
-            rank = SortKey(
+            rank = _SortKey(
                 column="rank", sql=selection.typed_text.rank(), sql_type="numeric", descending=False
             )
-            sort = [rank, *_sort_keys([Order(property=NAME)], conditions, "r")]
-        after = _after_cursor(sort, request.cursor, conditions)
+            sort = [rank, *_sort_keys([Order(property=NAME)], selection.properties)]
+        after = _after_cursor(sort, request.cursor, selection.params)
         (found,) = reader.fetch(
             f"""WITH matches AS {"MATERIALIZED" if len(sort) > 1 else ""} (
                 SELECT {", ".join(f"{key.sql} AS {key.column}" for key in sort)}
@@ -45,7 +44,7 @@ def search(rt: Runtime, caller: Caller, request: Search) -> Matches:
                     SELECT * FROM matches WHERE {after} ORDER BY {_order_by(sort)} LIMIT :limit) page
                 ORDER BY {_order_by(sort)}) AS page""",
             limit=request.limit + 1,
-            **conditions.params,
+            **selection.params,
         )
         page, cursor = paging.cut(found.page, request.limit, lambda row: row[1])
         loaded = records.load(
@@ -54,29 +53,30 @@ def search(rt: Runtime, caller: Caller, request: Search) -> Matches:
     return Matches(items=[loaded[record_id] for record_id, _ in page], next_cursor=cursor, total=found.total)
 
 
-def _sort_keys(sort: Sequence[Order], conditions: Conditions, record: str) -> list[SortKey]:
+def _sort_keys(sort: Sequence[Order], properties: Properties) -> list[_SortKey]:
     """The last key is the record's id. A property with no schema sorts its numbers before its texts."""
     number, text = ("number", "numeric"), ("text", "text")
     forms = {None: [number, text], "number": [number], "date": [("date", "numeric")]}
-    keys: list[SortKey] = []
+    keys: list[_SortKey] = []
     for order in sort:
-        schema = conditions.schema_of(order.property)
-        for form, sql_type in forms.get(schema.value_type if schema else None, [text]):
-            sql, descending = conditions.value_of(order.property, form), order.direction == "desc"
-            keys.append(SortKey(column=f"key_{len(keys)}", sql=sql, sql_type=sql_type, descending=descending))
-    return [*keys, SortKey(column="id", sql=f"{record}.id", sql_type="text", descending=False)]
+        for form, sql_type in forms.get(properties.type_of(order.property), [text]):
+            sql, descending = properties.sort_key(order.property, form), order.direction == "desc"
+            keys.append(
+                _SortKey(column=f"key_{len(keys)}", sql=sql, sql_type=sql_type, descending=descending)
+            )
+    return [*keys, _SortKey(column="id", sql="r.id", sql_type="text", descending=False)]
 
 
-def _order_by(sort: Sequence[SortKey]) -> str:
+def _order_by(sort: Sequence[_SortKey]) -> str:
     return ", ".join(f"{key.column} {'DESC' if key.descending else 'ASC'} NULLS LAST" for key in sort)
 
 
-def _cursor(sort: Sequence[SortKey]) -> str:
+def _cursor(sort: Sequence[_SortKey]) -> str:
     """SQL for what a cursor holds. It has the sort keys' values, so it stays valid when its record changes."""
     return f"CAST(json_build_array({', '.join(f'CAST({key.column} AS text)' for key in sort)}) AS text)"
 
 
-def _after_cursor(sort: Sequence[SortKey], cursor: str | None, conditions: Conditions) -> str:
+def _after_cursor(sort: Sequence[_SortKey], cursor: str | None, params: Parameters) -> str:
     if not cursor:
         return "TRUE"
     try:
@@ -86,11 +86,11 @@ def _after_cursor(sort: Sequence[SortKey], cursor: str | None, conditions: Condi
                 _NUMBER.validate_python(value)
     except ValueError:
         raise Invalid("invalid_cursor", "The cursor is not one that this search gave out.") from None
-    later = f"id > {conditions.bind(last_id, 'text')}"
+    later = f"id > {params.bind(last_id, 'text')}"
     for key, value in reversed(earlier):
         if value is None:
             later = f"({key.column} IS NULL AND {later})"
         else:
-            given, sign = conditions.bind(value, key.sql_type), "<" if key.descending else ">"
+            given, sign = params.bind(value, key.sql_type), "<" if key.descending else ">"
             later = f"({key.column} IS NULL OR {key.column} {sign} {given} OR ({key.column} = {given} AND {later}))"
     return later

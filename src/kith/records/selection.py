@@ -7,6 +7,7 @@ from kith.domain.claims import ARCHIVED
 from kith.errors import Invalid
 from kith.records import mentions
 from kith.records.conditions import Conditions
+from kith.records.properties import Properties
 from kith.records.reader import ScopeReader
 from kith.records.related import ENDS, MAX_VISITS, Traversal
 from kith.records.typed_text import TypedText
@@ -20,52 +21,52 @@ _CANDIDATES = """unnest({ids}) AS candidate,
 
 
 class Selection:
-    """The rows `r` of `table` that pass `test`. A query that uses them also passes `conditions.params`."""
+    """The rows `r` of `table` that pass `test`. A query that uses them also passes `params`."""
 
     def __init__(self, reader: ScopeReader, filters: Filters) -> None:
         self._reader, moment = reader, reader.moment
-        self.conditions = conditions = Conditions("r", reader.registry, filters.type, moment)
+        self.properties = Properties(reader, filters.type)
+        self.params = params = self.properties.params
+        conditions = Conditions(reader, self.properties)
         for condition in filters.where:
             conditions.add(condition)
         if filters.any_of:
             conditions.add_any(filters.any_of)
-        tests = ["r.scope_id = :scope", moment.stands("r"), *conditions.tests]
+        tests = ["r.scope_id = :scope", moment.canonical("r"), *conditions.tests]
         for edge in filters.without_edges:
             tests.append(
                 f"NOT EXISTS ({self.far_ends(edge.relation_type, edge.direction, edge.type)} OFFSET 0)"
             )
         if filters.is_stub is not None:
-            tests.append(f"{moment.is_stub('r')} = {conditions.bind(filters.is_stub, 'boolean')}")
+            tests.append(f"{moment.is_stub('r')} = {params.bind(filters.is_stub, 'boolean')}")
         scans = conditions.index_scans()
         text = (filters.text or "").strip()
-        self.typed_text = TypedText(reader, conditions, text) if text else None
+        self.typed_text = TypedText(reader, params, text) if text else None
         if self.typed_text:
             tests.append(self.typed_text.test())
             scans += self.typed_text.index_scans()
         if filters.type:
-            record_type = conditions.bind(filters.type, "text")
+            record_type = params.bind(filters.type, "text")
             tests.append(f"r.type = {record_type}")
             if scans:
                 scans.append(
                     f"SELECT id FROM records WHERE scope_id = :scope AND type = {record_type} ORDER BY id"
                 )
-        candidates = _candidates(reader, scans, conditions.params, _related(reader, filters))
+        candidates = _candidates(reader, scans, params, _related(reader, filters))
         if candidates is None:
             self.table = "records r"
             # One look-up table costs less than a probe for each record, and no plan can make it a nested loop.
             archived = f"""coalesce((SELECT jsonb_object_agg(record_id, TRUE)
-                FROM ({conditions.holders_of(ARCHIVED)}) archived) ? r.id, FALSE)"""
+                FROM ({self.properties.holders_of(ARCHIVED)}) archived) ? r.id, FALSE)"""
         else:
             archived = moment.archived("r.id")
-            self.table = _CANDIDATES.format(ids=conditions.bind(sorted(candidates), "text[]"))
+            self.table = _CANDIDATES.format(ids=params.bind(sorted(candidates), "text[]"))
         self.test = " AND ".join(tests if filters.include_archived else [*tests, f"NOT {archived}"])
 
     def far_ends(self, relation_type: str, direction: Direction, record_type: str | None) -> str:
         """SQL for the `id` at the other end of each such edge of `r`."""
-        relation = self._reader.registry.relation_types.get(relation_type)
-        if relation is None:
-            raise Invalid("unknown_relation_type", f"There is no relation type {relation_type!r}.")
-        bind = self.conditions.bind
+        relation = self._reader.relation_type(relation_type)
+        bind = self.params.bind
         sides = " UNION ALL ".join(
             f"""SELECT e.{far} AS id FROM edges e WHERE e.scope_id = :scope AND e.{near} = r.id
                 AND e.relation_type = {bind(relation_type, "text")} AND {self._reader.moment.holds("e")}"""

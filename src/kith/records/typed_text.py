@@ -6,8 +6,7 @@ from contextlib import suppress
 from kith.db.identity_words import FOLDED, HAS_WORDS, JOINED, WORDS, words_of, words_query
 from kith.domain.language.folding import fold
 from kith.errors import Conflict, NotFound
-from kith.records.conditions import Conditions
-from kith.records.evidence import held_by
+from kith.records.properties import Parameters
 from kith.records.reader import ScopeReader
 
 _BETWEEN_TERMS = re.compile(r"[\s,;<>()\"]+")
@@ -19,8 +18,8 @@ class TypedText:
     A term is what stands between spaces, such as `oka` or `ines@lark`. Its last word may be unfinished.
     """
 
-    def __init__(self, reader: ScopeReader, conditions: Conditions, text: str) -> None:
-        self._reader, self._bind = reader, conditions.bind
+    def __init__(self, reader: ScopeReader, params: Parameters, text: str) -> None:
+        self._reader, self._bind = reader, params.bind
         self._terms = {term: words for term in _BETWEEN_TERMS.split(text) if (words := words_of(term))}
         named = None
         # Namesakes are found by their words.
@@ -38,13 +37,11 @@ class TypedText:
 
     def index_scans(self) -> list[str]:
         """Queries of record ids, each of which includes all that fit."""
-        moment = self._reader.moment
-        holder = moment.stood_as("i.given_record_id") if moment.known_at else "i.record_id"
         # The index gathers every holder of a word's start, so `larkfield.com` is looked up without its `com`.
         queries = [self._query(whole, None if whole else last) for *whole, last in self._terms.values()]
         named = f"SELECT {self._named}"
         return [
-            f"""{named} UNION ALL SELECT {holder} FROM (
+            f"""{named} UNION ALL SELECT {self._reader.moment.owner("i")} FROM (
                 SELECT * FROM identities WHERE {HAS_WORDS} AND {WORDS} @@ {query} OFFSET 0) i"""
             for query in queries
         ] or [named]
@@ -53,7 +50,7 @@ class TypedText:
         return self._bind(words_query(self._reader.scope_id, whole, start), "tsquery")
 
     def _has_terms(self, kinds: str) -> str:
-        held = f"(SELECT * FROM identities i WHERE {held_by('i', 'r', self._reader.moment)} OFFSET 0) i"
+        held = f"(SELECT * FROM identities i WHERE {self._reader.moment.identifies('i', 'r.id')} OFFSET 0) i"
         tests = []
         for term, (*whole, last) in self._terms.items():
             # Most values fail the first test, which costs far less than splitting them into words.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from kith.db.comparable import number_of
 from kith.domain.claims import ARCHIVED, DESCRIPTION
 from kith.errors import Invalid
-from kith.records.conditions import DERIVED, Conditions
+from kith.records.properties import DERIVED, Properties
 from kith.records.reader import ScopeReader
 
 # Properties and relations are those of this many records of each type.
@@ -66,13 +66,11 @@ def check_type(reader: ScopeReader, name: str) -> None:
 
 def check_properties(reader: ScopeReader, record_type: str | None, names: Iterable[str]) -> None:
     """A property is known if the registry has it, or if any record does."""
-    schemas = [schema for name, schema in reader.registry.properties.items() if record_type in (name, None)]
     for name in dict.fromkeys(names):
-        if name in DERIVED or any(name in schema for schema in schemas):
+        properties = Properties(reader, record_type)
+        if properties.is_defined(name):
             continue
-        conditions = Conditions("r", reader.registry, record_type, reader.moment)
-        sql = f"{conditions.holders_of(name)} LIMIT 1"
-        if not reader.fetch(sql, **conditions.params):
+        if not reader.fetch(f"{properties.holders_of(name)} LIMIT 1", **properties.params):
             raise Invalid(
                 "unknown_property",
                 f"No record has the property {name[:100]!r}. "
@@ -96,7 +94,7 @@ def check_relations(reader: ScopeReader, names: Iterable[str]) -> None:
 
 
 def _listed(reader: ScopeReader) -> str:
-    return f"scope_id = :scope AND {reader.moment.stands('r')} AND NOT {reader.moment.archived('r.id')}"
+    return f"scope_id = :scope AND {reader.moment.canonical('r')} AND NOT {reader.moment.archived('r.id')}"
 
 
 def _sample(reader: ScopeReader) -> str:

@@ -2,7 +2,7 @@
 
 from kith.api.routing import make_router
 from kith.graph import neighbours
-from kith.records import edges, history, memories, merged, records
+from kith.records import changes, edges, history, memories, records
 from kith.records.aggregate import aggregate
 from kith.records.moment import Moment
 from kith.records.search import search
@@ -44,7 +44,7 @@ def list_neighbours(ref: str, query: InQuery[NeighboursQuery], rt: Rt, caller: R
 @record_router.get("/records/{ref}/merged")
 def list_merged(ref: str, query: InQuery[Paging], rt: Rt, caller: Reader) -> Page[MergedRecord]:
     """The records that were merged into this one, each with its own name and keys."""
-    return merged.page(rt, caller, ref, query)
+    return records.merged(rt, caller, ref, query)
 
 
 @record_router.post("/records/search")
@@ -85,4 +85,4 @@ def list_conflicts(query: InQuery[VersionsQuery], rt: Rt, caller: Reader) -> Ver
 @history_router.get("/changes")
 def list_changes(query: InQuery[Paging], rt: Rt, caller: Reader) -> Changes:
     """The scope's changes in commit order. Keep `resumeCursor` to poll from."""
-    return history.feed(rt, caller, query)
+    return changes.page(rt, caller, query)

@@ -15,8 +15,9 @@ from kith.recall.paths.english import Token, is_content, tokens
 from kith.recall.paths.meaning import Meanings, lexicon
 from kith.recall.paths.scores import Hop, PatternScore, score_pattern
 from kith.recall.search import RecallSearch
-from kith.records import related
-from kith.records.related import EdgeGroup, SampledEdge, Trail
+from kith.records import edge_samples
+from kith.records.edge_samples import EdgeGroup, SampledEdge
+from kith.records.related import Trail
 from kith.records.users import sole_user
 
 # A question that asks for a path is short. The other arms read the rest of a long one.
@@ -84,7 +85,7 @@ def walk(
     if not seeds:
         return lambda _: []
     groups, starts = together(
-        lambda: related.edge_groups(search.reader, seeds), lambda: _starts(search, question, seeds)
+        lambda: edge_samples.edge_groups(search.reader, seeds), lambda: _starts(search, question, seeds)
     )
     if not groups:
         return lambda _: []
@@ -101,7 +102,7 @@ def walk(
         if not beam or hop == search.request.hops or beams.is_done(hop, guessed):
             break
         ends = {trail.record_id for trails in beam.values() for trail in trails}
-        groups = related.edge_groups(search.reader, ends)
+        groups = edge_samples.edge_groups(search.reader, ends)
     return partial(beams.paths, seeds)
 
 
@@ -194,7 +195,7 @@ class _BeamSearch:
                 # One more, for the edge that the trail came by.
                 counts[group] = max(counts.get(group, 0), edges // len(trails) + 1)
         subject = search.focus.record_ids[0] if search.focus and onward else None
-        return related.sample(search.reader, counts, ended=ended, stated_by=subject)
+        return edge_samples.sample(search.reader, counts, ended=ended, stated_by=subject)
 
     def _ranked(self, patterns: Iterable[Pattern]) -> list[Pattern]:
         patterns = list(patterns)
