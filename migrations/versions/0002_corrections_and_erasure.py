@@ -22,6 +22,7 @@ def upgrade() -> None:
     _index_in_time()
     _pins_and_chats()
     _outages()
+    _throttled_steps()
     _mirrored_imports()
     _identity_words()
     _steps_in_no_lane()
@@ -210,6 +211,10 @@ def _outages() -> None:
         sa.Column("pause", sa.Double(), nullable=False),
         sa.Column("retry_at", Time, nullable=False),
     )
+
+
+def _throttled_steps() -> None:
+    op.add_column("job_steps", sa.Column("throttled_at", Time))
 
 
 def _mirrored_imports() -> None:

@@ -148,6 +148,35 @@ def test_a_text_that_alone_breaks_the_model_uses_up_its_tries_and_frees_its_lane
     assert said in job(api, bad)["error"]
 
 
+@pytest.mark.parametrize("provider", ["model", "embedder"])
+def test_a_throttled_text_fails_only_once_others_get_through(start_server, model, remote, provider):
+    over_quota = ["wasps", "bees"]
+
+    def fault(text):
+        return Reply({"error": "Slow down."}, 429) if any(word in text for word in over_quota) else None
+
+    def statuses(rounds):
+        for _ in range(rounds):
+            work(server.runtime, 300)
+        return [job(api, job_id)["status"] for job_id in (bad, good)]
+
+    if provider == "model":
+        model.answers(lambda call: fault(call.text) or saying(facts=[])(call))
+    else:
+        remote.fault = lambda texts: fault(" ".join(texts))
+    server = start_server(workers=False, **model.settings, **remote.settings("ollama:m"), job_attempts=1)
+    api, extract = server.org(), provider == "model"
+    bad = queue(api, "Keeps wasps.", extract=extract)
+    good = queue(api, "Keeps bees.", "ola@gmail.com", extract=extract)
+    assert statuses(15) == ["queued", "queued"]
+    over_quota.remove("bees")
+    assert statuses(40) == ["failed", "done"]
+    assert "throttled while others pass" in job(api, bad)["error"]
+    over_quota.clear()
+    ok(api.post(f"/v1/jobs/{bad}/retry"))
+    assert statuses(2) == ["done", "done"]
+
+
 def test_a_batch_that_fails_for_good_runs_step_by_step_in_order(start_server, monkeypatch):
     server = start_server(workers=False)
     api, batches = server.org(), []

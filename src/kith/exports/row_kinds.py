@@ -153,6 +153,7 @@ LEFT_OUT = {
     "scopes.registry_version": "The target's.",
     "sources.registry_version": "Follows from rules_current.",
     "job_steps.lease": "A running step is queued again.",
+    "job_steps.throttled_at": "It is about this server's quota.",
     "memory_terms.shelf": "Follows from memory_kind and the source's withdrawn_at.",
     "mentions.replaced": "Follows from the source's withdrawn_at.",
     "links.replaced": "Follows from the source's withdrawn_at.",

@@ -3,7 +3,6 @@
 import threading
 import time
 from dataclasses import dataclass, field
-from http import HTTPStatus
 
 from pydantic import BaseModel, ValidationError
 
@@ -64,24 +63,19 @@ def _ask(model: LanguageModel, probe: _Probe) -> None:
 
 
 def outage(error: ModelError, embedder: Embedder, model: LanguageModel | None) -> str | None:
-    """How the provider fails for everybody, or None if it answers a tiny call, so that the input is at fault.
-
-    Every org sees the result. So it has none of the provider's own words, which may quote a text.
-    """
-    # A quota of tokens may let a tiny call through while it refuses all real work.
-    if error.status == HTTPStatus.TOO_MANY_REQUESTS:
-        return _symptom(error)
+    """How the provider fails for everybody, or None if it answers a tiny call, so that the input is at fault."""
     try:
         if error.provider == "embedder":
             embedder.embed(["ready"])
         elif model:
             model.complete(_PROMPT, _ProbeAnswer)
     except ModelError as again:
-        return _symptom(again) if again.retryable else None
+        return symptom(again) if again.retryable else None
     return None
 
 
-def _symptom(error: ModelError) -> str:
+def symptom(error: ModelError) -> str:
+    """Every org sees this. So it has none of the provider's own words, which may quote a text."""
     if isinstance(error, TimedOut):
         return f"The {error.provider} does not answer in time."
     return f"The {error.provider} {f'answers {error.status}' if error.status else 'cannot be reached'}."

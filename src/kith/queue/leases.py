@@ -28,7 +28,7 @@ _HELD = """
 _LEASED = f"step.scope_id = :scope AND step.queue = :queue AND step.job_id = ANY(ARRAY({_HELD} SKIP LOCKED))"
 _RETRY = f"""
     UPDATE job_steps SET status = 'queued', attempts = 0, failures = 0, error = NULL, finished_at = NULL,
-        due_at = now()
+        throttled_at = NULL, due_at = now()
     WHERE scope_id = :scope AND {IS_OPEN} AND status = 'failed'
 """
 
@@ -43,7 +43,8 @@ def add_again(conn: Connection, scope_id: int, steps: Sequence[NewStep]) -> None
         "job_steps",
         [step.as_row(scope.org_id, scope_id) for step in steps],
         """ON CONFLICT (scope_id, job_id, queue) DO UPDATE SET status = 'queued', lease = NULL, finished_at = NULL,
-        attempts = 0, failures = 0, due_at = excluded.due_at, work = job_steps.work || excluded.work""",
+        attempts = 0, failures = 0, throttled_at = NULL, due_at = excluded.due_at,
+        work = job_steps.work || excluded.work""",
     )
 
 
@@ -108,6 +109,14 @@ def release(conn: Connection, steps: Sequence[LeasedStep], seconds: float = 0) -
     """Hands back steps that have more to do. This does not count as an attempt."""
     changes = f"status = 'queued', lease = NULL, attempts = attempts - 1, {_DUE_LATER}"
     _update(conn, steps, changes, seconds=float(seconds))
+
+
+def throttle(conn: Connection, steps: Sequence[LeasedStep]) -> bool:
+    """Notes when the steps were first throttled, and says whether a step of their queue has been done since."""
+    sql = f"""UPDATE job_steps step SET throttled_at = coalesce(throttled_at, now()) WHERE {_LEASED}
+        RETURNING (SELECT TRUE FROM job_steps WHERE status = 'done' AND finished_at > step.throttled_at
+            AND queue || '' = step.queue ORDER BY finished_at DESC LIMIT 1) AS is_overtaken"""
+    return any(row.is_overtaken for row in fetch(conn, sql, **_lease_params(steps)))
 
 
 def note(conn: Connection, step: LeasedStep, result: Mapping[str, Any]) -> None:

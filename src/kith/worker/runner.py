@@ -1,10 +1,12 @@
 """Claims steps and runs them. Threads in the server and Celery workers both come here."""
 
 import logging
+import random
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Literal
 
 from sqlalchemy import Connection
@@ -59,12 +61,14 @@ _BULK_STEPS = 64
 # A step that has taken down this many workers is not tried on another.
 _MAX_LOSSES = 20
 _MAX_BACKOFF_SECONDS = 300
+# A quota that is just used up refuses texts by chance, so a throttled step gets this many more tries.
+_THROTTLED_TRIES = 10
 # Steps whose scope is locked by a long write come back after this time.
 _LOCKED_OUT_SECONDS = 1
 
 
 class _Outage(Exception):
-    """A provider fails for everybody. The message says how."""
+    """A provider fails for everybody, or asks for a pause. The message says how."""
 
 
 class Worker:
@@ -170,12 +174,32 @@ def _run(rt: Runtime, batch: Sequence[LeasedStep], *, is_trial: bool = False) ->
             # That is no fault of the step. Its lease runs out and it is claimed again.
             raise
         if isinstance(error, ModelError) and error.retryable:
+            if error.status == HTTPStatus.TOO_MANY_REQUESTS:
+                return _throttled(rt, batch, error, is_trial=is_trial)
             if symptom := check.outage(error, rt.embedder, rt.model):
                 raise _Outage(symptom) from error
             if is_trial:
                 # The provider may have come back only after this call.
                 return _put_off(rt, batch)
         return _run_singly(rt, batch) if len(batch) > 1 else _blame(rt, batch[0], error)
+
+
+def _throttled(rt: Runtime, batch: Sequence[LeasedStep], error: ModelError, *, is_trial: bool) -> bool:
+    """Pauses the queue, so that the quota can refill.
+
+    A quota of tokens may let a tiny call through while it refuses all real work. So a try counts only if other
+    steps have got through since this one was first throttled.
+    """
+    with autocommit(rt.engine) as conn:
+        is_overtaken = leases.throttle(conn, batch)
+    if len(batch) > 1 and (is_trial or is_overtaken):
+        # The first that is throttled stops the rest, so the same one must not always come first.
+        is_ordered = _RUNNERS[batch[0].queue].is_ordered
+        return _run_singly(rt, batch if is_ordered else random.sample(batch, len(batch)))
+    if is_overtaken and not check.outage(error, rt.embedder, rt.model):
+        message = f"This text is throttled while others pass. {error}"
+        _fail(rt, batch[0], message, retry=True, more_tries=_THROTTLED_TRIES)
+    raise _Outage(check.symptom(error)) from error
 
 
 def _run_singly(rt: Runtime, batch: Sequence[LeasedStep]) -> bool:
@@ -206,8 +230,8 @@ def _log_fields(step: LeasedStep, **more: object) -> dict[str, object]:
     return {"fields": {"jobId": step.job_id, "queue": step.queue, "orgId": step.org_id, **more}}
 
 
-def _fail(rt: Runtime, step: LeasedStep, error: str, *, retry: bool) -> bool:
-    again = retry and step.failures + 1 < rt.settings.job_attempts
+def _fail(rt: Runtime, step: LeasedStep, error: str, *, retry: bool, more_tries: int = 0) -> bool:
+    again = retry and step.failures + 1 < rt.settings.job_attempts + more_tries
     backoff = min(rt.settings.job_backoff * 2 ** min(step.failures, 30), _MAX_BACKOFF_SECONDS)
     with rt.engine.begin() as conn:
         leases.fail(conn, [step], error.replace("\0", ""), backoff if again else None)

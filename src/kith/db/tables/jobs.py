@@ -39,6 +39,8 @@ job_steps = Table(
     # When a queued step is due, or when a running one's lease ends.
     required("due_at", Timestamp),
     Column("lease", Id),
+    # When a provider first answered it with 429.
+    Column("throttled_at", Timestamp),
     Column("error", Text),
     Column("result", JSONB),
     required("created_at", Timestamp),
