@@ -2,7 +2,8 @@
 
 import pytest
 
-from kith.imports.spellings import as_date, as_number, currency_of
+from kith.imports.amounts import as_number, currency_of
+from kith.imports.spellings import as_date
 from tests.harness.client import ok
 from tests.imports.files import counts, load, records
 

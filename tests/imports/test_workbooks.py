@@ -11,7 +11,7 @@ import pytest
 from openpyxl.chart import BarChart
 
 from kith.imports import formats
-from kith.imports.spellings import as_number, currency_of
+from kith.imports.amounts import as_number, currency_of
 from kith.schemas.imports import Mapping
 from tests.harness.workbooks import NAME_ROW, workbook
 from tests.imports.files import counts, links, load, records, refusal

@@ -19,7 +19,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from kith.domain.json_values import has_more_values
 from kith.errors import Invalid, TooLarge
-from kith.imports.sources import Upload
+from kith.imports.uploads import Upload
 from kith.schemas.base import MAX_VALUES
 from kith.schemas.imports import MAX_IMPORT_BYTES, Mapping
 from kith.schemas.problems import invalid_of

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from kith.db.sql import fetch, fetch_one
+from kith.db.sql import fetch, fetch_as
 from kith.domain.identity.keys import custom_key
 from kith.errors import Invalid
 from kith.imports import row_versions
+from kith.imports.entries import CompleteFile, ImportRun
 from kith.imports.row_versions import RowVersion
 from kith.schemas.imports import Mapping
 
@@ -26,47 +27,45 @@ class Absences(NamedTuple):
     # How many rows the source has, these included.
     rows: int
 
-    def check(self, *, forced: bool) -> None:
+    @property
+    def refusal(self) -> Invalid | None:
+        """The error for a file that lacks too many. It holds unless the import is forced."""
         missing = len(self.external_ids)
-        if not forced and missing > max(_MOST_ROWS, _MOST_SHARE * self.rows):
-            raise Invalid(
-                "too_many_missing",
-                f"The file lacks {missing:,} of its source's {self.rows:,} rows, which `complete` would archive. "
-                "Check that the export is whole. If it is, add force=true.",
-                missing=missing,
-            )
+        if missing <= max(_MOST_ROWS, _MOST_SHARE * self.rows):
+            return None
+        return Invalid(
+            "too_many_missing",
+            f"The file lacks {missing:,} of its source's {self.rows:,} rows, which `complete` would archive. "
+            "Check that the export is whole. If it is, add force=true.",
+            missing=missing,
+        )
 
 
 def find(
-    conn: Connection,
-    scope_id: int,
-    mapping: Mapping,
-    is_there: Callable[[str, int], bool],
-    latest_change: datetime | None,
+    conn: Connection, scope_id: int, run: ImportRun, is_there: Callable[[str, int], bool], *, forced: bool
 ) -> Absences:
-    """`is_there` gets a row's id and a version of it. Give `latest_change` unless the import is forced."""
+    """`is_there` gets a row's id and a version of it, and says whether the file has that row."""
     there, missing = 0, []
-    for row_id, version_id in row_versions.all_rows(conn, scope_id, mapping.source):
+    for row_id, version_id in row_versions.all_rows(conn, scope_id, run.mapping.source):
         if is_there(row_id, version_id):
             there += 1
         else:
             missing.append(row_id)
-    found: dict[str, bool] = {}
+    is_kept: dict[str, bool] = {}
     for start in range(0, len(missing), _AT_ONCE):
         seen = row_versions.last_seen(conn, scope_id, missing[start : start + _AT_ONCE])
         saves = row_versions.load(conn, scope_id, dict.fromkeys(row.external_id for row in seen.values()))
-        for external_id, versions in _with_key(conn, scope_id, mapping, saves).items():
+        for external_id, versions in _with_key(conn, scope_id, run.mapping, saves).items():
             if is_live(versions) and not any(is_there(external_id, version.id) for version in versions):
-                found[external_id] = is_too_new(versions, latest_change)
-    return Absences(
-        [id_ for id_, too_new in found.items() if not too_new], sum(found.values()), there + len(found)
-    )
+                is_kept[external_id] = not forced and is_too_new(versions, run.latest_change)
+    gone = [external_id for external_id in is_kept if not is_kept[external_id]]
+    return Absences(gone, too_new=len(is_kept) - len(gone), rows=there + len(is_kept))
 
 
 def _with_key(
     conn: Connection, scope_id: int, mapping: Mapping, saves: dict[str, list[RowVersion]]
 ) -> dict[str, list[RowVersion]]:
-    """Kith 0.1.0 gave two systems with the same columns one source. Only the names of their keys differ."""
+    """Leaves out records with another key, since Kith 0.1.0 gave two systems with the same columns one source."""
     if not mapping.key or mapping.about:
         return saves
     sql = """SELECT wanted FROM unnest(CAST(:ids AS text[])) AS wanted WHERE NOT (SELECT bool_or(starts_with(key, :key))
@@ -78,20 +77,15 @@ def _with_key(
     return {id_: versions for id_, versions in saves.items() if versions[-1].record_id not in others}
 
 
-def newer_complete(
-    conn: Connection,
-    scope_id: int,
-    import_id: str,
-    source: str | None,
-    latest_change: datetime | None,
-    until: str,
-) -> tuple[str, datetime] | None:
-    """Of the source's complete files that came before this import and still count by the job `until`, the newest."""
+def newer_complete(conn: Connection, scope_id: int, run: ImportRun, job_id: str) -> CompleteFile | None:
+    """The source's newest complete file that came before this import, is newer, and was not undone before this job."""
+    if run.latest_change is None:
+        return None
     sql = """SELECT id, latest_change FROM imports WHERE scope_id = :scope AND id < :id AND latest_change > :latest
         AND mapping ->> 'source' = :source AND progress ->> 'is_complete' = 'true' AND (undo_id > :until) IS NOT FALSE
         ORDER BY latest_change DESC, id LIMIT 1"""
-    these = {"scope": scope_id, "id": import_id, "source": source, "latest": latest_change, "until": until}
-    return fetch_one(conn, sql, **these) if latest_change else None
+    params = {"id": run.import_id, "source": run.mapping.source, "latest": run.latest_change, "until": job_id}
+    return next(iter(fetch_as(CompleteFile, conn, sql, scope=scope_id, **params)), None)
 
 
 def is_live(versions: Sequence[RowVersion]) -> bool:

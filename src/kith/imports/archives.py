@@ -39,7 +39,7 @@ _DAMAGE = (
 
 
 @contextmanager
-def reading() -> Iterator[None]:
+def refusing_damage() -> Iterator[None]:
     try:
         yield
     except _DAMAGE:
@@ -55,7 +55,7 @@ def open_zip(file: IO[bytes]) -> zipfile.ZipFile:
     blocks = iter(lambda: file.read(BLOCK_BYTES), b"")
     if sum(block.count(_DIRECTORY_ENTRY) for block in blocks) > _MAX_PARTS:
         raise too_large(f"A workbook or an archive may have at most {_MAX_PARTS:,} parts.")
-    with reading():
+    with refusing_damage():
         archive = zipfile.ZipFile(file)
         # With these two methods alone, unpacking stops at the size that an entry declares.
         if {entry.compress_type for entry in archive.infolist()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
@@ -72,12 +72,12 @@ def unzip(archive: zipfile.ZipFile, wanted: str | None, target: IO[bytes]) -> No
     if len(chosen) != 1:
         names = ", ".join(map(str, paths))[:2000] or "nothing"
         raise unreadable(f"An archive must hold one file, or `sheet` must name one. This one has: {names}.")
-    with reading(), archive.open(str(chosen[0])) as source:
+    with refusing_damage(), archive.open(str(chosen[0])) as source:
         _copy(source, target)
 
 
 def gunzip(file: IO[bytes], target: IO[bytes]) -> None:
-    with reading(), gzip.GzipFile(fileobj=file, mode="rb") as source:
+    with refusing_damage(), gzip.GzipFile(fileobj=file, mode="rb") as source:
         _copy(source, target)
 
 
@@ -89,10 +89,10 @@ def _copy(source: IO[bytes] | io.BufferedIOBase, target: IO[bytes]) -> None:
     target.seek(0)
 
 
-def _opening(block: bytes) -> bytes:
-    """A part's first block. It may have no DOCTYPE, whose entities could expand without bound."""
+def _checked_first_block(block: bytes) -> bytes:
+    """A part must not have a DOCTYPE, whose entities could expand without bound."""
     if not _ROOT.match(block.replace(b"\0", b"")):
-        raise ValueError("no spreadsheet starts a part so")
+        raise ValueError("a DOCTYPE, or no root element")
     return block.replace(_STRICT, _USUAL)
 
 
@@ -106,13 +106,17 @@ class _MeteredPart:
     def read(self, size: int = BLOCK_BYTES) -> bytes:
         block = self._part.read(size)
         if self._part.tell() == len(block):
-            block = _opening(block)
+            block = _checked_first_block(block)
         self.held += len(block)
         check_length(self.held // _MAX_BYTES_A_CHARACTER)
         opened, closed = block.rfind(b"<"), block.rfind(b">")
-        self._in_tag = int(opened > closed) if opened != closed else self._in_tag and self._in_tag + size
+        # They are equal only in a block with no bracket, which continues whatever was open.
+        if opened != closed:
+            self._in_tag = int(opened > closed)
+        elif self._in_tag:
+            self._in_tag += size
         if self._in_tag > _MAX_TAG_BYTES:
-            raise ValueError("no spreadsheet writes such a tag")
+            raise ValueError("a tag is too long")
         return block
 
 
@@ -132,7 +136,7 @@ def xml_items(archive: zipfile.ZipFile, path: str, parents: Collection[str]) -> 
                 names.update(element.keys())
                 elements += 1
                 if len(opened) > _MAX_DEPTH or len(names) > _MAX_NAMES or elements > _MAX_ITEM_ELEMENTS:
-                    raise ValueError("no spreadsheet writes such XML")
+                    raise ValueError("too deep, or too many names or elements")
                 continue
             opened.pop()
             if element is item:

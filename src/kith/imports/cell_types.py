@@ -9,8 +9,8 @@ from pydantic.alias_generators import to_camel
 
 from kith.errors import Invalid
 from kith.imports import headers
-from kith.imports.spellings import as_date
-from kith.imports.survey import Column, Survey
+from kith.imports.spellings import as_date, property_name
+from kith.imports.survey import ColumnStats, Survey
 from kith.schemas.imports import CellType, DateOrder, Mapping
 
 T = TypeVar("T")
@@ -23,26 +23,45 @@ def settle(mapping: Mapping, given: Mapping, survey: Survey, declared: set[str])
         mapped.type = mapped.type or _likely_cell_type(column, survey.columns[column])
     warnings = _drop_times(mapping, given, survey, "holds no dates", _holds_no_dates)
     types: dict[str, CellType | None] = {column: mapped.type for column, mapped in mapping.properties.items()}
-    times = (mapping.valid_from, mapping.valid_to, mapping.modified_at, mapping.timestamp)
-    types |= {column: "date" for column in times if column}
-    numbers, dates = ([survey.columns[name] for name in types if types[name] == kind] for kind in _SETTLED_BY)
-    mark, order = _majority([one.marks for one in numbers]), _majority([one.orders for one in dates])
-    for kind, kept, seen, chosen in (
-        ("number", mapping.decimal, mark, given.decimal),
-        ("date", mapping.date_order, order, given.date_order),
-    ):
-        if kept and seen and kept != seen and not chosen:
-            warnings.append(
-                f"Earlier files of this source wrote a {kind} in another way, and this one is read as they were. "
-                f"To change that, give {_SETTLED_BY[kind]} in the mapping."
-            )
-    mapping.decimal, mapping.date_order = mapping.decimal or mark, mapping.date_order or order
+    types |= dict.fromkeys(_time_columns(mapping), "date")
+    warnings += _settle_spellings(mapping, given, survey, types)
     if not mapping.date_order:
         doubt = f"needs {_SETTLED_BY['date']} in the mapping"
         warnings += _drop_times(mapping, given, survey, doubt, lambda column: "date" in column.doubts)
-    strict = {mapping.valid_from, mapping.valid_to, mapping.modified_at, mapping.timestamp}
+    strict = set(_time_columns(mapping))
     strict |= {column for column, mapped in given.properties.items() if mapped.type}
     strict |= {column for column, mapped in mapping.properties.items() if mapped.name in declared}
+    return warnings + _settle_doubts(mapping, survey, types, strict)
+
+
+def _time_columns(mapping: Mapping) -> list[str]:
+    return list(filter(None, (mapping.valid_from, mapping.valid_to, mapping.modified_at, mapping.timestamp)))
+
+
+def _settle_spellings(
+    mapping: Mapping, given: Mapping, survey: Survey, types: dict[str, CellType | None]
+) -> list[str]:
+    """Takes the decimal mark and the date order from the cells, unless the caller or the source has set them."""
+    mark = _majority([survey.columns[name].marks for name in types if types[name] == "number"])
+    order = _majority([survey.columns[name].orders for name in types if types[name] == "date"])
+    warnings = [
+        f"Earlier files of this source wrote a {kind} in another way, and this one is read as they were. "
+        f"To change that, give {_SETTLED_BY[kind]} in the mapping."
+        for kind, kept, seen, chosen in (
+            ("number", mapping.decimal, mark, given.decimal),
+            ("date", mapping.date_order, order, given.date_order),
+        )
+        if kept and seen and kept != seen and not chosen
+    ]
+    mapping.decimal, mapping.date_order = mapping.decimal or mark, mapping.date_order or order
+    return warnings
+
+
+def _settle_doubts(
+    mapping: Mapping, survey: Survey, types: dict[str, CellType | None], strict: set[str]
+) -> list[str]:
+    """A column that can still be read in two ways stays text. If it is `strict`, the file is refused."""
+    warnings = []
     for column, cell_type in types.items():
         row = survey.columns[column].doubts.get(cell_type or "text")
         if not (cell_type and row) or (mapping.decimal if cell_type == "number" else mapping.date_order):
@@ -61,7 +80,7 @@ def settle(mapping: Mapping, given: Mapping, survey: Survey, declared: set[str])
 
 
 def _drop_times(
-    mapping: Mapping, given: Mapping, survey: Survey, why: str, unfit: Callable[[Column], bool]
+    mapping: Mapping, given: Mapping, survey: Survey, why: str, unfit: Callable[[ColumnStats], bool]
 ) -> list[str]:
     """Unsets the times that the caller did not give, where their columns are unfit."""
     warnings = []
@@ -72,7 +91,7 @@ def _drop_times(
     return warnings
 
 
-def _holds_no_dates(column: Column) -> bool:
+def _holds_no_dates(column: ColumnStats) -> bool:
     """JSON's numbers leave no examples, and may be epoch times."""
     if column.nested or column.kinds["boolean"]:
         return True
@@ -86,11 +105,11 @@ def _is_date(cell: str) -> bool:
     return False
 
 
-def _likely_cell_type(header: str, column: Column) -> CellType | None:
+def _likely_cell_type(header: str, column: ColumnStats) -> CellType | None:
     if column.nested or not column.filled:
         return None
     kind = column.likely_type
-    return "text" if kind == "number" and headers.LABEL.search(headers.property_name(header)) else kind
+    return "text" if kind == "number" and headers.LABEL.search(property_name(header)) else kind
 
 
 def _majority(evidence: list[Counter[T]]) -> T | None:

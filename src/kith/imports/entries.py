@@ -9,16 +9,35 @@ from pydantic import BaseModel
 from kith.domain.claims import ARCHIVED, field_of
 from kith.domain.identity.keys import Key, Party
 from kith.domain.ids import digest
+from kith.domain.registry import CONTACT
+from kith.schemas.imports import Mapping
 
-# A file gives the first three. `absent` is a row that a complete file lacks. `restated` brings what a late row
-# knows better up to the present, and `moved` takes a note or an edge off the record that it was on.
-Kind = Literal["row", "deleted", "merged", "absent", "restated", "moved"]
+# A file gives the first three. `absent` is a row that a complete file lacks. `restated` repeats, as of today, the
+# fields of a late row that no newer row had. `moved` takes a note or an edge off the record that it was on.
+EntryKind = Literal["row", "deleted", "merged", "absent", "restated", "moved"]
 
-# Beside properties and relations, a row may speak of these.
+# The fields that a row may have beside its properties and relations.
 NAME, KEYS, TEXT = "kith:name", "kith:keys", "kith:text"
 
 
-class Link(NamedTuple):
+class CompleteFile(NamedTuple):
+    import_id: str
+    latest_change: datetime
+
+
+class ImportRun(NamedTuple):
+    """The import that entries come with."""
+
+    import_id: str
+    mapping: Mapping
+    # The latest modifiedAt in its file. The file is at least that new.
+    latest_change: datetime | None
+    has_model: bool
+    # A complete file of its source that was imported earlier, but is newer.
+    newer_complete: CompleteFile | None = None
+
+
+class RowRelation(NamedTuple):
     relation_type: str
     target: Party
     label: str | None = None
@@ -27,7 +46,7 @@ class Link(NamedTuple):
 class RowMark(BaseModel):
     """What is kept with a version, beside its assertions, to order other entries by it and to store it again."""
 
-    kind: Kind
+    kind: EntryKind
     type: str
     name: str | None = None
     keys: list[Key] = []
@@ -51,13 +70,13 @@ class Entry:
     external_id: str = ""
     # As a spreadsheet counts. A row that is absent has none.
     number: int | None = None
-    kind: Kind = "row"
+    kind: EntryKind = "row"
     type: str
     name: str | None = None
     keys: list[Key] = field(default_factory=list)
     properties: dict[str, Any] = field(default_factory=dict)
-    relations: list[Link] = field(default_factory=list)
-    # All that it speaks of, as `field_of` names it. Where it gives no value, the source's earlier one ends.
+    relations: list[RowRelation] = field(default_factory=list)
+    # The fields that it covers, as `field_of` names them. Where it gives no value, the source's earlier one ends.
     fields: set[str] = field(default_factory=set)
     valid_from: str | None = None
     valid_to: str | None = None
@@ -69,9 +88,9 @@ class Entry:
     text: str | None = None
     written_at: datetime | None = None
     has_bad_email: bool = False
-    # Whether it has to be found as the record that it was before, since its keys alone may fit others.
+    # Whether it stays with the record of its last version, because its keys alone may fit others.
     keeps_record: bool = False
-    # For one that is stored again after an undo: its record, and the time that it had for want of its own.
+    # For an entry that an undo stores again: its record, and the time to use if it has no `modified_at`.
     record_id: str | None = None
     arrived_at: datetime | None = None
 
@@ -91,7 +110,7 @@ class Entry:
         )
 
     def only(self, fields: set[str]) -> "Entry":
-        """The part of it that speaks of these fields."""
+        """An entry that restates these fields alone."""
         return Entry(
             external_id=self.external_id,
             number=self.number,
@@ -108,11 +127,11 @@ class Entry:
         )
 
 
-def absent(external_id: str, record_type: str, *, is_attachment: bool) -> Entry:
+def absent(external_id: str, mapping: Mapping) -> Entry:
     return Entry(
         external_id=external_id,
         kind="absent",
-        type=record_type,
+        type=mapping.type or CONTACT,
         fields={ARCHIVED},
-        is_attachment=is_attachment,
+        is_attachment=bool(mapping.about),
     )

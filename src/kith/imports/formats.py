@@ -87,19 +87,7 @@ def _closing(lines: Iterator[FileLine], cleanup: ExitStack) -> Iterator[FileLine
 
 
 def _text(file: IO[bytes], given: Mapping) -> Table:
-    encoding = (
-        given.encoding
-        or chardet.detect(file.read(), include_encodings=_ENCODINGS, max_bytes=MAX_IMPORT_BYTES)["encoding"]
-    )
-    if encoding is None:
-        raise unreadable(
-            "This is not CSV, TSV, XLSX, JSON Lines or vCard. If it is, give `encoding` in the mapping."
-        )
-    warnings = []
-    if not (given.encoding or encoding.lower().startswith(("utf", "ascii"))):
-        warnings.append(
-            f"The file is read as {encoding}. If letters look wrong, give `encoding` in the mapping."
-        )
+    encoding, warnings = _encoding(file, given)
     top = [line[:_SAMPLE_CHARACTERS] for line in islice(_decoded_lines(file, encoding), top_rows(given))]
     first = next((line.strip() for line in top if line.strip()), "")
     if re.match(r"\[\s*(\{|$)", first):
@@ -117,6 +105,20 @@ def _text(file: IO[bytes], given: Mapping) -> Table:
     delimiter = given.delimiter or max(_DELIMITERS, key=lambda mark: _fit(top, mark, given))
     headers, lines = below_header(lambda: _csv_lines(_decoded_lines(file, encoding), delimiter), given)
     return Table(headers, lines, warnings, delimiter)
+
+
+def _encoding(file: IO[bytes], given: Mapping) -> tuple[str, list[str]]:
+    """With a warning if it is only a guess."""
+    if given.encoding:
+        return given.encoding, []
+    found = chardet.detect(file.read(), include_encodings=_ENCODINGS, max_bytes=MAX_IMPORT_BYTES)["encoding"]
+    if found is None:
+        raise unreadable(
+            "This is not CSV, TSV, XLSX, JSON Lines or vCard. If it is, give `encoding` in the mapping."
+        )
+    if found.lower().startswith(("utf", "ascii")):
+        return found, []
+    return found, [f"The file is read as {found}. If letters look wrong, give `encoding` in the mapping."]
 
 
 def _fit(top: list[str], delimiter: str, given: Mapping) -> tuple[int, int]:
@@ -160,7 +162,7 @@ def _workbook(archive: ZipFile, given: Mapping, disk: sqlite3.Connection) -> Tab
 
 
 def _bounded(lines: Iterator[FileLine]) -> Iterator[FileLine]:
-    """For the formats that write a repeated text once, and a run of blank cells not at all."""
+    """Limits the size of a table, which may be far larger than its file in any format but CSV."""
     size = 0
     for line in lines:
         size += len(line.cells) + sum(len(cell) for cell in filter(None, line.cells) if isinstance(cell, str))

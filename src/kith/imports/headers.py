@@ -6,8 +6,8 @@ from functools import cache
 
 from kith.domain.registry import COMPANY, CONTACT, DEAL
 from kith.imports import vendors
-from kith.imports.vendors import Profile
-from kith.imports.vendors import plain as plain
+from kith.imports.spellings import plain
+from kith.imports.vendors import VendorProfile
 
 ACTIVITIES = ("note", "call", "email", "meeting", "task", "case")
 # For each type of association: the types at the start and the end of its edges, and their relation.
@@ -117,12 +117,6 @@ LABEL = re.compile(
 _OF_DEALS = {"dealname", "dealstage", "opportunityname", "stagename", "opportunityid", "dealid"}
 _OF_PEOPLE = {"firstname", "lastname", "givenname", "surname", "fullname", "jobtitle", "contactname"}
 _OF_COMPANIES = {"industry", "sector", "annualrevenue", "numberofemployees", "employees", "billingcity"}
-_NOT_A_WORD = re.compile(r"[\W_]+")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
-
-
-def property_name(header: str) -> str:
-    return _NOT_A_WORD.sub("_", _HUMP.sub("_", header).casefold()).strip("_")[:190] or "column"
 
 
 def is_known(header: str) -> bool:
@@ -137,7 +131,7 @@ def _known_words() -> set[str]:
     return set().union(*MEANINGS.values(), *(_meanings(**table) for table in listed))
 
 
-def meanings(profile: Profile, record_type: str) -> dict[str, str]:
+def meanings(profile: VendorProfile, record_type: str) -> dict[str, str]:
     """The meaning of each header in a file of records."""
     usual = MEANINGS.get(record_type) or _ANY | _meanings(
         key=plain(f"{record_type}id"), name=f"{plain(record_type)}name {plain(record_type)} title"
@@ -146,12 +140,12 @@ def meanings(profile: Profile, record_type: str) -> dict[str, str]:
     return own | {word: meaning for word, meaning in usual.items() if word not in own}
 
 
-def activity_meanings(profile: Profile) -> dict[str, str]:
+def activity_meanings(profile: VendorProfile) -> dict[str, str]:
     """The meaning of each header in a file of activities or associations."""
     return _listed(profile, "activity", "target", "any")
 
 
-def _listed(profile: Profile, *tables: str) -> dict[str, str]:
+def _listed(profile: VendorProfile, *tables: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for one in (profile, vendors.generic()):
         for table in tables:

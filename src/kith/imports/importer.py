@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from kith.db.engine import autocommit
-from kith.db.sql import execute, fetch_as, update
+from kith.db.sql import execute, fetch, fetch_as, update
 from kith.domain.identity.keys import custom_key
-from kith.errors import Invalid
-from kith.imports import absences, parts, previous_imports, row_versions, undoing
-from kith.imports.batches import Batches
-from kith.imports.mirror import Arrival
-from kith.imports.parts import Part
+from kith.imports import absences, parts, row_versions, undo
+from kith.imports.batches import BatchWriter
+from kith.imports.entries import ImportRun
+from kith.imports.parts import ImportPart
 from kith.imports.reports import Progress
 from kith.imports.rows import RowReader
 from kith.ledger.writer import Ledger, write_in_background
@@ -35,6 +34,14 @@ _NEXT = f"""
     FROM imports i JOIN scopes s ON s.id = :scope AND s.org_id IS NOT NULL
     LEFT JOIN LATERAL (SELECT number, content FROM {_PARTS} ORDER BY number LIMIT 1) part ON TRUE
     WHERE i.scope_id = :scope AND i.id = :id
+"""
+_STUBS = """
+    SELECT wanted.key, r.id FROM unnest(CAST(:keys AS text[])) AS wanted(key), LATERAL (
+        SELECT record_id FROM identities
+        WHERE scope_id = :scope AND key = wanted.key AND kind = 'customKey' AND removed_at IS NULL OFFSET 0) i,
+    LATERAL (SELECT id, promoted_at FROM records
+        WHERE scope_id = :scope AND id = i.record_id AND type || '' = :type OFFSET 0) r
+    WHERE r.promoted_at IS NULL
 """
 
 
@@ -59,7 +66,7 @@ def run(rt: Runtime, batch: Sequence[LeasedStep]) -> None:
     """A step that has `work` undoes that import."""
     (step,) = batch
     turn_ends = time.monotonic() + _TURN_SECONDS
-    while undoing.undo_next_rows(rt, step) if step.work else _store_next_part(rt, step):
+    while undo.undo_next_rows(rt, step) if step.work else _store_next_part(rt, step):
         if time.monotonic() > turn_ends:
             with autocommit(rt.engine) as conn:
                 leases.release(conn, batch)
@@ -86,55 +93,58 @@ def _store_next_part(rt: Runtime, step: LeasedStep) -> bool:
                 # It was retried after it had failed for good, or it came with a restore.
                 leases.fail(conn, [step], "The file is no longer kept. Send it again.", None)
             return False
-        part, mapping = Part.unpack(job.part), Mapping(**job.mapping)
-        reader = RowReader(mapping, rt.registries.get(conn, job.org_id, job.registry_version))
-        newer = absences.newer_complete(conn, job.scope_id, job.id, mapping.source, job.latest_change, job.id)
-        arrival = Arrival(job.id, mapping, job.latest_change, rt.model is not None, newer)
-        batches = Batches(job.scope_id, arrival, reader, job.headers, job.registry_version, progress)
-        batches.plan(conn, batch := batches.read(conn, part))
-        absent = _absent_rows(conn, job, mapping, progress) if part.finds_absent else []
+        part, writer = ImportPart.unpack(job.part), _writer(rt, conn, job, progress)
+        batch = writer.read(conn, part)
+        writer.plan(conn, batch)
+        absent = _absent_rows(conn, writer, forced=job.extent == "forced") if part.finds_absent else []
     with write_in_background(rt, step.scope_id) as ledger:
         if ledger is None or not leases.hold(ledger.conn, [step]):
             return False
-        batches.store(ledger, batch)
+        writer.store(ledger, batch)
         row_versions.note_sightings(ledger.conn, job.scope_id, job.id, ledger.next_id(), batch.sightings)
-        parts.keep(ledger.conn, job.scope_id, job.id, parts.of_absent(absent), first=job.part_number + 1)
+        parts.store(ledger.conn, job.scope_id, job.id, parts.of_absent(absent), first=job.part_number + 1)
         if part.ids:
-            _check_ids(ledger, mapping, part, progress)
+            _check_ids(ledger, writer.run.mapping, part, progress)
         changes = {"id": step.job_id, "progress": progress.model_dump(), "written_at": ledger.now}
         update(ledger.conn, "imports", step.scope_id, [changes])
         execute(ledger.conn, f"DELETE FROM {_PARTS} AND number = :number", number=job.part_number, **ids)
     return True
 
 
-def _absent_rows(conn: Connection, job: _ImportJob, mapping: Mapping, progress: Progress) -> list[str]:
-    """The request has checked how many they are, but other imports may have run since."""
-    seen, forced = row_versions.sighted(conn, job.scope_id, job.id), job.extent == "forced"
-    found = absences.find(
-        conn,
-        job.scope_id,
-        mapping,
-        lambda _, version: version in seen,
-        None if forced else job.latest_change,
+def _writer(rt: Runtime, conn: Connection, job: _ImportJob, progress: Progress) -> BatchWriter:
+    mapping = Mapping(**job.mapping)
+    this = ImportRun(job.id, mapping, job.latest_change, has_model=rt.model is not None)
+    return BatchWriter(
+        scope_id=job.scope_id,
+        run=this._replace(newer_complete=absences.newer_complete(conn, job.scope_id, this, job.id)),
+        reader=RowReader(mapping, rt.registries.get(conn, job.org_id, job.registry_version)),
+        headers=job.headers,
+        registry_version=job.registry_version,
+        progress=progress,
     )
-    try:
-        found.check(forced=forced)
-    except Invalid as error:
-        progress.warnings.append(f"Nothing was archived. {error.detail}")
+
+
+def _absent_rows(conn: Connection, writer: BatchWriter, *, forced: bool) -> list[str]:
+    """The request has checked how many they are, but other imports may have run since."""
+    seen = row_versions.sighted(conn, writer.scope_id, writer.run.import_id)
+    found = absences.find(
+        conn, writer.scope_id, writer.run, lambda _, version: version in seen, forced=forced
+    )
+    if not forced and (refusal := found.refusal):
+        writer.progress.warnings.append(f"Nothing was archived. {refusal.detail}")
         return []
-    progress.note_absences(found)
+    writer.progress.note_absences(found)
     return found.external_ids
 
 
-def _check_ids(ledger: Ledger, mapping: Mapping, part: Part, progress: Progress) -> None:
+def _check_ids(ledger: Ledger, mapping: Mapping, part: ImportPart, progress: Progress) -> None:
     """Reports the ids that no record has, so that only a stub stands for them."""
     relation = mapping.relations[part.relation]
     rows = {custom_key(relation.key_name, value): row for value, row in part.ids}
-    holders = previous_imports.holders(ledger.conn, ledger.scope_id, relation.to_entity_type, rows)
-    for key, row in rows.items():
-        if key in holders and holders[key].is_stub:
-            progress.unmatched_ids += 1
-            if len(progress.unmatched) < MAX_LISTED:
-                progress.unmatched.append(
-                    Unmatched(row=row, column=relation.column, record_id=holders[key].id)
-                )
+    stubs = dict(
+        fetch(ledger.conn, _STUBS, scope=ledger.scope_id, type=relation.to_entity_type, keys=list(rows))
+    )
+    for key in filter(stubs.__contains__, rows):
+        progress.unmatched_ids += 1
+        if len(progress.unmatched) < MAX_LISTED:
+            progress.unmatched.append(Unmatched(row=rows[key], column=relation.column, record_id=stubs[key]))

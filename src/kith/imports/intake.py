@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from itertools import chain
 
 from sqlalchemy import Connection
 
@@ -14,16 +14,16 @@ from kith.db.idempotency import Replayed
 from kith.db.sql import insert, update
 from kith.domain.ids import file_digest, new_id
 from kith.errors import Conflict, Invalid
-from kith.imports import absences, parts, previews, reports, sources
-from kith.imports.batches import Batches
+from kith.imports import absences, parts, previews, reports, uploads
+from kith.imports.batches import BatchWriter
 from kith.imports.cells import time_of
-from kith.imports.mirror import Arrival
-from kith.imports.parts import QUEUE, Part
+from kith.imports.entries import ImportRun
+from kith.imports.parts import QUEUE, ImportPart
 from kith.imports.reports import Progress
 from kith.imports.rows import RowReader
-from kith.imports.sources import Upload
 from kith.imports.survey import Survey
 from kith.imports.tables import CUT_OFF
+from kith.imports.uploads import MappedFile, Upload
 from kith.ledger.writer import ensure_scope, write
 from kith.queue.steps import NewStep
 from kith.runtime import Caller, Runtime
@@ -44,25 +44,26 @@ def start(rt: Runtime, caller: Caller, query: ImportQuery, upload: Upload) -> tu
         caller = replace(caller, idempotency_key=key)
     registry = rt.registries.fresh(rt.engine, caller.org_id, caller.registry_version)
     with closing(sqlite3.connect("")) as disk, rt.precedence.bulk(caller.org_id):
-        survey, mapping, warnings = sources.read(rt, caller.scope_id, upload, registry, disk)
-        arrival = Arrival(new_id("imp"), mapping, _latest_change(survey, mapping), rt.model is not None)
-        progress = Progress(warnings=warnings)
+        survey, mapping, warnings = mapped = uploads.read(rt, caller.scope_id, upload, registry, disk)
+        run = ImportRun(
+            new_id("imp"), mapping, _latest_change(survey, mapping), has_model=rt.model is not None
+        )
         if mapping.content:
-            switches_on(registry, has_model=arrival.has_model, entity_graph=mapping.entity_graph)
+            # This refuses switches that the server cannot honour, before any row is queued.
+            switches_on(registry, has_model=run.has_model, entity_graph=mapping.entity_graph)
         if query.dry_run:
-            reader = RowReader(mapping, registry)
-            batches = Batches(
-                caller.scope_id, arrival, reader, survey.headers, caller.registry_version, progress
+            writer = BatchWriter(
+                scope_id=caller.scope_id,
+                run=run,
+                reader=RowReader(mapping, registry),
+                headers=survey.headers,
+                registry_version=caller.registry_version,
+                progress=Progress(warnings=warnings),
             )
-            report = previews.preview(rt, caller, query, survey, batches)
+            report = previews.preview(rt, caller, query, survey, writer)
             return report.model_copy(update={"file_name": upload.name}), caller.scope_id
-        columns = {
-            "file_name": upload.name,
-            "progress": progress.model_dump(),
-            "extent": ("forced" if query.force else "complete") if query.complete else "partial",
-        }
         try:
-            scope_id, import_id = _enqueue(rt, caller, query, survey, arrival, columns), arrival.import_id
+            scope_id, import_id = _enqueue(rt, caller, query, mapped, run, upload.name), run.import_id
         except Replayed as replayed:
             scope_id, import_id = replayed.scope_id, replayed.reply["importId"]
     return reports.get(rt, scope_id, import_id), scope_id
@@ -79,28 +80,32 @@ def _latest_change(survey: Survey, mapping: Mapping) -> datetime | None:
 
 
 def _enqueue(
-    rt: Runtime, caller: Caller, query: ImportQuery, survey: Survey, arrival: Arrival, columns: dict[str, Any]
+    rt: Runtime, caller: Caller, query: ImportQuery, file: MappedFile, run: ImportRun, file_name: str | None
 ) -> int:
     """Gives the scope's id."""
-    scope_id, import_id = ensure_scope(rt, caller), arrival.import_id
+    scope_id, import_id = ensure_scope(rt, caller), run.import_id
 
     def store_parts(conn: Connection) -> None:
         # Sorting a large file into parts leaves the transaction idle for minutes.
         lift_timeouts(conn)
-        row = columns | {
+        row = {
             "scope_id": scope_id,
             "id": import_id,
-            "mapping": arrival.mapping.model_dump(),
-            "headers": survey.headers,
-            "row_count": survey.rows,
-            "latest_change": arrival.latest_change,
+            "mapping": run.mapping.model_dump(),
+            "file_name": file_name,
+            "headers": file.survey.headers,
+            "row_count": file.survey.rows,
+            "progress": Progress(warnings=file.warnings).model_dump(),
+            "extent": ("forced" if query.force else "complete") if query.complete else "partial",
+            "latest_change": run.latest_change,
             "created_at": datetime.now(UTC),
         }
         insert(conn, "imports", [row])
-        cut = parts.cut(survey, arrival.mapping)
-        if query.complete:
-            cut = _checked_as_complete(conn, scope_id, cut, arrival, forced=query.force)
-        parts.keep(conn, scope_id, import_id, cut)
+        cut = parts.cut(file.survey, run.mapping)
+        if query.complete and not query.force:
+            cut = _checked_as_complete(conn, scope_id, cut, run)
+        last = [ImportPart(finds_absent=True)] if query.complete else []
+        parts.store(conn, scope_id, import_id, chain(cut, last))
 
     with write(rt, caller, before_lock=store_parts) as ledger:
         if ledger.scope_id != scope_id:
@@ -113,19 +118,18 @@ def _enqueue(
 
 
 def _checked_as_complete(
-    conn: Connection, scope_id: int, cut: Iterator[Part], arrival: Arrival, *, forced: bool
-) -> Iterator[Part]:
-    """The same parts and one more, unless the file lacks too much of its source."""
+    conn: Connection, scope_id: int, cut: Iterator[ImportPart], run: ImportRun
+) -> Iterator[ImportPart]:
+    """Passes the parts on, and refuses a file that is cut off or lacks too much of its source."""
+    # Hashes take less memory than the ids.
     there: set[int] = set()
     for part in cut:
-        there.update(hash(id_) for row in part.rows for id_ in (row.external_id, row.id_by_name))
-        if not forced and (row := next((row for row in part.rows if row.fault == CUT_OFF), None)):
-            detail = f"The file is cut off in row {row.number}, so it is not complete. Export it again."
-            raise Invalid("unreadable_file", detail, row=row.number)
+        for row in part.rows:
+            if row.fault == CUT_OFF:
+                detail = f"The file is cut off in row {row.number}, so it is not complete. Export it again."
+                raise Invalid("unreadable_file", detail, row=row.number)
+            there.update((hash(row.external_id), hash(row.id_by_name)))
         yield part
-    if not forced:
-        mapping, latest = arrival.mapping, arrival.latest_change
-        absences.find(conn, scope_id, mapping, lambda row_id, _: hash(row_id) in there, latest).check(
-            forced=False
-        )
-    yield Part(finds_absent=True)
+    found = absences.find(conn, scope_id, run, lambda row_id, _: hash(row_id) in there, forced=False)
+    if refusal := found.refusal:
+        raise refusal

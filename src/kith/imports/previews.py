@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from kith.db.engine import autocommit
 from kith.domain.claims import ARCHIVED
 from kith.domain.identity.keys import Key
-from kith.errors import Invalid
 from kith.imports import absences, parts
-from kith.imports.batches import Batch, Batches, outcome_of
+from kith.imports.batches import BatchWriter, RowBatch, outcome_of
 from kith.imports.mirror import Plan
+from kith.imports.reports import Progress
 from kith.imports.survey import Survey
 from kith.ledger.writer import write
 from kith.runtime import Caller, Runtime
@@ -22,41 +22,28 @@ _MOST_TRIED = 2_000
 _SAMPLES = 3
 
 
-def preview(rt: Runtime, caller: Caller, query: ImportQuery, survey: Survey, batches: Batches) -> Import:
-    progress, mapping = batches.progress, batches.arrival.mapping
+def preview(rt: Runtime, caller: Caller, query: ImportQuery, survey: Survey, writer: BatchWriter) -> Import:
+    progress, mapping = writer.progress, writer.run.mapping
     tried, seen, shown = 0, set[int](), Counter[str]()
     samples = []
     for part in parts.of_rows(survey, mapping):
         with autocommit(rt.engine) as conn:
-            batch = batches.read(conn, part)
+            batch = writer.read(conn, part)
             if is_tried := bool(batch.entries) and tried < _MOST_TRIED:
-                batches.plan(conn, batch)
+                writer.plan(conn, batch)
         tried += len(batch.entries)
         if is_tried:
             with write(rt, replace(caller, idempotency_key=None)) as ledger:
-                batches.store(ledger, batch)
+                writer.store(ledger, batch)
                 ledger.discard()
         else:
-            _estimate(batch, batches)
-        seen.update(hash(one) for one in (*batch.row_ids, *map(abs, batch.sightings)))
+            _estimate(batch, progress)
+        seen.update(hash(one) for one in (*batch.rows, *map(abs, batch.sightings)))
         for plan in (plan for plan in batch.plans if plan.entry.number and not plan.error):
             shown[outcome_of(plan)] += 1
             samples += [_sample(plan)] if shown[outcome_of(plan)] <= _SAMPLES else []
     if query.complete:
-        with autocommit(rt.engine) as conn:
-            found = absences.find(
-                conn,
-                caller.scope_id,
-                mapping,
-                lambda row_id, version: hash(row_id) in seen or hash(version) in seen,
-                None if query.force else batches.arrival.latest_change,
-            )
-        progress.note_absences(found)
-        progress.archived += len(found.external_ids)
-        try:
-            found.check(forced=query.force)
-        except Invalid as error:
-            progress.warnings.append(error.detail)
+        _count_absent(rt, writer, seen, forced=query.force)
     return Import(
         **progress.reported(),
         import_id=None,
@@ -70,10 +57,23 @@ def preview(rt: Runtime, caller: Caller, query: ImportQuery, survey: Survey, bat
     )
 
 
-def _estimate(batch: Batch, batches: Batches) -> None:
-    progress = batches.progress
+def _count_absent(rt: Runtime, writer: BatchWriter, seen: set[int], *, forced: bool) -> None:
+    """`seen` has the hashes of the file's externalIds and versions, which take less memory than they do."""
+
+    def is_there(row_id: str, version_id: int) -> bool:
+        return hash(row_id) in seen or hash(version_id) in seen
+
+    with autocommit(rt.engine) as conn:
+        found = absences.find(conn, writer.scope_id, writer.run, is_there, forced=forced)
+    writer.progress.note_absences(found)
+    writer.progress.archived += len(found.external_ids)
+    if not forced and (refusal := found.refusal):
+        writer.progress.warnings.append(refusal.detail)
+
+
+def _estimate(batch: RowBatch, progress: Progress) -> None:
     for entry in batch.entries:
-        is_known = entry.external_id in batch.known
+        is_known = batch.was_stored(entry.external_id)
         progress.archived += is_known and entry.kind == "deleted"
         progress.merged += entry.kind == "merged"
         if entry.number:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pydantic import Field
 from sqlalchemy import Connection
 
 from kith.db import paging
@@ -9,11 +10,6 @@ from kith.db.engine import autocommit
 from kith.db.sql import Row, fetch
 from kith.errors import NotFound
 from kith.imports.absences import Absences
-from kith.imports.cells import by_header
-from kith.imports.entries import Entry
-from kith.imports.parts import FileRow
-from kith.imports.rows import RowReader
-from kith.imports.tables import FOOTER
 from kith.runtime import Runtime
 from kith.schemas.base import Page, Paging
 from kith.schemas.imports import MAX_LISTED, Import, Rejected, Tally
@@ -44,7 +40,11 @@ def get(rt: Runtime, scope_id: int, import_id: str) -> Import:
     with autocommit(rt.engine) as conn:
         for row in fetch(conn, f"{_IMPORTS} AND i.id = :id", scope=scope_id, id=import_id):
             return _report(conn, row)
-    raise NotFound("unknown_import", f"No import has the id {import_id[:100]!r}.")
+    raise unknown_import(import_id)
+
+
+def unknown_import(import_id: str) -> NotFound:
+    return NotFound("unknown_import", f"No import has the id {import_id[:100]!r}.")
 
 
 def page(rt: Runtime, scope_id: int, query: Paging) -> Page[Import]:
@@ -81,9 +81,11 @@ def _report(conn: Connection, row: Row) -> Import:
 
 
 class Progress(Tally):
-    warnings: list[str] = []  # noqa: RUF012
+    """What is stored of a report. It holds no cell, since no erasure reaches it."""
+
+    warnings: list[str] = Field(default_factory=list)
     # For each remark, how many rows it was made on, and the first of them.
-    notes: dict[str, tuple[int, list[int]]] = {}  # noqa: RUF012
+    notes: dict[str, tuple[int, list[int]]] = Field(default_factory=dict)
     # Whether the rows that the file lacks were looked for and archived.
     is_complete: bool = False
 
@@ -116,31 +118,6 @@ class Progress(Tally):
         self.rejected_rows += not row_stored
         if len(self.rejected) < MAX_LISTED:
             self.rejected.append(Rejected(row=row, column=column, reason=reason, row_stored=row_stored))
-
-    def read(self, entry: FileRow, reader: RowReader, headers: list[str]) -> Entry | None:
-        """What the row states. Where it states nothing, it has been counted."""
-        cells = by_header(headers, entry.cells)
-        blanks = {header for header, cell in zip(headers, entry.cells, strict=False) if cell == ""}
-        if entry.fault == FOOTER:
-            self.skip(entry.number, "as totals or small print")
-        elif entry.fault:
-            self.reject(entry.number, None, entry.fault)
-        elif (parsed := reader.read(cells, blanks, entry.shared_emails)).refusal:
-            if parsed.stated.kind == "deleted":
-                self.skip(entry.number, "as marked deleted")
-            else:
-                self.reject(entry.number, *parsed.refusal)
-        else:
-            for column, reason in dict.fromkeys(parsed.bad_cells):
-                self.reject(entry.number, column, reason, row_stored=True)
-            for remark in dict.fromkeys(parsed.notes):
-                self.note(entry.number, remark)
-            if entry.row_key:
-                self.note(entry.number, "Rows that share a name and have no id are separate records")
-            elif entry.repeats:
-                self.note(entry.number, "An earlier row is about the same record, and this one's values hold")
-            return parsed.stated
-        return None
 
     def reported(self) -> dict[str, Any]:
         """As the fields of a report."""

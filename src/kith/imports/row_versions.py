@@ -14,7 +14,6 @@ _PAGE = 10_000
 _COLUMNS = (
     "id, public_id, external_id, record_id, given_record_id, observed_at, until, import_id, import_mark"
 )
-# With a time, it leaves out the versions that were replaced before then and no longer matter.
 _VERSIONS = f"""
     SELECT s.* FROM json_to_recordset(CAST(:probes AS json)) AS probe (id text, since timestamptz), LATERAL (
         SELECT {_COLUMNS} FROM sources
@@ -71,6 +70,14 @@ class LastSeen(NamedTuple):
     has_bad_email: bool | None
 
 
+class StoredRow(NamedTuple):
+    """What to remember of a row. With an empty digest, its next entry is stored whatever it says."""
+
+    row_id: str
+    version_id: int
+    digest: str = ""
+
+
 def prefix_of(source: str | None) -> str:
     return f"import:{source}:"
 
@@ -78,7 +85,7 @@ def prefix_of(source: str | None) -> str:
 def load(
     conn: Connection, scope_id: int, since: Mapping[str, datetime | None]
 ) -> dict[str, list[RowVersion]]:
-    """By externalId, oldest first."""
+    """The versions of each externalId, oldest first. With a time, those that were replaced before it are left out."""
     found: dict[str, list[RowVersion]] = defaultdict(list)
     probes = as_json([{"id": external_id, "since": time} for external_id, time in since.items()])
     for version in fetch_as(_version, conn, _VERSIONS, scope=scope_id, probes=probes) if since else ():
@@ -113,13 +120,12 @@ def all_rows(conn: Connection, scope_id: int, source: str | None) -> Iterator[tu
         after = rows[-1].external_id
 
 
-def remember(conn: Connection, scope_id: int, rows: Iterable[tuple[str, str, int]]) -> None:
-    """Give each row's id, digest and version. With an empty digest, its next entry is stored whatever it says."""
-    by_id = {
-        row_id: {"scope_id": scope_id, "external_id": row_id, "digest": digest, "source_id": version_id}
-        for row_id, digest, version_id in rows
-    }
-    insert(conn, "imported_rows", list(by_id.values()), _REPLACE)
+def remember(conn: Connection, scope_id: int, rows: Iterable[StoredRow]) -> None:
+    values = [
+        {"scope_id": scope_id, "external_id": row.row_id, "digest": row.digest, "source_id": row.version_id}
+        for row in {row.row_id: row for row in rows}.values()
+    ]
+    insert(conn, "imported_rows", values, _REPLACE)
 
 
 def forget(conn: Connection, scope_id: int, row_ids: Collection[str]) -> None:
@@ -131,6 +137,7 @@ def forget(conn: Connection, scope_id: int, row_ids: Collection[str]) -> None:
 def note_sightings(
     conn: Connection, scope_id: int, import_id: str, number: int, versions: Sequence[int]
 ) -> None:
+    """Records which versions a file had rows for. An id is negated where the row could not be used."""
     if versions:
         row = {"scope_id": scope_id, "import_id": import_id, "number": number, "versions": sorted(versions)}
         insert(conn, "import_sightings", [row])

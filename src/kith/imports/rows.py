@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import compress
 from typing import Any
 
 from kith.domain.claims import ARCHIVED, field_of
@@ -12,6 +13,7 @@ from kith.domain.registry import CONTACT, Property, Registry
 from kith.domain.rules import target_of
 from kith.domain.values import parse_time, typed
 from kith.errors import Invalid
+from kith.imports.amounts import as_number, currency_of
 from kith.imports.cells import (
     ROUNDED,
     Cells,
@@ -23,14 +25,13 @@ from kith.imports.cells import (
     text_of,
     time_of,
 )
-from kith.imports.entries import KEYS, NAME, TEXT, Entry, Link
-from kith.imports.headers import plain, property_name
-from kith.imports.spellings import as_date, as_id, as_number, as_text, currency_of, is_rounded
+from kith.imports.entries import KEYS, NAME, TEXT, Entry, RowRelation
+from kith.imports.spellings import as_date, as_id, as_text, is_rounded, plain, property_name
 from kith.saves.drafts import check_length
 from kith.schemas.base import MAX_RELATIONS, MAX_TEXT
 from kith.schemas.imports import Mapping, PropertyColumn
 
-CURRENCY = "currency"
+_CURRENCY = "currency"
 _MAX_KEYS = 20
 _MAX_LABEL = 200
 # What CRMs and profiles write in place of an owner's or a company's name.
@@ -66,23 +67,17 @@ class RowReader:
         self.rules = {
             rule.property: rule for rule in registry.rules.values() if rule.record_type == self.type
         }
-        self._has_currency = any(mapped.name == CURRENCY for mapped in mapping.properties.values())
+        self._has_currency = any(mapped.name == _CURRENCY for mapped in mapping.properties.values())
 
     def read(self, cells: Cells, blanks: Collection[str], shared: Collection[str]) -> ParsedRow:
         """`blanks` are the row's empty columns, and `shared` its emails that other people in the file have too."""
         mapping = self.mapping
-        parsed = ParsedRow(
-            stated := Entry(type=self.type, is_attachment=bool(mapping.about), fields={ARCHIVED})
-        )
+        stated = Entry(type=self.type, is_attachment=bool(mapping.about), fields={ARCHIVED})
+        parsed = ParsedRow(stated)
         stated.modified_at = self._time(mapping.modified_at, cells, parsed)
-        if survivor := next(
-            filter(None, (self._own_key(text_of(cells, one)) for one in mapping.merged_into)), None
-        ):
-            is_other = survivor != self._own_key(key_of(mapping, cells))
-            stated.kind, stated.targets = (
-                ("merged", [Party(self.type, keys=(survivor,))]) if is_other else ("row", [])
-            )
-        if stated.kind == "row" and is_deleted(mapping, cells):
+        if survivor := self._survivor(cells):
+            stated.kind, stated.targets = "merged", [Party(self.type, keys=(survivor,))]
+        elif is_deleted(mapping, cells):
             stated.kind = "deleted"
         if mapping.about:
             self._attachment(cells, parsed)
@@ -92,12 +87,9 @@ class RowReader:
             ending = blanks if mapping.blanks == "end" else ()
             self._properties(cells, ending, self._relations(cells, ending, parsed), parsed)
             self._validity(cells, parsed)
-            stated.fields |= {
-                *stated.properties,
-                *([NAME] * bool(stated.name)),
-                *([TEXT] * bool(stated.text)),
-            }
-            stated.fields.update([KEYS] * any(key.kind != "customKey" for key in stated.keys))
+            stated.fields.update(stated.properties)
+            has_keys = any(key.kind != "customKey" for key in stated.keys)
+            stated.fields.update(compress((NAME, TEXT, KEYS), (stated.name, stated.text, has_keys)))
         else:
             stated.properties = {}
         return parsed
@@ -105,12 +97,8 @@ class RowReader:
     def merged_into(self, entry: Entry, cells: Cells) -> dict[str, Entry]:
         """By their ids, the entries of the records that a row says have become part of its own."""
         own = [key for key in entry.keys if key.kind == "customKey"][:1]
-        if not (
-            own
-            and self.mapping.key
-            and entry.kind == "row"
-            and (cell := cells.get(self.mapping.merged_ids or ""))
-        ):
+        cell = cells.get(self.mapping.merged_ids or "")
+        if not (cell and own and self.mapping.key and entry.kind == "row"):
             return {}
         survivor = Party(self.type, keys=tuple(own))
         return {
@@ -120,6 +108,13 @@ class RowReader:
             for value in split_values(cell)[:MAX_RELATIONS]
             if (key := self._own_key(value)) and key not in own
         }
+
+    def _survivor(self, cells: Cells) -> Key | None:
+        """The id of the other row that this one has been merged into."""
+        for column in self.mapping.merged_into:
+            if key := self._own_key(text_of(cells, column)):
+                return key if key != self._own_key(key_of(self.mapping, cells)) else None
+        return None
 
     def _own_key(self, value: str | None) -> Key | None:
         """An id of a record of the file's own kind."""
@@ -143,7 +138,7 @@ class RowReader:
     def _attachment(self, cells: Cells, parsed: ParsedRow) -> None:
         mapping, stated = self.mapping, parsed.stated
         for about in mapping.about:
-            with _Checking(parsed, about.column, about.kind):
+            with _CellCheck(parsed, about.column, about.kind):
                 stated.targets += targets_of(about, cells, self.region, by_name=True)
         stated.targets = list(dict.fromkeys(stated.targets))
         if stated.kind != "row":
@@ -168,20 +163,17 @@ class RowReader:
         """Gives the columns that name several records."""
         stated, several = parsed.stated, set[str | None]()
         for relation in self.mapping.relations:
-            with _Checking(parsed, relation.column, relation.kind):
+            with _CellCheck(parsed, relation.column, relation.kind):
                 by_name = relation.name_column not in self.mapping.properties
                 targets = targets_of(relation, cells, self.region, by_name=by_name)
                 known = self.registry.relation_types.get(relation.relation_type)
                 # Of several, the last holds, and CRMs write the main one first.
                 targets = targets[::-1] if known and known.single_valued else targets
                 label = (text_of(cells, relation.label_column) or "")[:_MAX_LABEL] or None
-                stated.relations += [Link(relation.relation_type, target, label) for target in targets]
+                stated.relations += [RowRelation(relation.relation_type, target, label) for target in targets]
                 several.update([relation.name_column] if len(targets) > 1 else ())
-                if (
-                    targets
-                    or relation.column in blanks
-                    or (relation.column in cells and self.mapping.blanks == "end")
-                ):
+                ends_edges = relation.column in cells and self.mapping.blanks == "end"
+                if targets or ends_edges or relation.column in blanks:
                     types: list[str | None] = [*relation.type_by_prefix.values()] or [relation.to_entity_type]
                     stated.fields.update(field_of(relation.relation_type, Party(type_)) for type_ in types)
         return several
@@ -195,7 +187,7 @@ class RowReader:
                 parsed.stated.fields.add(mapped.name)
             elif column in cells:
                 bad = len(parsed.bad_cells)
-                with _Checking(parsed, column):
+                with _CellCheck(parsed, column):
                     self._property(column, mapped, cells[column], parsed)
                 # A placeholder is a blank, and a bad cell says nothing.
                 if len(parsed.bad_cells) == bad and self.mapping.blanks == "end":
@@ -208,13 +200,13 @@ class RowReader:
         else:
             stated.name = name
         if mapping.key and (own_id := key_of(mapping, cells)):
-            with _Checking(parsed, mapping.key.column, "customKey"):
+            with _CellCheck(parsed, mapping.key.column, "customKey"):
                 stated.keys += filter(None, [make_key("customKey", own_id, name=mapping.key.name)])
         for column in filter(cells.__contains__, mapping.email):
             self._emails(column, cells[column], shared, parsed)
         for kind, page in (("linkedinUrl", mapping.linkedin_url), ("websiteUrl", mapping.website_url)):
             if page in cells and not is_filler(str(cells[page])):
-                with _Checking(parsed, page, kind):
+                with _CellCheck(parsed, page, kind):
                     if key := make_key(kind, as_text(cells[page])):
                         stated.keys.append(key)
                     else:
@@ -225,9 +217,9 @@ class RowReader:
         values = split_values(cell)
         own = [value for value in values if value.lower() not in shared]
         for value in own[:_MAX_KEYS]:
-            with _Checking(parsed, column, "email"):
+            with _CellCheck(parsed, column, "email"):
                 parsed.stated.keys += filter(None, [make_key("email", value)])
-        with _Checking(parsed, column):
+        with _CellCheck(parsed, column):
             if len(own) < len(values):
                 self._keep_as_property(parsed, column, cell, "is shared by different people")
             elif len(own) > _MAX_KEYS:
@@ -240,7 +232,7 @@ class RowReader:
                 try:
                     parsed.stated.keys += filter(None, [make_key("phone", value[:100], region=self.region)])
                 except Invalid:
-                    with _Checking(parsed, column):
+                    with _CellCheck(parsed, column):
                         self._keep_as_property(
                             parsed, column, cell, f"is no whole phone number in {self.region}"
                         )
@@ -256,18 +248,8 @@ class RowReader:
         schema, rule = self.schema.get(mapped.name), self.rules.get(mapped.name)
         if isinstance(cell, str) and (rule or mapped.type not in ("text", None)) and is_filler(cell):
             return
-        word = plain(cell) if rule and rule.to_identity_kind == "name" and isinstance(cell, str) else None
-        if word in _NOT_KNOWN:
-            return
-        if word in _NOBODY or (
-            word in _NO_EMPLOYER and mapped.name == COMPANY_NAME and self.mapping.type == CONTACT
-        ):
-            parsed.stated.fields.add(mapped.name)
-            if word in _NO_EMPLOYER:
-                parsed.stated.properties.setdefault("employment", cell)
-                parsed.notes.append(
-                    f"The cell in {column!r} names no company, so it is the property employment"
-                )
+        names_record = rule and rule.to_identity_kind == "name" and isinstance(cell, str)
+        if names_record and self._read_placeholder(column, mapped, cell, parsed):
             return
         if schema and schema.value_type == "list":
             value: Any = cell if isinstance(cell, list) else [part.strip() for part in str(cell).split(";")]
@@ -282,15 +264,25 @@ class RowReader:
                     f"The cell in {column!r} is no {mapped.type}, and is kept as it is written"
                 )
         value = typed(check_length(value), schema)
-        with _Checking(parsed, column, rule.to_identity_kind if rule else None):
+        with _CellCheck(parsed, column, rule.to_identity_kind if rule else None):
             if rule:
                 target_of(rule, value, self.region)
             parsed.stated.properties[mapped.name] = value
-        if mapped.type == "number" and isinstance(cell, str) and (code := currency_of(cell)):
-            name = CURRENCY if mapped.name == "amount" else f"{mapped.name}_{CURRENCY}"
-            # "$" may be any dollar, so the file's own currency column says more.
-            if not self._has_currency:
-                parsed.stated.properties[name] = code
+        # "$" may be any dollar, so the file's own currency column says more.
+        if mapped.type == "number" and not self._has_currency and (code := currency_of(cell)):
+            name = _CURRENCY if mapped.name == "amount" else f"{mapped.name}_{_CURRENCY}"
+            parsed.stated.properties[name] = code
+
+    def _read_placeholder(self, column: str, mapped: PropertyColumn, cell: str, parsed: ParsedRow) -> bool:
+        """Says whether the cell has a placeholder for a name. One that means nobody ends the property."""
+        word = plain(cell)
+        if word in _NO_EMPLOYER and mapped.name == COMPANY_NAME and self.type == CONTACT:
+            parsed.stated.properties.setdefault("employment", cell)
+            parsed.notes.append(f"The cell in {column!r} names no company, so it is the property employment")
+        elif word not in _NOBODY:
+            return word in _NOT_KNOWN
+        parsed.stated.fields.add(mapped.name)
+        return True
 
     def _typed(self, cell: Any, mapped: PropertyColumn) -> Any:
         if mapped.type == "number":
@@ -318,8 +310,8 @@ class RowReader:
             parsed.refusal = (mapping.valid_to, "The row ends before it starts.")
 
 
-class _Checking:
-    """Notes an error in its block as a bad cell. It is entered for each cell, for which a generator is too slow."""
+class _CellCheck:
+    """Records an error in its block as a bad cell. It runs for each cell, so `contextmanager` would be too slow."""
 
     def __init__(self, parsed: ParsedRow, column: str, kind: str | None = None) -> None:
         self._parsed, self._column, self._kind = parsed, column, kind

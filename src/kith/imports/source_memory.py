@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from kith.db.sql import fetch
 from kith.imports import vendors
-from kith.imports.headers import plain, property_name
+from kith.imports.spellings import plain, property_name
 from kith.schemas.imports import Mapping
 
 READING_OPTIONS = ("encoding", "delimiter", "sheet", "header_row")
@@ -28,9 +28,9 @@ _SINGLE = (
 )
 _LISTS = ("name", "email", "phone", "merged_into", "content", "ignore")
 _TARGETS = ("relations", "about")
-_MAX_EDITIONS = 500
+_MAX_PAST_FILES = 500
 # The words of a file's name that say when or how it was made, and not what it holds.
-_PASSING = re.compile(
+_INCIDENTAL = re.compile(
     r"""\w?|(?=.*\d)[0-9a-f]+|te?mp\w*|csv|tsv|txt|xlsx|jsonl?|ndjson|vcf|gz|zip|am|pm|utc|st|nd|rd|th
     |all|full|complete|delta|diff|changes?|changed|updates?|updated|incremental|new|old|latest|late|final|fixed|copy
     |data|file|upload|stdin|exports?|import|extract|dump|report|sync|part|page|batch|night(ly)?|day|daily|week(ly)?
@@ -39,7 +39,7 @@ _PASSING = re.compile(
     re.VERBOSE,
 )
 
-_EDITIONS = """
+_PAST_FILES = """
     SELECT mapping, headers, file_name FROM imports WHERE scope_id = :scope AND id IN (
         SELECT max(id) FROM imports WHERE scope_id = :scope AND undo_id IS NULL
         GROUP BY mapping ->> 'source', mapping ->> 'type', mapping -> 'key' ->> 'name', headers,
@@ -50,66 +50,66 @@ _EDITIONS = """
 
 def name_words(file_name: str | None) -> frozenset[str]:
     """What stays of a file's name from one night to the next."""
-    parts = (
-        [part for part in property_name(file_name).split("_") if not _PASSING.fullmatch(part)]
-        if file_name
-        else []
-    )
+    if not file_name:
+        return frozenset()
+    parts = (part for part in property_name(file_name).split("_") if not _INCIDENTAL.fullmatch(part))
     return frozenset(
-        word for part in parts for word in re.split(r"\d+", part) if not _PASSING.fullmatch(word)
+        word for part in parts for word in re.split(r"\d+", part) if not _INCIDENTAL.fullmatch(word)
     )
 
 
-class Edition(NamedTuple):
+class PastFile(NamedTuple):
     """The latest file that had these headers and this name."""
 
     mapping: Mapping
     headers: list[str]
     name: frozenset[str]
-    # Version 0.1.0 knew fewer headers, so what it made of the others is no choice to keep.
-    is_early: bool
+    # Whether Kith 0.1.0 imported it. That knew fewer headers, so the properties that it guessed are guessed again.
+    is_legacy: bool
 
 
 @dataclass
-class Source:
+class ImportSource:
+    """One table of one system, whose files are versions of each other."""
+
     # The newest first.
-    editions: list[Edition]
+    files: list[PastFile]
 
     @property
     def latest(self) -> Mapping:
-        return self.editions[0].mapping
+        return self.files[0].mapping
 
     @cached_property
     def layouts(self) -> list[frozenset[str]]:
-        return [frozenset(map(plain, edition.headers)) for edition in self.editions]
+        return [frozenset(map(plain, past.headers)) for past in self.files]
 
     @cached_property
     def columns(self) -> frozenset[str]:
         return frozenset().union(*self.layouts)
 
     @cached_property
-    def origin(self) -> vendors.Origin:
-        return vendors.origin({header: [] for edition in self.editions for header in edition.headers})
+    def origin(self) -> vendors.FileOrigin:
+        return vendors.origin({header: [] for past in self.files for header in past.headers})
 
     @property
     def key_name(self) -> str | None:
-        return next((one.mapping.key.name for one in self.editions if one.mapping.key), None)
+        return next((one.mapping.key.name for one in self.files if one.mapping.key), None)
 
     @property
-    def reading(self) -> dict[str, Any]:
+    def reading_options(self) -> dict[str, Any]:
         return self.latest.model_dump(include=set(READING_OPTIONS), exclude_none=True)
 
-    def nests(self, columns: frozenset[str]) -> bool:
+    def fits_columns(self, columns: frozenset[str]) -> bool:
         """Whether a file has only columns of this source, or all those of one of its files."""
         return columns <= self.columns or any(layout <= columns for layout in self.layouts)
 
     def has_name(self, name: frozenset[str]) -> bool:
-        return bool(name) and any(name == edition.name for edition in self.editions)
+        return bool(name) and any(name == past.name for past in self.files)
 
     def has_other_names(self, name: frozenset[str]) -> bool:
-        return not any(name <= edition.name or edition.name <= name for edition in self.editions)
+        return not any(name <= past.name or past.name <= name for past in self.files)
 
-    def recall(self, given: Mapping, headers: list[str]) -> tuple[Mapping, frozenset[str]]:
+    def remembered_mapping(self, given: Mapping, headers: list[str]) -> tuple[Mapping, frozenset[str]]:
         """Adds to the given mapping the role that each other column last had. Also gives those columns."""
         mapping, fixed = given.model_copy(deep=True), given.model_fields_set
         for setting in _SETTINGS:
@@ -117,22 +117,21 @@ class Source:
                 setattr(mapping, setting, getattr(self.latest, setting))
         spelled = {plain(header): header for header in headers}
         claimed = given.model_copy(update={"name": given.name if len(given.name) == 1 else []}).columns()
+        # The columns to which each newer file gave a role.
         newer: list[set[str]] = []
-        for edition in self.editions:
-            here = {one: one if one in headers else spelled.get(plain(one)) for one in edition.headers}
-            earlier = with_columns(edition.mapping, here.get)
+        for past in self.files:
+            here = {one: one if one in headers else spelled.get(plain(one)) for one in past.headers}
+            earlier = with_columns(past.mapping, here.get)
             columns = earlier.columns()
-            if edition.is_early:
+            if past.is_legacy:
                 columns -= {
                     one for one, mapped in earlier.properties.items() if mapped.name == property_name(one)
                 }
             # A file with half of a name does not rename its record.
-            whole = len(earlier.name) == len(edition.mapping.name) and not set(earlier.name) & set(
-                given.ignore
-            )
-            if whole and not (
-                mapping.name or "name" in fixed or any(set(earlier.name) <= one for one in newer)
-            ):
+            parts = set(earlier.name)
+            is_whole = len(earlier.name) == len(past.mapping.name) and parts.isdisjoint(given.ignore)
+            is_settled = mapping.name or "name" in fixed or any(parts <= mapped for mapped in newer)
+            if is_whole and not is_settled:
                 mapping.name = earlier.name
             for spelling in _SPELLINGS:
                 setattr(mapping, spelling, getattr(mapping, spelling) or getattr(earlier, spelling))
@@ -188,12 +187,13 @@ def with_columns(mapping: Mapping, rename: Callable[[str], str | None]) -> Mappi
     return copy.model_copy(update={role: new for role, new in changes.items() if new != getattr(copy, role)})
 
 
-def load(conn: Connection, scope_id: int) -> list[Source]:
+def load(conn: Connection, scope_id: int) -> list[ImportSource]:
     """The one that was used last comes first."""
-    found: list[Source] = []
-    for row in fetch(conn, _EDITIONS, scope=scope_id, limit=_MAX_EDITIONS):
+    found: list[ImportSource] = []
+    for row in fetch(conn, _PAST_FILES, scope=scope_id, limit=_MAX_PAST_FILES):
         mapping = Mapping.model_validate(row.mapping)
-        edition = Edition(mapping, row.headers, name_words(row.file_name), "modified_at" not in row.mapping)
+        is_legacy = "modified_at" not in row.mapping
+        past = PastFile(mapping, row.headers, name_words(row.file_name), is_legacy=is_legacy)
         same = (
             source
             for source in found
@@ -201,13 +201,13 @@ def load(conn: Connection, scope_id: int) -> list[Source]:
             and not _has_another_key(source, mapping)
         )
         if source := next(same, None):
-            source.editions.append(edition)
+            source.files.append(past)
         else:
-            found.append(Source([edition]))
+            found.append(ImportSource([past]))
     return found
 
 
-def _has_another_key(source: Source, mapping: Mapping) -> bool:
+def _has_another_key(source: ImportSource, mapping: Mapping) -> bool:
     """Version 0.1.0 gave one name to two systems with the same columns, and told them apart by their keys."""
-    key, keys = mapping.key, (one.mapping.key for one in source.editions)
+    key, keys = mapping.key, (one.mapping.key for one in source.files)
     return any(key and other and other.column == key.column and other.name != key.name for other in keys)

@@ -1,26 +1,21 @@
-"""Numbers, dates and ids as spreadsheets and CRMs spell them."""
+"""Headers, text, dates and ids as spreadsheets and CRMs spell them."""
 
 import re
 import string
 from datetime import UTC, datetime, time, timedelta
 from typing import Any
-from unicodedata import normalize
 
 from dateutil import parser
 
 from kith.domain.values import parse_time
-from kith.imports import currencies
-from kith.schemas.imports import DateOrder, Decimal
+from kith.schemas.imports import DateOrder
 
-_LONGEST = 50
+# No longer text is a number or a date.
+MAX_VALUE_LENGTH = 50
+_NOT_A_WORD = re.compile(r"[\W_]+")
+_CAMEL_CASE_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _ODD_SPACE = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
-_PLAIN_DIGITS = re.compile(r"[\d.,]*", re.ASCII)
-_GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
-_NUMBERS: dict[Decimal, re.Pattern[str]] = {
-    ".": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d+)?|\.\d+)([eE][+-]?\d{1,2})?", re.ASCII),
-    ",": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?|,\d+)([eE][+-]?\d{1,2})?", re.ASCII),
-}
 # Hours from UTC. A name that several zones share, such as IST, is left out.
 _HOURS = {
     "UTC": 0,
@@ -50,7 +45,7 @@ _IN_WORDS = re.compile(
     rf"{_WEEKDAY}?(?:{_DAY}[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -](?:\d{{4}}|\d\d){_TIME}",
     re.IGNORECASE,
 )
-# The first three characters say what it is: an account, a contact, a user, an opportunity or a lead.
+# The alphabet of the three characters that make a Salesforce id safe from changes of case.
 _CHECKSUM = string.ascii_uppercase + "012345"
 # What Salesforce writes for no link, and Outlook for no date.
 _EMPTY = frozenset({"000000000000000AAA", "000000000000000", "0/0/00", "0/0/0000"})
@@ -77,6 +72,15 @@ class _TwoDigitYears(parser.parserinfo):
 _DATES = parser.parser(_TwoDigitYears())
 
 
+def plain(header: str) -> str:
+    """The form in which headers are compared: "E-mail Address" is "emailaddress"."""
+    return _NOT_A_WORD.sub("", header.casefold())
+
+
+def property_name(header: str) -> str:
+    return _NOT_A_WORD.sub("_", _CAMEL_CASE_BREAK.sub("_", header).casefold()).strip("_")[:190] or "column"
+
+
 def spaced(text: str) -> str:
     """With plain spaces only, none at its ends, and nothing that Postgres cannot store."""
     if not text.isascii():
@@ -96,65 +100,9 @@ def as_text(cell: Any) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell)
 
 
-def _digits(text: str) -> str:
-    if _PLAIN_DIGITS.fullmatch(text):
-        return text
-    text = normalize("NFKC", text[: _LONGEST + 1]).replace("−", "-")
-    text = _GROUPING.sub("", currencies.MENTION.sub("", text)).strip().replace("- ", "-")
-    # Accountants write a minus after the number, or brackets around it. A dash after the mark is no cents.
-    if text.endswith((".-", ",-")):
-        return text[:-2]
-    if text.endswith("-"):
-        return f"-{text[:-1]}"
-    return f"-{text[1:-1].strip()}" if text.startswith("(") and text.endswith(")") else text
-
-
-def currency_of(cell: Any) -> str | None:
-    """The ISO code of the currency that an amount is written with. A code outranks a sign beside it."""
-    if not isinstance(cell, str) or _PLAIN_DIGITS.fullmatch(cell) or len(cell) > _LONGEST:
-        return None
-    found = currencies.MENTION.findall(normalize("NFKC", cell))
-    codes = [mention for mention in found if mention in currencies.CODES]
-    return next(filter(None, [*codes, *map(currencies.SIGNS.get, found)]), None)
-
-
-def decimal_marks(text: str) -> list[Decimal]:
-    """The marks with which the text is a number."""
-    if len(text) > _LONGEST:
-        return []
-    if text.isascii() and text.isdigit():
-        return list(_NUMBERS)
-    digits = _digits(text)
-    marks = [mark for mark, form in _NUMBERS.items() if form.fullmatch(digits)]
-    if len(marks) > 1 and (currency := currency_of(text)):
-        # Money has no third decimal, so a mark before three digits groups thousands.
-        if "," in digits:
-            return ["."]
-        if "." in digits and currency not in currencies.FINELY_PRICED:
-            return [","]
-    return marks
-
-
-def as_number(cell: Any, mark: Decimal | None) -> int | float:
-    if isinstance(cell, int | float) and not isinstance(cell, bool):
-        return cell
-    text = as_text(cell)
-    digits = _digits(text)
-    # One column may hold the amounts of several countries, each in its own spelling.
-    if currency_of(text) and len(marks := decimal_marks(text)) == 1:
-        mark = marks[0]
-    if len(text) > _LONGEST or not _NUMBERS[mark or "."].fullmatch(digits):
-        raise ValueError("expected a number")
-    digits = digits.replace(".", "").replace(",", ".") if mark == "," else digits.replace(",", "")
-    if digits.lstrip("+-").isdigit() and len(digits) < 19:
-        return int(digits)
-    number = float(digits)
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
-
-
 def date_orders(text: str) -> list[DateOrder] | None:
     """None for what is no date, and empty for a date that reads the same in both orders."""
-    if len(text) > _LONGEST:
+    if len(text) > MAX_VALUE_LENGTH:
         return None
     if _YEAR_FIRST.fullmatch(text) or _IN_WORDS.fullmatch(text):
         return []
@@ -172,7 +120,7 @@ def date_orders(text: str) -> list[DateOrder] | None:
 def as_date(cell: Any, order: DateOrder | None) -> str:
     """In RFC 3339, and without a time where the cell has none."""
     text = spaced(as_text(cell))
-    if counted := _counted_time(text):
+    if counted := _epoch_time(text):
         return counted.date().isoformat() if counted.time() == time() else counted.isoformat()
     orders = [] if _COMPACT.fullmatch(text) else date_orders(text)
     try:
@@ -189,7 +137,7 @@ def as_date(cell: Any, order: DateOrder | None) -> str:
     return moment.isoformat() if ":" in text or moment.time() != time() else moment.date().isoformat()
 
 
-def _counted_time(text: str) -> datetime | None:
+def _epoch_time(text: str) -> datetime | None:
     if _SERIAL.fullmatch(text):
         return _SERIAL_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
     if found := _UNIX.fullmatch(text):

@@ -7,10 +7,11 @@ from sqlalchemy import Connection
 from kith.db.sql import fetch
 from kith.domain.claims import ARCHIVED, field_of
 from kith.domain.identity.keys import Key, Party
-from kith.imports.entries import TEXT, Entry, Link
+from kith.imports.entries import TEXT, Entry, RowRelation
 from kith.imports.row_versions import RowVersion
 from kith.ledger.assertion_rows import held_by, party_from_json
 
+_FROM_MARK = {"kind", "type", "name", "modified_at", "written_at", "is_attachment", "has_bad_email"}
 _THESE = "s.scope_id = :scope AND s.id = ANY(CAST(:ids AS bigint[]))"
 _STATED = f"""
     SELECT s.id, a.predicate, a.is_edge, a.value, a.label, a.valid_from, a.valid_to
@@ -38,20 +39,10 @@ _TARGETS = f"""
 
 
 def load(conn: Connection, scope_id: int, versions: Sequence[RowVersion]) -> dict[int, Entry]:
-    """By version, for those that a file gave."""
+    """The entry of each version that came from a row of a file, by the version's id."""
     found = {
         version.id: Entry(
-            **mark.model_dump(
-                include={
-                    "kind",
-                    "type",
-                    "name",
-                    "modified_at",
-                    "written_at",
-                    "is_attachment",
-                    "has_bad_email",
-                }
-            ),
+            **mark.model_dump(include=_FROM_MARK),
             external_id=version.external_id,
             keys=mark.keys,
             fields=set(mark.fields),
@@ -68,7 +59,7 @@ def load(conn: Connection, scope_id: int, versions: Sequence[RowVersion]) -> dic
                 time and time.isoformat() for time in (row.valid_from, row.valid_to)
             )
             if target:
-                entry.relations.append(Link(row.predicate, target, row.label))
+                entry.relations.append(RowRelation(row.predicate, target, row.label))
             else:
                 entry.properties[row.predicate] = row.value
     for row in fetch(conn, _TEXTS, **these):

@@ -13,13 +13,14 @@ from typing import Any
 import orjson
 
 from kith.domain.identity.keys import is_filler
+from kith.imports.amounts import decimal_marks
 from kith.imports.cells import Cells, by_header
-from kith.imports.spellings import as_text, date_orders, decimal_marks
+from kith.imports.spellings import as_text, date_orders
 from kith.imports.tables import FileLine, Table, is_filled
 from kith.precedence import give_way
 from kith.schemas.imports import CellType, DateOrder, Decimal, SampleColumn
 
-EXAMPLES = 20
+MAX_EXAMPLES = 20
 # A column with no number or date among this many cells is text.
 _SAMPLED_ROWS = 100
 _SAMPLE_VALUES = 3
@@ -33,7 +34,7 @@ _LABEL = re.compile(r"[0+]\d|\d{16,}$|\d+[eE]\d+$|[A-Z]{3}\d+$")
 
 
 @dataclass
-class Column:
+class ColumnStats:
     filled: int = 0
     examples: list[str] = field(default_factory=list)
     kinds: Counter[CellType] = field(default_factory=Counter)
@@ -56,7 +57,7 @@ class Column:
             self.kinds["boolean" if isinstance(cell, bool) else "number"] += 1
         elif not is_filler(cell):
             self.filled += 1
-            if len(self.examples) < EXAMPLES:
+            if len(self.examples) < MAX_EXAMPLES:
                 self.examples.append(cell[:200])
             self._add_text(cell, row)
         self.is_text = self.filled >= _CELLS_TO_TRY and not self.kinds
@@ -114,16 +115,16 @@ class Survey:
     def __init__(self, table: Table, disk: sqlite3.Connection) -> None:
         self._disk = disk
         self._tables = 0
-        self._columns: list[Column] = []
+        self._columns: list[ColumnStats] = []
         self.rows = 0
         disk.execute("CREATE TABLE blocks (lines)")
         disk.executemany("INSERT INTO blocks VALUES (?)", _blocks(map(self._add_line, table.lines)))
         self.table = table
-        self._columns += [Column() for _ in table.headers[len(self._columns) :]]
+        self._columns += [ColumnStats() for _ in table.headers[len(self._columns) :]]
         self._nestings = _nestings(table.headers) if table.nested else []
         # An object that is null in some rows is no column beside those of its fields.
-        hollow = {outer for outer, _ in self._nestings if not self._columns[outer].filled}
-        self._places = [place for place in range(len(table.headers)) if place not in hollow]
+        null_objects = {outer for outer, _ in self._nestings if not self._columns[outer].filled}
+        self._places = [place for place in range(len(table.headers)) if place not in null_objects]
         self.columns = {table.headers[place]: self._columns[place] for place in self._places}
         self.headers = list(self.columns)
 
@@ -131,7 +132,7 @@ class Survey:
         give_way()
         self.rows += 1
         while len(self._columns) < len(line.cells):
-            self._columns.append(Column())
+            self._columns.append(ColumnStats())
         for column, cell in zip(self._columns, () if line.fault else line.cells, strict=False):
             if not (column.is_text and isinstance(cell, str)) and is_filled(cell):
                 column.add(cell, line.number)
@@ -184,7 +185,7 @@ class Survey:
                 SELECT key FROM {name} GROUP BY key HAVING min(value) <> max(value)) ORDER BY key"""
         )
         for key, group in groupby(rows, itemgetter(0)):
-            yield key, [value for _, value in islice(group, EXAMPLES)]
+            yield key, [value for _, value in islice(group, MAX_EXAMPLES)]
 
     def first_rows(self, pairs: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
         """Each key once, with the first of its rows."""

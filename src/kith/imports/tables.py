@@ -8,8 +8,9 @@ from itertools import dropwhile, islice, takewhile
 from typing import Any, NamedTuple
 
 from kith.errors import Invalid, TooLarge
+from kith.imports.amounts import decimal_marks
 from kith.imports.headers import is_known
-from kith.imports.spellings import as_text, decimal_marks
+from kith.imports.spellings import as_text
 from kith.schemas.imports import MAX_COLUMNS, Mapping
 
 MAX_ROW_CHARACTERS = 4_000_000

@@ -9,19 +9,16 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from kith.imports.spellings import plain
+
 # The first cells of each column, by header.
 Examples = dict[str, list[str]]
 
-_NOT_A_WORD = re.compile(r"[\W_]+")
 # Of these, the first that a file has holds the ids of its own rows.
 _OWN_IDS = ("recordid", "id", "activityid", "caseid")
 
 
-def plain(header: str) -> str:
-    return _NOT_A_WORD.sub("", header.casefold())
-
-
-def _shows(signs: Iterable[str], words: Collection[str]) -> bool:
+def _has_sign(signs: Iterable[str], words: Collection[str]) -> bool:
     """A sign lists headers that must all be there, and `|` separates those of which one will do."""
     return any(all(any(one in words for one in part.split("|")) for part in sign.split()) for sign in signs)
 
@@ -45,7 +42,7 @@ class VendorObject(BaseModel):
         return header[len(next(starts, "")) :]
 
 
-class Profile(BaseModel):
+class VendorProfile(BaseModel):
     """Headers are in the form that `plain` gives."""
 
     model_config = ConfigDict(extra="forbid")
@@ -75,46 +72,48 @@ class Profile(BaseModel):
 
 
 @cache
-def profiles() -> dict[str, Profile]:
+def profiles() -> dict[str, VendorProfile]:
     found = {
-        file.name.removesuffix(".toml"): Profile.model_validate(tomllib.loads(file.read_text("utf-8")))
+        file.name.removesuffix(".toml"): VendorProfile.model_validate(tomllib.loads(file.read_text("utf-8")))
         for file in files("kith.imports").joinpath("profiles").iterdir()
     }
     return dict(sorted(found.items(), key=lambda entry: (entry[1].rank, entry[0])))
 
 
-def generic() -> Profile:
+def generic() -> VendorProfile:
     return profiles()["generic"]
 
 
-class Origin(NamedTuple):
-    profile: Profile
+class FileOrigin(NamedTuple):
+    profile: VendorProfile
     # The name of the vendor's key, if the file shows that all its ids are the vendor's.
     key: str | None
     # None where no profile knows the table.
     table: VendorObject | None
 
 
-def origin(examples: Examples) -> Origin:
+def origin(examples: Examples) -> FileOrigin:
     cells = {plain(header): found for header, found in examples.items()}
     own = next((cells[word] for word in _OWN_IDS if word in cells), [])
     ids = [cell for word, found in cells.items() if word.endswith("id") for cell in found]
     known = profiles().values()
-    signed = [one for one in known if one.prefixed(examples) or _shows(one.signs, cells)]
+    signed = [one for one in known if one.prefixed(examples) or _has_sign(one.signs, cells)]
     profile = next(
         iter(
             [one for one in known if one.issued(own)]
             or signed
             or [one for one in known if one.issued(ids)]
-            or [one for one in known if _shows(one.column_signs, cells)]
+            or [one for one in known if _has_sign(one.column_signs, cells)]
         ),
         generic(),
     )
     named = profile in signed or profile.issued(own)
-    return Origin(profile, profile.key if named else None, _table(profile, examples, cells, own))
+    return FileOrigin(profile, profile.key if named else None, _table(profile, examples, cells, own))
 
 
-def _table(profile: Profile, examples: Examples, cells: Examples, own: list[str]) -> VendorObject | None:
+def _table(
+    profile: VendorProfile, examples: Examples, cells: Examples, own: list[str]
+) -> VendorObject | None:
     if prefixed := profile.prefixed(examples):
         return max(prefixed, key=prefixed.count)
     # A report has no column "Id", and names that of its own rows by their object.
@@ -123,6 +122,6 @@ def _table(profile: Profile, examples: Examples, cells: Examples, own: list[str]
     by_signs = (
         one
         for one in (*profile.objects, *generic().objects)
-        if _shows(one.signs, cells) and not cells.keys() & set(one.unless.split())
+        if _has_sign(one.signs, cells) and not cells.keys() & set(one.unless.split())
     )
     return by_id[0] if by_id else next(by_signs, None)

@@ -22,8 +22,9 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 from openpyxl.worksheet._reader import FORMULA_TAG, INLINE_STRING, ROW_TAG, VALUE_TAG, WorkSheetParser
 from openpyxl.xml.constants import SHEET_MAIN_NS
 
-from kith.imports.archives import BLOCK_BYTES, reading, too_large, xml_items
-from kith.imports.spellings import as_cell, currency_of
+from kith.imports.amounts import currency_of
+from kith.imports.archives import BLOCK_BYTES, refusing_damage, too_large, xml_items
+from kith.imports.spellings import as_cell
 from kith.imports.tables import FileLine, check_length, is_filled
 from kith.schemas.imports import MAX_COLUMNS, MAX_IMPORT_BYTES
 
@@ -75,7 +76,7 @@ class Workbook:
         self.sheets: list[Sheet] = []
         # By a sheet's path, the first row in which a formula has no stored value.
         self.uncalculated: dict[str, int] = {}
-        with reading():
+        with refusing_damage():
             book = dict(self._links("").values())["officeDocument"]
             links = self._links(book)
             self._read_sheets(book, links)
@@ -86,7 +87,7 @@ class Workbook:
 
     def lines(self, sheet: Sheet) -> Iterator[FileLine]:
         """A merged cell's value stands in each of its rows."""
-        with reading():
+        with refusing_damage():
             merges = self._merges(sheet)
             # By column: the last row of a merged cell, and its value.
             spans: dict[int, tuple[int, Any]] = {}

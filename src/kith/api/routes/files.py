@@ -11,7 +11,7 @@ from kith.errors import Forbidden, Invalid
 from kith.exports.export import export
 from kith.exports.file_format import MEDIA_TYPE
 from kith.exports.restore import restore
-from kith.imports import intake, reports, undoing
+from kith.imports import intake, reports, undo
 from kith.orgs.scopes import check_scope_name
 from kith.runtime import Caller, Runtime
 from kith.schemas.base import Page, Paging
@@ -67,7 +67,7 @@ async def get_import(id: str, rt: Rt, caller: Reader, wait: Wait) -> Import:
 @import_router.delete("/imports/{id}")
 async def undo_import(id: str, rt: Rt, caller: Writer, wait: Wait) -> Import:
     """Takes an import back, as if it had never come. It waits for that, for 30 seconds unless `wait` says more."""
-    report = await with_connection_slot(undoing.start, rt, caller, id)
+    report = await with_connection_slot(undo.start, rt, caller, id)
     with after_commit():
         return await _wait_for_import(rt, caller.scope_id, report, max(wait, _UNDO_SECONDS))
     return report

@@ -120,6 +120,10 @@ def _formal_names(given: str) -> frozenset[str]:
     return frozenset({given, *_nicknamer().canonicals_of(given)})
 
 
+def is_nickname_of(short: str, given: str) -> bool:
+    return short in _nicknamer().nicknames_of(given)
+
+
 def _may_be_nickname(one: str, other: str) -> bool:
     short, long = sorted((one, other), key=len)
     return bool(_formal_names(short) & _formal_names(long)) or (

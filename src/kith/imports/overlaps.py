@@ -1,6 +1,5 @@
 """Compares a file's rows with the records that a scope already holds."""
 
-from collections.abc import Collection
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from kith.domain.identity.names import share_a_word
 from kith.domain.registry import CONTACT
 from kith.errors import Invalid
 from kith.imports.cells import Cells, emails_of, key_of, name_of, text_of
+from kith.imports.row_versions import prefix_of
 from kith.imports.survey import Survey
 from kith.schemas.imports import Mapping
 
@@ -32,34 +32,9 @@ _MATCHES = """
                 AND starts_with(external_id || '', :prefix)) AS is_seen
         FROM records WHERE scope_id = :scope AND id = i.record_id AND type || '' = :type OFFSET 0) r
 """
-_HOLDERS = """
-    SELECT wanted.key, r.* FROM unnest(CAST(:keys AS text[])) AS wanted(key), LATERAL (
-        SELECT record_id FROM identities
-        WHERE scope_id = :scope AND key = wanted.key AND kind = 'customKey' AND removed_at IS NULL OFFSET 0) i,
-    LATERAL (
-        SELECT id, name, promoted_at IS NULL AS is_stub, ARRAY(
-            SELECT key FROM identities WHERE scope_id = :scope AND record_id = i.record_id AND kind = 'email') AS emails
-        FROM records WHERE scope_id = :scope AND id = i.record_id AND type || '' = :type OFFSET 0) r
-"""
 
 
-class KeyHolder(NamedTuple):
-    key: str
-    id: str
-    name: str | None
-    is_stub: bool
-    emails: list[str]
-
-
-def holders(
-    conn: Connection, scope_id: int, record_type: str | None, keys: Collection[str]
-) -> dict[str, KeyHolder]:
-    """The record of this type that has each custom key."""
-    found = fetch_as(KeyHolder, conn, _HOLDERS, scope=scope_id, type=record_type, keys=list(keys))
-    return {holder.key: holder for holder in found}
-
-
-class _Match(NamedTuple):
+class _KeyMatch(NamedTuple):
     key: str
     name: str | None
     addresses: list[str]
@@ -86,12 +61,12 @@ class Overlap(NamedTuple):
         return 2 * self.renamed < self.named
 
     def is_of_strangers(self, *, expects_renames: bool) -> bool:
-        """A lone record under another name may have been renamed, unless its address differs too."""
+        """Whether the ids belong to other records. A lone one may have been renamed, unless its address differs too."""
         strangers = self.readdressed if expects_renames or self.named == 1 else self.renamed
         return not self.has_unique_ids and 2 * strangers > self.named
 
 
-def overlap(conn: Connection, scope_id: int, mapping: Mapping, survey: Survey, *, of_vendor: bool) -> Overlap:
+def measure(conn: Connection, scope_id: int, mapping: Mapping, survey: Survey, *, of_vendor: bool) -> Overlap:
     if mapping.about:
         return Overlap()
     key, rows = mapping.key, [cells for _, cells in islice(survey.records(), _SAMPLE)]
@@ -101,7 +76,7 @@ def overlap(conn: Connection, scope_id: int, mapping: Mapping, survey: Survey, *
     else:
         sample = {email: cells for cells in rows for email in emails_of(mapping, cells)[:1]}
     matches = fetch_as(
-        _Match,
+        _KeyMatch,
         conn,
         _MATCHES,
         scope=scope_id,
@@ -109,7 +84,7 @@ def overlap(conn: Connection, scope_id: int, mapping: Mapping, survey: Survey, *
         keys=list(sample),
         kind="customKey" if key else "email",
         address="email" if mapping.type == CONTACT else "websiteUrl",
-        prefix=f"import:{mapping.source}:",
+        prefix=prefix_of(mapping.source),
     )
     named = renamed = readdressed = 0
     for match in matches:
@@ -121,7 +96,15 @@ def overlap(conn: Connection, scope_id: int, mapping: Mapping, survey: Survey, *
             readdressed += differs and bool(addresses and match.addresses)
     unique = min(map(len, ids), default=0) >= (_UNIQUE_VENDOR_LENGTH if of_vendor else _UNIQUE_LENGTH)
     seen = sum(match.is_seen for match in matches)
-    return Overlap(len(sample), len(matches), seen, named, renamed, readdressed, unique)
+    return Overlap(
+        rows=len(sample),
+        held=len(matches),
+        seen=seen,
+        named=named,
+        renamed=renamed,
+        readdressed=readdressed,
+        has_unique_ids=unique,
+    )
 
 
 def _addresses(mapping: Mapping, cells: Cells) -> set[str]:
@@ -142,7 +125,7 @@ def rename_clashing_key(
         return []
     usual = key.name
     for number in count(2):
-        found = overlap(conn, scope_id, mapping, survey, of_vendor=of_vendor)
+        found = measure(conn, scope_id, mapping, survey, of_vendor=of_vendor)
         if not found.is_of_strangers(expects_renames=of_vendor and mapping.type != CONTACT):
             break
         key.name = f"{usual}_{number}"

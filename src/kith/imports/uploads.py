@@ -8,18 +8,18 @@ from typing import IO, Any, NamedTuple
 from sqlalchemy import Connection
 
 from kith.db.engine import autocommit
-from kith.domain.registry import Registry
+from kith.domain.registry import DEAL, Registry
 from kith.errors import Invalid
-from kith.imports import formats, previous_imports, source_memory
-from kith.imports.guessing import Guess, Precedent, invalid_mapping
-from kith.imports.headers import plain
-from kith.imports.recognition import Arrival
-from kith.imports.source_memory import READING_OPTIONS, Source
+from kith.imports import formats, guessing, overlaps, source_memory
+from kith.imports.mapping_draft import MappingDraft, Precedent
+from kith.imports.recognition import IncomingFile
+from kith.imports.source_memory import READING_OPTIONS, ImportSource
+from kith.imports.spellings import plain
 from kith.imports.survey import Survey
 from kith.runtime import Runtime
 from kith.schemas.imports import Mapping
 
-_MAX_READINGS = 5
+_MAX_CANDIDATES = 5
 _SAMPLE_BYTES = 1024 * 1024
 
 
@@ -29,7 +29,7 @@ class Upload(NamedTuple):
     given: Mapping
 
 
-class ReadFile(NamedTuple):
+class MappedFile(NamedTuple):
     survey: Survey
     # It has every column, and its `source`.
     mapping: Mapping
@@ -38,34 +38,36 @@ class ReadFile(NamedTuple):
 
 def read(
     rt: Runtime, scope_id: int, upload: Upload, registry: Registry, disk: sqlite3.Connection
-) -> ReadFile:
+) -> MappedFile:
     with autocommit(rt.engine) as conn:
         sources = source_memory.load(conn, scope_id)
     name = source_memory.name_words(upload.name)
-    given = upload.given.model_copy(update=_remembered_reading(upload, name, sources))
-    upload.file.seek(0)
+    given = upload.given.model_copy(update=_remembered_options(upload, name, sources))
     survey = Survey(formats.read(upload.file, given, disk), disk)
     if missing := sorted(given.columns() - set(survey.headers)):
-        raise invalid_mapping(f"The file has no column {missing[0][:200]!r}.", survey)
+        raise guessing.invalid_mapping(f"The file has no column {missing[0][:200]!r}.", survey)
     given = _without_ignored(given)
-    arrival = Arrival(survey, given, name)
+    incoming = IncomingFile(survey, given, name)
     with autocommit(rt.engine) as conn:
-        source = arrival.source(conn, scope_id, sources)
-    known, columns = source.recall(given, survey.headers) if source else (given, frozenset[str]())
-    guess = Guess(
-        given, Precedent(known, columns, arrival.key_names(sources)), survey, arrival.origin, registry
+        source = incoming.find_source(conn, scope_id, sources)
+    known, columns = source.remembered_mapping(given, survey.headers) if source else (given, frozenset[str]())
+    draft = MappingDraft(
+        given, Precedent(known, columns, incoming.key_names(sources)), survey, incoming.origin, registry
     )
-    mapping = guess.complete()
+    guessing.complete(draft)
+    mapping = draft.mapping
     with autocommit(rt.engine) as conn:
-        if guess.is_nameless and not (mapping.key and (known.key or _has_own_ids(conn, scope_id, guess))):
-            raise guess.refusal()
+        if guessing.is_nameless(draft) and not (
+            mapping.key and (known.key or _has_own_ids(conn, scope_id, draft))
+        ):
+            raise guessing.refusal(draft)
         if not (known.key and known.key.name):
-            guess.warnings += previous_imports.rename_clashing_key(
-                conn, scope_id, mapping, survey, of_vendor=bool(arrival.origin.key)
+            draft.warnings += overlaps.rename_clashing_key(
+                conn, scope_id, mapping, survey, of_vendor=bool(incoming.origin.key)
             )
-    guess.settle()
-    mapping.source = mapping.source or arrival.new_source_name(mapping, sources)
-    return ReadFile(survey, mapping, survey.table.warnings + guess.warnings)
+    guessing.settle(draft)
+    mapping.source = mapping.source or incoming.new_source_name(mapping, sources)
+    return MappedFile(survey, mapping, survey.table.warnings + draft.warnings)
 
 
 def _without_ignored(given: Mapping) -> Mapping:
@@ -74,32 +76,34 @@ def _without_ignored(given: Mapping) -> Mapping:
     return kept.model_copy(update={"ignore": given.ignore}) if given.ignore else kept
 
 
-def _has_own_ids(conn: Connection, scope_id: int, guess: Guess) -> bool:
+def _has_own_ids(conn: Connection, scope_id: int, draft: MappingDraft) -> bool:
     """Whether the ids of a file with no names are those of records, and not of an unknown table's rows."""
-    if guess.points_at_own_type:
+    # A table with `Id` and `OpportunityId` is about deals, and is no table of deals.
+    if len(draft.columns_meaning("key")) > 1:
         return False
-    if guess.describes_deals or guess.given.type or not guess.survey.rows:
+    describes_deals = draft.type == DEAL and draft.columns_meaning("stage", "amount", "close_date")
+    if describes_deals or draft.given.type or not draft.survey.rows:
         return True
-    found = previous_imports.overlap(conn, scope_id, guess.mapping, guess.survey, of_vendor=False)
+    found = overlaps.measure(conn, scope_id, draft.mapping, draft.survey, of_vendor=False)
     return 2 * found.held > found.rows
 
 
-def _remembered_reading(upload: Upload, name: frozenset[str], sources: list[Source]) -> dict[str, Any]:
-    """The reading options of a source whose columns they reveal in this file."""
+def _remembered_options(upload: Upload, name: frozenset[str], sources: list[ImportSource]) -> dict[str, Any]:
+    """Tries the reading options of sources, and gives the first with which the file has that source's columns."""
     given = upload.given
     chosen = given.model_dump(include=set(READING_OPTIONS), exclude_none=True)
-    readings: dict[tuple[tuple[str, Any], ...], list[Source]] = {}
-    for source in sorted(sources, key=lambda one: (not one.has_name(name), bool(one.reading))):
+    candidates: dict[tuple[tuple[str, Any], ...], list[ImportSource]] = {}
+    for source in sorted(sources, key=lambda one: (not one.has_name(name), bool(one.reading_options))):
         if given.source in (None, source.latest.source) and given.type in (None, source.latest.type):
-            readings.setdefault(tuple(sorted((source.reading | chosen).items())), []).append(source)
-    if all(dict(reading) == chosen for reading in readings):
+            candidates.setdefault(tuple(sorted((source.reading_options | chosen).items())), []).append(source)
+    if all(dict(reading) == chosen for reading in candidates):
         return {}
-    for reading, its_sources in list(readings.items())[:_MAX_READINGS]:
+    for reading, its_sources in list(candidates.items())[:_MAX_CANDIDATES]:
         options = dict(reading)
         if not given.encoding and _shows_utf8(upload.file):
             options.pop("encoding", None)
         columns = _columns(upload.file, given.model_copy(update=options))
-        if columns and any(source.nests(columns) for source in its_sources):
+        if columns and any(source.fits_columns(columns) for source in its_sources):
             return options
     return {}
 
@@ -114,7 +118,6 @@ def _shows_utf8(file: IO[bytes]) -> bool:
 
 
 def _columns(file: IO[bytes], options: Mapping) -> frozenset[str]:
-    file.seek(0)
     with closing(sqlite3.connect("")) as disk:
         try:
             table = formats.read(file, options, disk)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from itertools import starmap
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -15,12 +16,12 @@ from sqlalchemy import Connection
 from kith.db.idempotency import Replayed
 from kith.db.sql import fetch, fetch_one, update
 from kith.domain.ids import new_id
-from kith.errors import Conflict, NotFound
+from kith.errors import Conflict
 from kith.imports import absences, entries, mirror, reports, row_versions, stored_entries
-from kith.imports.entries import Entry
-from kith.imports.mirror import Arrival
+from kith.imports.entries import Entry, ImportRun
 from kith.imports.parts import QUEUE
 from kith.imports.reports import Progress
+from kith.imports.row_versions import RowVersion, StoredRow
 from kith.ledger.writer import Ledger, write, write_in_background
 from kith.queue import leases
 from kith.queue.steps import LeasedStep, NewStep
@@ -31,7 +32,7 @@ _ROWS_AT_ONCE = 300
 _NEXT_ROWS = (
     f"SELECT external_id FROM sources WHERE scope_id = :scope AND import_id = :id LIMIT {_ROWS_AT_ONCE}"
 )
-# The imports of the same source that have run by now and still count, with those of some versions that each saw.
+# The source's other imports that have run and are not undone, each with those of :versions that its file had.
 _OTHERS = """
     SELECT id, mapping, progress, latest_change, extent, written_at, ARRAY(
         SELECT version FROM import_sightings, unnest(versions) AS version
@@ -45,7 +46,7 @@ _OTHERS = """
 
 
 class _OtherImport(NamedTuple):
-    arrival: Arrival
+    run: ImportRun
     written_at: datetime
     is_complete: bool
     is_forced: bool
@@ -58,7 +59,7 @@ def start(rt: Runtime, caller: Caller, import_id: str) -> Import:
     sql = "SELECT extent, undo_id FROM imports WHERE scope_id = :scope AND id = :id"
     with suppress(Replayed), write(rt, caller) as ledger:
         if not (found := fetch_one(ledger.conn, sql, scope=ledger.scope_id, id=import_id)):
-            raise NotFound("unknown_import", f"No import has the id {import_id[:100]!r}.")
+            raise reports.unknown_import(import_id)
         if found.extent is None:
             raise Conflict(
                 "not_undoable", "Kith 0.1.0 made this import, and did not keep what it takes to undo one."
@@ -88,6 +89,39 @@ def undo_next_rows(rt: Runtime, step: LeasedStep) -> bool:
     return bool(rows)
 
 
+class _Replay:
+    """Stores again what other imports said of the rows whose versions were deleted."""
+
+    def __init__(self, ledger: Ledger, versions: dict[int, RowVersion], said: dict[int, Entry]) -> None:
+        self._ledger, self._versions, self._said = ledger, versions, said
+        # By externalId: the sighting that was last stored again, and the new version that it became.
+        self._last_sighting: dict[str, int | None] = {}
+        self._new_version: dict[str, int] = {}
+
+    def add(self, other: _OtherImport, external_ids: set[str]) -> None:
+        """Give the imports in their order."""
+        ledger = self._ledger
+        seen = {self._versions[abs(sighting)].external_id: sighting for sighting in other.seen}
+        present = sorted(external_ids & seen.keys(), key=lambda id_: abs(seen[id_]))
+        again = [
+            self._entry(other, self._versions[seen[id_]])
+            for id_ in present
+            if seen[id_] in self._said and self._last_sighting.get(id_) != seen[id_]
+        ]
+        stored = _store_again(ledger, other.run, again + _absent(ledger, other, external_ids - seen.keys()))
+        self._new_version |= stored
+        self._last_sighting |= {id_: seen.get(id_) for id_ in stored}
+        new = self._new_version
+        sightings = [new[id_] if seen[id_] > 0 else -new[id_] for id_ in present if id_ in new]
+        row_versions.note_sightings(
+            ledger.conn, ledger.scope_id, other.run.import_id, ledger.next_id(), sightings
+        )
+
+    def _entry(self, other: _OtherImport, version: RowVersion) -> Entry:
+        is_own = version.import_id == other.run.import_id
+        return replace(self._said[version.id], arrived_at=version.observed_at if is_own else other.written_at)
+
+
 def _undo(ledger: Ledger, step: LeasedStep, external_ids: Collection[str], *, has_model: bool) -> None:
     conn, scope_id, (import_id,) = ledger.conn, ledger.scope_id, step.work
     saves = row_versions.load(conn, scope_id, dict.fromkeys(external_ids))
@@ -95,88 +129,64 @@ def _undo(ledger: Ledger, step: LeasedStep, external_ids: Collection[str], *, ha
     said = stored_entries.load(conn, scope_id, list(versions.values()))
     # Text that was replaced cannot be made current again, so a row with text is stored again from its start.
     with_text = {entry.external_id for entry in said.values() if entry.text}
+    # By externalId, the first import to store again, and the oldest version to delete.
     first = {
         id_: min(version.import_id or import_id for version in own) if id_ in with_text else import_id
         for id_, own in saves.items()
     }
-    others = _other_imports(conn, step, min(first.values()), list(versions), has_model=has_model)
     oldest = {
         id_: min(one.id for one in own if id_ in with_text or one.import_id == import_id)
         for id_, own in saves.items()
     }
+    others = _other_imports(conn, step, min(first.values()), list(versions), has_model=has_model)
     ledger.erase_versions([one.id for one in versions.values() if one.id >= oldest[one.external_id]])
     left = row_versions.load(conn, scope_id, dict.fromkeys(external_ids))
     current = filter(None, map(row_versions.current, left.values()))
-    row_versions.remember(conn, scope_id, ((one.external_id, "", one.id) for one in current))
-    # For each row, the version that was last stored again, and the one that this made of it.
-    last: dict[str, tuple[int, int]] = {}
+    row_versions.remember(conn, scope_id, (StoredRow(version.external_id, version.id) for version in current))
+    replay = _Replay(ledger, versions, said)
     for other in others:
-        due = {id_ for id_ in external_ids if first[id_] <= other.arrival.import_id}
-        seen = {versions[abs(id_)].external_id: id_ for id_ in other.seen}
-        again = {}
-        for id_ in sorted(due & seen.keys(), key=lambda id_: abs(seen[id_])):
-            if seen[id_] in said and last.get(id_, (0, 0))[0] != seen[id_]:
-                version = versions[seen[id_]]
-                is_own = version.import_id == other.arrival.import_id
-                again[id_] = replace(
-                    said[version.id], arrived_at=version.observed_at if is_own else other.written_at
-                )
-        absent = _absent(ledger, other, due - seen.keys())
-        for id_, version_id in _store_again(ledger, other.arrival, [*again.values(), *absent]).items():
-            last[id_] = (seen.get(id_, 0), version_id)
-        sightings = [last[id_][1] * (1 if seen[id_] > 0 else -1) for id_ in due & seen.keys() & last.keys()]
-        row_versions.note_sightings(conn, scope_id, other.arrival.import_id, ledger.next_id(), sightings)
+        replay.add(other, {id_ for id_ in external_ids if first[id_] <= other.run.import_id})
 
 
 def _other_imports(
-    conn: Connection, step: LeasedStep, first: str, versions: Sequence[int], *, has_model: bool
+    conn: Connection, step: LeasedStep, first: str, versions: list[int], *, has_model: bool
 ) -> list[_OtherImport]:
     params = {"scope": step.scope_id, "id": step.work[0], "job": step.job_id}
-    return [
-        _OtherImport(
-            Arrival(
-                row.id,
-                Mapping(**row.mapping),
-                row.latest_change,
-                has_model,
-                absences.newer_complete(
-                    conn, step.scope_id, row.id, row.mapping["source"], row.latest_change, step.job_id
-                ),
-            ),
-            row.written_at,
-            Progress.model_validate(row.progress).is_complete,
-            row.extent == "forced",
-            row.seen,
+    others = []
+    for row in fetch(conn, _OTHERS, **params, first=first, versions=versions):
+        run = ImportRun(row.id, Mapping(**row.mapping), row.latest_change, has_model)
+        other = _OtherImport(
+            run=run._replace(newer_complete=absences.newer_complete(conn, step.scope_id, run, step.job_id)),
+            written_at=row.written_at,
+            is_complete=Progress.model_validate(row.progress).is_complete,
+            is_forced=row.extent == "forced",
+            seen=row.seen,
         )
-        for row in fetch(conn, _OTHERS, **params, first=first, versions=list(versions))
-    ]
+        others.append(other)
+    return others
 
 
 def _absent(ledger: Ledger, other: _OtherImport, external_ids: Collection[str]) -> list[Entry]:
-    mapping, latest = other.arrival.mapping, None if other.is_forced else other.arrival.latest_change
-    saves = row_versions.load(
-        ledger.conn, ledger.scope_id, dict.fromkeys(external_ids if other.is_complete else ())
-    )
+    """The entries for those of these rows that a complete file would have archived."""
+    if not other.is_complete:
+        return []
+    saves = row_versions.load(ledger.conn, ledger.scope_id, dict.fromkeys(external_ids))
     return [
-        replace(
-            entries.absent(id_, mapping.type or "", is_attachment=bool(mapping.about)),
-            arrived_at=other.written_at,
-        )
+        replace(entries.absent(id_, other.run.mapping), arrived_at=other.written_at)
         for id_, versions in saves.items()
-        if absences.is_live(versions) and not absences.is_too_new(versions, latest)
+        if absences.is_live(versions)
+        and (other.is_forced or not absences.is_too_new(versions, other.run.latest_change))
     ]
 
 
-def _store_again(ledger: Ledger, arrival: Arrival, again: Sequence[Entry]) -> dict[str, int]:
+def _store_again(ledger: Ledger, run: ImportRun, again: Sequence[Entry]) -> dict[str, int]:
     """Gives the new versions by externalId."""
     if not again:
         return {}
     ledger.clear_caches()
-    plans = mirror.plan(ledger.conn, ledger.scope_id, again, arrival, ledger.registry, ledger.now)
-    mirror.store(ledger, plans, arrival)
+    plans = mirror.plan(ledger.conn, ledger.scope_id, again, run, ledger.registry, ledger.now)
+    mirror.store(ledger, plans, run)
     ledger.apply()
     stored = {plan.entry.external_id: plan.version_id for plan in plans if not plan.error}
-    row_versions.remember(
-        ledger.conn, ledger.scope_id, ((id_, "", version) for id_, version in stored.items())
-    )
+    row_versions.remember(ledger.conn, ledger.scope_id, starmap(StoredRow, stored.items()))
     return stored
