@@ -125,6 +125,13 @@ def test_a_survivors_row_may_list_the_ids_that_it_took(api):
     assert sorted(one["name"] for one in records(api, "contact")) == ["Ola Berg", "Olav Berg"]
 
 
+def test_a_merged_ticket_is_gone_and_merges_no_record(api):
+    mapping = {"key": "Id", "content": "Subject", "about": "Email", "mergedInto": "Master"}
+    report = load(api, f"Id,Subject,Email,Master\n1,No login,{OLA},\n2,Locked out,{OLA},1\n", mapping)
+    assert (report["merged"], keys(api.record(OLA), "customKey")) == (0, [])
+    assert [text for text, _ in notes(api, OLA)] == ["No login"]
+
+
 def test_a_changed_email_makes_the_old_one_former(api):
     for email in (OLA, "ola@gale.example"):
         load(api, person(email=email))
@@ -140,6 +147,8 @@ def test_a_row_that_is_fixed_updates_its_record(api):
     assert [(keys(one, "email"), one["properties"]) for one in records(api, "contact")] == [
         ([OLA], {"city": "Bern"})
     ]
+    undo(api, load(api, file.format(OLA, "Ely")))
+    assert load(api, file.format(OLA, ""))["ended"] == 1
 
 
 def test_amounts_keep_their_currencies_and_several_names_are_several_companies(api):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from kith.db.sql import fetch
-from kith.imports import importer, mirror, parts
+from kith.imports import absences, importer, mirror, parts
 from kith.worker.runner import run_once
 from tests.harness.client import ok
 from tests.imports.files import counts, links, load, records, send
@@ -186,9 +186,10 @@ def test_deals_that_share_a_name_and_have_no_id_stay_apart(api):
     assert deals() == [("Alder", 11), ("Alder", 30), ("Birch", 21)]
 
 
-def test_the_only_deal_of_its_name_may_change_its_company(api):
+def test_the_only_deal_of_its_name_may_change_its_company(api, monkeypatch):
+    monkeypatch.setattr(absences, "_MOST_ROWS", 0)
     for company in ("Alder", "Birch", "Cedar"):
-        load(api, f"Deal Name,Company\nRenewal,{company}\n")
+        load(api, f"Deal Name,Company\nRenewal,{company}\n", complete=True)
         assert links(api, "deal_with") == [("Renewal", company)]
 
 

@@ -14,7 +14,7 @@ from kith.db.idempotency import Replayed
 from kith.db.sql import insert, update
 from kith.domain.ids import file_digest, new_id
 from kith.errors import Conflict, Invalid
-from kith.imports import absences, parts, previews, reports, uploads
+from kith.imports import absences, parts, previews, reports, row_ids, uploads
 from kith.imports.batches import BatchWriter
 from kith.imports.cells import time_of
 from kith.imports.entries import ImportRun
@@ -124,7 +124,7 @@ def _checked_as_complete(
     # Hashes take less memory than the ids.
     there: set[int] = set()
     for part in cut:
-        for row in part.rows:
+        for row in row_ids.with_earlier_ids(conn, scope_id, part.rows):
             if row.fault == CUT_OFF:
                 detail = f"The file is cut off in row {row.number}, so it is not complete. Export it again."
                 raise Invalid("unreadable_file", detail, row=row.number)

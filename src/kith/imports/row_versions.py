@@ -112,6 +112,13 @@ def last_seen(conn: Connection, scope_id: int, row_ids: Collection[str]) -> dict
     return {row.row_id: row for row in found}
 
 
+def row_ids_of(conn: Connection, scope_id: int, version_ids: Collection[int]) -> dict[str, int]:
+    """The ids of the rows that last came to these versions, each with its version."""
+    sql = """SELECT r.* FROM unnest(CAST(:ids AS bigint[])) AS wanted, LATERAL (
+        SELECT external_id, source_id FROM imported_rows WHERE scope_id = :scope AND source_id = wanted OFFSET 0) r"""
+    return dict(fetch(conn, sql, scope=scope_id, ids=list(version_ids)))
+
+
 def all_rows(conn: Connection, scope_id: int, source: str | None) -> Iterator[tuple[str, int]]:
     """The id of each row that the source has ever had, with the version that it last came to."""
     after = prefix = prefix_of(source)

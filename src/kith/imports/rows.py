@@ -75,9 +75,10 @@ class RowReader:
         stated = Entry(type=self.type, is_attachment=bool(mapping.about), fields={ARCHIVED})
         parsed = ParsedRow(stated)
         stated.modified_at = self._time(mapping.modified_at, cells, parsed)
-        if survivor := self._survivor(cells):
+        # An activity has no record to merge, so one that has become part of another is simply gone.
+        if (survivor := self._survivor(cells)) and not mapping.about:
             stated.kind, stated.targets = "merged", [Party(self.type, keys=(survivor,))]
-        elif is_deleted(mapping, cells):
+        elif survivor or is_deleted(mapping, cells):
             stated.kind = "deleted"
         if mapping.about:
             self._attachment(cells, parsed)

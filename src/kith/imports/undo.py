@@ -8,7 +8,6 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from itertools import starmap
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -139,13 +138,32 @@ def _undo(ledger: Ledger, step: LeasedStep, external_ids: Collection[str], *, ha
         for id_, own in saves.items()
     }
     others = _other_imports(conn, step, min(first.values()), list(versions), has_model=has_model)
+    row_ids = row_versions.row_ids_of(conn, scope_id, versions)
     ledger.erase_versions([one.id for one in versions.values() if one.id >= oldest[one.external_id]])
-    left = row_versions.load(conn, scope_id, dict.fromkeys(external_ids))
-    current = filter(None, map(row_versions.current, left.values()))
-    row_versions.remember(conn, scope_id, (StoredRow(version.external_id, version.id) for version in current))
     replay = _Replay(ledger, versions, said)
     for other in others:
         replay.add(other, {id_ for id_ in external_ids if first[id_] <= other.run.import_id})
+    _remember(ledger, external_ids, {row_id: versions[id_].external_id for row_id, id_ in row_ids.items()})
+
+
+def _remember(ledger: Ledger, external_ids: Collection[str], saves_by_row: dict[str, str]) -> None:
+    """Points each row's id at the version that is now current. `saves_by_row` has the externalIds from before."""
+    saves = row_versions.load(ledger.conn, ledger.scope_id, dict.fromkeys(external_ids))
+    # A row that was first known by its name stays known by its email, if a version with that email is left.
+    known = {
+        row_id: id_
+        for row_id, id_ in saves_by_row.items()
+        if any(
+            one.mark and one.mark.kind == "row" and not one.mark.has_bad_email for one in saves.get(id_, ())
+        )
+    }
+    known |= {id_: id_ for id_ in saves.keys() - known.values()}
+    rows = (
+        StoredRow(row_id, now.id)
+        for row_id, id_ in known.items()
+        if (now := row_versions.current(saves[id_]))
+    )
+    row_versions.remember(ledger.conn, ledger.scope_id, rows)
 
 
 def _other_imports(
@@ -187,6 +205,4 @@ def _store_again(ledger: Ledger, run: ImportRun, again: Sequence[Entry]) -> dict
     plans = mirror.plan(ledger.conn, ledger.scope_id, again, run, ledger.registry, ledger.now)
     mirror.store(ledger, plans, run)
     ledger.apply()
-    stored = {plan.entry.external_id: plan.version_id for plan in plans if not plan.error}
-    row_versions.remember(ledger.conn, ledger.scope_id, starmap(StoredRow, stored.items()))
-    return stored
+    return {plan.entry.external_id: plan.version_id for plan in plans if not plan.error}
