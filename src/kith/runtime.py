@@ -19,7 +19,7 @@ from kith.providers.check import ModelCheck
 from kith.providers.factory import make_embedder, make_model
 from kith.providers.protocols import Embedder, LanguageModel
 from kith.queue.steps import QUEUES
-from kith.queue.turns import Turns
+from kith.queue.turns import Scheduler
 
 Role = Literal["read", "write", "admin"]
 
@@ -40,7 +40,7 @@ class Runtime:
     registries: Registries = field(default_factory=Registries)
     caches: Caches = field(default_factory=Caches)
     model_check: ModelCheck = field(default_factory=ModelCheck)
-    turns: dict[str, Turns] = field(default_factory=lambda: {queue: Turns(queue) for queue in QUEUES})
+    turns: dict[str, Scheduler] = field(default_factory=lambda: {queue: Scheduler(queue) for queue in QUEUES})
     precedence: Precedence = field(default_factory=Precedence)
     # They embed questions. As many as there are for requests, so that a hanging embedder cannot pile up more.
     embedder_threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(40, "question"))

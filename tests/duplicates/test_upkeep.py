@@ -109,7 +109,7 @@ def test_a_large_backlog_is_reported_and_is_left_to_the_worker(server, api, monk
 
 
 def test_a_reader_does_not_wait_long_for_a_batch_and_nobody_else_waits(server, api, monkeypatch):
-    monkeypatch.setattr(comparison, "PATIENCE", "10ms")
+    monkeypatch.setattr(comparison, "LOCK_TIMEOUT", "10ms")
     old, other_org = add_pair(api, "Larkfield"), server.org()
     assert listed(api) == ([old], True)
     with server.runtime.engine.begin() as conn:

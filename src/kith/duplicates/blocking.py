@@ -7,13 +7,14 @@ record's probe can find another, a probe of the other can find the first, so it 
 from collections.abc import Iterator
 from hashlib import blake2b
 from itertools import accumulate
+from typing import NamedTuple
 
 from kith.domain.identity.keys import domain_label
 from kith.domain.identity.likeness import Spelling, initials
 from kith.domain.identity.names import company_parts, words
 from kith.domain.registry import CONTACT
 from kith.duplicates.profiles import Profile
-from kith.index.blocks import Entry, Probe
+from kith.index.blocks import BlockEntry, BlockProbe
 
 # A whole scope gets about this many comparisons in each order, so a small one is searched more widely.
 _COMPARISONS = 100_000
@@ -21,7 +22,14 @@ _MIN_REACH, _MAX_REACH = 2, 30
 # From this many records on, the reach is the least.
 MANY_RECORDS = _COMPARISONS // _MIN_REACH
 # Names that agree this far are neighbours anyway, and an index takes only short keys.
-_POSITION = 40
+_POSITION_LENGTH = 40
+
+
+class Placement(NamedTuple):
+    """Where a record is filed, and where it looks for others."""
+
+    entries: set[BlockEntry]
+    probes: set[BlockProbe]
 
 
 def reach_among(records: int) -> int:
@@ -33,13 +41,12 @@ def word_block(record_type: str, word: str) -> int:
     return _block(record_type, f"word {word}")
 
 
-def places(profile: Profile, reach: int) -> tuple[set[Entry], set[Probe]]:
-    """Where the record is filed, and where it looks for others."""
+def place(profile: Profile, reach: int) -> Placement:
     entries, probes = set(), set()
-    for name, position in _lists(profile):
+    for name, position in _sorted_blocks(profile):
         block = _block(profile.type, name)
-        entries.add(Entry(block, position[:_POSITION], profile.id, False))
-        probes.add(Probe(profile.id, block, position[:_POSITION], reach))
+        entries.add(BlockEntry(block, position[:_POSITION_LENGTH], profile.id, is_word=False))
+        probes.add(BlockProbe(profile.id, block, position[:_POSITION_LENGTH], reach))
     wholes, parts = _wholes_and_parts(profile)
     # All the names that hold a short one are its rivals, so it looks as far as any record does.
     for own, other, labels, how_far in (
@@ -47,12 +54,14 @@ def places(profile: Profile, reach: int) -> tuple[set[Entry], set[Probe]]:
         ("part", "whole", parts, reach),
     ):
         for label in labels:
-            entries.add(Entry(_block(profile.type, f"{own} {label}"), "", profile.id, False))
-            probes.add(Probe(profile.id, _block(profile.type, f"{other} {label}"), "", how_far))
-    probes.update(Probe(profile.id, _block(profile.type, f"whole {label}"), "", reach) for label in wholes)
+            entries.add(BlockEntry(_block(profile.type, f"{own} {label}"), "", profile.id, is_word=False))
+            probes.add(BlockProbe(profile.id, _block(profile.type, f"{other} {label}"), "", how_far))
+    probes.update(
+        BlockProbe(profile.id, _block(profile.type, f"whole {label}"), "", reach) for label in wholes
+    )
     for word, beside in word_contexts(profile):
-        entries.add(Entry(word_block(profile.type, word), beside, profile.id, True))
-    return entries, probes
+        entries.add(BlockEntry(word_block(profile.type, word), beside, profile.id, is_word=True))
+    return Placement(entries, probes)
 
 
 def word_contexts(profile: Profile) -> Iterator[tuple[str, str]]:
@@ -66,7 +75,7 @@ def word_contexts(profile: Profile) -> Iterator[tuple[str, str]]:
             yield from ((word, found[0][:2]) for word in found[1:])
 
 
-def _lists(profile: Profile) -> Iterator[tuple[str, str]]:
+def _sorted_blocks(profile: Profile) -> Iterator[tuple[str, str]]:
     """Blocks whose members are compared with each other, each with the record's position."""
     workplace = _workplace(profile)
     for name in profile.names:
@@ -93,7 +102,9 @@ def _wholes_and_parts(profile: Profile) -> tuple[set[str], set[str]]:
     wholes.update("".join(words(domain_label(domain))) for domain in profile.domains)
     parts = {part for name in profile.names for part in _parts(name)}
     if not profile.domains:
-        parts.update(label for name in profile.names for label in accumulate(words(name.given)[:_POSITION]))
+        parts.update(
+            label for name in profile.names for label in accumulate(words(name.given)[:_POSITION_LENGTH])
+        )
     return wholes - {""}, parts - wholes
 
 

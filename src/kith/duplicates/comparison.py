@@ -9,8 +9,9 @@ from kith.db.engine import autocommit, is_locked_out, is_outage, is_timeout
 from kith.db.sql import execute, fetch_as
 from kith.domain.registry import COMPANY
 from kith.duplicates import blocking, pairs, profiles
+from kith.duplicates.pairs import StoredPair
 from kith.duplicates.profiles import Profile
-from kith.duplicates.scoring import FIRM, Pair, compare
+from kith.duplicates.scoring import FIRM, compare
 from kith.index import backlog, blocks
 from kith.local import disk
 from kith.runtime import Runtime
@@ -19,13 +20,13 @@ from kith.runtime import Runtime
 BATCH = 1000
 # A reader leaves more changes than this to the worker. A batch of a thousand saves makes fewer.
 READER_LIMIT = 8000
-# Up to this many changes cost a reader no time to speak of, and fit in the reserve of a disk that is nearly full.
+# Up to this many changes are quick for a reader to compare, and fit in the reserve of a disk that is nearly full.
 FEW_CHANGES = 200
 # How long to wait for a batch that somebody else has under way.
-PATIENCE = "3s"
+LOCK_TIMEOUT = "3s"
 
-# An import changes records faster than they are compared, and has the cores to itself until it ends. So has
-# a backlog of rules, such as an import leaves.
+# A scope waits while it has an import or a backlog of rules. Those change records faster than they are compared,
+# and need the cores.
 _DUE_SCOPES = """
     SELECT id, org_id, last_number FROM scopes s WHERE compare_at <= now() AND org_id + 0 IS NOT NULL AND NOT EXISTS (
         SELECT FROM job_steps WHERE queue = 'import' AND org_id = s.org_id AND scope_id = s.id
@@ -36,14 +37,12 @@ _DUE_SCOPES = """
     ORDER BY compare_at
 """
 # A write that has come since, or is under way, leaves the scope due.
-_REST = """
+_MARK_COMPARED = """
     UPDATE scopes SET compare_at = (SELECT min(due_at) FROM duplicate_backlog WHERE scope_id = :scope)
     WHERE id = (SELECT id FROM scopes WHERE id = :scope AND last_number = :seen FOR NO KEY UPDATE SKIP LOCKED)
 """
 # What a crash loses is found again from the change feed, so the commit need not wait for the disk.
-_SETTINGS = (
-    "SELECT set_config('lock_timeout', :patience, true), set_config('synchronous_commit', 'off', true)"
-)
+_SETTINGS = "SELECT set_config('lock_timeout', :timeout, true), set_config('synchronous_commit', 'off', true)"
 
 
 class DueScope(NamedTuple):
@@ -68,7 +67,7 @@ def run_in_background(engine: Engine, scope: DueScope) -> bool:
         raise
     if is_done:
         with autocommit(engine) as conn:
-            execute(conn, _REST, scope=scope.id, seen=scope.last_number)
+            execute(conn, _MARK_COMPARED, scope=scope.id, seen=scope.last_number)
     return is_done
 
 
@@ -95,16 +94,17 @@ def is_behind(conn: Connection, scope_id: int) -> bool:
 
 def _run_batch(engine: Engine, scope_id: int) -> bool:
     with engine.begin() as conn:
-        execute(conn, _SETTINGS, patience=PATIENCE)
+        execute(conn, _SETTINGS, timeout=LOCK_TIMEOUT)
         if not blocks.lock(conn, scope_id):
             return True
         is_all = backlog.collect(conn, scope_id)
         if taken := backlog.take(conn, scope_id, BATCH):
             _update(conn, scope_id, taken)
-        return is_all and not (taken and backlog.due(conn, scope_id, 1))
+        return is_all and not (taken and backlog.count_due(conn, scope_id, 1))
 
 
 def _update(conn: Connection, scope_id: int, is_forced: dict[str, bool]) -> None:
+    """Compares the records whose profiles have changed, and those that are forced."""
     current, times = profiles.read(conn, scope_id, is_forced)
     backlog.add_later(conn, scope_id, times)
     old = {stored.record_id: stored for stored in blocks.profiles(conn, scope_id, is_forced)}
@@ -120,29 +120,27 @@ def _update(conn: Connection, scope_id: int, is_forced: dict[str, bool]) -> None
     backlog.add(conn, scope_id, blocks.drop_pairs(conn, scope_id, changed - new.keys()) - changed)
     partners = blocks.drop_pairs(conn, scope_id, [profile.id for profile in compared])
 
-    counts, coming = (
-        blocks.counts(conn, scope_id),
-        len(new) + backlog.due(conn, scope_id, blocking.MANY_RECORDS),
-    )
+    counts = blocks.counts(conn, scope_id)
+    coming = len(new) + backlog.count_due(conn, scope_id, blocking.MANY_RECORDS)
     places = {
-        profile.id: blocking.places(profile, blocking.reach_among(counts[profile.type] + coming))
+        profile.id: blocking.place(profile, blocking.reach_among(counts[profile.type] + coming))
         for profile in compared
     }
     added = changed & new.keys()
-    entries = [entry for id_ in added for entry in places[id_][0]]
+    entries = [entry for id_ in added for entry in places[id_].entries]
     blocks.replace(conn, scope_id, changed & old.keys(), [new[id_] for id_ in sorted(added)], entries)
-    near = blocks.neighbours(conn, scope_id, [probe for _, probes in places.values() for probe in probes])
+    near = blocks.neighbours(conn, scope_id, [probe for place in places.values() for probe in place.probes])
 
     found = _matching(conn, scope_id, compared, near)
-    pairs.store(conn, scope_id, [(kind, pair, pair if pair.score >= FIRM else None) for kind, pair in found])
+    pairs.store(conn, scope_id, found)
     forced = (id_ for id_ in new if is_forced[id_])
-    pairs.count_rivals(conn, scope_id, {*forced, *partners, *(id_ for _, pair in found for id_ in pair[:2])})
+    pairs.rescore(conn, scope_id, {*forced, *partners, *(id_ for stored in found for id_ in stored.pair.ids)})
 
 
 def _matching(
     conn: Connection, scope_id: int, compared: Sequence[Profile], near: dict[str, list[str]]
-) -> list[tuple[str, Pair]]:
-    """The pairs among these neighbours, each with its record type."""
+) -> list[StoredPair]:
+    """The pairs among these neighbours. Only firm ones are listed before their rivals are counted."""
     candidates = {
         (one, other) if one < other else (other, one) for one in near for other in near[one] if one != other
     }
@@ -166,5 +164,5 @@ def _matching(
     for one, other in sorted(alike):
         shared = frozenset(word for block, word in (words[one] | words[other]).items() if block in common)
         if pair := compare(known[one], known[other], shared, many_companies=many_companies):
-            found.append((known[one].type, pair))
+            found.append(StoredPair(known[one].type, pair, pair.score if pair.score >= FIRM else None))
     return found

@@ -1,6 +1,7 @@
 """The stored pairs, and their places in the list of suggestions."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -24,7 +25,7 @@ _OF_GROUPS = f"""
     SELECT DISTINCT first_id, second_id, likeness, reason, type, score
     FROM (SELECT id FROM members LIMIT :most) members, LATERAL {_OF_RECORD.format(id="members.id")} p
 """
-_SAID = """
+_KEPT_APART_FROM = """
     SELECT second_id FROM dismissals WHERE scope_id = :scope AND first_id = member.id
     UNION ALL SELECT first_id FROM dismissals WHERE scope_id = :scope AND second_id = member.id
     UNION ALL SELECT into_id FROM merges WHERE scope_id = :scope AND record_id = member.id AND undone_at > merged_at
@@ -32,11 +33,19 @@ _SAID = """
 """
 # A dismissal or an undone merge also holds for the records that the two have since been merged into.
 _APART = f"""
-    SELECT wanted, (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = said.id)
+    SELECT wanted, (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = other.id)
     FROM unnest(CAST(:ids AS text[])) AS wanted, LATERAL (
         SELECT wanted COLLATE "C" UNION ALL SELECT id FROM records WHERE scope_id = :scope AND canonical_id = wanted
-        OFFSET 0) member (id), LATERAL ({_SAID} OFFSET 0) said (id)
+        OFFSET 0) member (id), LATERAL ({_KEPT_APART_FROM} OFFSET 0) other (id)
 """
+
+
+class StoredPair(NamedTuple):
+    record_type: str
+    # With the score of the two records alone.
+    pair: Pair
+    # Its score in the list, once rivals are counted. None if it is not listed.
+    listed_score: float | None
 
 
 def rank(pair: Pair) -> str:
@@ -63,8 +72,7 @@ def apart(conn: Connection, scope_id: int, record_ids: Collection[str]) -> set[t
     return {(min(row), max(row)) for row in rows}
 
 
-def store(conn: Connection, scope_id: int, found: Collection[tuple[str, Pair, Pair | None]]) -> None:
-    """Takes for each pair its record type, the pair as compared, and the pair as listed, if it is."""
+def store(conn: Connection, scope_id: int, found: Collection[StoredPair]) -> None:
     rows = [
         {
             "scope_id": scope_id,
@@ -73,33 +81,34 @@ def store(conn: Connection, scope_id: int, found: Collection[tuple[str, Pair, Pa
             "type": record_type,
             "reason": pair.reason,
             "likeness": pair.score,
-            "score": shown and shown.score,
-            "rank": shown and rank(shown),
+            "score": score,
+            "rank": score and rank(pair._replace(score=score)),
         }
-        for record_type, pair, shown in found
+        for record_type, pair, score in found
     ]
     conflict = "ON CONFLICT (scope_id, first_id, second_id) DO UPDATE SET score = excluded.score, rank = excluded.rank"
     insert(conn, "duplicate_pairs", rows, conflict)
 
 
-def count_rivals(conn: Connection, scope_id: int, record_ids: Collection[str]) -> None:
-    """Settles the scores around these records, which have gained or lost pairs."""
-    read: dict[Pair, tuple[str, float | None]] = {}
-    affected: list[Pair] = []
+def rescore(conn: Connection, scope_id: int, record_ids: Collection[str]) -> None:
+    """Counts the rivals again around these records, which have gained or lost pairs."""
+    read: dict[Pair, StoredPair] = {}
+    affected: list[StoredPair] = []
     seen: set[str] = set()
     frontier = set(record_ids)
     for step in range(_STEPS_READ):
         these = {"ids": list(frontier), "most": len(frontier) + _MAX_MEMBERS}
         rows = fetch(conn, _OF_GROUPS, scope=scope_id, **these) if frontier else ()
-        found = {Pair(*row[:4]): (row.type, row.score) for row in rows}
+        found = {(pair := Pair(*row[:4])): StoredPair(row.type, pair, row.score) for row in rows}
         read |= found
-        affected = list(read) if step < _STEPS_CHANGED else affected
-        seen |= frontier | {id_ for pair in found if pair.score >= FIRM for id_ in pair[:2]}
-        frontier = {id_ for pair in found for id_ in pair[:2]} - seen
-    final = {pair[:2]: pair for pair in suggested(read)}
-    shown = ((pair, final.get(pair[:2])) for pair in affected)
-    store(
-        conn,
-        scope_id,
-        [(read[pair][0], pair, new) for pair, new in shown if (new and new.score) != read[pair][1]],
-    )
+        if step < _STEPS_CHANGED:
+            affected = list(read.values())
+        seen |= frontier | {id_ for pair in found if pair.score >= FIRM for id_ in pair.ids}
+        frontier = {id_ for pair in found for id_ in pair.ids} - seen
+    scores = {pair.ids: pair.score for pair in suggested(read)}
+    changed = [
+        stored._replace(listed_score=score)
+        for stored in affected
+        if (score := scores.get(stored.pair.ids)) != stored.listed_score
+    ]
+    store(conn, scope_id, changed)

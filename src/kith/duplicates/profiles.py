@@ -110,7 +110,7 @@ def _sorted(employer: Employer) -> list[list[str]]:
     return [sorted(employer.names), sorted(employer.domains)]
 
 
-class _Record:
+class _RecordFacts:
     def __init__(self, row: Row) -> None:
         self.id: str = row.id
         self.type: str = row.type
@@ -129,13 +129,15 @@ class _Record:
 def read(
     conn: Connection, scope_id: int, record_ids: Collection[str]
 ) -> tuple[list[Profile], dict[str, datetime]]:
-    """The profiles of those that can be suggested, and for some the next date on which that or a profile changes."""
-    records: dict[str, _Record] = {}
+    """The profiles of the records that can be suggested, and the next dates on which records' facts change."""
+    records: dict[str, _RecordFacts] = {}
 
     def load(ids: Collection[str]) -> list[Row]:
         these = {"ids": list({*ids} - records.keys()), "relations": list(WORKPLACE_RELATIONS)}
         rows = list(fetch(conn, _RECORDS, scope=scope_id, **these)) if these["ids"] else []
-        records.update((record.id, record) for record in map(_Record, rows) if not record.facts[ARCHIVED])
+        records.update(
+            (record.id, record) for record in map(_RecordFacts, rows) if not record.facts[ARCHIVED]
+        )
         return rows
 
     times = {row.id: row.changes_at for row in load(record_ids) if row.changes_at}
@@ -145,7 +147,7 @@ def read(
     return [_profile(record, records) for record in wanted], times
 
 
-def _profile(record: _Record, records: dict[str, _Record]) -> Profile:
+def _profile(record: _RecordFacts, records: dict[str, _RecordFacts]) -> Profile:
     held: dict[str, list[str]] = defaultdict(list)
     for key in record.keys:
         held[key.kind].append(key.value if key.kind == "name" else key.key)
@@ -170,7 +172,7 @@ def _profile(record: _Record, records: dict[str, _Record]) -> Profile:
     )
 
 
-def _employer(person: _Record, records: dict[str, _Record]) -> Employer:
+def _employer(person: _RecordFacts, records: dict[str, _RecordFacts]) -> Employer:
     if person.type != CONTACT:
         return NO_EMPLOYER
     keys = [

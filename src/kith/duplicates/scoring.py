@@ -14,7 +14,7 @@ from kith.duplicates.profiles import Profile
 from kith.schemas.duplicates import LIKELY
 
 _POSSIBLE = 0.5
-# A match with a lower score than this loses `_PER_RIVAL` for each other record that fits as well.
+# A match with this score is firm. A weaker one loses `_PER_RIVAL` for each rival: another record that fits as well.
 FIRM = 0.8
 _PER_RIVAL = 0.03
 # The score that a pair needs if its records have different values of one custom key.
@@ -30,6 +30,10 @@ class Pair(NamedTuple):
     second: str
     score: float
     reason: Reason
+
+    @property
+    def ids(self) -> tuple[str, str]:
+        return self.first, self.second
 
 
 def compare(

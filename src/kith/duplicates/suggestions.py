@@ -32,27 +32,27 @@ def page(rt: Runtime, caller: Caller, query: DuplicatesQuery) -> Duplicates:
     is_complete = comparison.run_for_reader(rt, caller.scope_id)
     with read_scope(rt, caller) as reader:
         record_id = reader.find(query.record) if query.record else None
-        found = _unsettled(reader.conn, caller.scope_id, query, record_id, start)
+        found = _open_pairs(reader.conn, caller.scope_id, query, record_id, start)
         shown, cursor = cut(list(islice(found, query.limit + 1)), query.limit, lambda item: item[0])
     return Duplicates(
         items=[duplicate for _, duplicate in shown], next_cursor=cursor, is_complete=is_complete
     )
 
 
-def _unsettled(
+def _open_pairs(
     conn: Connection, scope_id: int, query: DuplicatesQuery, record_id: str | None, start: str
 ) -> Iterator[tuple[str, Duplicate]]:
-    """Each with its rank, but for those that were dismissed, merged or archived since they were compared."""
+    """Each with its rank. Those that were dismissed, merged or archived since they were compared are left out."""
     while chunk := pairs.listed(
         conn, scope_id, record_type=query.type, record_id=record_id, after=start, limit=query.limit + 1
     ):
         likely = [pair for pair in chunk if pair.score >= query.min_score]
-        ids = {id_ for pair in likely for id_ in (pair.first, pair.second)}
+        ids = {id_ for pair in likely for id_ in pair.ids}
         records = _summaries(conn, scope_id, ids, f"NOT {NOW.archived('r.id')}")
         apart = pairs.apart(conn, scope_id, {pair.first for pair in likely})
         for pair in likely:
-            both = [records[id_] for id_ in (pair.first, pair.second) if id_ in records]
-            if len(both) == 2 and (pair.first, pair.second) not in apart:
+            both = [records[id_] for id_ in pair.ids if id_ in records]
+            if len(both) == 2 and pair.ids not in apart:
                 yield pairs.rank(pair), Duplicate(records=both, reason=pair.reason, score=pair.score)
         if len(likely) <= query.limit:
             return

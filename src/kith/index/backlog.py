@@ -78,6 +78,7 @@ def collect(conn: Connection, scope_id: int) -> bool:
 
 
 def add(conn: Connection, scope_id: int, record_ids: Collection[str], *, is_forced: bool = True) -> None:
+    """A forced record is compared even if its profile has not changed."""
     if record_ids:
         sql = f"""{_ADD} SELECT :scope, now(), wanted, :is_forced FROM unnest(CAST(:ids AS text[])) AS wanted
             WHERE {_EXISTS} ON CONFLICT DO NOTHING"""
@@ -103,7 +104,7 @@ def remove(conn: Connection, scope_id: int, record_ids: Collection[str]) -> None
     execute(conn, sql, scope=scope_id, ids=list(record_ids))
 
 
-def due(conn: Connection, scope_id: int, most: int) -> int:
+def count_due(conn: Connection, scope_id: int, most: int) -> int:
     """How many collected records are due, up to `most`."""
     sql = f"SELECT count(*) FROM (SELECT FROM {_DUE} ORDER BY due_at LIMIT :most) due"
     found: int = fetch(conn, sql, scope=scope_id, most=most)[0][0]

@@ -1,6 +1,6 @@
 """The index that finds duplicates: each record's profile, and its entries in sorted lists that are called blocks.
 
-`kith.duplicates` says what they hold. They are kept here so that an erasure can remove them.
+`kith.duplicates` decides what they hold. This module lies below the ledger, so that an erasure can remove them.
 """
 
 from collections import Counter
@@ -19,7 +19,7 @@ FEW_COMPANIES = 2000
 # A word is common once its block has this many positions, which stand for unrelated names.
 _UNRELATED = 4
 # Sets this advisory lock apart from any others.
-_COMPARING = int.from_bytes(b"kitd")
+_LOCK_CLASS = int.from_bytes(b"kitd")
 
 _IDS = "unnest(CAST(:ids AS text[])) AS wanted"
 _BLOCKS = "unnest(CAST(:blocks AS bigint[])) AS wanted"
@@ -87,14 +87,14 @@ class StoredProfile(NamedTuple):
     profile: str
 
 
-class Entry(NamedTuple):
+class BlockEntry(NamedTuple):
     block: int
     position: str
     record_id: str
     is_word: bool
 
 
-class Probe(NamedTuple):
+class BlockProbe(NamedTuple):
     """Asks for the records that stand up to `reach` places before and after a position in a block."""
 
     record_id: str
@@ -104,11 +104,11 @@ class Probe(NamedTuple):
 
 
 def lock(conn: Connection, scope_id: int) -> bool:
-    """The right to change the scope's profiles and pairs, until the transaction ends. A save never takes it.
+    """Locks the scope's profiles and pairs until the transaction ends. A save never takes this lock.
 
     It gives False for a deleted scope. A deletion waits for the lock on the scope's row, and no other write does.
     """
-    sql = f"""SELECT pg_advisory_xact_lock({_COMPARING}, id)
+    sql = f"""SELECT pg_advisory_xact_lock({_LOCK_CLASS}, id)
         FROM (SELECT id FROM scopes WHERE id = :scope AND org_id IS NOT NULL FOR KEY SHARE) AS scope"""
     return bool(fetch(conn, sql, scope=scope_id))
 
@@ -125,11 +125,12 @@ def counts(conn: Connection, scope_id: int) -> Counter[str]:
     return Counter(dict(fetch(conn, sql, scope=scope_id)))
 
 
-def neighbours(conn: Connection, scope_id: int, probes: Sequence[Probe]) -> dict[str, list[str]]:
+def neighbours(conn: Connection, scope_id: int, probes: Sequence[BlockProbe]) -> dict[str, list[str]]:
     return dict(fetch(conn, _NEIGHBOURS, scope=scope_id, probes=as_json([one._asdict() for one in probes])))
 
 
 def common(conn: Connection, scope_id: int, word_blocks: Collection[int]) -> set[int]:
+    """Those of the blocks whose word is in many unrelated names."""
     rows = fetch(conn, _COMMON, scope=scope_id, blocks=list(word_blocks)) if word_blocks else ()
     return {row.block for row in rows}
 
@@ -145,15 +146,18 @@ def replace(
     scope_id: int,
     old_ids: Collection[str],
     new: Sequence[StoredProfile] = (),
-    entries: Sequence[Entry] = (),
+    entries: Sequence[BlockEntry] = (),
 ) -> None:
     """Removes and adds profiles. Records whose scores that affects, through a word or a count, join the backlog."""
     old = {"scope": scope_id, "ids": list(old_ids)}
     words_before = set(map(tuple, fetch(conn, _WORDS, **old)))
-    words_after = {entry[:3] for entry in entries if entry.is_word and entry.position}
-    lost, gained = (
-        {word[0] for word in one} for one in (words_before - words_after, words_after - words_before)
-    )
+    words_after = {
+        (entry.block, entry.position, entry.record_id)
+        for entry in entries
+        if entry.is_word and entry.position
+    }
+    lost = {block for block, _, _ in words_before - words_after}
+    gained = {block for block, _, _ in words_after - words_before}
     was_common = common(conn, scope_id, lost | gained)
 
     execute(conn, _deletion("block_entries", "record_id"), **old)
@@ -181,7 +185,7 @@ def replace(
 
 
 def drop_pairs(conn: Connection, scope_id: int, record_ids: Collection[str]) -> set[str]:
-    """Gives the other records that were in those pairs."""
+    """Deletes the pairs of these records, and gives the other records that were in them."""
     these = {"scope": scope_id, "ids": list(record_ids)}
     return {
         row[0]

@@ -1,22 +1,23 @@
 """Leasing steps to workers. A broker's messages only wake the workers."""
 
 import secrets
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection
 
-from kith.db.sql import as_json, execute, fetch, fetch_one, insert
+from kith.db.sql import Row, as_json, execute, fetch, fetch_one, insert
 from kith.queue import ready
-from kith.queue.steps import IS_OPEN, LeasedStep, NewStep
+from kith.queue.steps import IS_OPEN, IS_PENDING, LeasedStep, NewStep
 
 _DUE_LATER = "due_at = now() + make_interval(secs => :seconds)"
+_LEASE = f"UPDATE job_steps SET status = 'running', attempts = attempts + 1, lease = :lease, {_DUE_LATER}"
+_LEASED_COLUMNS = ", ".join(LeasedStep._fields)
 
 # It follows `ready.search`, and tells whose turn it was even if that scope had nothing to give.
 _CLAIM = f""", claimed AS (
-        UPDATE job_steps SET status = 'running', attempts = attempts + 1, lease = :lease, {_DUE_LATER}
-        WHERE {ready.IN_TURN} AND queue = :queue AND job_id = ANY(ARRAY(TABLE ready))
-        RETURNING {", ".join(LeasedStep._fields)})
+        {_LEASE} WHERE {ready.IN_TURN} AND queue = :queue AND job_id = ANY(ARRAY(TABLE ready))
+        RETURNING {_LEASED_COLUMNS})
     SELECT turn.scope, claimed.* FROM turn LEFT JOIN claimed ON TRUE
 """
 
@@ -25,7 +26,9 @@ _HELD = """
     WHERE scope_id = :scope AND job_id = ANY(:jobs) AND queue = :queue AND lease = :lease FOR UPDATE
 """
 # Skipping locked steps avoids deadlocks. Whoever holds the lock is erasing the step or queueing it again.
-_LEASED = f"step.scope_id = :scope AND step.queue = :queue AND step.job_id = ANY(ARRAY({_HELD} SKIP LOCKED))"
+_STILL_HELD = (
+    f"step.scope_id = :scope AND step.queue = :queue AND step.job_id = ANY(ARRAY({_HELD} SKIP LOCKED))"
+)
 _RETRY = f"""
     UPDATE job_steps SET status = 'queued', attempts = 0, failures = 0, error = NULL, finished_at = NULL,
         throttled_at = NULL, due_at = now()
@@ -57,7 +60,7 @@ def claim(
     while True:
         rows = fetch(conn, sql, after=after, lease=secrets.token_hex(8), **params)
         if rows[0].job_id:
-            return sorted((LeasedStep._make(row[1:]) for row in rows), key=lambda step: step.source_id or 0)
+            return _in_order(row[1:] for row in rows)
         if (after := rows[0].scope) is None or after in tried:
             return []
         tried.add(after)
@@ -65,14 +68,16 @@ def claim(
 
 def join(conn: Connection, step: LeasedStep, job_ids: Sequence[str], seconds: float) -> list[LeasedStep]:
     """Adds the steps that follow in its lane to a step's lease. Nobody else can claim them while it runs."""
-    sql = f"""UPDATE job_steps SET status = 'running', attempts = attempts + 1, lease = :lease, {_DUE_LATER}
-        WHERE scope_id = :scope AND queue = :queue AND job_id = ANY(ARRAY(
+    sql = f"""{_LEASE} WHERE scope_id = :scope AND queue = :queue AND job_id = ANY(ARRAY(
             SELECT job_id FROM job_steps WHERE scope_id = :scope AND queue = :queue AND job_id = ANY(:jobs)
-                AND status IN ('queued', 'running') FOR UPDATE SKIP LOCKED))
-        RETURNING {", ".join(LeasedStep._fields)}"""
+                AND {IS_PENDING} FOR UPDATE SKIP LOCKED))
+        RETURNING {_LEASED_COLUMNS}"""
     params = _lease_params([step]) | {"jobs": list(job_ids), "seconds": float(seconds)}
-    rows = fetch(conn, sql, **params) if job_ids else ()
-    return sorted(map(LeasedStep._make, rows), key=lambda joined: joined.source_id or 0)
+    return _in_order(fetch(conn, sql, **params)) if job_ids else []
+
+
+def _in_order(rows: Iterable[Row]) -> list[LeasedStep]:
+    return sorted(map(LeasedStep._make, rows), key=lambda step: step.source_id or 0)
 
 
 def _lease_params(steps: Sequence[LeasedStep]) -> dict[str, Any]:
@@ -87,7 +92,9 @@ def _lease_params(steps: Sequence[LeasedStep]) -> dict[str, Any]:
 
 def _update(conn: Connection, steps: Sequence[LeasedStep], changes: str, **params: Any) -> None:
     """Changes the steps that are still this worker's."""
-    execute(conn, f"UPDATE job_steps step SET {changes} WHERE {_LEASED}", **params, **_lease_params(steps))
+    execute(
+        conn, f"UPDATE job_steps step SET {changes} WHERE {_STILL_HELD}", **params, **_lease_params(steps)
+    )
 
 
 def renew(conn: Connection, steps: Sequence[LeasedStep], seconds: float) -> None:

@@ -26,7 +26,7 @@ _BY_QUEUE = f"""
 _OF_ORG = "AND scope_id = ANY(ARRAY(SELECT id FROM scopes WHERE org_id = :org))"
 
 
-class Backlog(Collector):
+class QueueGauges(Collector):
     def __init__(self, conn: Connection, org_id: int | None) -> None:
         rows = fetch(conn, _BY_QUEUE.format(of_org=_OF_ORG if org_id else ""), org=org_id)
         self._queues = {row.queue: row._asdict() for row in rows}

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from kith.db.sql import fetch, fetch_as, fetch_one
-from kith.queue.steps import QUEUES_WITH_LANES
+from kith.db.sql import fetch, fetch_as
+from kith.queue.steps import IS_PENDING, QUEUES_WITH_LANES
 
-_PENDING = "status IN ('queued', 'running')"
 _IS_DUE = "due_at <= now() - make_interval(secs => :age)"
-_DUE_STEPS = f"job_steps WHERE queue = :queue AND {_PENDING} AND {_IS_DUE}"
+_DUE_STEPS = f"job_steps WHERE queue = :queue AND {IS_PENDING} AND {_IS_DUE}"
 
-# The org that is wanted follows the last one, or one that is skipped, or is the first of all.
+# The next org after :after, wrapping round. It probes after each skipped org too, so their steps are never read.
 _NEXT_ORG = f"""
     SELECT org_id, EXISTS (SELECT FROM outages WHERE queue = :queue) AS has_outage
     FROM unnest(CAST(:skip AS integer[]) || ARRAY[CAST(:after AS integer), 0]) AS start,
@@ -28,7 +27,7 @@ IN_TURN = "scope_id = (TABLE turn)"
 _BY_AGE = f"{_DUE_STEPS} AND org_id = :org AND {IN_TURN} ORDER BY due_at"
 
 _FIRST_IN_LANE = f"""SELECT lane, job_id, queue, due_at, source_id FROM job_steps
-    WHERE {IN_TURN} AND {_PENDING} AND {{}} ORDER BY lane, source_id, job_id LIMIT 1"""
+    WHERE {IN_TURN} AND {IS_PENDING} AND {{}} ORDER BY lane, source_id, job_id LIMIT 1"""
 # Another worker may have taken a step since it was found, so it is checked again under its lock.
 _IF_FREE = f"""SELECT job_id FROM job_steps
     WHERE {IN_TURN} AND job_id = step.job_id AND queue = :queue AND status || '' IN ('queued', 'running')
@@ -56,7 +55,7 @@ _OLDEST_FIRST_IN_LANE = f"""
                 LATERAL ({_IF_FREE}) free LIMIT 1)
             UNION ALL
             SELECT * FROM (SELECT job_id, due_at, source_id FROM job_steps
-                WHERE :queue = 'model' AND {IN_TURN} AND queue = 'model' AND lane IS NULL AND {_PENDING} AND {_IS_DUE}
+                WHERE :queue = 'model' AND {IN_TURN} AND queue = 'model' AND lane IS NULL AND {IS_PENDING} AND {_IS_DUE}
                 ORDER BY due_at LIMIT 1 {{lock}}) document) found
         ORDER BY due_at, source_id LIMIT 1
     ), ready AS (
@@ -67,7 +66,7 @@ _OLDEST = f"ready AS (SELECT job_id FROM {_BY_AGE} LIMIT :size {{lock}})"
 
 _ANY_DUE = f"""
     SELECT wanted AS queue FROM unnest(CAST(:queues AS text[])) AS wanted, LATERAL (
-        SELECT FROM job_steps WHERE queue = wanted AND {_PENDING} AND due_at <= now() ORDER BY org_id LIMIT 1) due
+        SELECT FROM job_steps WHERE queue = wanted AND {IS_PENDING} AND due_at <= now() ORDER BY org_id LIMIT 1) due
 """
 
 
@@ -109,9 +108,11 @@ def _has_ready_step(conn: Connection, queue: str) -> bool:
     sql = f"{search(queue, lock=False)} SELECT scope, EXISTS (TABLE ready) AS is_ready FROM turn"
     for org in orgs(conn, queue, after=0, skip=(), age=0):
         after = 0
-        while (turn := fetch_one(conn, sql, queue=queue, org=org.id, after=after, age=0.0)) and (
-            turn.scope or 0
-        ) > after:
+        while True:
+            (turn,) = fetch(conn, sql, queue=queue, org=org.id, after=after, age=0.0)
+            # After the org's last scope, the turn wraps round to its first.
+            if turn.scope is None or turn.scope <= after:
+                break
             if turn.is_ready:
                 return True
             after = turn.scope

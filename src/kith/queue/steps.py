@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 QUEUES = ("embed", "import", "index", "rules", "model")
 # These are claimed one step at a time.
 QUEUES_WITH_LANES = ("import", "model")
+IS_PENDING = "status IN ('queued', 'running')"
 # SQL for a step that is queued, running or failed. Only this wording finds the index `job_steps_open`.
 IS_OPEN = "status || '' <> 'done'"
 

@@ -26,7 +26,7 @@ _BROKER_TIMEOUT_SECONDS = 5
 _MOST_WAITING = 10
 
 
-def _verifying(broker_url: str) -> str:
+def _with_certificate_check(broker_url: str) -> str:
     """Kombu checks no certificate unless the URL says so."""
     url = urlsplit(broker_url)
     if url.scheme != "rediss":
@@ -36,7 +36,7 @@ def _verifying(broker_url: str) -> str:
 
 
 def _celery(broker_url: str) -> Celery:
-    broker_url = _verifying(broker_url)
+    broker_url = _with_certificate_check(broker_url)
     app = Celery("kith", broker=broker_url, set_as_current=False)
     app.conf.update(
         # Named twice more, because CELERY_BROKER_URL in the environment would outrank `broker`.

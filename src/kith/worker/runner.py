@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Runner:
+class _QueueRunner:
     run: Callable[[Runtime, Sequence[LeasedStep]], None]
     # A batch takes its scope's lock once for all of its steps.
     batch_size: int
@@ -44,13 +44,13 @@ class _Runner:
 
 
 _RUNNERS = {
-    "embed": _Runner(run=tasks.run_embed, batch_size=256, precedence="short"),
-    "import": _Runner(
+    "embed": _QueueRunner(run=tasks.run_embed, batch_size=256, precedence="short"),
+    "import": _QueueRunner(
         run=importer.run, batch_size=1, precedence="bulk", on_failure=importer.discard_if_failed
     ),
-    "index": _Runner(run=tasks.run_index, batch_size=16),
-    "rules": _Runner(run=pipeline.run, batch_size=256, precedence="short"),
-    "model": _Runner(
+    "index": _QueueRunner(run=tasks.run_index, batch_size=16),
+    "rules": _QueueRunner(run=pipeline.run, batch_size=256, precedence="short"),
+    "model": _QueueRunner(
         run=pipeline.run, batch_size=1, per_org=4, is_ordered=True, following=conversations.following_jobs
     ),
 }
@@ -121,9 +121,9 @@ def _run_next(rt: Runtime, queue: str) -> bool:
     if disk.missing_megabytes(rt.settings):
         return False
     runner, lease = _RUNNERS[queue], rt.settings.job_lease
-    turns = rt.turns[queue]
-    with turns.batch(rt.engine, size=runner.batch_size, per_org=runner.per_org, lease=lease) as turn:
-        claimed = turn.steps
+    scheduler = rt.turns[queue]
+    with scheduler.batch(rt.engine, size=runner.batch_size, per_org=runner.per_org, lease=lease) as batch:
+        claimed = batch.steps
         if claimed and runner.following:
             with autocommit(rt.engine) as conn:
                 claimed += leases.join(conn, claimed[0], runner.following(conn, claimed[0]), lease)
@@ -132,7 +132,7 @@ def _run_next(rt: Runtime, queue: str) -> bool:
             _fail(rt, step, f"Its worker was lost {_MAX_LOSSES} times.", retry=False)
         if runnable := [step for step in claimed if step not in lost]:
             with _renewing_lease(rt, runnable), _precedence(rt, runnable):
-                _run_or_pause(rt, runnable, is_trial=turn.is_trial)
+                _run_or_pause(rt, runnable, is_trial=batch.is_trial)
     return bool(claimed)
 
 
@@ -159,7 +159,7 @@ def _run_or_pause(rt: Runtime, batch: Sequence[LeasedStep], *, is_trial: bool) -
 
 
 def _run(rt: Runtime, batch: Sequence[LeasedStep], *, is_trial: bool = False) -> bool:
-    """Says whether the batch is over, as opposed to put off."""
+    """Gives True if the batch has ended, and False if it is to run again later."""
     try:
         _RUNNERS[batch[0].queue].run(rt, batch)
         return True
@@ -169,7 +169,7 @@ def _run(rt: Runtime, batch: Sequence[LeasedStep], *, is_trial: bool = False) ->
         return False
     except Exception as error:
         if is_locked_out(error):
-            return _put_off(rt, batch, _LOCKED_OUT_SECONDS)
+            return _postpone(rt, batch, _LOCKED_OUT_SECONDS)
         if is_outage(error):
             # That is no fault of the step. Its lease runs out and it is claimed again.
             raise
@@ -180,8 +180,8 @@ def _run(rt: Runtime, batch: Sequence[LeasedStep], *, is_trial: bool = False) ->
                 raise _Outage(symptom) from error
             if is_trial:
                 # The provider may have come back only after this call.
-                return _put_off(rt, batch)
-        return _run_singly(rt, batch) if len(batch) > 1 else _blame(rt, batch[0], error)
+                return _postpone(rt, batch)
+        return _run_singly(rt, batch) if len(batch) > 1 else _count_failure(rt, batch[0], error)
 
 
 def _throttled(rt: Runtime, batch: Sequence[LeasedStep], error: ModelError, *, is_trial: bool) -> bool:
@@ -206,18 +206,18 @@ def _run_singly(rt: Runtime, batch: Sequence[LeasedStep]) -> bool:
     """Runs each step alone and in order, so that only the one at fault fails."""
     for step in batch:
         if not _run(rt, [step]) and _RUNNERS[step.queue].is_ordered:
-            return _put_off(rt, batch)
+            return _postpone(rt, batch)
     return True
 
 
-def _put_off(rt: Runtime, batch: Sequence[LeasedStep], seconds: float = 0) -> Literal[False]:
+def _postpone(rt: Runtime, batch: Sequence[LeasedStep], seconds: float = 0) -> Literal[False]:
     with rt.engine.begin() as conn:
         leases.release(conn, batch, seconds)
     return False
 
 
-def _blame(rt: Runtime, step: LeasedStep, error: Exception) -> bool:
-    """Counts a failure against the step, and says whether it was the last."""
+def _count_failure(rt: Runtime, step: LeasedStep, error: Exception) -> bool:
+    """Says whether the step has now failed for good."""
     if isinstance(error, ModelError):
         return _fail(rt, step, str(error), retry=error.retryable)
     if is_timeout(error):

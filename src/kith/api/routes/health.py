@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from kith.api.openapi import problem_responses
 from kith.orgs.keys import require_whole_org
-from kith.queue.metrics import Backlog
+from kith.queue.metrics import QueueGauges
 from kith.schemas.accounts import Health
 from kith.web.access import Rt, authenticate, bearer_of, ping, read_first
 from kith.web.admission import connection_slot
@@ -47,5 +47,5 @@ async def metrics(request: Request, rt: Rt) -> Response:
         require_whole_org(caller)
         org_id = caller.org_id
     async with connection_slot() if org_id else nullcontext():
-        backlog = await read_first(rt.engine, lambda conn: Backlog(conn, org_id))
+        backlog = await read_first(rt.engine, lambda conn: QueueGauges(conn, org_id))
     return Response(generate_latest(backlog) + own, media_type=CONTENT_TYPE_PLAIN_0_0_4)
