@@ -80,6 +80,9 @@ def test_unmerge_restores_both_records_and_their_edges(api):
         ]
         return records(api), edges
 
+    def texts(ref, known_at):
+        return [item["text"] for item in api.read(f"/v1/records/{ref}/memories", knownAt=known_at)["items"]]
+
     before, apart = state(), now(api)
     whole = ok(merge(api, OLD, INES))
     together = now(api)
@@ -90,11 +93,14 @@ def test_unmerge_restores_both_records_and_their_edges(api):
     assert sorted(edge["relationType"] for edge in api.edges(record=INES)) == ["reports_to", "works_at"]
     assert api.recall(about=INES, query="tea")["memories"]
     assert api.record(old, knownAt=apart)["recordId"] == old
+    assert texts(OLD, apart) == ["Likes tea."] and "Likes tea." not in texts(INES, apart)
     assert merge(api, OLD, INES).status_code == 409
 
     ok(api.post(f"/v1/records/{old}/unmerge"))
     assert state() == before
-    assert api.record(old, knownAt=together)["recordId"] == whole["recordId"]
+    then = api.record(old, knownAt=together)
+    assert (then["recordId"], then["mergedIds"]) == (whole["recordId"], [old])
+    assert "Likes tea." in texts(INES, together)
     assert api.post(f"/v1/records/{old}/unmerge").json()["code"] == "not_merged"
 
 

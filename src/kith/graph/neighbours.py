@@ -20,7 +20,7 @@ def records_in_texts(memory_ids: str, moment: Moment) -> str:
     """
     return f"""SELECT found.memory_id, party.record_id FROM ({memory_ids}) found (memory_id),
         LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND id = found.memory_id AND kind <> 'fact' LIMIT 1) m,
-        LATERAL (SELECT record_id FROM sources s
+        LATERAL (SELECT {moment.owner("s")} AS record_id FROM sources s
             WHERE scope_id = :scope AND id = m.source_id AND {moment.shows("m", "s")} LIMIT 1) s,
         LATERAL ({mentions.named_in("m.id", "m.source_id", moment)} UNION SELECT s.record_id) party
         WHERE party.record_id IS NOT NULL"""

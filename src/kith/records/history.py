@@ -19,16 +19,13 @@ def history(rt: Runtime, caller: Caller, ref: str, query: VersionsQuery) -> Vers
     """In the order recorded. It includes what the records merged into this one had."""
     moment = Moment(query.as_of, query.known_at)
     where = ["TRUE"]
-    family = "SELECT id FROM records WHERE scope_id = :scope AND canonical_id = :record"
     if query.known_at:
         where.append("f.recorded_from <= :known_at")
-        family = f"""SELECT record_id FROM merges m
-            WHERE scope_id = :scope AND {moment.canonical_id("m.record_id")} = :record"""
     if query.as_of:
         where.append(moment.valid("f"))
     selects = [
-        f"""SELECT f.id FROM (SELECT CAST(:record AS text) UNION {family}) AS family (id), LATERAL (
-            SELECT * FROM {table} WHERE scope_id = :scope AND {column} = family.id OFFSET 0) f
+        f"""SELECT f.id FROM (SELECT CAST(:record AS text) UNION {moment.merged_into(":record")}) family (id),
+        LATERAL (SELECT * FROM {table} WHERE scope_id = :scope AND {column} = family.id OFFSET 0) f
         WHERE f.id > :after AND {" AND ".join(where)}"""
         for table, column in _RECORD_COLUMNS
     ]

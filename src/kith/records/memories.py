@@ -97,11 +97,11 @@ def about(record_id: str, moment: Moment) -> str:
     """SQL for each `memory_id` that is on a record, is linked to it or names it. Filter by `Moment.shows`."""
     return f"""SELECT own.id AS memory_id FROM sources s, LATERAL (
             SELECT id FROM memories WHERE scope_id = :scope AND source_id = s.id OFFSET 0) own
-        WHERE s.scope_id = :scope AND s.record_id = {record_id} AND s.kind = 'save' AND {has_text("s", moment)}
+        WHERE {moment.belongs_to("s", record_id)} AND s.kind = 'save' AND {has_text("s", moment)}
         UNION SELECT linked.id FROM links l, LATERAL (
             SELECT id FROM memories WHERE scope_id = :scope AND source_id = l.source_id AND kind <> 'section'
             OFFSET 0) linked
-        WHERE l.scope_id = :scope AND l.record_id = {record_id} AND {mentions.unreplaced("l", moment)}
+        WHERE {moment.belongs_to("l", record_id)} AND {mentions.unreplaced("l", moment)}
         UNION SELECT memory_id FROM ({mentions.naming(record_id, moment, all_versions=False)}) naming"""
 
 

@@ -68,6 +68,13 @@ class Moment:
                         AND {self._between("merged_at", "undone_at")} LIMIT 1) step)
             SELECT id FROM chain ORDER BY depth DESC LIMIT 1)"""
 
+    def merged_into(self, record_id: str) -> str:
+        """SQL for the `id` of each record that had been merged into this one."""
+        if self.known_at is None:
+            return f"SELECT id FROM records WHERE scope_id = :scope AND canonical_id = {record_id}"
+        return f"""SELECT id FROM ({_ever_merged_into(record_id)}) part
+            WHERE id <> {record_id} AND {self.canonical_id("part.id")} = {record_id}"""
+
     def owner(self, row: str) -> str:
         """SQL for the id of the record that an identity, source or link belonged to."""
         return self.canonical_id(f"{row}.given_record_id") if self.known_at else f"{row}.record_id"

@@ -29,8 +29,7 @@ _MERGED = f"""
 def _select(moment: Moment) -> str:
     return f"""
         SELECT r.id, r.type, {name_of("r", moment)} AS name, {moment.is_stub("r")} AS is_stub,
-            ARRAY(SELECT id FROM records WHERE scope_id = :scope AND canonical_id = r.id
-                {f"AND {moment.canonical_id('records.id')} = r.id" if moment.known_at else ""}) AS merged_ids,
+            ARRAY({moment.merged_into("r.id")}) AS merged_ids,
             r.recorded_at, held.properties, {conflicts("held.conflict_ids", moment)} AS conflicts,
             (SELECT json_agg(json_build_array(kind, value, {moment.is_current_key("i")}) ORDER BY id) FROM identities i
                 WHERE {moment.identifies("i", "r.id")}) AS identities,
