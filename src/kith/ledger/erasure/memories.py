@@ -67,8 +67,8 @@ _DROP_DIGESTS = """
 def erase_memory(tx: Transaction, memory_id: str) -> Erased:
     """The words go wherever they stand in any version of the save or document.
 
-    A replaced version may hold only some of them, and no list shows that version. So it also loses each of their phrases
-    that the rest of the memory's own version lacks.
+    A replaced version may hold only some of them, and no list shows that version. So it also loses each of
+    their phrases that the rest of the memory's own version lacks.
     """
     sql = "SELECT * FROM memories WHERE scope_id = :scope AND public_id = :id"
     if not (memory := tx.fetch_one(sql, id=memory_id)):
