@@ -49,18 +49,30 @@ def unreplaced(row: str, moment: Moment) -> str:
     return "TRUE" if moment.known_at else f"NOT {row}.replaced"
 
 
-def _resolved(key: str, source_id: str, moment: Moment) -> str:
-    """SQL for the id of the record that a key means in a source, or null."""
-    live = f"i.scope_id = :scope AND i.kind IN {MENTION_KINDS} AND {moment.present('i')}"
+def _is_live(moment: Moment) -> str:
+    return f"i.scope_id = :scope AND i.kind IN {MENTION_KINDS} AND {moment.present('i')}"
 
-    def holders(column: str) -> str:
+
+def _holders(key: str, moment: Moment) -> str:
+    """A query of one row on the records that have a key: the one that it `always` means, and its `usual` one."""
+
+    def by(column: str) -> str:
         return f"""(SELECT i.record_id, '{column}' = 'key' AND {moment.is_current_key("i")} AS whole,
                 r.type = '{CONTACT}' AND i.short_key IS NOT DISTINCT FROM {key} AS first_name
             FROM identities i, LATERAL (
                 SELECT type FROM records r
                 WHERE r.scope_id = :scope AND r.id = i.record_id AND {moment.present("r")} LIMIT 1) r
-            WHERE {live} AND i.{column} = {key} LIMIT {_MAX_HOLDERS})"""
+            WHERE {_is_live(moment)} AND i.{column} = {key} LIMIT {_MAX_HOLDERS})"""
 
+    least, most = (f"{end}(record_id) FILTER (WHERE whole AND NOT first_name)" for end in ("min", "max"))
+    return f"""SELECT
+            CASE WHEN min(record_id) = max(record_id) AND NOT bool_and(first_name) THEN min(record_id) END AS always,
+            CASE WHEN {least} = {most} THEN {least} END AS usual
+        FROM ({by("key")} UNION ALL {by("short_key")}) AS held"""
+
+
+def _meant(key: str, source_id: str, moment: Moment) -> str:
+    """SQL for the id of the record that a key means in a source, or null. The query must have the key's `holders`."""
     adjacent = " UNION ALL ".join(
         f"SELECT e.{far} FROM edges e WHERE e.scope_id = :scope AND e.{near} = own.id AND {moment.known('e')}"
         for near, far in ENDS.values()
@@ -74,20 +86,16 @@ def _resolved(key: str, source_id: str, moment: Moment) -> str:
         ) around, LATERAL (
             SELECT * FROM identities i WHERE i.scope_id = :scope AND i.record_id = ANY(
                 own.id || CASE WHEN cardinality(around.ids) <= {_MAX_NEIGHBOURS} THEN around.ids END) OFFSET 0
-        ) i WHERE {live} AND {key} IN (i.key, i.short_key))"""
-
-    least, most = (f"{end}(record_id) FILTER (WHERE whole AND NOT first_name)" for end in ("min", "max"))
-    return f"""(
-        SELECT CASE WHEN min(record_id) = max(record_id) AND NOT bool_and(first_name) THEN min(record_id)
-            ELSE coalesce({nearby}, CASE WHEN {least} = {most} THEN {least} END) END
-        FROM ({holders("key")} UNION ALL {holders("short_key")}) holders)"""
+        ) i WHERE {_is_live(moment)} AND {key} IN (i.key, i.short_key))"""
+    return f"coalesce(holders.always, {nearby}, holders.usual)"
 
 
 @lru_cache(maxsize=64)
 def named_in(memory_id: str, source_id: str, moment: Moment) -> str:
     """SQL for the `record_id` of each record that a memory names."""
     return f"""SELECT DISTINCT record_id FROM (
-        SELECT {_resolved("named.key", source_id, moment)} AS record_id FROM mentions named
+        SELECT {_meant("named.key", source_id, moment)} AS record_id
+        FROM mentions named, LATERAL ({_holders("named.key", moment)}) AS holders
         WHERE named.scope_id = :scope AND named.memory_id = {memory_id} OFFSET 0) meant WHERE record_id IS NOT NULL"""
 
 
@@ -99,15 +107,17 @@ def naming(record_id: str, moment: Moment, limit: str = "ALL", *, all_versions: 
     replaced text is left out unless the read has a `known_at`.
     """
     return f"""SELECT DISTINCT found.memory_id, text.source_id FROM (
-            SELECT DISTINCT unnest(ARRAY[key, short_key]) AS key FROM identities mine
-            WHERE scope_id = :scope AND mine.record_id = {record_id} AND kind IN {MENTION_KINDS}
-                AND {moment.present("mine")}
-        ) wanted, LATERAL (
-            SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = wanted.key
+            SELECT wanted.key, holders.* FROM (
+                SELECT DISTINCT unnest(ARRAY[key, short_key]) AS key FROM identities mine
+                WHERE scope_id = :scope AND mine.record_id = {record_id} AND kind IN {MENTION_KINDS}
+                    AND {moment.present("mine")}
+            ) wanted, LATERAL ({_holders("wanted.key", moment)}) holders WHERE wanted.key IS NOT NULL OFFSET 0
+        ) holders, LATERAL (
+            SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = holders.key
                 AND {"TRUE" if all_versions else unreplaced("mentions", moment)}
             ORDER BY memory_id DESC LIMIT {limit}
         ) found, LATERAL (SELECT source_id FROM memories WHERE scope_id = :scope AND id = found.memory_id LIMIT 1) text
-        WHERE {_resolved("wanted.key", "text.source_id", moment)} = {record_id}"""
+        WHERE {_meant("holders.key", "text.source_id", moment)} = {record_id}"""
 
 
 def of_records(
