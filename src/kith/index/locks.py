@@ -1,4 +1,4 @@
-"""The lock on a scope's vectors. A save takes it only if it replaces text, and nobody embeds while holding it."""
+"""The lock on a scope's vectors, and the one on all HNSW indexes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ _INDEXES = _VECTORS + 1
 
 
 def lock_vectors(conn: Connection, scope_id: int) -> None:
-    """Holds until the transaction ends.
+    """Holds until the transaction ends. A save takes it only if it replaces text, and nobody embeds meanwhile.
 
     The scope's row comes first, in a mode that only its deletion waits for. Otherwise that deletion and a
     writer of vectors could each hold a row that the other needs.

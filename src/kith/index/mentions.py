@@ -144,7 +144,7 @@ def drop_ordinary_words(conn: Connection, scope_id: int) -> None:
         stale = [
             row.id
             for row in rows
-            if set(row.keys) - {one.key for one in Phrases(row.text).match((), row.keys)}
+            if set(row.keys) - {phrase.key for phrase in Phrases(row.text).match((), row.keys)}
         ]
         relink(conn, scope_id, stale)
         after = rows[-1].id

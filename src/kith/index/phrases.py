@@ -53,7 +53,7 @@ class Phrases:
         # For each capitalised token, its line's chunks and its place among them.
         self._places: dict[int, tuple[list[str], int]] = {}
         lines = map(str.split, text.splitlines())
-        for line, place, chunk in ((chunks, *one) for chunks in lines for one in enumerate(chunks)):
+        for line, place, chunk in ((chunks, *placed) for chunks in lines for placed in enumerate(chunks)):
             # Most chunks are one word in lower case, which needs none of the slow steps below.
             if chunk.islower() and chunk.isascii() and chunk.isalpha():
                 plain.append((len(plain), chunk, " "))

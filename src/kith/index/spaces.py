@@ -1,4 +1,8 @@
-"""The parts of a scope's index: corpora, which are ranked apart, and spaces of comparable vectors."""
+"""The parts of a scope's index.
+
+A corpus is ranked apart from the others. Its current text and its replaced text are indexed apart, each under a
+number that the tables call its shelf. A space is the vectors on one shelf that can be compared with each other.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
