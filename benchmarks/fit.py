@@ -57,7 +57,7 @@ PRIOR = {
     "origin": 1,
     "later": 1,
 }
-BEARING_PRIOR = {"bias": -4, "closeness": 4, "coverage": 4, "fewness": 2, "matched": 0, "strangers": -4}
+ANSWER_PRIOR = {"bias": -4, "closeness": 4, "coverage": 4, "fewness": 2, "matched": 0, "strangers": -4}
 PULL = 0.002
 # The floor lets through these shares of each set's answerable questions, and of the evidence among the first ten.
 QUESTIONS_KEPT = 0.97
@@ -74,8 +74,8 @@ class Asked:
     sources: np.ndarray
     # For each save that is evidence, which candidates are from it.
     evidence: list[np.ndarray]
-    bearing: dict[str, float]
-    # Whether it names a record that has text, or only strangers, so that the bearing does not decide.
+    best_signals: dict[str, float]
+    # Whether it names a record that has text, or only strangers, so that the chance of an answer does not decide.
     named: bool
     answerable: bool
     size: int
@@ -98,7 +98,7 @@ def ask(api, case, answerable):
                     np.array([ranking.signals.get(name, 0 * sources) for name in PRIOR], float).T,
                     sources,
                     [right & (sources == source) for source in set(sources[right])],
-                    ranking.bearing,
+                    ranking.best_signals,
                     ranking.has_subject(about) or (answerable and ranking.signals["outsider"].all()),
                     answerable,
                     max(ranking.keywords.size, scoring.FEWEST),
@@ -154,10 +154,10 @@ def fit_rank(sets):
     return newton(PRIOR, slopes, PULL)
 
 
-def fit_bearing(sets):
+def fit_answer(sets):
     """A logistic regression in which the two kinds of question count the same. The floor then sets its bias."""
     every = [one for asked in sets.values() for one in asked if not one.named]
-    rows = np.array([bearing_row(one) for one in every])
+    rows = np.array([answer_row(one) for one in every])
     labels = np.array([one.answerable for one in every])
     sizes = np.array([len(asked) for asked in sets.values() for one in asked if not one.named])
     shares = 1 / sizes / np.where(labels, np.sum(labels / sizes), np.sum(~labels / sizes))
@@ -167,17 +167,17 @@ def fit_bearing(sets):
         return rows.T @ (shares * (chances - labels)), (rows.T * (shares * chances * (1 - chances))) @ rows
 
     def line(asked):
-        odds = [np.inf if one.named else bearing_row(one) @ weights for one in asked if one.evidence]
+        odds = [np.inf if one.named else answer_row(one) @ weights for one in asked if one.evidence]
         return np.quantile(odds, 1 - QUESTIONS_KEPT, method="lower")
 
-    weights = newton(BEARING_PRIOR, slopes, PULL)
+    weights = newton(ANSWER_PRIOR, slopes, PULL)
     # The evidence of a weak question is seldom its first result, so it needs room above the floor.
     weights[0] += np.log(ROOM * FLOOR / (1 - ROOM * FLOOR)) - min(map(line, sets.values()))
     return weights
 
 
-def bearing_row(one):
-    return np.array([(one.bearing | {"bias": 1})[name] for name in BEARING_PRIOR])
+def answer_row(one):
+    return np.array([(one.best_signals | {"bias": 1})[name] for name in ANSWER_PRIOR])
 
 
 def places(one, weights):
@@ -201,7 +201,7 @@ def fit(sets):
     rank = fit_rank(sets)
     return scoring.Weights(
         rank=dict(zip(PRIOR, rank.round(2), strict=True)),
-        bearing=dict(zip(BEARING_PRIOR, fit_bearing(sets).round(2), strict=True)),
+        answer=dict(zip(ANSWER_PRIOR, fit_answer(sets).round(2), strict=True)),
         scale=round(fit_scale(sets, rank), 2),
     )
 

@@ -24,9 +24,8 @@ _CAP_GROWTH = 4
 _MAX_PAIRS = 100
 
 
-def load_edges(reader: ScopeReader, trails: Sequence[Trail]) -> dict[int, Edge]:
-    rows = {row for trail in trails for row in trail.edge_rows()}
-    return edges.load(reader.conn, reader.scope_id, rows, reader.moment)
+def edge_rows(trails: Sequence[Trail]) -> set[int]:
+    return {row for trail in trails for row in trail.edge_rows()}
 
 
 def as_path(trail: Trail, ends: Mapping[str, Record], steps: Mapping[int, Edge]) -> Path:
@@ -38,7 +37,7 @@ def as_page(reader: ScopeReader, trails: Sequence[Trail], cursor: str | None) ->
         lambda: records.load(
             reader.conn, reader.scope_id, {trail.record_id for trail in trails}, reader.moment
         ),
-        lambda: load_edges(reader, trails),
+        lambda: edges.load(reader.conn, reader.scope_id, edge_rows(trails), reader.moment),
     )
     return Page(items=[as_path(trail, ends, steps) for trail in trails], next_cursor=cursor)
 

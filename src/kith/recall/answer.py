@@ -1,19 +1,33 @@
 """Answers a question with ranked records, memories, documents and paths, and a context for a prompt."""
 
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from kith.db.together import together
 from kith.graph import paths
 from kith.index import spaces
 from kith.recall import context, focus, profile, question, ranking, texts
 from kith.recall.arms import entity
+from kith.recall.ranking import Rankings
 from kith.recall.search import RecallSearch, Timings
-from kith.records import records
+from kith.recall.texts import StoredText, Texts
+from kith.records import edges, records
 from kith.records.reader import read_scope
 from kith.runtime import Caller, Runtime
-from kith.schemas.recall import FoundPath, FoundRecord, Recall, RecallReply
+from kith.schemas.memories import Memory
+from kith.schemas.recall import FoundDocument, FoundMemory, FoundPath, FoundRecord, Recall, RecallReply
+from kith.schemas.records import Edge, Record
 
 _NOTHING_TO_WIDEN = "aliasExpansion has nothing to widen without about."
+
+
+class _Loaded(NamedTuple):
+    """What the reply shows of the ranked results."""
+
+    profile: list[StoredText]
+    texts: Texts
+    records: dict[str, Record]
+    edges: dict[int, Edge]
 
 
 def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
@@ -42,43 +56,90 @@ def recall(rt: Runtime, caller: Caller, request: Recall) -> RecallReply:
             reader=reader, request=request, question=asked, focus=within, contents=contents, timings=timings
         )
         ranked = ranking.rank(search, named)
-        trails = [result.key for result in ranked.paths]
         with timings.of("load"):
-            standing, (memories, documents, told), (loaded, steps) = together(
-                lambda: profile.load(search),
-                lambda: texts.choose(search, ranked.memories, ranked.sections),
-                lambda: together(
-                    lambda: records.load(reader.conn, reader.scope_id, ranked.record_ids, reader.moment),
-                    lambda: paths.load_edges(reader, trails),
-                ),
-            )
-            owners = {memory.record_id for memory in (*standing, *memories) if memory.record_id}
-            loaded |= records.load(reader.conn, reader.scope_id, owners - loaded.keys(), reader.moment)
+            loaded = _load(search, ranked)
+    return _reply(search, ranked, loaded)
 
-    stale = spaces.warnings(contents.spaces, rt.embedder) if asked.embedding.vector else []
-    loaded = within.hide_outsiders(loaded) if within else loaded
-    walked = [paths.as_path(trail, loaded, steps) for trail in trails]
-    shown = [FoundRecord(**vars(loaded[hit.key]), **hit.reported(request.explain)) for hit in ranked.records]
-    graph = [
-        FoundPath(
-            **vars(path), **hit.reported(request.explain), is_answer=hit.key.record_id in ranked.answers
-        )
-        for path, hit in zip(walked, ranked.paths, strict=True)
-    ]
+
+def _load(search: RecallSearch, ranked: Rankings) -> _Loaded:
+    conn, scope_id, moment = search.reader.conn, search.reader.scope_id, search.moment
+    trails = [hit.key for hit in ranked.paths]
+    # Paths beyond the limit appear only in the context, which shows no evidence.
+    listed = paths.edge_rows(trails[: search.request.limit])
+    unlisted = paths.edge_rows(trails) - listed
+    pinned, chosen, (known, with_evidence, without) = together(
+        lambda: profile.load(search),
+        lambda: texts.choose(search, ranked.memories, ranked.sections),
+        lambda: together(
+            lambda: records.load(conn, scope_id, ranked.record_ids, moment),
+            lambda: edges.load(conn, scope_id, listed, moment),
+            lambda: edges.load(conn, scope_id, unlisted, moment, with_evidence=False),
+        ),
+    )
+    shown = [*pinned, *(memory for memory, _ in chosen.memories)]
+    owners = {memory.record_id for memory in shown if memory.record_id}
+    known |= records.load(conn, scope_id, owners - known.keys(), moment)
+    return _Loaded(
+        profile=pinned,
+        texts=chosen,
+        records=search.focus.hide_outsiders(known) if search.focus else known,
+        edges=with_evidence | without,
+    )
+
+
+def _reply(search: RecallSearch, ranked: Rankings, loaded: _Loaded) -> RecallReply:
+    limit, explain, chosen = search.request.limit, search.request.explain, loaded.texts
     # The record in `about` is shown even if it does not bear on the question.
-    found = bool(memories or documents or graph or any(search.admits(hit) for hit in ranked.records))
-    with timings.of("context"):
-        results = context.Results(standing, shown, told, documents, graph)
-        markdown = context.write(results, loaded, request.max_tokens, found=found)
-    unused = [_NOTHING_TO_WIDEN] if request.alias_expansion else []
+    found = bool(
+        chosen.memories or chosen.documents or ranked.paths or any(map(search.admits, ranked.records))
+    )
+    with search.timings.of("context"):
+        markdown = _context(ranked, loaded, search.request.max_tokens, found=found)
     return RecallReply(
         found=found,
-        profile=standing,
-        records=shown[: request.limit],
-        memories=memories[: request.limit],
-        documents=documents[: request.limit],
-        graph=graph[: request.limit],
+        profile=[Memory(**memory._asdict()) for memory in loaded.profile],
+        records=[
+            FoundRecord(**vars(loaded.records[hit.key]), **hit.reported(explain))
+            for hit in ranked.records[:limit]
+        ],
+        memories=[
+            FoundMemory(**text._asdict(), **hit.reported(explain)) for text, hit in chosen.memories[:limit]
+        ],
+        documents=[
+            FoundDocument(**text._asdict(), **hit.reported(explain)) for text, hit in chosen.documents[:limit]
+        ],
+        graph=[
+            FoundPath(
+                **vars(paths.as_path(hit.key, loaded.records, loaded.edges)),
+                **hit.reported(explain),
+                is_answer=hit.key.record_id in ranked.answers,
+            )
+            for hit in ranked.paths[:limit]
+        ],
         context=markdown,
-        warnings=[*asked.embedding.warnings, *stale, *(within.warnings if within else unused)],
-        timings=timings.milliseconds() if request.explain else None,
+        warnings=_warnings(search),
+        timings=search.timings.milliseconds() if explain else None,
     )
+
+
+def _context(ranked: Rankings, loaded: _Loaded, max_tokens: int, *, found: bool) -> str:
+    results = context.Results(
+        profile=loaded.profile,
+        records=[(loaded.records[hit.key], hit.relevance) for hit in ranked.records],
+        memories=[(text, hit.relevance) for text, hit in loaded.texts.in_own_words],
+        documents=[(text, hit.relevance) for text, hit in loaded.texts.documents],
+        edges=[(loaded.edges[row], hit.relevance) for hit in ranked.paths for row in hit.key.edge_rows()],
+    )
+    return context.write(results, loaded.records, max_tokens, found=found)
+
+
+def _warnings(search: RecallSearch) -> list[str]:
+    embedding = search.question.embedding
+    warnings = list(embedding.warnings)
+    if embedding.vector:
+        warnings += spaces.warnings(search.contents.spaces, search.reader.rt.embedder)
+    if search.focus:
+        warnings += search.focus.warnings
+    elif search.request.alias_expansion:
+        warnings.append(_NOTHING_TO_WIDEN)
+    return warnings

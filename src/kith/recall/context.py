@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from kith.domain.roles import is_machine
 from kith.index.passages import estimate_tokens
+from kith.recall.texts import StoredText
 from kith.schemas.memories import Memory
-from kith.schemas.recall import FoundDocument, FoundMemory, FoundPath, FoundRecord
 from kith.schemas.records import Conflict, Edge, Record, RecordSummary
 
 # Writes one line, given the most characters that each quoted text in it may take.
@@ -32,11 +32,13 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Results(NamedTuple):
-    profile: Sequence[Memory] = ()
-    records: Sequence[FoundRecord] = ()
-    memories: Sequence[FoundMemory] = ()
-    documents: Sequence[FoundDocument] = ()
-    paths: Sequence[FoundPath] = ()
+    """Best first, and each with its relevance."""
+
+    profile: Sequence[StoredText]
+    records: Sequence[tuple[Record, float]]
+    memories: Sequence[tuple[StoredText, float]]
+    documents: Sequence[tuple[StoredText, float]]
+    edges: Sequence[tuple[Edge, float]]
 
 
 class _Line(NamedTuple):
@@ -44,30 +46,29 @@ class _Line(NamedTuple):
     render: Renderer
 
 
-def write(results: Results, known: Mapping[str, Record], max_tokens: int, *, found: bool = True) -> str:
+def write(results: Results, known: Mapping[str, Record], max_tokens: int, *, found: bool) -> str:
     """`known` has the records that the memories were saved on, and those on the paths."""
 
-    def of_memory(memory: Memory, relevance: float) -> _Line:
+    def of_memory(memory: StoredText, relevance: float) -> _Line:
         return _Line(relevance, partial(_memory, memory, known.get(memory.record_id or "")))
 
-    records = [_Line(record.relevance, partial(_record, record)) for record in results.records]
-    standing = [of_memory(memory, 1) for memory in results.profile] + ([] if found else records)
-    profile = _pack({"## Profile": standing}, max_tokens // 4)
+    records = [_Line(relevance, partial(_record, record)) for record, relevance in results.records]
+    pinned = [of_memory(memory, 1) for memory in results.profile] + ([] if found else records)
+    profile = _pack({"## Profile": pinned}, max_tokens // 4)
     budget = max_tokens - sum(map(_cost, profile.splitlines()))
     if not found:
         return "\n\n".join(filter(None, [profile, _NOTHING * (_cost(_NOTHING) <= budget)]))
-    distinct: dict[tuple[object, ...], FoundMemory] = {}
-    for memory in results.memories:
+    memories: dict[tuple[object, ...], _Line] = {}
+    for memory, relevance in results.memories:
         if f"[{memory.memory_id}]" not in profile:
-            distinct.setdefault((memory.text, memory.record_id, memory.speaker), memory)
+            memories.setdefault((memory.text, memory.record_id, memory.speaker), of_memory(memory, relevance))
     edges: dict[str, _Line] = {}
-    for path in results.paths:
-        for edge in path.path:
-            edges.setdefault(edge.edge_id, _Line(path.relevance, partial(_edge, edge, known)))
+    for edge, relevance in results.edges:
+        edges.setdefault(edge.edge_id, _Line(relevance, partial(_edge, edge, known)))
     sections = {
-        "## Memories": [of_memory(memory, memory.relevance) for memory in distinct.values()],
+        "## Memories": list(memories.values()),
         "## Records": records,
-        "## Documents": [_Line(one.relevance, partial(_document, one)) for one in results.documents],
+        "## Documents": [_Line(relevance, partial(_document, text)) for text, relevance in results.documents],
         "## Relationships": list(edges.values()),
     }
     return "\n\n".join(filter(None, [profile, _pack(sections, budget)]))
@@ -159,7 +160,7 @@ def _who(record: RecordSummary) -> str:
     return f"[{_word(record.record_id)}]"
 
 
-def _memory(memory: Memory, owner: Record | None, size: int) -> str:
+def _memory(memory: Memory | StoredText, owner: Record | None, size: int) -> str:
     notes = [_day(memory.timestamp)]
     if owner and (memory.speaker is None or owner.name != memory.speaker):
         notes.append(f"on {_who(owner)}")
@@ -172,7 +173,7 @@ def _memory(memory: Memory, owner: Record | None, size: int) -> str:
     return f"- {', '.join(notes)}: {_quote(memory.text, size)} [{memory.memory_id}]"
 
 
-def _document(document: FoundDocument, size: int) -> str:
+def _document(document: StoredText, size: int) -> str:
     place = _quote(document.name) + (f" under {_quote(document.heading)}" if document.heading else "")
     return f"- {_day(document.timestamp)}, {place}: {_quote(document.text, size)} [{document.document_id}]"
 

@@ -18,7 +18,7 @@ _WELL_FOUND = 10
 _TURNS = 15
 _SEEDS = 5
 # A question that names a record gets that record's text, however little else it shares with it.
-_NAMED_BEARING = 0.6
+_CHANCE_IF_NAMED = 0.6
 
 # The signals that `explain` reports under each arm's name.
 _ARMS = {
@@ -56,7 +56,8 @@ class CorpusRanking:
         self._asked_for: dict[int, float] = {}
         self._terms = np.zeros((0, 0))
         self.signals: Signals = {}
-        self.bearing = {"coverage": 0.0}
+        # Those that tell whether anything answers the question.
+        self.best_signals = {"coverage": 0.0}
 
     def owners(self, count: int) -> list[str]:
         """The records of the best matches so far."""
@@ -100,10 +101,12 @@ class CorpusRanking:
             if not search.question.asks_for_earlier:
                 later = signals.closeness_of_later(found, self.signals, seeds).clip(0, 1)
                 self.signals["later"] = (later * weights[:, None]).max(0, initial=0)
-            self.bearing = signals.of_question(found, self.signals, self._terms, about)
-            bearing = max(scoring.bearing(self.bearing), _NAMED_BEARING * self.has_subject(about))
+            self.best_signals = signals.of_question(found, self.signals, self._terms, about)
+            chance = max(
+                scoring.chance_of_answer(self.best_signals), _CHANCE_IF_NAMED * self.has_subject(about)
+            )
             results = selection.arrange(
-                search, found, self.signals, bearing, self.bearing, self.keywords.size
+                search, found, self.signals, chance=chance, best=self.best_signals, size=self.keywords.size
             )
             return self._explained(results) if search.request.explain else results
 

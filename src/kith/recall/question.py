@@ -181,7 +181,9 @@ def without_speakers(engine: Engine, scope_id: int, text: str) -> str:
     with autocommit(engine) as conn:
         rows = fetch(conn, _SPEAKERS, scope=scope_id, words=as_json(given))
     names = {
-        row.word for row in rows if any(fold(one or "").startswith(fold(row.word)) for one in row.speakers)
+        row.word
+        for row in rows
+        if any(fold(speaker or "").startswith(fold(row.word)) for speaker in row.speakers)
     }
     rest = _CAPITALISED.sub(lambda match: "" if match[1] in names else match[0], text)
     return " ".join(rest.split()) if names and words(rest) else text

@@ -18,7 +18,7 @@ class Weights(BaseModel, frozen=True):
     # By the signal of a text. docs/ranking.md says what each measures.
     rank: dict[str, float]
     # By the signal of a question and its best results.
-    bearing: dict[str, float]
+    answer: dict[str, float]
     # Relevance falls to 1/e over this many points, times the logarithm of the number of texts.
     scale: float
 
@@ -44,7 +44,7 @@ def share(behind: Column, size: int) -> Column:
     return np.exp(-behind / (WEIGHTS.scale * log(max(size, FEWEST))))
 
 
-def bearing(signals: Mapping[str, Any]) -> Any:
+def chance_of_answer(signals: Mapping[str, Any]) -> Any:
     """From 0 to 1, how likely it is that results with these signals, as numbers or columns, bear on the question."""
-    weights = WEIGHTS.bearing
+    weights = WEIGHTS.answer
     return 1 / (1 + np.exp(-weights["bias"] - sum(weights[name] * value for name, value in signals.items())))

@@ -65,6 +65,11 @@ class RecallSearch:
         return self.moment == NOW
 
     @property
+    def subject(self) -> str | None:
+        """The id of the record in `about`."""
+        return self.focus.record_ids[0] if self.focus else None
+
+    @property
     def depth(self) -> int:
         """How many results each arm returns."""
         return 2 * self.request.limit + 30
@@ -127,17 +132,18 @@ class RecallSearch:
     def fetch(self, sql: str, /, **params: Any) -> Sequence[Row]:
         return self.reader.fetch(sql, **self.params, **params)
 
-    def best_memories(self, scored: str, /, **params: Any) -> dict[int, float]:
-        """The best memories that pass the filters, with their scores, from a query of `id` and `score`."""
-        wanted = f"""SELECT m.id FROM memories m, LATERAL (
-            SELECT FROM sources s WHERE s.scope_id = :scope AND s.id = m.source_id AND {self.text_filter("m", "s")}
-            LIMIT 1) AS s WHERE m.scope_id = :scope"""
-        return self._best(scored, wanted, params)
-
     def best_records(self, scored: str, /, *, condition: str = "TRUE", **params: Any) -> dict[str, float]:
         """The best records that pass the filters and a condition on `r`, from a query of `id` and `score`."""
-        wanted = f"SELECT r.id FROM records r WHERE r.scope_id = :scope AND {self.record_filter('r')} AND {condition}"
-        return self._best(scored, wanted, params)
+        # Filtering comes before the limit, so a strict filter still leaves an arm enough results.
+        rows = self.fetch(
+            f"""SELECT scored.id, scored.score
+            FROM (SELECT * FROM ({scored}) AS c ORDER BY score DESC, id DESC) AS scored,
+            LATERAL (SELECT FROM records r WHERE r.scope_id = :scope AND r.id = scored.id
+                AND {self.record_filter("r")} AND {condition} LIMIT 1) AS wanted
+            ORDER BY scored.score DESC, scored.id DESC LIMIT :depth""",
+            **params,
+        )
+        return {row.id: row.score for row in rows}
 
     def record_filter(self, record: str) -> str:
         """The request's filters, as a condition on a record that is looked up by its id."""
@@ -192,17 +198,6 @@ class RecallSearch:
                 )))"""
             )
         return " AND ".join(conditions)
-
-    def _best(self, scored: str, wanted: str, params: dict[str, Any]) -> dict[Any, float]:
-        # Filtering comes before the limit, so a strict filter still leaves an arm enough results.
-        rows = self.fetch(
-            f"""SELECT scored.id, scored.score
-            FROM (SELECT * FROM ({scored}) AS c ORDER BY score DESC, id DESC) AS scored,
-            LATERAL (SELECT FROM ({wanted}) AS allowed WHERE allowed.id = scored.id LIMIT 1) AS wanted
-            ORDER BY scored.score DESC, scored.id DESC LIMIT :depth""",
-            **params,
-        )
-        return {row.id: row.score for row in rows}
 
 
 def in_corpus(memory: str, corpus: int) -> str:

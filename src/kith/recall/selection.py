@@ -33,11 +33,12 @@ def arrange(
     search: RecallSearch,
     found: Candidates,
     signals: Signals,
-    bearing: float,
+    *,
+    chance: float,
     best: Mapping[str, float],
     size: int,
 ) -> list[Fused[int]]:
-    """`best` has the signals that `bearing` comes from, and `size` is the number of texts in the corpus."""
+    """`chance` is that of any answer, and `best` has the signals that it comes from. The corpus has `size` texts."""
     points = scoring.points(signals)
     ranked, behind = found.ordered(points), points.max() - points
     # Being the origin of hops lifts the best text above those that it leads to, and makes them no less relevant.
@@ -45,7 +46,7 @@ def arrange(
     kept = np.maximum(
         scoring.share(np.maximum(behind - lift, 0), size), _LEAST_SHARE * _own_claim(found, signals, best)
     )
-    score, relevance = scoring.weight(behind), bearing * kept * ~signals["outsider"]
+    score, relevance = scoring.weight(behind), chance * kept * ~signals["outsider"]
     distinct = _without_repeats(found, signals, ranked, score, relevance)[: search.depth]
     score[distinct] *= _ECHO ** _echoes(found, distinct)
     if not search.question.asks_for_earlier:
@@ -60,7 +61,8 @@ def arrange(
 def _own_claim(found: Candidates, signals: Signals, best: Mapping[str, float]) -> Column:
     """From 0 to 1: it matches well, or the best match leads to it, or it is on the subject of an open question."""
     matches = (
-        scoring.bearing({**best, "closeness": signals["closeness"], "coverage": signals["coverage"]}) ** 2
+        scoring.chance_of_answer({**best, "closeness": signals["closeness"], "coverage": signals["coverage"]})
+        ** 2
     )
     reached = np.minimum(2 * np.maximum(signals["mention"], signals["followup"]), 1)
     on_subject = np.max([is_insider(signals) & ~found.is_turn, *(signals[name] for name in TIMELY)], axis=0)

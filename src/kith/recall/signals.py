@@ -34,7 +34,6 @@ def of_match(question: Question, found: Candidates, keywords: Keywords, terms: C
         meaning = np.maximum(1 - (nearest[-1] - measured) / spread, -1) * found.is_embedded
         # It is high where the embedder finds many texts close, as in a language that it does not know.
         crowding = min(max(nearest[0], 0), 1) * len(nearest) / depth
-    lengths = np.array([len(row.text) for row in found.rows])
     return {
         "words": words,
         "coverage": coverage,
@@ -44,8 +43,8 @@ def of_match(question: Question, found: Candidates, keywords: Keywords, terms: C
         "closeness": closeness,
         "has_name": (terms[:, keywords.is_name] > 0).any(1),
         "machine_asked" if question.asks_what_was_said else "machine": found.by_machine,
-        "short": found.is_turn * np.maximum(1 - lengths / _SUBSTANTIAL, 0),
-        "asks": found.is_turn * np.array([row.text.rstrip().endswith("?") for row in found.rows], bool),
+        "short": found.is_turn * np.maximum(1 - found.lengths / _SUBSTANTIAL, 0),
+        "asks": found.is_turn & found.is_question,
     }
 
 
@@ -67,10 +66,7 @@ def of_subjects(
     ends = {id_: 1 / place for place, id_ in enumerate(about.ends, 1) if id_ not in about.named.records}
     asked_end = np.maximum(asked_for, found.of_records({id_: ends[id_] for id_ in ends if about.ends[id_]}))
     related, own = found.of_records({**nearness, **centres}), found.of_records(named)
-    is_elsewhere = {id_: nearness.get(id_) == ELSEWHERE for id_ in found.by_record}
-    elsewhere = found.of_records(is_elsewhere) > found.of_records(
-        {id_: not far for id_, far in is_elsewhere.items()}
-    )
+    elsewhere = found.belongs_only_to({id_ for id_, near in nearness.items() if near == ELSEWHERE})
     if about.are_strangers:
         outsider = elsewhere | found.is_turn | np.array([not row.record_ids for row in found.rows], bool)
     else:

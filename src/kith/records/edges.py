@@ -17,7 +17,7 @@ from kith.schemas.records import Edge, EdgesQuery
 
 
 @lru_cache(maxsize=64)
-def _select(moment: Moment) -> str:
+def _select(moment: Moment, *, with_evidence: bool) -> str:
     documents, count = "e.evidence_document_ids", "cardinality(e.evidence_ids)"
     if moment.known_at:
         known = """assertions a JOIN sources s ON s.scope_id = :scope AND s.id = a.source_id
@@ -26,21 +26,30 @@ def _select(moment: Moment) -> str:
             f"ARRAY(SELECT s.public_id FROM {known} AND s.kind = 'document' GROUP BY 1 ORDER BY min(s.id))"
         )
         count = f"(SELECT count(*) FROM {known})"
+    items = evidence("e.evidence_ids", moment) if with_evidence else "json_build_array()"
     return f"""
         SELECT e.id, CAST(json_build_object(
             'edgeId', e.edge_id, 'relationType', e.relation_type, 'label', e.label, 'source', e.source,
             'from', {summary("e.from_id", moment)}, 'to', {summary("e.to_id", moment)}, 'confidence', e.confidence,
             'validFrom', e.valid_from, 'validTo', e.valid_to, 'recordedAt', e.recorded_from,
             'evidenceDocumentIds', {documents}, 'evidenceCount', {count},
-            'evidence', {evidence("e.evidence_ids", moment)}, 'conflicts', {conflicts("e.conflict_ids", moment)}
+            'evidence', {items}, 'conflicts', {conflicts("e.conflict_ids", moment)}
         ) AS text) AS edge
         FROM edges e WHERE e.scope_id = :scope AND e.id = ANY(CAST(:ids AS bigint[]))"""
 
 
-def load(conn: Connection, scope_id: int, row_ids: Collection[int], moment: Moment = NOW) -> dict[int, Edge]:
+def load(
+    conn: Connection,
+    scope_id: int,
+    row_ids: Collection[int],
+    moment: Moment = NOW,
+    *,
+    with_evidence: bool = True,
+) -> dict[int, Edge]:
     if not row_ids:
         return {}
-    rows = fetch(conn, _select(moment), scope=scope_id, ids=list(row_ids), **moment.params)
+    sql = _select(moment, with_evidence=with_evidence)
+    rows = fetch(conn, sql, scope=scope_id, ids=list(row_ids), **moment.params)
     return {row.id: Edge.model_validate_json(row.edge) for row in rows}
 
 

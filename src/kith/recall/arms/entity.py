@@ -106,10 +106,10 @@ def naming(search: RecallSearch, record_ids: Sequence[str]) -> dict[int, float]:
         return {}
     found = mentions.of_records(search.reader, record_ids, limit=search.depth)
     return {
-        one.memory_id: 1 / place
+        mention.memory_id: 1 / place
         for place, record_id in reversed(list(enumerate(record_ids, 1)))
-        for one in found
-        if one.record_id == record_id
+        for mention in found
+        if mention.record_id == record_id
     }
 
 
@@ -119,17 +119,18 @@ def newest(
     """The text of these records and the memories `also`, newest first."""
     if not record_ids:
         return []
-    found = search.best_memories(
+    rows = search.fetch(
         f"""SELECT recent.* FROM unnest(CAST(:records AS text[])) AS record,
             LATERAL ({_newest(search, corpus, "record", ":depth")}) AS recent
-        UNION SELECT m.id, date_part('epoch',
-            (SELECT observed_at FROM sources WHERE scope_id = :scope AND id = m.source_id))
-        FROM memories m WHERE m.scope_id = :scope AND m.id = ANY(CAST(:also AS bigint[]))
-            AND {in_corpus("m", corpus)}""",
+        UNION SELECT m.id, date_part('epoch', s.observed_at) FROM memories m, LATERAL (
+            SELECT observed_at FROM sources s
+            WHERE s.scope_id = :scope AND s.id = m.source_id AND {search.text_filter("m", "s")} LIMIT 1) AS s
+        WHERE m.scope_id = :scope AND m.id = ANY(CAST(:also AS bigint[])) AND {in_corpus("m", corpus)}
+        ORDER BY score DESC, id DESC LIMIT :depth""",
         records=list(record_ids),
         also=list(also),
     )
-    return list(found)
+    return [row.id for row in rows]
 
 
 def _newest(search: RecallSearch, corpus: int, record_id: str, limit: str) -> str:

@@ -71,13 +71,12 @@ class ScoredPath:
     answers: bool
 
 
-def walk(
-    search: RecallSearch, seeds: Mapping[str, float]
-) -> Callable[[Mapping[str, float]], list[ScoredPath]]:
-    """Searches near the seeds, and gives a function for the best path to each record, best first.
+# Gives the best path to each record, best first. It takes the relevance of records, which orders a pattern's ends.
+Walk = Callable[[Mapping[str, float]], list[ScoredPath]]
 
-    That takes the relevance of records, by which it orders the ends of a pattern.
-    """
+
+def walk(search: RecallSearch, seeds: Mapping[str, float]) -> Walk:
+    """Searches near the seeds, each of which has a confidence."""
     if not search.uses("graph") or not search.request.hops or not search.contents.has_edges:
         return lambda _: []
     question = tokens(search.question.text[:_CHARACTERS])
@@ -194,8 +193,9 @@ class _BeamSearch:
                 group = EdgeGroup(trail.record_id, pattern.hops[-1].relation, pattern.hops[-1].outward)
                 # One more, for the edge that the trail came by.
                 counts[group] = max(counts.get(group, 0), edges // len(trails) + 1)
-        subject = search.focus.record_ids[0] if search.focus and onward else None
-        return edge_samples.sample(search.reader, counts, ended=ended, stated_by=subject)
+        return edge_samples.sample(
+            search.reader, counts, ended=ended, stated_by=search.subject if onward else None
+        )
 
     def _ranked(self, patterns: Iterable[Pattern]) -> list[Pattern]:
         patterns = list(patterns)

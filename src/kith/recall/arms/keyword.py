@@ -68,7 +68,7 @@ class Keywords:
         """
         if not self.lists:
             return {}
-        merged = max(1, bisect(list(accumulate(len(one.postings) for one in self.lists)), _FIRST_POSTINGS))
+        merged = max(1, bisect(list(accumulate(len(term.postings) for term in self.lists)), _FIRST_POSTINGS))
         while True:
             ids, totals = _merge(self.lists[:merged])
             for other in self.lists[merged:]:
@@ -85,15 +85,15 @@ class Keywords:
     def scores_of(self, ids: Column) -> Column:
         """A row for each of these memories, with its score for each term."""
         table = np.zeros((len(ids), len(self.terms)))
-        for one in self.lists:
-            table[:, one.place] += one.scores_of(ids)
+        for term in self.lists:
+            table[:, term.place] += term.scores_of(ids)
         return table
 
 
 def _merge(lists: list[_TermList]) -> tuple[Column, Column]:
     """The ids that are in any of the lists, and the sum of each one's scores."""
-    ids = np.concatenate([one.postings.ids for one in lists])
-    scores = np.concatenate([one.scores(one.postings.counts) for one in lists])
+    ids = np.concatenate([term.postings.ids for term in lists])
+    scores = np.concatenate([term.scores(term.postings.counts) for term in lists])
     # Each list is in order already, which a stable sort makes use of.
     order = np.argsort(ids, kind="stable")
     ids = ids[order]

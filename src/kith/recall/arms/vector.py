@@ -80,9 +80,14 @@ def _space_of(search: RecallSearch, shelf: int) -> Space | None:
 
 def _nearest(search: RecallSearch, space: Space, best: Callable[[str], T]) -> T:
     """`best` filters a query of `id` and `score`, and gives at most the search's depth."""
-    if space.indexed is None:
-        return best(by_scan(space))
     breadth = max(LEAST_BREADTH, 2 * search.depth)
+    if space.indexed is None:
+        # To sort many vectors takes a third of a scan's time, and the nearest few are mostly enough.
+        if search.contents.shelves.get(space.shelf, 0) > max(breadth, _MAX_BREADTH):
+            found = best(f"{by_scan(space)} ORDER BY score DESC, id DESC LIMIT {breadth}")
+            if len(found) >= search.depth:
+                return found
+        return best(by_scan(space))
     for candidates in (breadth, _MAX_BREADTH) if breadth < _MAX_BREADTH else (_MAX_BREADTH,):
         _, found = together(
             partial(

@@ -193,7 +193,7 @@ def _runs(description: str) -> Iterator[tuple[list[str], End | None]]:
 
 
 @dataclass(frozen=True, slots=True)
-class Fit:
+class WordMatch:
     weight: float
     sense: Sense
 
@@ -210,7 +210,7 @@ class Meanings:
     # Stemming is slow, and one question asks for the same few roots many times.
     root: Callable[[str], str] = field(default_factory=lambda: cache(root))
     # By kind, then by word. A word that does not fit is left out.
-    fits: dict[EdgeKind, dict[str, Fit]] = field(default_factory=dict)
+    fits: dict[EdgeKind, dict[str, WordMatch]] = field(default_factory=dict)
     _nearest: dict[str, dict[EdgeKind, tuple[float, Sense]]] = field(default_factory=dict)
 
     def add(self, kinds: Iterable[EdgeKind]) -> bool:
@@ -229,7 +229,7 @@ class Meanings:
                 likeness = min(1, (cosine - bar) / _CLEAR) * _BY_MEANING
                 weight = sense.weight * (1 if cosine == 1 else likeness)
                 if weight > _FAINT and best - cosine < _CONTEST:
-                    self.fits[kind][word] = Fit(weight * (1 - (best - cosine) / _CONTEST), sense)
+                    self.fits[kind][word] = WordMatch(weight * (1 - (best - cosine) / _CONTEST), sense)
                 else:
                     self.fits[kind].pop(word, None)
         return True
