@@ -1,18 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.harness.client import ok
+from tests.harness.shapes import relation, site
 
 INES = "ines@larkfield.example"
-
-
-def works_at(domain):
-    return [{"relationType": "works_at", "toIdentity": {"kind": "websiteUrl", "value": domain}}]
-
-
-def listed(api, path, **params):
-    page = api.read(path, **params)
-    rest = page["nextCursor"] and listed(api, path, **params | {"cursor": page["nextCursor"]})
-    return page["items"] + (rest or [])
 
 
 class Feed:
@@ -27,11 +18,19 @@ class Feed:
 
 def test_history_has_every_version_on_both_axes(api):
     first = api.save(
-        email=INES, properties={"city": "Oslo"}, relations=works_at("a.example"), timestamp="2020-01-01"
+        email=INES,
+        properties={"city": "Oslo"},
+        relations=[relation("works_at", site("a.example"))],
+        timestamp="2020-01-01",
     )
-    api.save(email=INES, properties={"city": "Bern"}, relations=works_at("b.example"), timestamp="2022-01-01")
+    api.save(
+        email=INES,
+        properties={"city": "Bern"},
+        relations=[relation("works_at", site("b.example"))],
+        timestamp="2022-01-01",
+    )
     path = f"/v1/records/{INES}/history"
-    items = listed(api, path, limit=2)
+    items = api.pages(path, limit=2)
     cities = [item for item in items if item["kind"] == "property"]
     assert [(one["value"], one["validTo"], bool(one["recordedTo"])) for one in cities] == [
         ("Oslo", None, True),
@@ -40,9 +39,9 @@ def test_history_has_every_version_on_both_axes(api):
     ]
     assert cities[0]["evidence"][0]["saveId"] == first["saveId"]
     assert [item["relationType"] for item in items if item["kind"] == "edge"] == ["works_at"] * 3
-    assert [item["recordedTo"] for item in listed(api, path, knownAt=items[0]["recordedAt"])] == [None, None]
-    assert {item.get("value") for item in listed(api, path, asOf="2021-01-01")} == {"Oslo", None}
-    assert len(listed(api, "/v1/records/a.example/history")) == 2
+    assert [item["recordedTo"] for item in api.pages(path, knownAt=items[0]["recordedAt"])] == [None, None]
+    assert {item.get("value") for item in api.pages(path, asOf="2021-01-01")} == {"Oslo", None}
+    assert len(api.pages("/v1/records/a.example/history")) == 2
     assert api.get(path, params={"cursor": "eA=="}).json()["code"] == "invalid_cursor"
 
 
@@ -52,13 +51,13 @@ def test_conflicts_are_listed_until_they_are_settled(api):
         "recordedAt"
     ]
     text = api.save(email=INES, content="Job title: CEO\nCompany name: Quillon", collectionGraph=True)
-    items = listed(api, "/v1/conflicts", limit=1)
+    items = api.pages("/v1/conflicts", limit=1)
     assert {item.get("property") or item["relationType"] for item in items} == {*stated, "works_at"}
     (title,) = (item for item in items if item.get("property") == "job_title")
     assert (title["value"], title["conflicts"][0]["value"]) == ("CTO", "CEO")
-    assert listed(api, "/v1/conflicts", knownAt=known) == listed(api.scope("other"), "/v1/conflicts") == []
+    assert api.pages("/v1/conflicts", knownAt=known) == api.scope("other").pages("/v1/conflicts") == []
     ok(api.delete(f"/v1/saves/{text['saveId']}"))
-    assert listed(api, "/v1/conflicts") == []
+    assert api.pages("/v1/conflicts") == []
 
 
 def test_a_job_that_polls_during_writes_misses_nothing(api):
@@ -71,7 +70,7 @@ def test_a_job_that_polls_during_writes_misses_nothing(api):
             polled += feed.poll(limit=3)
     polled += feed.poll()
     assert feed.poll() == []
-    assert polled == [(one["kind"], one["id"], one["action"]) for one in listed(api, "/v1/changes", limit=7)]
+    assert polled == [(one["kind"], one["id"], one["action"]) for one in api.pages("/v1/changes", limit=7)]
     saved = [item["recordId"] for write in writes for item in write.result()["items"]]
     assert sorted(one[1] for one in polled if one[0] == "record") == sorted(saved)
 
@@ -91,7 +90,9 @@ def test_every_kind_of_write_reaches_the_feed(api):
     def reports(*expected):
         assert set(expected) <= set(feed.poll())
 
-    saved = api.save(email=INES, relations=works_at("a.example"), content="Likes sailing.")
+    saved = api.save(
+        email=INES, relations=[relation("works_at", site("a.example"))], content="Likes sailing."
+    )
     ines, edge = saved["recordId"], saved["edges"][0]["edgeId"]
     reports(("record", ines, "created"), ("edge", edge, "created"), ("save", saved["saveId"], "created"))
     for change in (
@@ -120,7 +121,7 @@ def test_every_kind_of_write_reaches_the_feed(api):
     ok(api.post(f"/v1/records/{twin}/merge", json={"into": INES}))
     reports(("record", twin, "merged"), ("record", ines, "updated"))
     assert twin in {
-        item.get("record", {}).get("recordId") for item in listed(api, f"/v1/records/{ines}/history")
+        item.get("record", {}).get("recordId") for item in api.pages(f"/v1/records/{ines}/history")
     }
     ok(api.post(f"/v1/records/{twin}/unmerge"))
     reports(("record", twin, "unmerged"), ("record", ines, "updated"))

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.harness.client import ok
+from tests.harness.shapes import email, relation, site
 
 LONG = "".join(f"{number * 7919:x}" for number in range(1500))
 DEALS = {
@@ -55,10 +56,6 @@ def names(api, **body):
 
 def where(name, op, value):
     return [{"property": name, "op": op, "value": value}]
-
-
-def works_at(domain):
-    return [{"relationType": "works_at", "toIdentity": {"kind": "websiteUrl", "value": domain}}]
 
 
 @pytest.fixture
@@ -131,9 +128,9 @@ def test_search_reads_both_time_axes(api):
 def test_relations_and_mentions_narrow_a_search(api):
     api.save(websiteUrl="larkfield.example", name="Larkfield")
     api.save(websiteUrl="quillon.example", name="Quillon", content="The sky is blue over this harbour.")
-    at = works_at("larkfield.example")
+    at = [relation("works_at", site("larkfield.example"))]
     api.save(email="m@mail.example", name="Marek", relations=at, content="Likes Blue Harbour's prices.")
-    boss = {"relationType": "reports_to", "toIdentity": {"kind": "email", "value": "m@mail.example"}}
+    boss = relation("reports_to", email("m@mail.example"))
     api.save(email="i@mail.example", name="Ines", relations=[*at, boss], content="Is trying Quillon.")
     api.save(email="t@mail.example", name="Tomas", relations=[boss])
     staff = {"from": "larkfield.example", "steps": [{"relationType": "works_at", "direction": "in"}]}

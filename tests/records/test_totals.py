@@ -7,6 +7,7 @@ import pytest
 
 from kith.records import aggregate
 from tests.harness.client import ok
+from tests.harness.shapes import named, relation
 from tests.records.test_search import names, where
 
 TOTAL = {"total": {"op": "sum", "property": "amount"}}
@@ -38,10 +39,6 @@ def totals(api, **body):
         )
         for item in ok(ask(api, **body))["items"]
     ]
-
-
-def edge(relation, record_type, name):
-    return {"relationType": relation, "toIdentity": {"kind": "name", "value": name, "type": record_type}}
 
 
 def deal(api, name, **body):
@@ -92,8 +89,11 @@ def test_groups_by_periods_and_by_members_of_lists(api, deals):
 
 
 def test_a_record_counts_once_for_each_related_record_and_missing_edges_are_found(api, deals):
-    quillon, ines = edge("deal_with", "company", "Quillon"), edge("deal_with", "contact", "Ines Okafor")
-    deal(api, "Dogwood", relations=[quillon, ines, edge("deal_with", "company", "Larkfield")])
+    quillon, ines = (
+        relation("deal_with", named("Quillon", "company")),
+        relation("deal_with", named("Ines Okafor", "contact")),
+    )
+    deal(api, "Dogwood", relations=[quillon, ines, relation("deal_with", named("Larkfield", "company"))])
     deal(api, "Elm", relations=[quillon])
     deal(api, "Alder", relations=[ines])
     client = {"relationType": "deal_with", "type": "company"}

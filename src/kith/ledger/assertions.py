@@ -216,7 +216,7 @@ class AssertionWriter:
 
     def _properties_with_rules(self, source_ids: Iterable[int]) -> dict[tuple[int, Party], list[Claim]]:
         """As claims, by source and subject."""
-        with_rules = {rule.property for rule in self._tx.registry.rules.values()}
+        with_rules = self._tx.registry.rules_by_property()
         properties: dict[tuple[int, Party], list[Claim]] = defaultdict(list)
         for source_id, row in ((id_, row) for id_ in source_ids for row in self.of_source(id_)):
             if not row.is_edge and row.predicate in with_rules:

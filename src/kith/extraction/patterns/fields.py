@@ -39,6 +39,8 @@ class LabelledValue(NamedTuple):
 def read_fields(
     lines: list[TextLine], subject: Subject, schema: Mapping[str, Property]
 ) -> Iterator[LabelledValue]:
+    if not any(line.label for line in lines):
+        return
     names = {key: name for key, name in _SYNONYMS.items() if name in schema}
     names |= {_label_key(name): name for name in schema}
     for line in _about_subject(lines, subject):

@@ -112,9 +112,7 @@ class References:
         self._neighbours = {end for row in deleted for end in (row.subject_id, row.object_id)}
         # The values from which rules drew edges to the record.
         self._inputs = _rule_inputs(pointing)
-        self._rules: dict[str, list[Rule]] = defaultdict(list)
-        for rule in tx.registry.rules.values():
-            self._rules[rule.property].append(rule)
+        self._rules = tx.registry.rules_by_property()
         # For each key, the types of the other records that have it or had it.
         self._rivals: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._shares_first_name = False
