@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from kith.index import hnsw, tasks
+from kith.recall.arms import vector
 from kith.worker import upkeep
 from tests.harness.client import eventually, ok
 from tests.harness.processes import Deployment, environment
@@ -80,6 +81,15 @@ def test_neither_a_large_neighbour_nor_a_filter_leaves_a_search_short(kith):
         return column(kith.settings.database_url, sql)[0]
 
     assert eventually(scans, 5) >= 4
+
+
+def test_a_scan_looks_beyond_its_nearest_vectors_if_a_filter_drops_them(api, monkeypatch):
+    monkeypatch.setattr(vector, "LEAST_BREADTH", 0)
+    monkeypatch.setattr(vector, "_MAX_BREADTH", 0)
+    load(api, ["granite quarry"], tags=["rare"])
+    load(api, numbered("violet ribbon", 70))
+    assert by_vector(api, "violet ribbon n7", limit=1) == ["violet ribbon n7"]
+    assert by_vector(api, "violet ribbon", limit=1, tags=["rare"], minRelevance=0) == ["granite quarry"]
 
 
 def test_later_text_is_found_in_the_tail_then_absorbed_then_rebuilt(kith):

@@ -127,6 +127,13 @@ def test_the_graph_follows_the_relations_in_the_question(crm):
     assert crm.recall(query="Ines Okafor", hops=0)["graph"] == []
 
 
+def test_listed_paths_have_evidence_and_the_context_goes_beyond_them(crm):
+    reply = crm.recall(query="Who works at Larkfield?", limit=1)
+    (path,) = reply["graph"]
+    assert [len(edge["evidence"]) for edge in path["path"]] == [1]
+    assert '"Ines Okafor" works_at' in reply["context"] and '"Marek Dunn" works_at' in reply["context"]
+
+
 @pytest.mark.parametrize(
     ("bounds", "expected"),
     [

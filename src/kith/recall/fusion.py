@@ -31,7 +31,8 @@ def fuse(rankings: Mapping[str, Sequence[K]], weights: Mapping[str, float]) -> l
     found: dict[K, Fused[K]] = {}
     for arm, ranking in rankings.items():
         for rank, key in enumerate(dict.fromkeys(ranking), 1):
-            result = found.setdefault(key, Fused(key))
+            if (result := found.get(key)) is None:
+                result = found[key] = Fused(key)
             result.score += weights[arm] / (_SMOOTHING + rank)
             result.ranks[arm] = rank
     return sorted(found.values(), key=lambda result: -result.score)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cached_property
 from time import perf_counter
 from typing import Any, ParamSpec, TypeVar
 
@@ -39,7 +40,12 @@ class Timings:
         self, stage: str, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
     ) -> Callable[[], T]:
         """The call, to be made later."""
-        return self.of(stage)(lambda: work(*args, **kwargs))
+
+        def call() -> T:
+            with self.of(stage):
+                return work(*args, **kwargs)
+
+        return call
 
     def milliseconds(self) -> dict[str, float]:
         stages = self._seconds | {"total": perf_counter() - self._started}
@@ -113,7 +119,7 @@ class RecallSearch:
         other = f"{record_id} <> (CAST(:focus AS text[]))[1] AND " if self.focus else ""
         return f"({other}{self.moment.archived(record_id)})"
 
-    @property
+    @cached_property
     def params(self) -> dict[str, Any]:
         """The parameters of the question's terms and of the filters."""
         request = self.request
