@@ -16,12 +16,13 @@ $(READY): requirements.lock pyproject.toml
 serve: $(READY)
 	exec $(BIN)/kith serve $(ARGS)
 
+# Reordered by their number of tests, the files of one long test would come last and leave a core idle.
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Needs Chromium, on PATH or in KITH_TEST_CHROMIUM.
 test-console: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile tests/console $(ARGS)
+	$(BIN)/pytest tests/console $(ARGS)
 
 $(NODE_READY): $(TYPESCRIPT)/package-lock.json
 	cd $(TYPESCRIPT) && npm ci --no-audit --no-fund

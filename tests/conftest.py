@@ -1,7 +1,9 @@
 """Fixtures for all tests. They import the server only when used, so tests of pure rules start quickly."""
 
+import gc
 import os
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -24,6 +26,12 @@ def pytest_configure():
     from tests.standins.bedrock import NO_ACCOUNT
 
     os.environ.update(NO_ACCOUNT)
+
+
+def pytest_collection_finish():
+    """With the default thresholds, walking all that the tests import takes a fifth of this process's time."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")
@@ -59,7 +67,11 @@ def embedder():
     from kith.config import Settings
     from kith.providers.factory import make_embedder
 
-    return make_embedder(Settings())
+    embedder = make_embedder(Settings())
+    # Tests save the same few texts again and again.
+    network = embedder._loaded()
+    network.vector = cache(network.vector)
+    return embedder
 
 
 @pytest.fixture(scope="session")

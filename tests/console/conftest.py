@@ -12,6 +12,14 @@ from tests.console.driving import Console
 _GIVEN = os.environ.get("KITH_TEST_CHROMIUM")
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 _FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+_UNWANTED_FEATURES = (
+    # Each new window would load the address bar's own pages, which costs more than most tests.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,WebUIReloadButton",
+    "PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
+    # This list replaces Playwright's, which turns these off for steady input and no background requests.
+    "PaintHolding,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades",
+    "AimEnabled,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch",
+)
 
 expect.set_options(timeout=15_000)
 
@@ -22,7 +30,8 @@ def browser():
     if not program:
         pytest.fail("Install Chromium, or set KITH_TEST_CHROMIUM to its path.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_FLAGS)
+        flags = [*_FLAGS, f"--disable-features={','.join(_UNWANTED_FEATURES)}"]
+        yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
 @pytest.fixture

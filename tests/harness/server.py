@@ -13,6 +13,8 @@ from kith.runtime import build_runtime
 from kith.worker.threads import Threads
 from tests.harness.client import Api, eventually
 
+_routes = []
+
 
 class Server:
     def __init__(self, url, runtime, stack):
@@ -34,6 +36,15 @@ class Server:
         return client
 
 
+def _app(runtime):
+    """FastAPI prepares each route on its first request. Routes hold no state, so later apps take the first one's."""
+    app = create_app(runtime)
+    if not _routes:
+        _routes.extend(app.router.routes)
+    app.router.routes[:] = _routes
+    return app
+
+
 @contextmanager
 def run_server(settings, embedder=None, workers=True):
     with ExitStack() as stack:
@@ -48,9 +59,7 @@ def run_server(settings, embedder=None, workers=True):
         # Without the protocol, asyncio leaves Nagle's algorithm on, and each reply waits 40 ms.
         listener = stack.enter_context(socket.socket(proto=socket.IPPROTO_TCP))
         listener.bind(("127.0.0.1", 0))
-        config = uvicorn.Config(
-            create_app(runtime), log_config=None, access_log=False, timeout_graceful_shutdown=2
-        )
+        config = uvicorn.Config(_app(runtime), log_config=None, access_log=False, timeout_graceful_shutdown=2)
         http = uvicorn.Server(config)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=http.run, args=([listener],), daemon=True)

@@ -19,6 +19,12 @@ from kith.providers.factory import make_embedder
 TEXTS = ["Ines wants yearly invoices.", "She prefers annual billing.", "The cat sat on the roof.", "", "大阪"]
 
 
+@pytest.fixture(scope="module")
+def embedder():
+    """Unlike the shared one, it remembers no vector."""
+    return make_embedder(Settings())
+
+
 def test_vectors_are_unit_and_near_in_meaning(embedder):
     vectors = embedder.embed(TEXTS)
     assert (vectors.shape, vectors.dtype) == ((5, 384), np.float32)
