@@ -120,7 +120,7 @@ def release(conn: Connection, steps: Sequence[LeasedStep], seconds: float = 0) -
 
 def throttle(conn: Connection, steps: Sequence[LeasedStep]) -> bool:
     """Notes when the steps were first throttled, and says whether a step of their queue has been done since."""
-    sql = f"""UPDATE job_steps step SET throttled_at = coalesce(throttled_at, now()) WHERE {_LEASED}
+    sql = f"""UPDATE job_steps step SET throttled_at = coalesce(throttled_at, now()) WHERE {_STILL_HELD}
         RETURNING (SELECT TRUE FROM job_steps WHERE status = 'done' AND finished_at > step.throttled_at
             AND queue || '' = step.queue ORDER BY finished_at DESC LIMIT 1) AS is_overtaken"""
     return any(row.is_overtaken for row in fetch(conn, sql, **_lease_params(steps)))
