@@ -30,9 +30,10 @@ _RECOMPUTE = """
     UPDATE records r SET (name, named_at) = (
             SELECT i.value, CASE WHEN v.names AND NOT EXISTS (
                 SELECT FROM sources WHERE scope_id = :scope AND public_id = s.public_id AND import_mark ? 'is_retired'
-            ) THEN s.observed_at END FROM identities i
-            JOIN identity_evidence v ON v.scope_id = :scope AND v.identity_id = i.id
-            JOIN sources s ON s.scope_id = :scope AND s.id = v.source_id
+                OFFSET 0
+            ) THEN s.observed_at END FROM identities i,
+                LATERAL (SELECT * FROM identity_evidence WHERE scope_id = :scope AND identity_id = i.id OFFSET 0) v,
+                LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = v.source_id LIMIT 1) s
             WHERE i.scope_id = :scope AND i.record_id = coalesce(r.canonical_id, r.id) AND i.kind = 'name'
                 AND i.removed_at IS NULL AND (r.canonical_id IS NULL OR i.given_record_id = r.id)
             ORDER BY v.names DESC, i.given_record_id = r.id DESC, CASE WHEN v.names THEN s.observed_at END DESC,

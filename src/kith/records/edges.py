@@ -20,7 +20,8 @@ from kith.schemas.records import Edge, EdgesQuery
 def _select(moment: Moment, *, with_evidence: bool) -> str:
     documents, count = "e.evidence_document_ids", "cardinality(e.evidence_ids)"
     if moment.known_at:
-        known = """assertions a JOIN sources s ON s.scope_id = :scope AND s.id = a.source_id
+        known = """assertions a,
+            LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = a.source_id LIMIT 1) s
             WHERE a.scope_id = :scope AND a.id = ANY(e.evidence_ids) AND a.recorded_at <= :known_at"""
         documents = (
             f"ARRAY(SELECT s.public_id FROM {known} AND s.kind = 'document' GROUP BY 1 ORDER BY min(s.id))"

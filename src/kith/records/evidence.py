@@ -12,9 +12,9 @@ def name_of(record: str, moment: Moment) -> str:
     if moment.known_at is None:
         return f"{record}.name"
     return f"""(
-        SELECT i.value FROM identities i
-        JOIN identity_evidence v ON v.scope_id = i.scope_id AND v.identity_id = i.id
-        JOIN sources s ON s.scope_id = i.scope_id AND s.id = v.source_id
+        SELECT i.value FROM identities i,
+            LATERAL (SELECT * FROM identity_evidence WHERE scope_id = :scope AND identity_id = i.id OFFSET 0) v,
+            LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = v.source_id LIMIT 1) s
         WHERE {moment.identifies("i", f"{record}.id")} AND i.kind = 'name' AND s.recorded_at <= :known_at
         ORDER BY v.names DESC, CASE WHEN v.names THEN s.observed_at END DESC, i.id LIMIT 1)"""
 

@@ -106,6 +106,8 @@ def naming(record_id: str, moment: Moment, limit: str = "ALL", *, all_versions: 
     `limit` bounds how many are looked at for each of its keys, the newest first. Without `all_versions`,
     replaced text is left out unless the read has a `known_at`.
     """
+    # The index of keys gives this order only if `replaced` is fixed.
+    newest = "memory_id + 0" if all_versions or moment.known_at else "memory_id"
     return f"""SELECT DISTINCT found.memory_id, text.source_id FROM (
             SELECT wanted.key, holders.* FROM (
                 SELECT DISTINCT unnest(ARRAY[key, short_key]) AS key FROM identities mine
@@ -115,7 +117,7 @@ def naming(record_id: str, moment: Moment, limit: str = "ALL", *, all_versions: 
         ) holders, LATERAL (
             SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = holders.key
                 AND {"TRUE" if all_versions else unreplaced("mentions", moment)}
-            ORDER BY memory_id DESC LIMIT {limit}
+            ORDER BY {newest} DESC LIMIT {limit}
         ) found, LATERAL (SELECT source_id FROM memories WHERE scope_id = :scope AND id = found.memory_id LIMIT 1) text
         WHERE {_meant("holders.key", "text.source_id", moment)} = {record_id}"""
 

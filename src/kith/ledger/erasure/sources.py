@@ -48,15 +48,15 @@ _DROP_IDENTITIES = f"""
         AND NOT EXISTS (SELECT FROM identity_evidence WHERE scope_id = :scope AND identity_id = i.id OFFSET 0)
     RETURNING record_id, key, short_key
 """
-_RESTORE_KEYS = """
-    UPDATE identities i SET removed_at = NULL, removed_by = NULL FROM records r
-    WHERE i.scope_id = :scope AND i.removed_by = ANY(CAST(:ids AS bigint[]))
-        AND r.scope_id = :scope AND r.id = i.record_id AND NOT EXISTS (
-            SELECT FROM identities other JOIN records holder ON holder.scope_id = :scope
-                AND holder.id = other.record_id AND holder.type = r.type
-            WHERE other.scope_id = :scope AND other.key = i.key AND other.kind = i.kind
-                AND other.removed_at IS NULL AND (i.kind = ANY(:unique) OR holder.id = r.id))
-    RETURNING i.record_id, i.id, r.type, i.key, i.short_key, i.value
+_TYPE_OF = "(SELECT type FROM records WHERE scope_id = :scope AND id = {}.record_id)"
+_RESTORE_KEYS = f"""
+    UPDATE identities i SET removed_at = NULL, removed_by = NULL
+    WHERE i.scope_id = :scope AND i.removed_by = ANY(CAST(:ids AS bigint[])) AND NOT EXISTS (
+        SELECT FROM identities other
+        WHERE other.scope_id = :scope AND other.key = i.key AND other.kind = i.kind AND other.removed_at IS NULL
+            AND (i.kind = ANY(:unique) OR other.record_id = i.record_id)
+            AND {_TYPE_OF.format("other")} = {_TYPE_OF.format("i")} OFFSET 0)
+    RETURNING i.record_id, i.id, {_TYPE_OF.format("i")} AS type, i.key, i.short_key, i.value
 """
 
 
