@@ -52,7 +52,7 @@ def of_company(reader: ScopeReader, company: Record) -> Brief:
     members = reader.fetch(
         f"""SELECT r.id, r.type FROM records r WHERE scope_id = :scope AND id = ANY(CAST(:ids AS text[]))
             AND NOT {moment.archived("r.id")}
-        ORDER BY (SELECT max(observed_at) FROM sources s WHERE scope_id = :scope AND record_id = r.id
+        ORDER BY (SELECT max(observed_at) FROM sources s WHERE {moment.belongs_to("s", "r.id")}
             AND kind = 'save' AND {memories.has_text("s", moment)} AND observed_at <= {moment.time})
             DESC NULLS LAST, r.name, r.id""",
         ids=account,

@@ -123,7 +123,7 @@ class Candidates:
     def _add(
         self, search: RecallSearch, given: str, ending: str, params: dict[str, Any]
     ) -> list[tuple[int, Any]]:
-        question = search.question
+        question, moment = search.question, search.moment
         about_time = search.uses("time") and (question.periods or question.asks_when)
         periods = """ARRAY(SELECT ARRAY[starts_at, ends_at] FROM memory_periods
             WHERE scope_id = :scope AND memory_id = m.id)"""
@@ -133,11 +133,13 @@ class Candidates:
             f"""SELECT given.id AS given_id, given.value, loaded.* FROM {given} AS given LEFT JOIN LATERAL (
                 SELECT m.id, m.text, m.kind = 'fact', m.source_id,
                     CASE WHEN s.record_id IS NOT NULL AND s.type IS NULL THEN ARRAY[s.record_id] ELSE ARRAY(
-                        SELECT record_id FROM links WHERE scope_id = :scope AND source_id = m.source_id) END,
+                        SELECT {moment.owner("l")} FROM links l
+                        WHERE scope_id = :scope AND source_id = m.source_id AND {moment.recorded("l")}) END,
                     s.conversation_id, s.speaker, s.role, s.observed_at,
                     {periods if about_time else "NULL"}, {vector if search.uses("vector") else "NULL"}
                 FROM memories m, LATERAL (
-                    SELECT record_id, type, conversation_id, speaker, role, observed_at FROM sources s
+                    SELECT {moment.owner("s")} AS record_id, type, conversation_id, speaker, role, observed_at
+                    FROM sources s
                     WHERE s.scope_id = :scope AND s.id = m.source_id AND {search.text_filter("m", "s")} LIMIT 1) AS s
                 WHERE m.scope_id = :scope AND m.id = given.id AND {in_corpus("m", self._corpus)}
                     AND given.id <> ALL(CAST(:held AS bigint[])) LIMIT 1) AS loaded ON true {ending}""",

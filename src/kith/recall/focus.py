@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from kith.domain.identity.employers import DEAL_WITH, WORKS_AT
 from kith.domain.identity.keys import is_free_mail, try_make_key, work_domain
 from kith.domain.registry import COMPANY, DEAL
 from kith.index.spaces import DOCUMENTS, MEMORIES, corpus_of
@@ -45,9 +46,9 @@ def _outline(record: Record) -> Record:
 
 def texts_of(record: str, moment: Moment) -> str:
     """A query of the `source_id` of a record's own saves with text, and of the documents linked to it."""
-    return f"""SELECT id AS source_id FROM sources own WHERE scope_id = :scope AND record_id = {record}
+    return f"""SELECT id AS source_id FROM sources own WHERE {moment.belongs_to("own", record)}
             AND kind = 'save' AND {has_text("own", moment)}
-        UNION ALL SELECT source_id FROM links WHERE scope_id = :scope AND record_id = {record}
+        UNION ALL SELECT source_id FROM links WHERE {moment.belongs_to("links", record)}
             AND {moment.recorded("links")} AND {mentions.unreplaced("links", moment)}"""
 
 
@@ -95,14 +96,13 @@ def _companies(reader: ScopeReader, record_id: str) -> tuple[list[str], list[str
     """The company's records and its mail domains. Either may be missing."""
     moment = reader.moment
     jobs = f"""SELECT e.to_id FROM edges e WHERE e.scope_id = :scope AND e.from_id = :id
-        AND e.relation_type = 'works_at' AND {moment.known("e")}"""
+        AND e.relation_type = '{WORKS_AT}' AND {moment.known("e")}"""
     (record,) = reader.fetch(
         f"""SELECT r.type, ARRAY({jobs} AND {moment.valid("e")}) AS employers,
             ARRAY({jobs} AND NOT ({moment.valid("e")})) AS other_employers,
             ARRAY(SELECT p.value #>> '{{}}' FROM property_values p WHERE p.scope_id = :scope
                 AND p.record_id = r.id AND p.name = 'company_domain' AND {moment.holds("p")}) AS sites,
-            ARRAY(SELECT i.key FROM identities i WHERE i.scope_id = :scope AND i.record_id = r.id
-                AND i.kind = 'email' AND {moment.present("i")}) AS emails
+            ARRAY(SELECT i.key FROM identities i WHERE {moment.identifies("i", "r.id")} AND i.kind = 'email') AS emails
         FROM records r WHERE r.scope_id = :scope AND r.id = :id""",
         id=record_id,
     )
@@ -114,9 +114,9 @@ def _companies(reader: ScopeReader, record_id: str) -> tuple[list[str], list[str
     domains = sorted(domain for domain in own if domain and domain not in former)
     holders = reader.fetch(
         f"""SELECT holder.record_id FROM unnest(CAST(:domains AS text[])) AS domain, LATERAL (
-            SELECT i.record_id FROM identities i WHERE i.scope_id = :scope AND i.key = domain
+            SELECT {moment.owner("i")} AS record_id FROM identities i WHERE i.scope_id = :scope AND i.key = domain
             AND i.kind = 'websiteUrl' AND {moment.present("i")}
-            AND (SELECT type FROM records WHERE scope_id = :scope AND id = i.record_id) = '{COMPANY}'
+            AND (SELECT type FROM records WHERE scope_id = :scope AND id = {moment.owner("i")}) = '{COMPANY}'
             ORDER BY i.id + 0 LIMIT 1) AS holder""",
         domains=domains,
     )
@@ -125,7 +125,7 @@ def _companies(reader: ScopeReader, record_id: str) -> tuple[list[str], list[str
 
 def _deals(reader: ScopeReader, companies: list[str]) -> list[str]:
     sides = " UNION ".join(
-        f"""SELECT e.{far} AS id FROM edges e WHERE e.scope_id = :scope AND e.relation_type = 'deal_with'
+        f"""SELECT e.{far} AS id FROM edges e WHERE e.scope_id = :scope AND e.relation_type = '{DEAL_WITH}'
             AND e.{near} = ANY(CAST(:companies AS text[])) AND {reader.moment.holds("e")}"""
         for near, far in ENDS.values()
     )
@@ -140,21 +140,22 @@ def _site(value: str) -> str | None:
 
 
 def _domains(reader: ScopeReader, companies: list[str]) -> list[str]:
-    sql = f"""SELECT i.key FROM identities i WHERE i.scope_id = :scope AND i.kind = 'websiteUrl'
-        AND i.record_id = ANY(CAST(:companies AS text[])) AND {reader.moment.present("i")}"""
+    sql = f"""SELECT i.key FROM unnest(CAST(:companies AS text[])) AS company, LATERAL (
+        SELECT key FROM identities i WHERE {reader.moment.identifies("i", "company")} AND kind = 'websiteUrl'
+        OFFSET 0) AS i"""
     return [row.key for row in reader.fetch(sql, companies=companies) if not is_free_mail(row.key)]
 
 
 def _people(reader: ScopeReader, companies: list[str], domains: list[str]) -> list[str]:
     """Those who work at the companies, and those with an address there whom no edge places elsewhere."""
     moment = reader.moment
-    by_address = f"""UNION ALL SELECT i.record_id FROM identities i
+    by_address = f"""UNION ALL SELECT {moment.owner("i")} FROM identities i
         WHERE i.scope_id = :scope AND i.kind = 'email' AND {moment.present("i")}
         AND split_part(i.key, '@', 2) = ANY(CAST(:domains AS text[]))
-        AND NOT EXISTS (SELECT FROM edges e WHERE e.scope_id = :scope AND e.from_id = i.record_id
-            AND e.relation_type = 'works_at' AND {moment.known("e")}
+        AND NOT EXISTS (SELECT FROM edges e WHERE e.scope_id = :scope AND e.from_id = {moment.owner("i")}
+            AND e.relation_type = '{WORKS_AT}' AND {moment.known("e")}
             AND (e.to_id = ANY(CAST(:companies AS text[])) OR {moment.valid("e")}) OFFSET 0)"""
     sql = f"""SELECT e.from_id AS id FROM edges e WHERE e.scope_id = :scope
-        AND e.to_id = ANY(CAST(:companies AS text[])) AND e.relation_type = 'works_at' AND {moment.holds("e")}
+        AND e.to_id = ANY(CAST(:companies AS text[])) AND e.relation_type = '{WORKS_AT}' AND {moment.holds("e")}
         {by_address if domains else ""} LIMIT {_MAX_PEOPLE + 1}"""
     return [row.id for row in reader.fetch(sql, companies=companies, domains=domains)]

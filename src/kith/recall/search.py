@@ -160,21 +160,22 @@ class RecallSearch:
     def text_filter(self, memory: str, source: str) -> str:
         """The request's filters, as a condition on a memory and its source."""
         request, moment = self.request, self.moment
+        owner, linked = moment.owner(source), moment.owner("l")
         conditions = [moment.current(source), moment.recorded(memory)]
         if self.focus:
             conditions.append(
-                f"""({source}.record_id IN (SELECT unnest(CAST(:focus AS text[])))
+                f"""({owner} IN (SELECT unnest(CAST(:focus AS text[])))
                 OR {memory}.id IN (SELECT unnest(CAST(:focus_mentions AS bigint[])))
                 OR EXISTS (SELECT FROM links l WHERE l.scope_id = :scope AND l.source_id = {source}.id
                     AND {moment.recorded("l")}
-                    AND l.record_id || '' IN (SELECT unnest(CAST(:focus AS text[]))) OFFSET 0))"""
+                    AND {linked} || '' IN (SELECT unnest(CAST(:focus AS text[]))) OFFSET 0))"""
             )
         if self.hides_archived:
             # A save does not belong to those whom it only names.
             conditions.append(
                 f"""(SELECT bool_and({self.is_hidden("owner.id")}) FROM (
-                SELECT {source}.record_id WHERE {source}.record_id IS NOT NULL
-                UNION ALL SELECT record_id FROM links l WHERE l.scope_id = :scope AND l.source_id = {source}.id
+                SELECT {owner} WHERE {source}.record_id IS NOT NULL
+                UNION ALL SELECT {linked} FROM links l WHERE l.scope_id = :scope AND l.source_id = {source}.id
                     AND {moment.recorded("l")} AND ({source}.record_id IS NULL OR l.channel = 'declared')
                 ) AS owner (id)) IS NOT TRUE"""
             )
@@ -199,8 +200,7 @@ class RecallSearch:
             conditions.append(
                 f"""CAST(:types AS text[]) && (ARRAY[{source}.type] || ARRAY(
                 SELECT r.type COLLATE "default" FROM records r WHERE r.scope_id = :scope AND r.id = ANY(
-                    {source}.record_id
-                    || ARRAY(SELECT record_id FROM links WHERE scope_id = :scope AND source_id = {source}.id)
+                    {owner} || ARRAY(SELECT {linked} FROM links l WHERE scope_id = :scope AND source_id = {source}.id)
                 )))"""
             )
         return " AND ".join(conditions)

@@ -57,7 +57,7 @@ def nearness(search: RecallSearch, about: Subjects, record_ids: Iterable[str]) -
     companies_of = f"""ARRAY(SELECT e.to_id FROM edges e WHERE e.scope_id = :scope AND e.from_id = given
         AND {known} AND {type_of("e.to_id")} = '{COMPANY}' LIMIT 20)"""
     has_name = (
-        "EXISTS (SELECT FROM identities WHERE scope_id = :scope AND record_id = given AND kind = 'name')"
+        f"EXISTS (SELECT FROM identities i WHERE {search.moment.belongs_to('i', 'given')} AND kind = 'name')"
     )
     linked = " OR ".join(
         f"""EXISTS (SELECT FROM edges e WHERE e.scope_id = :scope AND e.{near} = given

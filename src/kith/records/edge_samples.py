@@ -59,8 +59,8 @@ def sample(
     if stated_by:
         stated = f"""EXISTS (SELECT FROM assertions a WHERE a.scope_id = :scope AND a.id = ANY(e.evidence_ids)
             AND {moment.recorded("a")} AND :stated_by IN (
-                SELECT record_id || '' FROM sources WHERE scope_id = :scope AND id = a.source_id
-                UNION ALL SELECT record_id || '' FROM links
+                SELECT {moment.owner("sources")} || '' FROM sources WHERE scope_id = :scope AND id = a.source_id
+                UNION ALL SELECT {moment.owner("links")} || '' FROM links
                 WHERE scope_id = :scope AND source_id = a.source_id AND {moment.recorded("links")}))"""
     sides = " UNION ALL ".join(
         f"""(SELECT e.{far} AS far, e.id AS edge_row, e.label, e.valid_to, {stated} AS stated FROM edges e

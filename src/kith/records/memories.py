@@ -21,7 +21,8 @@ _CURSOR = time_key("s.observed_at", "m.id")
 
 def columns(memory: str, source: str, moment: Moment = NOW) -> str:
     """A select list with the fields of a `Memory`, except `superseded`."""
-    return f"""{memory}.public_id AS memory_id, {memory}.kind, {memory}.text, {source}.record_id,
+    return f"""{memory}.public_id AS memory_id, {memory}.kind, {memory}.text,
+        {moment.owner(source)} AS record_id,
         CASE WHEN {source}.kind = 'save' THEN {source}.public_id END AS save_id,
         CASE WHEN {source}.kind = 'document' THEN {source}.public_id END AS document_id,
         {source}.external_id, {source}.speaker, {source}.role, {source}.conversation_id, {source}.tags,
@@ -135,9 +136,9 @@ def pinned_ids(reader: ScopeReader, record_id: str, limit: int) -> list[int]:
     """The pins that are not superseded, newest first: of a record and its documents."""
     moment = reader.moment
     with_pins = "SELECT * FROM sources s WHERE scope_id = :scope AND has_pins"
-    own = f"""{with_pins} AND record_id = :record
+    own = f"""{with_pins} AND {moment.belongs_to("s", ":record")}
         UNION ALL {with_pins} AND record_id IS NULL AND EXISTS (
-            SELECT FROM links WHERE scope_id = :scope AND source_id = s.id AND record_id = :record
+            SELECT FROM links WHERE {moment.belongs_to("links", ":record")} AND source_id = s.id
                 AND channel = 'declared' OFFSET 0)"""
     sql = f"""SELECT id FROM (
         SELECT m.*, s.observed_at FROM ({own} OFFSET 0) s,

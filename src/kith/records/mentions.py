@@ -57,11 +57,11 @@ def _holders(key: str, moment: Moment) -> str:
     """A query of one row on the records that have a key: the one that it `always` means, and its `usual` one."""
 
     def by(column: str) -> str:
-        return f"""(SELECT i.record_id, '{column}' = 'key' AND {moment.is_current_key("i")} AS whole,
+        return f"""(SELECT r.id AS record_id, '{column}' = 'key' AND {moment.is_current_key("i")} AS whole,
                 r.type = '{CONTACT}' AND i.short_key IS NOT DISTINCT FROM {key} AS first_name
             FROM identities i, LATERAL (
-                SELECT type FROM records r
-                WHERE r.scope_id = :scope AND r.id = i.record_id AND {moment.present("r")} LIMIT 1) r
+                SELECT id, type FROM records r
+                WHERE r.scope_id = :scope AND r.id = {moment.owner("i")} AND {moment.present("r")} LIMIT 1) r
             WHERE {_is_live(moment)} AND i.{column} = {key} LIMIT {_MAX_HOLDERS})"""
 
     least, most = (f"{end}(record_id) FILTER (WHERE whole AND NOT first_name)" for end in ("min", "max"))
@@ -78,14 +78,15 @@ def _meant(key: str, source_id: str, moment: Moment) -> str:
         for near, far in ENDS.values()
     )
     nearby = f"""(
-        SELECT CASE WHEN min(i.record_id) = max(i.record_id) THEN min(i.record_id) END FROM (
-            SELECT record_id AS id FROM sources WHERE scope_id = :scope AND id = {source_id}
-            UNION ALL SELECT record_id FROM links WHERE scope_id = :scope AND source_id = {source_id}
+        SELECT CASE WHEN min(nearby_id) = max(nearby_id) THEN min(nearby_id) END FROM (
+            SELECT {moment.owner("sources")} AS id FROM sources WHERE scope_id = :scope AND id = {source_id}
+            UNION ALL SELECT {moment.owner("links")} FROM links WHERE scope_id = :scope AND source_id = {source_id}
         ) own, LATERAL (
             SELECT ARRAY({adjacent} LIMIT {_MAX_NEIGHBOURS + 1}) AS ids OFFSET 0
-        ) around, LATERAL (
-            SELECT * FROM identities i WHERE i.scope_id = :scope AND i.record_id = ANY(
-                own.id || CASE WHEN cardinality(around.ids) <= {_MAX_NEIGHBOURS} THEN around.ids END) OFFSET 0
+        ) around, unnest(
+            own.id || CASE WHEN cardinality(around.ids) <= {_MAX_NEIGHBOURS} THEN around.ids END
+        ) AS nearby_id, LATERAL (
+            SELECT * FROM identities i WHERE {moment.belongs_to("i", "nearby_id")} OFFSET 0
         ) i WHERE {_is_live(moment)} AND {key} IN (i.key, i.short_key))"""
     return f"coalesce(holders.always, {nearby}, holders.usual)"
 
@@ -111,8 +112,7 @@ def naming(record_id: str, moment: Moment, limit: str = "ALL", *, all_versions: 
     return f"""SELECT DISTINCT found.memory_id, text.source_id FROM (
             SELECT wanted.key, holders.* FROM (
                 SELECT DISTINCT unnest(ARRAY[key, short_key]) AS key FROM identities mine
-                WHERE scope_id = :scope AND mine.record_id = {record_id} AND kind IN {MENTION_KINDS}
-                    AND {moment.present("mine")}
+                WHERE {moment.identifies("mine", record_id)} AND kind IN {MENTION_KINDS}
             ) wanted, LATERAL ({_holders("wanted.key", moment)}) holders WHERE wanted.key IS NOT NULL OFFSET 0
         ) holders, LATERAL (
             SELECT memory_id FROM mentions WHERE scope_id = :scope AND key = holders.key

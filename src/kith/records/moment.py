@@ -60,6 +60,9 @@ class Moment:
 
     def canonical_id(self, record_id: str) -> str:
         """SQL for the id of the record that this one had been merged into, or else its own."""
+        if self.known_at is None:
+            return f"""(SELECT coalesce(today.canonical_id, today.id) FROM records today
+                WHERE today.scope_id = :scope AND today.id = {record_id})"""
         return f"""(
             WITH RECURSIVE chain (id, depth) AS (
                 SELECT {record_id}, 0
@@ -86,8 +89,7 @@ class Moment:
             return owned
         # The indexes have only today's owners.
         return f"""{owned} AND {row}.record_id = ANY(ARRAY(
-            SELECT (SELECT coalesce(canonical_id, id) FROM records WHERE scope_id = :scope AND id = part.id)
-            FROM ({_ever_merged_into(record_id)}) part))"""
+            SELECT {NOW.canonical_id("part.id")} FROM ({_ever_merged_into(record_id)}) part))"""
 
     def identifies(self, identity: str, record_id: str) -> str:
         """The record had the identity."""

@@ -23,7 +23,7 @@ def find(reader: ScopeReader) -> str | None:
 def sole_user(reader: ScopeReader, *, by_notes: bool = True) -> str | None:
     """The one who does all the speaking in the latest saves. With `by_notes` and no speaker, whom all are on."""
     rows = reader.fetch(
-        f"""SELECT DISTINCT record_id, speaker, role FROM (
+        f"""SELECT DISTINCT {reader.moment.owner("s")} AS record_id, speaker, role FROM (
             SELECT * FROM sources WHERE scope_id = :scope ORDER BY id DESC LIMIT {_RECENT_SAVES}) AS s
         WHERE kind = 'save' AND text_digest IS NOT NULL AND {reader.moment.current("s")}"""
     )
@@ -34,8 +34,8 @@ def sole_user(reader: ScopeReader, *, by_notes: bool = True) -> str | None:
         return None
     record_ids = {row.record_id for row in spoken}
     if speakers:
-        sql = f"""SELECT record_id FROM identities i WHERE scope_id = :scope AND key = :key
-            AND kind = 'name' AND {reader.moment.present("i")} LIMIT 2"""
+        sql = f"""SELECT {reader.moment.owner("i")} AS record_id FROM identities i
+            WHERE scope_id = :scope AND key = :key AND kind = 'name' AND {reader.moment.present("i")} LIMIT 2"""
         called = reader.fetch(sql, key=name_key(speakers.pop(), CONTACT))
         record_ids = {row.record_id for row in called} or record_ids
     return record_ids.pop() if len(record_ids) == 1 else None

@@ -39,18 +39,19 @@ def named(reader: ScopeReader, text: str) -> Named:
     # Someone who types no capitals gives no hint of what is a name.
     if not any(word.istitle() and word != "I" for word in text.split()):
         capitals |= {span.key for span in spans if " " not in span.key and not question.is_common(span.key)}
+    moment = reader.moment
     firsts = capitals.intersection(span.key for span in spans)
 
     def holders_of(way: str, param: str, condition: str, order: str = "") -> str:
         return f"""SELECT '{way}' AS way, given, found.record_id FROM unnest(CAST(:{param} AS text[])) AS given,
-            LATERAL (SELECT record_id FROM identities i WHERE scope_id = :scope AND {condition}
-                AND {reader.moment.present("i")} {order} LIMIT {_NAMESAKES}) AS found"""
+            LATERAL (SELECT {moment.owner("i")} AS record_id FROM identities i WHERE scope_id = :scope AND {condition}
+                AND {moment.present("i")} {order} LIMIT {_NAMESAKES}) AS found"""
 
     starts_with = "key > given || ' ' AND key < given || '!' AND kind = 'name'"
     rows = reader.fetch(
         f"""{holders_of("key", "keys", "key = given AND kind <> 'name'")}
         UNION ALL SELECT 'key', given, found.* FROM unnest(CAST(:keys AS text[])) AS given, LATERAL (
-            SELECT coalesce(canonical_id, id) FROM records
+            SELECT {moment.canonical_id("records.id")} FROM records
             WHERE scope_id = :scope AND id = given AND given !~ '^[0-9]+$' LIMIT 1) AS found
         UNION ALL {holders_of("name", "names", "key = given AND kind = 'name'")}
         UNION ALL {holders_of("name", "shorts", "short_key = given")}
@@ -140,10 +141,10 @@ def _newest(search: RecallSearch, corpus: int, record_id: str, limit: str) -> st
     columns = "m.id, date_part('epoch', s.observed_at) AS score"
     linked = f"""(SELECT {columns} FROM links l,
         LATERAL (SELECT * FROM sources WHERE scope_id = :scope AND id = l.source_id LIMIT 1) AS s, {texts}
-        WHERE l.scope_id = :scope AND l.record_id = {record_id} AND {search.moment.recorded("l")}
+        WHERE {search.moment.belongs_to("l", record_id)} AND {search.moment.recorded("l")}
         AND {mentions.unreplaced("l", search.moment)}
         ORDER BY s.observed_at DESC LIMIT {limit})"""
-    saved = f"""(SELECT {columns} FROM (SELECT * FROM sources s WHERE scope_id = :scope AND record_id = {record_id}
+    saved = f"""(SELECT {columns} FROM (SELECT * FROM sources s WHERE {search.moment.belongs_to("s", record_id)}
         AND kind = 'save' AND {has_text("s", search.moment)} ORDER BY observed_at DESC) AS s, {texts}
         ORDER BY s.observed_at DESC LIMIT {limit})"""
     return linked if corpus == DOCUMENTS else f"{saved} UNION ALL {linked}"

@@ -225,8 +225,7 @@ def _starts(search: RecallSearch, question: list[Token], seeds: Mapping[str, flo
     """The seeds that are worth a walk, each with the question's cues as seen from that record."""
     rows = search.fetch(
         f"""SELECT r.id, r.type, ARRAY(
-            SELECT key FROM identities i WHERE scope_id = :scope AND record_id = r.id
-            AND {search.moment.present("i")} LIMIT {_KEYS}) AS spellings
+            SELECT key FROM identities i WHERE {search.moment.identifies("i", "r.id")} LIMIT {_KEYS}) AS spellings
         FROM records r WHERE scope_id = :scope AND id = ANY(CAST(:ids AS text[]))""",
         ids=list(seeds),
     )

@@ -70,7 +70,7 @@ def _mentioned(search: RecallSearch, seeds: Seeds) -> dict[int, float]:
     by_id = {seed.id: (seed, weight) for seed, weight in seeds}
     rows = search.fetch(
         f"""SELECT first.id, named.record_id, ARRAY(
-            SELECT m.id FROM (SELECT id FROM sources s WHERE scope_id = :scope AND record_id = named.record_id
+            SELECT m.id FROM (SELECT id FROM sources s WHERE {search.moment.belongs_to("s", "named.record_id")}
                 AND kind = 'save' AND {has_text("s", search.moment)}
                 ORDER BY observed_at DESC LIMIT {4 * _TEXTS_OF_RECORD}) AS s,
             LATERAL (SELECT id FROM memories WHERE scope_id = :scope AND source_id = s.id ORDER BY id + 0
