@@ -6,7 +6,7 @@ from kith.client.address import locate
 from kith.client.errors import Unreachable
 from kith.config import Settings
 from kith.errors import Conflict
-from kith.local import files, postgres
+from kith.local import cluster, files, postgres
 from tests.local.test_embedded_postgres import value
 
 PID = "SELECT pg_read_file('postmaster.pid')"
@@ -26,11 +26,13 @@ def test_a_client_finds_no_server_in_a_copy(tmp_path, monkeypatch, server, flags
         assert locate().url == server.url
 
 
-def test_copies_leave_the_original_postgres_alone(tmp_path_factory):
+def test_copies_leave_the_original_postgres_alone(tmp_path_factory, monkeypatch):
+    monkeypatch.setattr(cluster, "_CLAIM_SECONDS", 0.1)
     root = tmp_path_factory.mktemp("copies")
     original = root / "original"
     with postgres.serve(Settings(data_dir=original), fsync="off", autovacuum="off") as url:
         before = value(url, PID)
+        subprocess.run(["cp", "-al", original / "postgres", files.home(root / "database")], check=True)
         for name, flags in {"copy": "-a", "hard": "-al"}.items():
             subprocess.run(["cp", flags, original, root / name], check=True)
         assert postgres.find(root / "copy") is None
@@ -38,8 +40,11 @@ def test_copies_leave_the_original_postgres_alone(tmp_path_factory):
             assert value(other, PID).split()[0] != before.split()[0]
 
         (files.home(root / "soft") / "postgres").symlink_to(original / "postgres")
-        for name in ("hard", "soft"):
-            with pytest.raises(Conflict, match="links"), postgres.borrow(Settings(data_dir=root / name)):
+        # So it is in a copy that was made before the server started.
+        (root / "hard" / files.POSTGRES_URL).unlink()
+        starts = {"hard": postgres.borrow, "soft": postgres.borrow, "database": postgres.serve}
+        for name, start in starts.items():
+            with pytest.raises(Conflict, match="links"), start(Settings(data_dir=root / name)):
                 pass
 
         original.rename(root / "moved")

@@ -22,6 +22,8 @@ from kith.local import locks
 
 USER = "kith"
 WAL = "pg_wal"
+# Postgres rewrites this file in place, so every copy made of links shares it.
+_CONTROL = "global/pg_control"
 
 # Long enough to replay the write-ahead log after a crash.
 _TIMEOUT_SECONDS = 300
@@ -29,6 +31,8 @@ _POLL_SECONDS = 0.02
 _WATCH_SECONDS = 0.2
 _CLAIM_SECONDS = 1
 _PR_SET_PDEATHSIG = 1
+# A new cluster takes about 40 MB.
+_SCARCE_MB = 64
 
 log = logging.getLogger(__name__)
 
@@ -52,9 +56,7 @@ def run(
         stopping.set()
         supervisor.join()
         if lost.is_set():
-            raise Unavailable(
-                "postgres_failed", f"Postgres could not be started again. See {folder.with_suffix('.log')}."
-            )
+            raise _failure("be started again", folder)
 
 
 def _supervise(
@@ -93,7 +95,8 @@ def _running(
         _stop_orphans(folder, alive, stopping)
         if not folder.exists():
             _create(programs, folder, output, stopping, durable=options.get("fsync") != "off")
-        claims = [_claim(part, held) for part in {folder.resolve(), (folder / WAL).resolve()}]
+        claims = [held.enter_context(locks.hold(folder.parent, shared=True))]
+        claims += [_claim(folder / part, held) for part in (_CONTROL, WAL)]
         for stale in (folder / "postmaster.pid", *folder.glob(".s.PGSQL.*")):
             stale.unlink(missing_ok=True)
         flags = [f"--{name}={value}" for name, value in options.items()]
@@ -102,7 +105,7 @@ def _running(
         deadline = time.monotonic() + _TIMEOUT_SECONDS
         while _pid_file(folder)[7:8] != ["ready"]:
             if server.poll() is not None or time.monotonic() > deadline:
-                raise _failure("start", output)
+                raise _failure("start", folder)
             _pause(stopping)
         yield server
     finally:
@@ -120,17 +123,26 @@ def _pause(stopping: Event) -> None:
 
 
 def _claim(part: Path, held: ExitStack) -> int:
-    """Locks a folder of the cluster itself, since a symbolic link may lead there from several data folders."""
+    """Locks a part of the cluster itself, since links may lead there from several data folders."""
     # A process that is just ending gives up its locks one after another.
     deadline = time.monotonic() + _CLAIM_SECONDS
     while time.monotonic() < deadline:
         with suppress(BlockingIOError):
             return held.enter_context(locks.hold(part, shared=False, wait=False))
         time.sleep(_POLL_SECONDS)
-    raise shared(part)
+    raise _shared(part)
 
 
-def shared(folder: Path) -> Conflict:
+def refuse_shared(folder: Path) -> None:
+    """Raises if a Postgres runs on these files from another data folder, whose locks and log may be shared too."""
+    deadline = time.monotonic() + _CLAIM_SECONDS
+    while locks.is_held(folder / _CONTROL, shared=True) and not locks.is_held(folder.parent, shared=False):
+        if time.monotonic() > deadline:
+            raise _shared(folder)
+        time.sleep(_POLL_SECONDS)
+
+
+def _shared(folder: Path) -> Conflict:
     return Conflict(
         "folder_shared",
         f"{folder} is shared, through links, with a server that runs on another data folder. "
@@ -173,7 +185,7 @@ def _create(programs: Path, folder: Path, output: IO[str], stopping: Event, *, d
         finally:
             initdb.terminate()
     if initdb.returncode != 0:
-        raise _failure("create its files", output)
+        raise _failure("create its files", folder)
     draft.rename(folder)
 
 
@@ -226,6 +238,10 @@ def _pid_file(folder: Path) -> list[str]:
         return []
 
 
-def _failure(action: str, output: IO[str]) -> Unavailable:
-    tail = Path(output.name).read_text(errors="replace")[-2000:]
-    return Unavailable("postgres_failed", f"Postgres could not {action}. From {output.name}:\n{tail}")
+def _failure(action: str, folder: Path) -> Unavailable:
+    file = folder.with_suffix(".log")
+    tail = file.read_text(errors="replace")[-2000:]
+    # On a full disk, the log has no room for the cause.
+    free = shutil.disk_usage(folder if folder.exists() else folder.parent).free // 2**20
+    room = f" Its disk has only {free} MB free." if free < _SCARCE_MB else ""
+    return Unavailable("postgres_failed", f"Postgres could not {action}.{room} From {file}:\n{tail}")

@@ -65,17 +65,6 @@ def announced(data_dir: Path, name: str) -> str | None:
     return read(data_dir, name) if is_live else None
 
 
-def is_announced_elsewhere(data_dir: Path, name: str) -> bool:
-    """Whether the file is a link to that of a server which runs on another folder."""
-    file = data_dir / name
-    # The file is looked at twice, because a server of this folder may start or stop in between.
-    return (
-        locks.is_held(file, shared=True)
-        and not locks.is_held(data_dir, shared=False)
-        and locks.is_held(file, shared=True)
-    )
-
-
 def home(data_dir: Path) -> Path:
     """Makes the data folder if it is missing. One that exists keeps its permissions."""
     data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)

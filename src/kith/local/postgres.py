@@ -4,7 +4,7 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -66,6 +66,7 @@ def serve(
     It waits for the start by calling `sleep`, which may raise to call the start off.
     """
     home = files.home(settings.data_dir)
+    cluster.refuse_shared(home / files.POSTGRES)
     try:
         only_server = FileLock(home / "serve.lock").acquire(timeout=0)
     except Timeout:
@@ -86,8 +87,7 @@ def serve(
 
 def find(data_dir: Path) -> str | None:
     """The URL of the Postgres that a server runs on this folder."""
-    if files.is_announced_elsewhere(data_dir, files.POSTGRES_URL):
-        raise cluster.shared(data_dir)
+    cluster.refuse_shared(data_dir / files.POSTGRES)
     url = files.announced(data_dir, files.POSTGRES_URL)
     if (
         url
@@ -102,12 +102,10 @@ def borrow(settings: Settings) -> Iterator[str]:
     """The URL of the running server's Postgres, or else of one that runs until the block ends."""
     home = files.home(settings.data_dir)
     owner = FileLock(home / LOCK)
-    url = None
-    while not url and not owner.is_locked:
-        try:
+    while not (url := find(home)):
+        with suppress(Timeout):
             owner.acquire(timeout=_POLL_SECONDS)
-        except Timeout:
-            url = find(home)
+            break
     if url:
         yield url
         return
