@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
@@ -13,22 +15,30 @@ from kith.local import files
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 60)
 _PROCESSES = "processes.json"
+_MIN_FREE_BYTES = 2**20
 
 
 class ServerMetrics:
     def __init__(self, folder: Path | None) -> None:
         """A server of several processes keeps its counts in `folder`, which PROMETHEUS_MULTIPROC_DIR must name."""
-        self.registry = CollectorRegistry()
+        self._folder, self.registry = folder, CollectorRegistry()
         if folder:
             MultiProcessCollector(self.registry, str(folder))  # type: ignore[no-untyped-call]
             self.registry.register(_AllProcesses(folder))
         else:
             ProcessCollector(registry=self.registry)
         own, labels = None if folder else self.registry, ("method", "route")
-        self.requests = Counter("kith_requests", "Requests answered.", (*labels, "status"), registry=own)
-        self.seconds = Histogram(
+        self._requests = Counter("kith_requests", "Requests answered.", (*labels, "status"), registry=own)
+        self._seconds = Histogram(
             "kith_request_seconds", "Time to answer, with `wait`.", labels, buckets=_SECONDS, registry=own
         )
+
+    def count(self, method: str, route: str, status: int, seconds: float) -> None:
+        # The folder's files are mapped into memory, where a write that the disk has no room for kills the process.
+        with suppress(OSError):
+            if not self._folder or shutil.disk_usage(self._folder).free >= _MIN_FREE_BYTES:
+                self._requests.labels(method, route, status).inc()
+                self._seconds.labels(method, route).observe(seconds)
 
 
 def record_processes(folder: Path, children: Sequence[int]) -> None:

@@ -54,8 +54,7 @@ class ObserveRequests:
         # The route's pattern and the scope's number, because paths and scopes' names hold people's addresses.
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
-        self._metrics.requests.labels(method, route, status).inc()
-        self._metrics.seconds.labels(method, route).observe(seconds)
+        self._metrics.count(method, route, status, seconds)
         if route in _PROBES and status == 200:
             return
         fields: dict[str, Any] = {"method": method, "route": route, "status": status}

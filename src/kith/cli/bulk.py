@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _SHOWN_REJECTIONS = 20
+# An import that has not moved for this many polls may wait for something that the server's status names.
+_STALLED_POLLS = 10
 
 
 @app.command()
@@ -118,8 +120,13 @@ def undo(
 def _wait_with_progress(client: Client, report: Import) -> Import:
     with progress_bar(transient=True, disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task(_activity(report), total=report.rows)
+        stalled = 0
         while report.import_id and report.status in ("queued", "running", "undoing"):
-            report = client.get_import(report.import_id, wait=0.5)
+            before, report = report, client.get_import(report.import_id, wait=0.5)
+            stalled = stalled + 1 if report == before else 0
+            if stalled == _STALLED_POLLS:
+                for warning in client.status().warnings:
+                    warn(warning)
             bar.update(task, completed=report.rows_done, description=_activity(report))
     return report
 

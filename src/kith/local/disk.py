@@ -42,10 +42,15 @@ def missing_megabytes(settings: Settings) -> int:
     return max(0, max(0, wal - written) - spare)
 
 
+def warnings(settings: Settings) -> list[str]:
+    if not (missing := missing_megabytes(settings)):
+        return []
+    return [
+        f"The database's disk is nearly full, so writes are refused and jobs wait until {missing:,} MB more "
+        "are free. Reads and erasures still work."
+    ]
+
+
 def require_room(settings: Settings) -> None:
-    if missing := missing_megabytes(settings):
-        raise Unavailable(
-            "no_room",
-            f"The database's disk is nearly full, so writes are refused until {missing:,} MB more are free. "
-            "Reads and erasures still work.",
-        )
+    for warning in warnings(settings):
+        raise Unavailable("no_room", warning)

@@ -5,6 +5,7 @@ from kith.duplicates import comparison
 from kith.errors import Conflict
 from kith.index import spaces
 from kith.ledger.writer import write
+from kith.local import disk
 from kith.queue import budget, jobs, leases
 from kith.runtime import Caller, Runtime
 from kith.schemas.jobs import Job, LlmCheck, Models, Retried, Status, StatusQuery
@@ -54,6 +55,7 @@ def status(rt: Runtime, caller: Caller, query: StatusQuery) -> Status:
         llm_check=check,
         stale_embedders=spaces.stale(vector_spaces, rt.embedder),
         warnings=spaces.warnings(vector_spaces, rt.embedder)
+        + disk.warnings(rt.settings)
         + counts.outages
         + ([budget.WAITING] if out_of_tokens else []),
     )
