@@ -34,7 +34,7 @@ class Query(NamedTuple):
 
 
 @dataclass(slots=True)
-class Reply:
+class PendingResult:
     """Its result is None until it has been read."""
 
     result: PGresult | None = None
@@ -57,12 +57,12 @@ class Pipeline:
         self.opening = b"BEGIN"
         # Without the connection, it gives times in UTC, whichever zone the session last reported.
         self._types = Transformer(driver.adapters)
-        self._unread: deque[Reply] = deque()
+        self._unread: deque[PendingResult] = deque()
         # The names of the prepared statements, the least recently used first.
         self._names: OrderedDict[_Statement, bytes] = OrderedDict()
         self._numbers = count()
 
-    def send(self, sql: bytes, values: Sequence[Any]) -> Reply:
+    def send(self, sql: bytes, values: Sequence[Any]) -> PendingResult:
         dumped = self._types.dump_sequence(values, [PyFormat.AUTO] * len(values))
         return self._submit(Query(sql, dumped, self._types.types, self._types.formats))
 
@@ -70,7 +70,7 @@ class Pipeline:
         """A pipeline on this connection whose lone statements all run in one session."""
         return self
 
-    def receive(self, reply: Reply) -> PGresult:
+    def receive(self, reply: PendingResult) -> PGresult:
         """Waits for the reply, and raises its error."""
         while reply.result is None:
             self._read(self._unread.popleft())
@@ -85,7 +85,7 @@ class Pipeline:
         finally:
             self._types.set_pgresult(None)
 
-    def _submit(self, query: Query) -> Reply:
+    def _submit(self, query: Query) -> PendingResult:
         name = self._prepared((query.sql, query.types))
         self._enter()
         self._libpq.send_query_prepared(name, query.values, query.formats, Format.BINARY)
@@ -110,13 +110,13 @@ class Pipeline:
             if begins:
                 self._libpq.send_query_params(self.opening, None)
 
-    def _flush(self) -> Reply:
+    def _flush(self) -> PendingResult:
         self._libpq.pipeline_sync()
-        self._unread.append(reply := Reply())
+        self._unread.append(reply := PendingResult())
         self.driver.wait(generators.send(self._libpq))
         return reply
 
-    def _read(self, reply: Reply) -> None:
+    def _read(self, reply: PendingResult) -> None:
         """The reply's result is the last before the sync, unless an error has cut the others short."""
         while results := self.driver.wait(generators.fetch_many(self._libpq)):
             if results[0].status == ExecStatus.PIPELINE_SYNC:

@@ -10,7 +10,7 @@ import psycopg
 from psycopg import generators
 from psycopg.pq import ExecStatus, Format, PipelineStatus, TransactionStatus
 
-from kith.db.pipeline import Pipeline, Query, Reply, setting_statement
+from kith.db.pipeline import PendingResult, Pipeline, Query, setting_statement
 
 # A pooler may hand out its sessions last in, first out, or in turn. One of the seven turns shows either. They are
 # repeated because other clients' traffic can hide that by chance.
@@ -48,7 +48,7 @@ class SharedPipeline(Pipeline):
     def pinned(self) -> Pipeline:
         return _PinnedPipeline(self.driver, self.settings)
 
-    def _submit(self, query: Query) -> Reply:
+    def _submit(self, query: Query) -> PendingResult:
         if self.driver.autocommit:
             # The pooler may take the session away at a lone statement's reply, and the next one's with it.
             while self._unread:
@@ -68,7 +68,7 @@ class _PinnedPipeline(Pipeline):
     closes, the session is still in the middle of an exchange, and the pooler ends it with its settings and locks.
     """
 
-    def _submit(self, query: Query) -> Reply:
+    def _submit(self, query: Query) -> PendingResult:
         if self._libpq.pipeline_status == PipelineStatus.OFF:
             self._libpq.enter_pipeline_mode()
             self.receive(self._submit(Query(setting_statement(self.settings, local=False))))
@@ -78,12 +78,12 @@ class _PinnedPipeline(Pipeline):
         self._libpq.send_query_params(b"COMMIT", None)
         self._libpq.send_flush_request()
         self.driver.wait(generators.send(self._libpq))
-        reply = Reply()
+        reply = PendingResult()
         for _ in range(3):
             results = self.driver.wait(generators.fetch_many(self._libpq))
             if not results or results[0].status == ExecStatus.PIPELINE_ABORTED:
                 raise psycopg.OperationalError("The connection to Postgres was lost.")
             if results[0].status == ExecStatus.FATAL_ERROR:
-                return Reply(results[0])
+                return PendingResult(results[0])
             reply.result = reply.result or results[0]
         return reply

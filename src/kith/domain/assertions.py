@@ -50,37 +50,48 @@ def _join_versions(assertions: Iterable[Assertion]) -> list[Assertion]:
     """What consecutive versions of a save all state is one statement, made by the first of them."""
     joined: list[Assertion] = []
     ending: dict[tuple[Any, ...], list[int]] = defaultdict(list)
-    for one in sorted(assertions, key=lambda one: (one.observed_at, one.source_id, one.id)):
+    for assertion in sorted(
+        assertions, key=lambda assertion: (assertion.observed_at, assertion.source_id, assertion.id)
+    ):
         place = len(joined)
-        statement = (one.series, repr(one.target), one.stance, one.channel, one.valid_from)
-        earlier = ending[statement, one.observed_at] if one.series else None
-        if earlier and joined[earlier[0]].source_id != one.source_id:
+        statement = (
+            assertion.series,
+            repr(assertion.target),
+            assertion.stance,
+            assertion.channel,
+            assertion.valid_from,
+        )
+        earlier = ending[statement, assertion.observed_at] if assertion.series else None
+        if earlier and joined[earlier[0]].source_id != assertion.source_id:
             place = earlier.pop(0)
             first = joined[place]
             joined[place] = replace(
                 first,
-                valid_to=one.valid_to,
-                confidence=one.confidence,
-                until=one.until,
-                restated_by=(*first.restated_by, one.id),
+                valid_to=assertion.valid_to,
+                confidence=assertion.confidence,
+                until=assertion.until,
+                restated_by=(*first.restated_by, assertion.id),
             )
         else:
-            joined.append(one)
-        if one.until:
-            ending[statement, one.until].append(place)
+            joined.append(assertion)
+        if assertion.until:
+            ending[statement, assertion.until].append(place)
     return joined
 
 
 def _without_overruled(assertions: list[Assertion]) -> list[Assertion]:
     """A version that dates its value back to before an earlier version's began says that one never held."""
-    kept = [one for one in assertions if not one.series or one.stance != "holds"]
-    versioned = [one for one in assertions if one.series and one.stance == "holds"]
+    kept = [assertion for assertion in assertions if not assertion.series or assertion.stance != "holds"]
+    versioned = [assertion for assertion in assertions if assertion.series and assertion.stance == "holds"]
     earliest: dict[tuple[str | None, Channel], datetime] = {}
     for _, group in groupby(sorted(versioned, key=_until, reverse=True), key=_until):
-        starts = [(one, (one.series, one.channel), one.valid_from or one.observed_at) for one in group]
-        kept += [one for one, series, start in starts if start < earliest.get(series, _NEVER)]
-        for one, series, start in starts:
-            if not one.valid_to and start < _until(one):
+        starts = [
+            (assertion, (assertion.series, assertion.channel), assertion.valid_from or assertion.observed_at)
+            for assertion in group
+        ]
+        kept += [assertion for assertion, series, start in starts if start < earliest.get(series, _NEVER)]
+        for assertion, series, start in starts:
+            if not assertion.valid_to and start < _until(assertion):
                 earliest[series] = min(start, earliest.get(series, _NEVER))
     return kept
 

@@ -29,7 +29,11 @@ class Interval:
             return next(iter(self.evidence.values()))
         return min(
             self.evidence.values(),
-            key=lambda one: (CHANNELS.index(one.channel), -one.confidence, one.source_id),
+            key=lambda assertion: (
+                CHANNELS.index(assertion.channel),
+                -assertion.confidence,
+                assertion.source_id,
+            ),
         )
 
 
@@ -62,34 +66,43 @@ def same(one: Any, other: Any) -> bool:
 
 
 def _events(assertions: list[Assertion]) -> Iterator[_Event]:
-    rejections = [one for one in assertions if one.corrects and one.stance != "holds"]
-    for one in assertions:
-        if one.stance == "rejected":
+    rejections = [assertion for assertion in assertions if assertion.corrects and assertion.stance != "holds"]
+    for assertion in assertions:
+        if assertion.stance == "rejected":
             continue
-        tier = 1 if one.stated else 2
-        sightings = [(one.observed_at, one.recorded_at)]
-        sightings += [(one.observed_at if one.dated else again, again) for again in one.repeats]
+        tier = 1 if assertion.stated else 2
+        sightings = [(assertion.observed_at, assertion.recorded_at)]
+        sightings += [
+            (assertion.observed_at if assertion.dated else again, again) for again in assertion.repeats
+        ]
         for said, accepted in sightings:
-            order = (-CHANNELS.index(one.channel), said, not one.merged_in, accepted, one.source_id, one.id)
-            start: datetime | None = one.valid_from or said
-            if one.stance == "ended":
-                yield _Event(one.valid_from or said, tier, order, "end", one)
+            order = (
+                -CHANNELS.index(assertion.channel),
+                said,
+                not assertion.merged_in,
+                accepted,
+                assertion.source_id,
+                assertion.id,
+            )
+            start: datetime | None = assertion.valid_from or said
+            if assertion.stance == "ended":
+                yield _Event(assertion.valid_from or said, tier, order, "end", assertion)
                 continue
-            if one.valid_to and not one.valid_from and one.valid_to <= said:
-                start = _unknown_start(one, one.valid_to, assertions)
+            if assertion.valid_to and not assertion.valid_from and assertion.valid_to <= said:
+                start = _unknown_start(assertion, assertion.valid_to, assertions)
                 if start is None:
-                    yield _Event(one.valid_to, tier, order, "end", one)
-            if start is None or (one.until and one.until <= start):
+                    yield _Event(assertion.valid_to, tier, order, "end", assertion)
+            if start is None or (assertion.until and assertion.until <= start):
                 continue
             rejected = [
-                rejection.target for rejection in rejections if _covers(rejection, one, start, accepted)
+                rejection.target for rejection in rejections if _covers(rejection, assertion, start, accepted)
             ]
-            if one.target not in rejected:
-                yield _Event(start, tier, order, "hold", _without_items(one, rejected))
-        if one.stance == "holds" and one.valid_to:
-            yield _Event(one.valid_to, 0, (0, one.source_id, one.id), "bound", one)
-        if one.stance == "holds" and one.until:
-            yield _Event(one.until, 0, (1, one.source_id, one.id), "lapse", one)
+            if assertion.target not in rejected:
+                yield _Event(start, tier, order, "hold", _without_items(assertion, rejected))
+        if assertion.stance == "holds" and assertion.valid_to:
+            yield _Event(assertion.valid_to, 0, (0, assertion.source_id, assertion.id), "bound", assertion)
+        if assertion.stance == "holds" and assertion.until:
+            yield _Event(assertion.until, 0, (1, assertion.source_id, assertion.id), "lapse", assertion)
 
 
 def _unknown_start(one: Assertion, end: datetime, others: list[Assertion]) -> datetime | None:
@@ -219,7 +232,9 @@ class _Sweep:
         if self._most_items and len(items) > self._most_items:
             items = items[-self._most_items :]
             evidence = {
-                id_: one for id_, one in evidence.items() if any(item in items for item in one.target)
+                id_: assertion
+                for id_, assertion in evidence.items()
+                if any(item in items for item in assertion.target)
             }
         return Interval(items, at, evidence=evidence)
 

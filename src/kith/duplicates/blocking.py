@@ -25,7 +25,7 @@ MANY_RECORDS = _COMPARISONS // _MIN_REACH
 _POSITION_LENGTH = 40
 
 
-class Placement(NamedTuple):
+class Filing(NamedTuple):
     """Where a record is filed, and where it looks for others."""
 
     entries: set[BlockEntry]
@@ -41,7 +41,7 @@ def word_block(record_type: str, word: str) -> int:
     return _block(record_type, f"word {word}")
 
 
-def place(profile: Profile, reach: int) -> Placement:
+def place(profile: Profile, reach: int) -> Filing:
     entries, probes = set(), set()
     for name, position in _sorted_blocks(profile):
         block = _block(profile.type, name)
@@ -61,7 +61,7 @@ def place(profile: Profile, reach: int) -> Placement:
     )
     for word, beside in word_contexts(profile):
         entries.add(BlockEntry(word_block(profile.type, word), beside, profile.id, is_word=True))
-    return Placement(entries, probes)
+    return Filing(entries, probes)
 
 
 def word_contexts(profile: Profile) -> Iterator[tuple[str, str]]:

@@ -142,14 +142,17 @@ def _matching(
 ) -> list[StoredPair]:
     """The pairs among these neighbours. Only firm ones are listed before their rivals are counted."""
     candidates = {
-        (one, other) if one < other else (other, one) for one in near for other in near[one] if one != other
+        (first, other) if first < other else (other, first)
+        for first in near
+        for other in near[first]
+        if first != other
     }
     known = {profile.id: profile for profile in compared}
     others = blocks.profiles(conn, scope_id, {id_ for ids in near.values() for id_ in ids} - known.keys())
     known |= {stored.record_id: profiles.unpacked(stored) for stored in others}
     # A common word only ever counts against a pair, so only the words of those that match without are looked up.
-    alike = {(one, other) for one, other in candidates if compare(known[one], known[other])}
-    alike -= pairs.apart(conn, scope_id, {one for one, _ in alike})
+    alike = {(first, other) for first, other in candidates if compare(known[first], known[other])}
+    alike -= pairs.apart(conn, scope_id, {first for first, _ in alike})
     words = {
         id_: {
             blocking.word_block(known[id_].type, word): word
@@ -161,8 +164,8 @@ def _matching(
     common = blocks.common(conn, scope_id, {block for own in words.values() for block in own})
     many_companies = bool(alike) and blocks.counts(conn, scope_id)[COMPANY] > blocks.FEW_COMPANIES
     found = []
-    for one, other in sorted(alike):
-        shared = frozenset(word for block, word in (words[one] | words[other]).items() if block in common)
-        if pair := compare(known[one], known[other], shared, many_companies=many_companies):
-            found.append(StoredPair(known[one].type, pair, pair.score if pair.score >= FIRM else None))
+    for first, other in sorted(alike):
+        shared = frozenset(word for block, word in (words[first] | words[other]).items() if block in common)
+        if pair := compare(known[first], known[other], shared, many_companies=many_companies):
+            found.append(StoredPair(known[first].type, pair, pair.score if pair.score >= FIRM else None))
     return found

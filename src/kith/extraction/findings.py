@@ -40,7 +40,10 @@ class ModelFindings:
         self._found: list[Party] = []
 
     def has_proposals(self, chunk: TextChunk) -> bool:
-        return any(one.start < chunk.end and chunk.start < one.end for one in self.chunks_with_proposals)
+        return any(
+            proposed.start < chunk.end and chunk.start < proposed.end
+            for proposed in self.chunks_with_proposals
+        )
 
     def facts_in(self, chunk: TextChunk) -> list[Fact]:
         first, after = (bisect_left(self._facts, place, key=_START) for place in (chunk.start, chunk.end))

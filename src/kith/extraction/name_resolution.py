@@ -96,7 +96,11 @@ def resolve_names(
         circle = circles.around(conn, scope_id, about, [text.source_id for text in texts], names)
         for party in parties:
             person = people.get(party)
-            alike = [one for one in circle if person and one.type == CONTACT and person.resembles(one.person)]
+            alike = [
+                record
+                for record in circle
+                if person and record.type == CONTACT and person.resembles(record.person)
+            ]
             if person and (known := recognise(person, alike)):
                 same[party] = known.record_id
             # Keys decide by themselves, and a model could only guess which of two colleagues a first name means.
@@ -106,7 +110,7 @@ def resolve_names(
                 exact, candidates = _match_or_candidates(party, circle, others, near)
                 if exact:
                     same[party] = exact
-                elif candidates := [one for one in candidates if one.record_id not in about]:
+                elif candidates := [record for record in candidates if record.record_id not in about]:
                     ambiguous[party] = _candidates(conn, scope_id, candidates)
     same |= _ask_model("\n".join(text.request.text for text in texts), ambiguous, ask)
     resolved = {}
@@ -149,7 +153,7 @@ def _fullest(people: Mapping[Party, Person], extractions: Sequence[Extraction]) 
     apart = [{claim.subject, claim.target} for claim in _edges(extractions)]
     fullest: dict[Party, Party] = {}
     for party, person in sorted(people.items(), key=lambda item: item[1].detail, reverse=True):
-        fitting = {fullest.get(one, one) for one, other in people.items() if _is_fuller(other, person)}
+        fitting = {fullest.get(name, name) for name, other in people.items() if _is_fuller(other, person)}
         if len(fitting) == 1 and {party, *fitting} not in apart:
             fullest[party] = fitting.pop()
     return fullest
@@ -229,29 +233,33 @@ def _match_or_candidates(
         described = one.record_id in near and not tells_apart(name, one.name or "", record_type)
         return max(alike, _MIN_LIKENESS if described else 0)
 
-    known = [one for one in {one.record_id: one for one in (*circle, *others)}.values() if one.person.names]
+    known = [
+        record
+        for record in {record.record_id: record for record in (*circle, *others)}.values()
+        if record.person.names
+    ]
     # A model may take Morgan Stanley or Florence for a person, so namesakes of other types are candidates.
-    firms = [one for one in known if record_type == CONTACT != one.type and has_name(one)]
+    firms = [record for record in known if record_type == CONTACT != record.type and has_name(record)]
     # Strangers share names, so a name alone does not find a person here.
     for group in () if record_type == CONTACT else (circle, others):
-        if len(exact := [one for one in group if one.type == record_type and has_name(one)]) == 1:
+        if len(exact := [record for record in group if record.type == record_type and has_name(record)]) == 1:
             return exact[0].record_id, []
-    likely = [one for one in known if one.type == record_type and score(one) >= _MIN_LIKENESS]
+    likely = [record for record in known if record.type == record_type and score(record) >= _MIN_LIKENESS]
     return None, [*firms, *sorted(likely, key=score, reverse=True)][:_MAX_CANDIDATES]
 
 
 def _candidates(conn: Connection, scope_id: int, records: Sequence[Acquaintance]) -> list[NameCandidate]:
     known = fetch(
-        conn, _KNOWN, scope=scope_id, ids=[one.record_id for one in records], description=DESCRIPTION
+        conn, _KNOWN, scope=scope_id, ids=[record.record_id for record in records], description=DESCRIPTION
     )
     return [
         NameCandidate(
-            record_id=one.record_id,
-            name=one.name or one.person.names[0],
-            aliases=[name for name in dict.fromkeys(one.person.names) if name != one.name],
-            known=[f"a {one.type}", *filter(None, about.known)],
+            record_id=record.record_id,
+            name=record.name or record.person.names[0],
+            aliases=[name for name in dict.fromkeys(record.person.names) if name != record.name],
+            known=[f"a {record.type}", *filter(None, about.known)],
         )
-        for one, about in zip(records, known, strict=True)
+        for record, about in zip(records, known, strict=True)
     ]
 
 

@@ -199,7 +199,11 @@ class BatchWriter:
             progress.note(row, "What names an erased record was left out")
         for drop in dropped:
             relation_type = drop.detail.partition(":")[0]
-            columns = (one.column for one in self.run.mapping.relations if one.relation_type == relation_type)
+            columns = (
+                mapped.column
+                for mapped in self.run.mapping.relations
+                if mapped.relation_type == relation_type
+            )
             progress.reject(row, next(columns, None), _reason(drop.reason), row_stored=True)
 
     def _merged_into(self, entry: Entry, row: FileRow) -> list[Entry]:

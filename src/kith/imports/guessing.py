@@ -70,7 +70,9 @@ def refusal(draft: MappingDraft) -> Invalid:
         cause = " ".join(draft.warnings) or f"No column names the {draft.type} that a row is about."
     others = [column for column in survey.headers if not key or column != key.column]
     ids = [column for column in others if draft.words[column].endswith(("id", "ids"))]
-    texts = [one for one in others if one not in ids and survey.columns[one].likely_type == "text"]
+    texts = [
+        column for column in others if column not in ids and survey.columns[column].likely_type == "text"
+    ]
     start: dict[str, Any] = {"key": key.column} if key else {}
     if ids and texts:
         about = {"column": ids[0], "toEntityType": CONTACT, "keyName": draft.key_name(ids[0], CONTACT)}
@@ -97,20 +99,20 @@ def _guess_times(draft: MappingDraft) -> None:
     if draft.is_open("modified_at"):
         untyped = {column for column, mapped in mapping.properties.items() if mapped.type is None}
         found = (
-            one
-            for one in draft.columns_meaning("modified_at")
-            if one not in draft.precedent.columns - untyped
+            column
+            for column in draft.columns_meaning("modified_at")
+            if column not in draft.precedent.columns - untyped
         )
         mapping.modified_at = next(found, None)
     if not draft.is_record and draft.type not in ASSOCIATIONS and draft.is_open("timestamp"):
         columns = draft.survey.columns
         found = (
-            one
-            for one in draft.known
-            if draft.meaning(one) == "timestamp" and one not in draft.given.ignore
-            if one not in mapping.ignore or columns[one].orders or "date" in columns[one].doubts
+            column
+            for column in draft.known
+            if draft.meaning(column) == "timestamp" and column not in draft.given.ignore
+            if column not in mapping.ignore or columns[column].orders or "date" in columns[column].doubts
         )
-        mapping.timestamp = max(found, key=lambda one: columns[one].filled > 0, default=None)
+        mapping.timestamp = max(found, key=lambda column: columns[column].filled > 0, default=None)
         mapping.ignore = [column for column in mapping.ignore if column != mapping.timestamp]
 
 
@@ -127,7 +129,9 @@ def _guess_identity(draft: MappingDraft) -> None:
     _take_all(draft, "merged_into", draft.columns_meaning("merged_into"))
     if draft.type in (CONTACT, COMPANY):
         for role, form in (("email", headers.EMAIL), ("phone", headers.PHONE)):
-            _take_all(draft, role, [one for one in draft.unmapped if form.fullmatch(draft.words[one])])
+            _take_all(
+                draft, role, [column for column in draft.unmapped if form.fullmatch(draft.words[column])]
+            )
 
 
 def _take_all(draft: MappingDraft, role: str, found: list[str]) -> None:

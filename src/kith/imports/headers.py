@@ -120,7 +120,9 @@ _OF_COMPANIES = {"industry", "sector", "annualrevenue", "numberofemployees", "em
 
 
 def is_known(header: str) -> bool:
-    tables = (one for profile in vendors.profiles().values() for one in profile.objects if one.header_starts)
+    tables = (
+        kind for profile in vendors.profiles().values() for kind in profile.objects if kind.header_starts
+    )
     word = plain(min((table.unprefixed(header) for table in tables), key=len))
     return word in _known_words() or bool(EMAIL.fullmatch(word) or PHONE.fullmatch(word))
 
@@ -147,9 +149,9 @@ def activity_meanings(profile: VendorProfile) -> dict[str, str]:
 
 def _listed(profile: VendorProfile, *tables: str) -> dict[str, str]:
     found: dict[str, str] = {}
-    for one in (profile, vendors.generic()):
+    for vendor in (profile, vendors.generic()):
         for table in tables:
-            for word, meaning in _meanings(**one.columns.get(table, {})).items():
+            for word, meaning in _meanings(**vendor.columns.get(table, {})).items():
                 found.setdefault(word, meaning)
     return found
 

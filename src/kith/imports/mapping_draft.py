@@ -56,8 +56,8 @@ class MappingDraft:
         order = {word: place for place, word in enumerate(self.meanings)}
         # The columns whose headers have a meaning, the best first.
         self.known = sorted(
-            (one for one in survey.headers if self.words[one] in order),
-            key=lambda one: order[self.words[one]],
+            (column for column in survey.headers if self.words[column] in order),
+            key=lambda column: order[self.words[column]],
         )
         # The unmapped column that has each meaning.
         self.column_for: dict[str, str] = {}
@@ -117,7 +117,7 @@ class MappingDraft:
         """Names a custom key. An id column and the columns of other files that point at it get the same name."""
         examples, profile = self.survey.columns[column].examples, self.origin.profile
         is_owner = self.words[column] == "ownerid" or self.meaning(column) == "owner_id"
-        issuer = next((one.key for one in vendors.profiles().values() if one.issued(examples)), None)
+        issuer = next((vendor.key for vendor in vendors.profiles().values() if vendor.issued(examples)), None)
         if vendor := issuer or self.origin.key or (profile.key if profile.ids and not examples else None):
             if is_owner:
                 return issuer or profile.user_key or vendor

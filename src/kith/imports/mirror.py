@@ -148,7 +148,9 @@ def _dated(
         at = entry.written_at or (at if entry.kind == "row" or not current else current.observed_at)
         if current and _is_late(entry, current, run):
             return [(entry, min(at or now, current.observed_at - _INSTANT))]
-        planned.backdated = {one.public_id: at or now for one in versions if one.observed_at > (at or now)}
+        planned.backdated = {
+            version.public_id: at or now for version in versions if version.observed_at > (at or now)
+        }
         return [(entry, at)]
     if not (at and current):
         return [(entry, at)]
@@ -157,7 +159,9 @@ def _dated(
     if not (later := [version for version in versions if version.observed_at > at]):
         return [(replace(entry, fields=fields), at)]
     # A row that was only absent is back with any file that is no older. One that was deleted needs a later change.
-    superseded = {name for one in later if one.mark and one.mark.modified_at for name in one.mark.fields}
+    superseded = {
+        name for version in later if version.mark and version.mark.modified_at for name in version.mark.fields
+    }
     if entry.is_attachment or planned.is_retired or fields <= superseded:
         return [(entry, at)]
     if entry.kind == "deleted":

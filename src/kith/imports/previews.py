@@ -38,7 +38,7 @@ def preview(rt: Runtime, caller: Caller, query: ImportQuery, survey: Survey, wri
                 ledger.discard()
         else:
             _estimate(batch, progress)
-        seen.update(hash(one) for one in (*batch.rows, *map(abs, batch.sightings)))
+        seen.update(hash(row) for row in (*batch.rows, *map(abs, batch.sightings)))
         for plan in (plan for plan in batch.plans if plan.entry.number and not plan.error):
             shown[outcome_of(plan)] += 1
             samples += [_sample(plan)] if shown[outcome_of(plan)] <= _SAMPLES else []

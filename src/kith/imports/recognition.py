@@ -31,7 +31,7 @@ class IncomingFile:
 
     def __post_init__(self) -> None:
         self.columns = frozenset(map(plain, self.survey.headers))
-        self.origin = vendors.origin({name: one.examples for name, one in self.survey.columns.items()})
+        self.origin = vendors.origin({name: column.examples for name, column in self.survey.columns.items()})
         self.likely_type = likely_type(self.origin, self.survey.headers)
         self.kind = self.origin.table.kind if self.origin.table else ""
 
@@ -39,11 +39,13 @@ class IncomingFile:
         self, conn: Connection, scope_id: int, sources: list[ImportSource]
     ) -> ImportSource | None:
         given = self.given
-        possible = [one for one in sources if given.type in (None, one.latest.type)]
+        possible = [candidate for candidate in sources if given.type in (None, candidate.latest.type)]
         fitting = []
         if given.source:
-            possible = [one for one in possible if one.latest.source == given.source]
-            fitting = [one for one in possible if given.type or one.latest.type == self.likely_type]
+            possible = [candidate for candidate in possible if candidate.latest.source == given.source]
+            fitting = [
+                candidate for candidate in possible if given.type or candidate.latest.type == self.likely_type
+            ]
             if len(possible) == len(fitting) == 1:
                 return fitting[0]
         candidates = sorted(filter(self._resembles, possible), key=self._distance)[:_MAX_CANDIDATES]
@@ -117,7 +119,9 @@ class IncomingFile:
         names: dict[str, list[str]] = {}
         profile = self.origin.profile
         # Such a key was named by its cells, whatever the headers beside it suggest.
-        issued = {one.key for one in vendors.profiles().values() if one.ids and one is not profile}
+        issued = {
+            vendor.key for vendor in vendors.profiles().values() if vendor.ids and vendor is not profile
+        }
         for source in sources:
             key, record_type, table = source.latest.key, source.latest.type, source.origin.table
             if not (key and key.name and record_type) or key.name in issued:
@@ -131,7 +135,10 @@ class IncomingFile:
         """If only the ids show the kind of table, such as leads, it is added to the name, since no id is kept."""
         by_headers = vendors.origin({header: [] for header in self.survey.headers}).table
         suffix = f"-{self.kind}" if self.kind and not (by_headers and by_headers.kind) else ""
-        first, taken = digest(mapping.type, sorted(self.columns))[:8], {one.latest.source for one in sources}
+        first, taken = (
+            digest(mapping.type, sorted(self.columns))[:8],
+            {candidate.latest.source for candidate in sources},
+        )
         names = (f"{first}{f'.{number}' if number > 1 else ''}{suffix}" for number in count(1))
         return next(name for name in names if name not in taken)
 

@@ -123,7 +123,7 @@ def _row_identity(mapping: Mapping, cells: Cells, email: str | None) -> str:
     who = who and [mapping.key and mapping.key.name, who]
     who = who or email or cells.get(mapping.linkedin_url or "")
     if not who and mapping.about:
-        named = [one.column for one in (*mapping.about, *mapping.relations)]
+        named = [mapped.column for mapped in (*mapping.about, *mapping.relations)]
         who = list(map(cells.get, [*named, *mapping.content, mapping.timestamp or ""]))
     if not who:
         where = _company_columns(mapping) if mapping.type == CONTACT else [mapping.website_url or ""]
@@ -188,7 +188,7 @@ def _told_apart_by_name(survey: Survey, mapping: Mapping, shared: set[str]) -> s
         email
         for email, names in survey.disagreeing(pairs)
         if len(names) < MAX_EXAMPLES
-        and all(are_strangers([one], [other]) for one, other in combinations(names, 2))
+        and all(are_strangers([first], [other]) for first, other in combinations(names, 2))
     }
 
 

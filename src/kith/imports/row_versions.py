@@ -95,8 +95,12 @@ def load(
 
 def current(versions: Sequence[RowVersion]) -> RowVersion | None:
     """A note that has moved has a save on each record that it was on, and the last to be written counts."""
-    latest = [one for one in versions if one.until is None and not (one.mark and one.mark.kind == "moved")]
-    return max(latest, key=lambda one: one.id, default=None)
+    latest = [
+        version
+        for version in versions
+        if version.until is None and not (version.mark and version.mark.kind == "moved")
+    ]
+    return max(latest, key=lambda version: version.id, default=None)
 
 
 def on_records(

@@ -93,7 +93,7 @@ class ImportSource:
 
     @property
     def key_name(self) -> str | None:
-        return next((one.mapping.key.name for one in self.files if one.mapping.key), None)
+        return next((file.mapping.key.name for file in self.files if file.mapping.key), None)
 
     @property
     def reading_options(self) -> dict[str, Any]:
@@ -120,12 +120,16 @@ class ImportSource:
         # The columns to which each newer file gave a role.
         newer: list[set[str]] = []
         for past in self.files:
-            here = {one: one if one in headers else spelled.get(plain(one)) for one in past.headers}
+            here = {
+                column: column if column in headers else spelled.get(plain(column)) for column in past.headers
+            }
             earlier = with_columns(past.mapping, here.get)
             columns = earlier.columns()
             if past.is_legacy:
                 columns -= {
-                    one for one, mapped in earlier.properties.items() if mapped.name == property_name(one)
+                    column
+                    for column, mapped in earlier.properties.items()
+                    if mapped.name == property_name(column)
                 }
             # A file with half of a name does not rename its record.
             parts = set(earlier.name)
@@ -209,5 +213,5 @@ def load(conn: Connection, scope_id: int) -> list[ImportSource]:
 
 def _has_another_key(source: ImportSource, mapping: Mapping) -> bool:
     """Version 0.1.0 gave one name to two systems with the same columns, and told them apart by their keys."""
-    key, keys = mapping.key, (one.mapping.key for one in source.files)
+    key, keys = mapping.key, (file.mapping.key for file in source.files)
     return any(key and other and other.column == key.column and other.name != key.name for other in keys)

@@ -28,10 +28,10 @@ def guess_relations(draft: MappingDraft) -> None:
     links = {meaning: link for (kind, meaning), link in headers.LINKS.items() if kind == draft.type}
     mapping = draft.mapping
     columns = {mapped.name: column for column, mapped in mapping.properties.items()} | draft.column_for
-    linked = {(one.relation_type, one.to_entity_type): one for one in mapping.relations}
+    linked = {(mapped.relation_type, mapped.to_entity_type): mapped for mapped in mapping.relations}
     # Beside a company's name as somebody typed it, a CRM may write that of the company that is linked.
-    spare = (one for one in draft.unmapped if one != columns.get("company_name"))
-    associated = next((one for one in spare if draft.words[one] in headers.ASSOCIATED_COMPANY), None)
+    spare = (column for column in draft.unmapped if column != columns.get("company_name"))
+    associated = next((column for column in spare if draft.words[column] in headers.ASSOCIATED_COMPANY), None)
     for meaning, (relation, to_type, named) in (links | {"owner_id": headers.OWNER_LINK}).items():
         if relation not in draft.registry.relation_types:
             continue
@@ -80,7 +80,7 @@ def _complete_about(draft: MappingDraft, target: TargetColumn) -> None:
         target.to_entity_type = _type_of(draft, target.column)
     if target.kind == "customKey" and not (target.to_entity_type or target.type_by_prefix):
         types = draft.origin.profile.types_by_prefix().items()
-        target.type_by_prefix = {start: one for start, one in types if one in _TARGETS}
+        target.type_by_prefix = {start: kind for start, kind in types if kind in _TARGETS}
         target.to_entity_type = None if target.type_by_prefix else CONTACT
 
 
@@ -116,12 +116,20 @@ def _association(draft: MappingDraft, start: str, end: str, relation: str) -> No
 
 def _targets(draft: MappingDraft) -> list[TargetColumn]:
     """The person comes first. A name alone is used only where no id or email says whom a row is about."""
-    people = [TargetColumn(column=one) for one in draft.columns_meaning("person_id") if one in draft.unmapped]
-    related = [
-        TargetColumn(column=one) for one in draft.columns_meaning("related_id")[:1] if one in draft.unmapped
+    people = [
+        TargetColumn(column=column)
+        for column in draft.columns_meaning("person_id")
+        if column in draft.unmapped
     ]
     related = [
-        one for one in related if draft.origin.profile.types_by_prefix() or _type_of(draft, one.column)
+        TargetColumn(column=column)
+        for column in draft.columns_meaning("related_id")[:1]
+        if column in draft.unmapped
+    ]
+    related = [
+        mapped
+        for mapped in related
+        if draft.origin.profile.types_by_prefix() or _type_of(draft, mapped.column)
     ]
     found = []
     for to_type, (id_meaning, name_meaning) in _TARGETS.items():
@@ -142,8 +150,8 @@ def _type_of(draft: MappingDraft, column: str) -> str | None:
     if meaning == "related_id":
         tables = (
             cell
-            for one in draft.columns_meaning("related_type")
-            for cell in draft.survey.columns[one].examples
+            for column in draft.columns_meaning("related_type")
+            for cell in draft.survey.columns[column].examples
         )
         types = {_TYPES_BY_TABLE.get(table.lower()) for table in tables}
         return types.pop() if len(types) == 1 else None

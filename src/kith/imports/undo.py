@@ -88,7 +88,7 @@ def undo_next_rows(rt: Runtime, step: LeasedStep) -> bool:
     return bool(rows)
 
 
-class _Replay:
+class _LaterImports:
     """Stores again what other imports said of the rows whose versions were deleted."""
 
     def __init__(self, ledger: Ledger, versions: dict[int, RowVersion], said: dict[int, Entry]) -> None:
@@ -134,13 +134,15 @@ def _undo(ledger: Ledger, step: LeasedStep, external_ids: Collection[str], *, ha
         for id_, own in saves.items()
     }
     oldest = {
-        id_: min(one.id for one in own if id_ in with_text or one.import_id == import_id)
+        id_: min(version.id for version in own if id_ in with_text or version.import_id == import_id)
         for id_, own in saves.items()
     }
     others = _other_imports(conn, step, min(first.values()), list(versions), has_model=has_model)
     row_ids = row_versions.row_ids_of(conn, scope_id, versions)
-    ledger.erase_versions([one.id for one in versions.values() if one.id >= oldest[one.external_id]])
-    replay = _Replay(ledger, versions, said)
+    ledger.erase_versions(
+        [version.id for version in versions.values() if version.id >= oldest[version.external_id]]
+    )
+    replay = _LaterImports(ledger, versions, said)
     for other in others:
         replay.add(other, {id_ for id_ in external_ids if first[id_] <= other.run.import_id})
     _remember(ledger, external_ids, {row_id: versions[id_].external_id for row_id, id_ in row_ids.items()})
@@ -154,7 +156,8 @@ def _remember(ledger: Ledger, external_ids: Collection[str], saves_by_row: dict[
         row_id: id_
         for row_id, id_ in saves_by_row.items()
         if any(
-            one.mark and one.mark.kind == "row" and not one.mark.has_bad_email for one in saves.get(id_, ())
+            version.mark and version.mark.kind == "row" and not version.mark.has_bad_email
+            for version in saves.get(id_, ())
         )
     }
     known |= {id_: id_ for id_ in saves.keys() - known.values()}

@@ -93,7 +93,9 @@ def _remembered_options(upload: Upload, name: frozenset[str], sources: list[Impo
     given = upload.given
     chosen = given.model_dump(include=set(READING_OPTIONS), exclude_none=True)
     candidates: dict[tuple[tuple[str, Any], ...], list[ImportSource]] = {}
-    for source in sorted(sources, key=lambda one: (not one.has_name(name), bool(one.reading_options))):
+    for source in sorted(
+        sources, key=lambda candidate: (not candidate.has_name(name), bool(candidate.reading_options))
+    ):
         if given.source in (None, source.latest.source) and given.type in (None, source.latest.type):
             candidates.setdefault(tuple(sorted((source.reading_options | chosen).items())), []).append(source)
     if all(dict(reading) == chosen for reading in candidates):

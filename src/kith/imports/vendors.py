@@ -20,7 +20,7 @@ _OWN_IDS = ("recordid", "id", "activityid", "caseid")
 
 def _has_sign(signs: Iterable[str], words: Collection[str]) -> bool:
     """A sign lists headers that must all be there, and `|` separates those of which one will do."""
-    return any(all(any(one in words for one in part.split("|")) for part in sign.split()) for sign in signs)
+    return any(all(any(word in words for word in part.split("|")) for part in sign.split()) for sign in signs)
 
 
 class VendorObject(BaseModel):
@@ -65,10 +65,10 @@ class VendorProfile(BaseModel):
         return self.ids is not None and any(map(self.ids.fullmatch, cells))
 
     def prefixed(self, headers: Iterable[str]) -> list[VendorObject]:
-        return [one for header in headers for one in self.objects if one.unprefixed(header) != header]
+        return [kind for header in headers for kind in self.objects if kind.unprefixed(header) != header]
 
     def types_by_prefix(self) -> dict[str, str]:
-        return {start: one.type for one in self.objects for start in one.id_starts}
+        return {start: kind.type for kind in self.objects for start in kind.id_starts}
 
 
 @cache
@@ -97,13 +97,13 @@ def origin(examples: Examples) -> FileOrigin:
     own = next((cells[word] for word in _OWN_IDS if word in cells), [])
     ids = [cell for word, found in cells.items() if word.endswith("id") for cell in found]
     known = profiles().values()
-    signed = [one for one in known if one.prefixed(examples) or _has_sign(one.signs, cells)]
+    signed = [vendor for vendor in known if vendor.prefixed(examples) or _has_sign(vendor.signs, cells)]
     profile = next(
         iter(
-            [one for one in known if one.issued(own)]
+            [vendor for vendor in known if vendor.issued(own)]
             or signed
-            or [one for one in known if one.issued(ids)]
-            or [one for one in known if _has_sign(one.column_signs, cells)]
+            or [vendor for vendor in known if vendor.issued(ids)]
+            or [vendor for vendor in known if _has_sign(vendor.column_signs, cells)]
         ),
         generic(),
     )
@@ -118,10 +118,12 @@ def _table(
         return max(prefixed, key=prefixed.count)
     # A report has no column "Id", and names that of its own rows by their object.
     own = own or ([] if "opportunityid" in cells or "contactid" in cells else cells.get("leadid", []))
-    by_id = [one for one in profile.objects if profile.issued(own[:1]) and own[0].startswith(one.id_starts)]
+    by_id = [
+        kind for kind in profile.objects if profile.issued(own[:1]) and own[0].startswith(kind.id_starts)
+    ]
     by_signs = (
-        one
-        for one in (*profile.objects, *generic().objects)
-        if _has_sign(one.signs, cells) and not cells.keys() & set(one.unless.split())
+        kind
+        for kind in (*profile.objects, *generic().objects)
+        if _has_sign(kind.signs, cells) and not cells.keys() & set(kind.unless.split())
     )
     return by_id[0] if by_id else next(by_signs, None)

@@ -126,7 +126,9 @@ def counts(conn: Connection, scope_id: int) -> Counter[str]:
 
 
 def neighbours(conn: Connection, scope_id: int, probes: Sequence[BlockProbe]) -> dict[str, list[str]]:
-    return dict(fetch(conn, _NEIGHBOURS, scope=scope_id, probes=as_json([one._asdict() for one in probes])))
+    return dict(
+        fetch(conn, _NEIGHBOURS, scope=scope_id, probes=as_json([probe._asdict() for probe in probes]))
+    )
 
 
 def common(conn: Connection, scope_id: int, word_blocks: Collection[int]) -> set[int]:

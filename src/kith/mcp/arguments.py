@@ -110,7 +110,9 @@ class Total(Arguments):
 
 
 def _as_lists(given: Any) -> Any:
-    return [one if isinstance(one, list) else [one] for one in given] if isinstance(given, list) else given
+    return (
+        [item if isinstance(item, list) else [item] for item in given] if isinstance(given, list) else given
+    )
 
 
 class SearchArguments(Arguments):

@@ -67,7 +67,9 @@ class DocumentSave(Request):
 
     @model_validator(mode="after")
     def _within_the_limit(self) -> Self:
-        open_starts = sum(not (one.from_record_id or one.from_identity) for one in self.relations)
+        open_starts = sum(
+            not (relation.from_record_id or relation.from_identity) for relation in self.relations
+        )
         if len(self.relations) + open_starts * (len(self.record_ids) - 1) > MAX_RELATIONS:
             raise ValueError(
                 f"relations, each counted once for every record it starts at, are at most {MAX_RELATIONS}"

@@ -122,7 +122,9 @@ class Mapping(Request):
         named = [*keys, *times, *self.name, *self.properties, *self.content, *self.ignore]
         named += [self.deleted, self.merged_ids, *self.merged_into]
         named += [
-            column for one in (*self.relations, *self.about) for column in (one.column, one.name_column)
+            column
+            for mapped in (*self.relations, *self.about)
+            for column in (mapped.column, mapped.name_column)
         ]
         named += [relation.label_column for relation in self.relations]
         return {column for column in named if column is not None}

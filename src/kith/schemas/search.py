@@ -73,10 +73,10 @@ class Search(Paging, Filters):
     @classmethod
     def _short_forms(cls, given: Any) -> Any:
         return [
-            {"property": one.removeprefix("-"), "direction": "desc" if one.startswith("-") else "asc"}
-            if isinstance(one, str)
-            else one
-            for one in _as_list(given)
+            {"property": item.removeprefix("-"), "direction": "desc" if item.startswith("-") else "asc"}
+            if isinstance(item, str)
+            else item
+            for item in _as_list(given)
         ]
 
 
@@ -132,7 +132,7 @@ class Aggregate(Filters):
     @field_validator("group_by", mode="before")
     @classmethod
     def _short_forms(cls, given: Any) -> Any:
-        return [{"property": one} if isinstance(one, str) else one for one in _as_list(given)]
+        return [{"property": item} if isinstance(item, str) else item for item in _as_list(given)]
 
 
 class Group(Reply):

@@ -64,11 +64,11 @@ def holder_statuses(
     """For each holder of one address, whether it is the current one, and the save that decides this."""
     latest, *earlier = sorted(
         holdings,
-        key=lambda one: (one.assignments[-1:], not one.is_unused, -one.id),
+        key=lambda address: (address.assignments[-1:], not address.is_unused, -address.id),
         reverse=True,
     )
     # An address that its last holder gave up goes back only to somebody for whom it is still being stated.
-    heirs = [latest, *(one for one in earlier if not one.assignments or one.last.series)]
-    current = next((one for one in heirs if not replaced[one]), None)
+    heirs = [latest, *(address for address in earlier if not address.assignments or address.last.series)]
+    current = next((address for address in heirs if not replaced[address]), None)
     decisive = replaced[latest] or latest.last
-    return {one: (one is current, replaced[one] or decisive) for one in (latest, *earlier)}
+    return {address: (address is current, replaced[address] or decisive) for address in (latest, *earlier)}

@@ -108,16 +108,16 @@ class Forms:
     def spans(self, text: str, is_sure: Callable[[Key], bool]) -> list[tuple[int, int]]:
         """What surely means the record. In "Name (email)", either half settles the other."""
         found = self.find(text)
-        sure = [one for one in found if one.certainty == Certainty.EXACT and is_sure(one.key)]
+        sure = [field for field in found if field.certainty == Certainty.EXACT and is_sure(field.key)]
         beside = [
-            one
-            for one in found
+            field
+            for field in found
             for other in sure
-            if (one.key.kind == "name") != (other.key.kind == "name")
-            and (start := min(one.end, other.end)) <= (end := max(one.start, other.start))
+            if (field.key.kind == "name") != (other.key.kind == "name")
+            and (start := min(field.end, other.end)) <= (end := max(field.start, other.start))
             and _BESIDE.fullmatch(text, start, end)
         ]
-        return [(one.start, one.end) for one in (*sure, *beside)]
+        return [(field.start, field.end) for field in (*sure, *beside)]
 
     def _find_keys(self, text: str) -> Iterator[Occurrence]:
         for written in (*find_addresses(text), *find_phones(text)):
@@ -146,7 +146,7 @@ class Forms:
                     token[0][0].isupper() if word is None else word == folded[at + place]
                     for place, (word, token) in enumerate(zip(form.words, run, strict=True))
                 ):
-                    gaps = [text[one.end() : other.start()] for one, other in pairwise(run)]
+                    gaps = [text[first.end() : other.start()] for first, other in pairwise(run)]
                     # One word in lower case is more often an ordinary word than a name.
                     is_word = len(run) == 1 and run[0][0].islower() and len(tokens) > 1
                     if not is_word and all(len(gap.strip()) <= 2 for gap in gaps):

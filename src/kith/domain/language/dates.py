@@ -255,7 +255,7 @@ def mentioned_periods(expressions: DateExpressions, said_at: datetime, utc_offse
                 sentence = sentence_around(match.string, match.span())
                 if not _NOT_FROM_TODAY.search(match.string, *sentence):
                     readings = [last if last.is_yearly and today - last.after < _JUST_PAST else upcoming]
-            found |= {_period(one) for one in readings if _is_a_time(one, match.string)}
+            found |= {_period(mention) for mention in readings if _is_a_time(mention, match.string)}
     return found
 
 
@@ -282,7 +282,9 @@ def question_periods(question: str, now: datetime) -> list[Period]:
             ]
     if not _PAST_TENSE.search(question):
         asks_ahead = asks_ahead or any(
-            not one.is_sure and today < one.first <= today + _ABOUT_TO_COME for one in dates if one.is_yearly
+            not mention.is_sure and today < mention.first <= today + _ABOUT_TO_COME
+            for mention in dates
+            if mention.is_yearly
         )
     mentions = [
         mention

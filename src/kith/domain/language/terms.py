@@ -119,7 +119,7 @@ def question_terms(question: str, count: Callable[[Collection[str]], Mapping[str
     }
     # A few English keywords may look like another language's function words. A whole question does not.
     detected = None if question.isascii() and "?" not in question else _detect(chunks)
-    language = max(filter(hits.get, hits), key=lambda one: hits[one] + support[one], default=detected)
+    language = max(filter(hits.get, hits), key=lambda known: hits[known] + support[known], default=detected)
     terms: list[str] = []
     for at, chunk in enumerate(chunks):
         # With a capital it may be a name, as Dan and Van are in Dutch.
@@ -167,7 +167,7 @@ def _detect(chunks: list[str]) -> Language | None:
     if len(words & _STOP_WORDS) > max(3, len(words) / 4) or _VIETNAMESE.search(" ".join(words)):
         return None
     support = _support(chunks)
-    language = max(DETECTABLE, key=lambda one: support[one])
+    language = max(DETECTABLE, key=lambda known: support[known])
     # English borrows a word here and there, and shares many short ones by chance.
     unlike_english = votes(words - listed_words("en"))[language]
     enough = 1 if any(not word.isascii() for word in words) and not words & _STOP_WORDS else 2

@@ -50,13 +50,13 @@ class GuardContext:
         # The facts of this text that have passed.
         self.facts: list[str] = []
         turns: list[str] = []
-        for one in together:
-            turns += [turn.text for turn in one.before]
-            if one is request:
+        for reading in together:
+            turns += [turn.text for turn in reading.before]
+            if reading is request:
                 # A short answer takes its meaning from the turns just before it.
                 self._just_before = "\n".join(turns[-2:])
             else:
-                turns.append(one.text)
+                turns.append(reading.text)
         subject = request.subject
         names = [subject.name, *subject.aliases] if subject else []
         self.own_names = " ".join(filter(None, [*names, request.speaker]))

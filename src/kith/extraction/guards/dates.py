@@ -48,16 +48,20 @@ def parse(written: str) -> Days | None:
 def cut_out(sentence: str, today: date) -> tuple[list[Days], str]:
     """The days and months that a sentence gives with their year, and the rest of the sentence."""
     found = [
-        one for one in possible_dates(sentence, today) if not one.is_relative and one.unit in ("day", "month")
+        mention
+        for mention in possible_dates(sentence, today)
+        if not mention.is_relative and mention.unit in ("day", "month")
     ]
-    return [Days(one.first, one.after) for one in found], _without(sentence, found)
+    return [Days(mention.first, mention.after) for mention in found], _without(sentence, found)
 
 
 def agrees(days: Days, text: str, today: date) -> bool:
     """Whether any reading of the text gives this date."""
     mentions = possible_dates(text, today)
     anchors = [
-        one.first for one in mentions if one.unit == "day" and not one.is_relative and one.first < today
+        mention.first
+        for mention in mentions
+        if mention.unit == "day" and not mention.is_relative and mention.first < today
     ]
     return any(
         _agrees_from(days, text, day, mentions if day == today else possible_dates(text, day))
