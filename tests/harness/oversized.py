@@ -40,7 +40,7 @@ def upload(content, **data):
 
 
 def listed(item, count, frame=b'{"items":[%b]}'):
-    return body(frame % b",".join([item] * count))
+    return body(frame % ((item + b",") * (count - 1) + item))
 
 
 def fields(count, prefix="f"):
