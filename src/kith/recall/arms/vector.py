@@ -134,8 +134,9 @@ def by_index(space: Space, count: int) -> str:
 
 
 def _filtered_scan(search: RecallSearch, shelf: int) -> str:
-    """Filters first, so that only the few vectors that pass are read."""
+    """Filters first, so that only the few vectors that pass are read. The index by time leaves out corrections."""
     return f"""SELECT m.id, {_cosine("v")} AS score FROM sources s,
         LATERAL (SELECT * FROM memories WHERE scope_id = :scope AND source_id = s.id OFFSET 0) AS m,
         LATERAL (SELECT * FROM memory_vectors WHERE scope_id = :scope AND memory_id = m.id LIMIT 1) AS v
-        WHERE s.scope_id = :scope AND {search.text_filter("m", "s")} AND {IN_SPACE} AND shelf = {shelf}"""
+        WHERE s.scope_id = :scope AND s.kind <> 'correction' AND {search.text_filter("m", "s")}
+        AND {IN_SPACE} AND shelf = {shelf}"""
