@@ -76,6 +76,9 @@ class Settings(BaseSettings):
     def _names_postgres(cls, url: str | None) -> str | None:
         if url and not re.match(r"postgres(ql)?(\+\w+)?://", url):
             raise ValueError("must start with postgresql://")
+        # The driver would take the rest of the password for the host, and quote it in its error.
+        if "@" in (urlsplit(url or "").password or ""):
+            raise ValueError("has an @ in its password: write it as %40")
         return url
 
     @field_validator("broker_url")

@@ -79,6 +79,7 @@ def test_a_port_in_use_is_named(kith):
     ("name", "url"),
     [
         ("KITH_DATABASE_URL", "mysql://kith:secret@localhost/kith"),
+        ("KITH_DATABASE_URL", "postgresql://kith:my@secret@localhost/kith"),
         ("KITH_BROKER_URL", "redis://:secret/1@localhost"),
     ],
 )

@@ -126,7 +126,7 @@ def test_each_failure_says_what_it_is(bedrock, reply, kind, retryable, calls, sa
 
 
 def test_a_model_that_refuses_a_temperature_gets_none_from_then_on(bedrock):
-    refused = refusal("ValidationException", "This model takes no `temperature`.")
+    refused = refusal("ValidationException", "Temperature is not a setting of this model.")
     bedrock.answers(lambda call: refused if "temperature" in call.request["inferenceConfig"] else {})
     model = model_of(bedrock)
     assert [model.complete(PROMPT, Memories).data for _ in range(2)] == [{}, {}]

@@ -136,7 +136,7 @@ def test_a_refusal_is_final(reply):
 
 def test_a_model_that_refuses_a_temperature_gets_none_from_then_on():
     with OpenAI() as served:
-        refused = served.error("This model takes no `temperature`.", 400)
+        refused = served.error("Temperature is not a setting of this model.", 400)
         served.answers(lambda call: refused if "temperature" in call.request else PLAIN)
         model = make_model(Settings(**served.settings))
         assert [model.complete(PROMPT, Memories).data for _ in range(2)] == [PLAIN, PLAIN]

@@ -47,6 +47,7 @@ def test_each_text_gets_its_own_unit_vector(remote, name, model, size):
         ("ollama:m", Reply({"error": "server busy"}, 503), True, "server busy"),
         ("openai:m", Reply({"error": {"message": "Slow down"}}, 429), True, "quota"),
         ("openai:m", Reply({"error": {"message": "Pay", "code": "insufficient_quota"}}, 429), False, "Pay"),
+        ("openai:m", Reply({"error": {"message": "Pay", "code": 402}}), False, "Add credit"),
         ("openai:m", Reply(["a proxy"], 502), True, "Bad Gateway"),
         ("openai:m", Reply({"data": [1, 2]}), False, "usable vector"),
         ("ollama:m", Reply({"embeddings": [[1, 2]]}), False, "usable vector"),

@@ -3,12 +3,14 @@ import shutil
 import socket
 import subprocess
 import time
+from unittest.mock import Mock
 
 import pytest
 from redis import Redis
 
 from kith.config import Settings
 from kith.local.programs import install
+from kith.worker import celery
 from kith.worker.celery import Waker
 from tests.harness.client import eventually, ok
 
@@ -19,6 +21,13 @@ def report(name):
         "properties": {"manager_email": "marek@larkfield.example"},
         "collectionGraph": True,
     }
+
+
+def test_an_idle_worker_tries_the_broker_through_the_waker_which_logs_a_refusal(monkeypatch):
+    for name in ("_celery", "Worker", "upkeep", "worker_shutting_down", "setup_logging"):
+        monkeypatch.setattr(celery, name, Mock())
+    celery.work(rt := Mock(), "redis://", ["embed"], before_start=Mock())
+    rt.wake.assert_called_once_with(["embed"])
 
 
 def test_a_celery_worker_draws_edges_and_outlasts_the_loss_of_redis(start_compose, redis):

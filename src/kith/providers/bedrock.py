@@ -190,7 +190,7 @@ class Bedrock:
             with self._runtime.calling(self._model_id) as client:
                 reply = client.converse(**request)
         except ModelError as error:
-            if error.status != 400 or "temperature" not in limits or "temperature" not in str(error):
+            if error.status != 400 or "temperature" not in limits or "temperature" not in str(error).lower():
                 raise
             return self._converse(request, {"maxTokens": MAX_TOKENS})
         self._limits = limits

@@ -224,7 +224,7 @@ class OpenAI:
 
 def _without_refused(limits: dict[str, int], complaint: str) -> dict[str, int]:
     fewer = dict(limits)
-    if "temperature" in complaint:
+    if "temperature" in complaint.lower():
         fewer.pop("temperature", None)
     if "max_tokens" in complaint and _UNSUPPORTED.search(complaint) and fewer.pop("max_tokens", None):
         # OpenAI's reasoning models take this instead, and count their reasoning as part of the answer.

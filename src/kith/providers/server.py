@@ -83,10 +83,12 @@ class ModelServer:
     def _status_error(self, response: httpx.Response, status: int) -> StatusError:
         setting = self._setting
         # OpenAI answers 429 to an account that is out of credit too.
-        is_out_of_credit = "insufficient_quota" in response.text
+        is_out_of_credit = status == 402 or "insufficient_quota" in response.text
         is_transient = (status in (408, 429) or status >= 500) and status != 501 and not is_out_of_credit
         if status in (401, 403):
             advice = f"Check {setting}_API_KEY."
+        elif is_out_of_credit:
+            advice = "Add credit to the account."
         elif status == 429:
             advice = "Raise the account's quota, or run fewer workers."
         elif is_transient:

@@ -121,6 +121,8 @@ def work(rt: Runtime, broker_url: str, queues: Sequence[str], *, before_start: C
     )
     consumer.install_platform_tweaks(consumer)
     before_start()
+    # If the broker refuses, this logs the cause. Celery's own lines are logged without their values.
+    rt.wake(queues)
     upkeep.start(rt, queues)
     consumer.start()
     return consumer.exitcode or 0
