@@ -149,7 +149,10 @@ def test_a_text_that_alone_breaks_the_model_uses_up_its_tries_and_frees_its_lane
 
 
 @pytest.mark.parametrize("provider", ["model", "embedder"])
-def test_a_throttled_text_fails_only_once_others_get_through(start_server, model, remote, provider):
+def test_a_throttled_text_fails_only_while_others_get_through(
+    start_server, model, remote, provider, monkeypatch
+):
+    monkeypatch.setattr(runner, "_THROTTLED_TRIES", 1)
     over_quota = ["wasps", "bees"]
 
     def fault(text):
@@ -168,9 +171,11 @@ def test_a_throttled_text_fails_only_once_others_get_through(start_server, model
     api, extract = server.org(), provider == "model"
     bad = queue(api, "Keeps wasps.", extract=extract)
     good = queue(api, "Keeps bees.", "ola@gmail.com", extract=extract)
-    assert statuses(15) == ["queued", "queued"]
+    assert statuses(6) == ["queued", "queued"]
     over_quota.remove("bees")
-    assert statuses(40) == ["failed", "done"]
+    assert statuses(12) == ["queued", "done"]
+    good = queue(api, "Keeps hens.", "ola@gmail.com", extract=extract)
+    assert statuses(12) == ["failed", "done"]
     assert "throttled while others pass" in job(api, bad)["error"]
     over_quota.clear()
     ok(api.post(f"/v1/jobs/{bad}/retry"))

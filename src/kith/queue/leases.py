@@ -135,7 +135,9 @@ def note(conn: Connection, step: LeasedStep, result: Mapping[str, Any]) -> None:
 def fail(conn: Connection, steps: Sequence[LeasedStep], error: str, retry_in: float | None) -> None:
     """Queues the steps again, or with no `retry_in` ends them as failed."""
     outcome = "'failed', finished_at = now()" if retry_in is None else f"'queued', {_DUE_LATER}"
-    changes = f"status = {outcome}, lease = NULL, failures = failures + 1, error = :error"
+    changes = (
+        f"status = {outcome}, lease = NULL, throttled_at = NULL, failures = failures + 1, error = :error"
+    )
     _update(conn, steps, changes, error=error, seconds=float(retry_in or 0))
 
 

@@ -187,8 +187,8 @@ def _run(rt: Runtime, batch: Sequence[LeasedStep], *, is_trial: bool = False) ->
 def _throttled(rt: Runtime, batch: Sequence[LeasedStep], error: ModelError, *, is_trial: bool) -> bool:
     """Pauses the queue, so that the quota can refill.
 
-    A quota of tokens may let a tiny call through while it refuses all real work. So a try counts only if other
-    steps have got through since this one was first throttled.
+    A quota of tokens may let a tiny call through while it refuses all real work. So a try counts only if
+    another step has got through while this one was throttled, and that makes only one try count.
     """
     with autocommit(rt.engine) as conn:
         is_overtaken = leases.throttle(conn, batch)

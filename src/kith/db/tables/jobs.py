@@ -39,7 +39,7 @@ job_steps = Table(
     # When a queued step is due, or when a running one's lease ends.
     required("due_at", Timestamp),
     Column("lease", Id),
-    # When a provider first answered it with 429.
+    # When a provider first answered it with 429, since its last failure.
     Column("throttled_at", Timestamp),
     Column("error", Text),
     Column("result", JSONB),
