@@ -186,10 +186,11 @@ def test_deals_that_share_a_name_and_have_no_id_stay_apart(api):
     assert deals() == [("Alder", 11), ("Alder", 30), ("Birch", 21)]
 
 
-def test_the_only_deal_of_its_name_may_change_its_company(api, monkeypatch):
+@pytest.mark.parametrize("complete", [False, True])
+def test_the_only_deal_of_its_name_may_change_its_company(api, monkeypatch, complete):
     monkeypatch.setattr(absences, "_MOST_ROWS", 0)
     for company in ("Alder", "Birch", "Cedar"):
-        load(api, f"Deal Name,Company\nRenewal,{company}\n", complete=True)
+        load(api, f"Deal Name,Company\nRenewal,{company}\n", complete=complete)
         assert links(api, "deal_with") == [("Renewal", company)]
 
 

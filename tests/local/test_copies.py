@@ -33,16 +33,16 @@ def test_copies_leave_the_original_postgres_alone(tmp_path_factory, monkeypatch)
     with postgres.serve(Settings(data_dir=original), fsync="off", autovacuum="off") as url:
         before = value(url, PID)
         subprocess.run(["cp", "-al", original / "postgres", files.home(root / "database")], check=True)
-        for name, flags in {"copy": "-a", "hard": "-al"}.items():
+        for name, flags in {"copy": "-a", "hard": "-al", "earlier": "-al"}.items():
             subprocess.run(["cp", flags, original, root / name], check=True)
         assert postgres.find(root / "copy") is None
         with postgres.borrow(Settings(data_dir=root / "copy")) as other:
             assert value(other, PID).split()[0] != before.split()[0]
 
         (files.home(root / "soft") / "postgres").symlink_to(original / "postgres")
-        # So it is in a copy that was made before the server started.
-        (root / "hard" / files.POSTGRES_URL).unlink()
-        starts = {"hard": postgres.borrow, "soft": postgres.borrow, "database": postgres.serve}
+        # A copy that was made before the server started has no such file.
+        (root / "earlier" / files.POSTGRES_URL).unlink()
+        starts = dict.fromkeys(("hard", "earlier", "soft"), postgres.borrow) | {"database": postgres.serve}
         for name, start in starts.items():
             with pytest.raises(Conflict, match="links"), start(Settings(data_dir=root / name)):
                 pass

@@ -108,16 +108,16 @@ class Forms:
     def spans(self, text: str, is_sure: Callable[[Key], bool]) -> list[tuple[int, int]]:
         """What surely means the record. In "Name (email)", either half settles the other."""
         found = self.find(text)
-        sure = [field for field in found if field.certainty == Certainty.EXACT and is_sure(field.key)]
+        sure = [match for match in found if match.certainty == Certainty.EXACT and is_sure(match.key)]
         beside = [
-            field
-            for field in found
+            match
+            for match in found
             for other in sure
-            if (field.key.kind == "name") != (other.key.kind == "name")
-            and (start := min(field.end, other.end)) <= (end := max(field.start, other.start))
+            if (match.key.kind == "name") != (other.key.kind == "name")
+            and (start := min(match.end, other.end)) <= (end := max(match.start, other.start))
             and _BESIDE.fullmatch(text, start, end)
         ]
-        return [(field.start, field.end) for field in (*sure, *beside)]
+        return [(match.start, match.end) for match in (*sure, *beside)]
 
     def _find_keys(self, text: str) -> Iterator[Occurrence]:
         for written in (*find_addresses(text), *find_phones(text)):
